@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.22)
+project(Linnet VERSION 0.1.0 LANGUAGES CXX)
+
+option(LINNET_TESTS "Build the unit tests" OFF)
+option(LINNET_APPS "Build the command line, with the hub client and speech" ON)
+
+include(cmake/Settings.cmake)
+include(cmake/Layers.cmake)
+
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+
+set(folders src/base src/ir src/ops src/formats src/passes src/runtime src/kernels
+            src/backends/reference src/backends/cpu src/engine)
+if(LINNET_APPS)
+  list(APPEND folders src/hub src/audio src/tasks/speech apps/espeak apps/cli)
+endif()
+if(LINNET_TESTS)
+  enable_testing()
+  list(APPEND folders tests)
+endif()
+foreach(folder IN LISTS folders)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()

@@ -1,0 +1,24 @@
+# Language level, warnings and build tools, the same for every target.
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+option(LINNET_WERROR "Treat warnings as errors" OFF)
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(LINNET_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+find_program(LINNET_CCACHE ccache)
+if(LINNET_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  # Relative paths let every checkout share one cache.
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+      env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${LINNET_CCACHE})
+endif()

@@ -1,0 +1,1 @@
+linnet_layer(base fmt::fmt Threads::Threads)

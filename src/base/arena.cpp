@@ -1,0 +1,45 @@
+#include "base/arena.h"
+
+#include <sanitizer/asan_interface.h>
+
+#include <algorithm>
+
+namespace linnet {
+
+std::byte* Arena::take_bytes(size_t bytes) {
+  // The spare line keeps equal pieces out of one cache set, and lets ASan see an overrun.
+  const size_t padded = (bytes + 2 * kCacheLine - 1) / kCacheLine * kCacheLine;
+  if (blocks_.empty() || padded > blocks_.back().size() - used_in_last_) add_block(padded);
+  std::byte* piece = blocks_.back().data() + used_in_last_;
+  used_in_last_ += padded;
+  used_in_all_ += padded;
+  ASAN_UNPOISON_MEMORY_REGION(piece, bytes);
+  return piece;
+}
+
+void Arena::add_block(size_t bytes) {
+  blocks_.emplace_back(std::max(bytes, block_bytes_));
+  ASAN_POISON_MEMORY_REGION(blocks_.back().data(), blocks_.back().size());
+  used_in_last_ = 0;
+  ++allocations_;
+}
+
+void Arena::reset() {
+  if (blocks_.size() > 1) {
+    const size_t needed = std::max(used_in_all_, blocks_.front().size());
+    blocks_.clear();
+    add_block(needed + needed / 4);
+  } else if (!blocks_.empty()) {
+    ASAN_POISON_MEMORY_REGION(blocks_.back().data(), used_in_last_);
+  }
+  used_in_last_ = 0;
+  used_in_all_ = 0;
+}
+
+size_t Arena::capacity() const {
+  size_t total = 0;
+  for (const Buffer& block : blocks_) total += block.size();
+  return total;
+}
+
+}  // namespace linnet

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/buffer.h"
+
+namespace linnet {
+
+// Hands out uninitialised, cache-aligned pieces that all live until reset(). For one thread.
+class Arena {
+ public:
+  // Memory is obtained in blocks of at least this size; untouched pages cost nothing.
+  explicit Arena(size_t block_bytes = 0) : block_bytes_(block_bytes) {}
+
+  template <typename T>
+  std::span<T> take(int64_t count) {
+    const auto size = static_cast<size_t>(count);
+    return {reinterpret_cast<T*>(take_bytes(size * sizeof(T))), size};
+  }
+
+  // Frees every piece, keeping enough memory to hand out the same pieces without allocating.
+  void reset();
+
+  int64_t allocations() const { return allocations_; }
+  size_t capacity() const;
+
+ private:
+  std::byte* take_bytes(size_t bytes);
+  void add_block(size_t bytes);
+
+  size_t block_bytes_;
+  std::vector<Buffer> blocks_;
+  size_t used_in_last_ = 0;
+  size_t used_in_all_ = 0;
+  int64_t allocations_ = 0;
+};
+
+}  // namespace linnet

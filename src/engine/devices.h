@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace linnet {
+
+struct DeviceInfo {
+  std::string name;  // what --device takes
+  bool available = false;
+  std::string detail;  // what it is, or why it is absent
+};
+
+// Every device that --device knows, but "auto", which picks the fastest one available.
+std::vector<DeviceInfo> list_devices();
+
+struct CpuInfo {
+  std::string isa;                     // the one in use, after the cap in LINNET_ISA
+  std::vector<std::string> supported;  // by both this machine and this build, slowest first
+  int threads = 1;                     // the default size of the thread pool
+};
+
+CpuInfo describe_cpu();
+
+// The fused multiply-add rate of the instruction set in use, on `threads` threads at once, in
+// GFLOP/s. Takes about a tenth of a second.
+double measure_peak_gflops(int threads);
+
+}  // namespace linnet

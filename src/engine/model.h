@@ -1,0 +1,74 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/tensor.h"
+#include "runtime/trace.h"
+
+namespace linnet {
+
+struct ModelOptions {
+  std::string device = "cpu";  // see engine/devices.h
+  bool allow_fallback = true;  // an absent device gives a warning and the CPU, not an error
+  int threads = 0;             // 0: as many as affinity and the cgroup quota allow
+};
+
+// An input or output as the model declares it.
+struct Port {
+  std::string name;
+  DType dtype = DType::kF32;
+  std::string shape;  // "[batch, 80]", or "[...]" if the rank is open
+};
+
+// A loaded and compiled model. Threads may share one, each with a Runner of its own.
+class Model {
+ public:
+  // Errors name the file.
+  static std::shared_ptr<const Model> load(const std::filesystem::path& path,
+                                           const ModelOptions& options = {});
+  ~Model();
+
+  const std::vector<Port>& inputs() const;
+  const std::vector<Port>& outputs() const;
+  const std::string& device() const;  // the one in use, after any fallback
+  int threads() const;
+  int64_t compilations() const;
+
+ private:
+  friend class Runner;
+  struct State;
+  explicit Model(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+// Runs a model, keeping its working memory between runs. For one thread at a time.
+class Runner {
+ public:
+  explicit Runner(std::shared_ptr<const Model> model);
+  ~Runner();
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
+
+  // Random operators are a function of this seed (0 at first): equal seeds give equal runs.
+  void set_seed(uint64_t seed);
+
+  // Later runs add their steps to `trace`, which must outlive them. Null stops that.
+  void set_trace(Trace* trace);
+
+  // The outputs, in the model's order, valid until the next run and while `inputs` are.
+  std::span<const TensorView> run(std::span<const NamedTensor> inputs);
+
+  // How often this runner has obtained tensor memory. A warm run adds nothing.
+  int64_t allocations() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace linnet

@@ -1,0 +1,1 @@
+linnet_layer(ir linnet_base)

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <list>
+#include <string>
+#include <string_view>
+
+#include "ir/graph.h"
+
+namespace linnet {
+
+// The most elements for which a value carries symbolic contents.
+inline constexpr int64_t kMaxContents = 64;
+
+// Appends nodes to a graph, inferring each one's types, shapes and symbolic contents. A result that
+// is already known comes back as a constant, with no node: later shapes may depend on it.
+// Errors do not name the node, which the caller knows better.
+class Builder {
+ public:
+  explicit Builder(Graph& graph) : graph_(graph) {}
+  virtual ~Builder() = default;
+  Builder(const Builder&) = delete;
+  Builder& operator=(const Builder&) = delete;
+
+  const OpSet& ops() const { return graph_.ops(); }
+  const Symbols& symbols() const { return graph_.symbols(); }
+
+  // The name that the next nodes get.
+  void set_name(std::string name) { name_ = std::move(name); }
+
+  // A node in canonical form.
+  Value* add(std::string_view op, Values inputs, Attributes attributes = {});
+  Values add(const OpDef& op, Values inputs, Attributes attributes, size_t output_count);
+
+  // A node as a model file states it: through OpDef::expand, if there is one.
+  Values add_source(const OpDef& op, const SourceNode& source);
+
+  Value* constant(Constant constant) { return graph_.add_constant(std::move(constant)); }
+  Value* constant(Tensor tensor) { return constant(Constant(std::move(tensor))); }
+  Value* scalar(DType dtype, double value);
+
+  // For expansions: as ShapeRule's.
+  void require_equal(const Dim& a, const Dim& b, std::string_view message);
+  void require_at_least(const Dim& a, const Dim& b, std::string_view message);
+
+ protected:
+  // Takes over a finished node.
+  virtual void place(std::list<Node>& nodes);
+
+  Graph& graph() const { return graph_; }
+  const std::string& name() const { return name_; }
+
+ private:
+  Graph& graph_;
+  std::string name_;
+};
+
+}  // namespace linnet
