@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <stdexcept>
+
+#include "options.h"
+
+namespace linnet::cli {
+
+// One subcommand of `linnet`. Its members hold what its options parse.
+class Command {
+ public:
+  Command() = default;
+  virtual ~Command() = default;
+  Command(const Command&) = delete;
+  Command& operator=(const Command&) = delete;
+
+  virtual void declare(Options& options) = 0;
+
+  // Returning is exit status 0. Throw an Error for status 1, or a UsageError for status 2.
+  virtual void run() = 0;
+};
+
+// A command line that is wrong whatever the files hold.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// main.cpp gives each its name and its line in the help.
+std::unique_ptr<Command> bench_command();
+std::unique_ptr<Command> devices_command();
+std::unique_ptr<Command> inspect_command();
+std::unique_ptr<Command> run_command();
+std::unique_ptr<Command> speak_command();
+std::unique_ptr<Command> verify_command();
+std::unique_ptr<Command> voices_command();
+
+}  // namespace linnet::cli
