@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace linnet {
+
+// The ONNX file that `model` names, downloaded if need be. `model` is, in order of preference:
+//
+//   a local file, or a folder that holds one ONNX model
+//   owner/name              a hub repository that holds one ONNX model
+//   owner/name:path/in/repo
+//   a Piper voice's name, such as en_US-ljspeech-medium
+//
+// What is cached makes no request. A path into the cache is a snapshot path with its symbolic link
+// unresolved, so the model's companion files are found beside it.
+std::filesystem::path resolve_model(const std::string& model);
+
+}  // namespace linnet
