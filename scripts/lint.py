@@ -1,0 +1,88 @@
+"""Runs every linter, or the formatters. `./dev lint` and `./dev format` set up what it needs."""
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+
+import layering
+import tidy
+
+ROOT = Path(__file__).resolve().parent.parent
+CLANG_FORMAT = "clang-format-19"
+RUFF = [sys.executable, "-m", "ruff"]
+
+
+def project_files() -> list[Path]:
+    command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    names = subprocess.check_output(command, cwd=ROOT, text=True).split("\0")
+    return sorted({ROOT / name for name in names if (ROOT / name).is_file()})
+
+
+def is_shell(file: Path) -> bool:
+    return file.suffix == ".sh" or (
+        not file.suffix and file.read_bytes().startswith(b"#!/usr/bin/env bash")
+    )
+
+
+def run(command: list[str], files: list[Path]) -> bool:
+    names = [str(file.relative_to(ROOT)) for file in files]
+    return not files or subprocess.run(command + names, cwd=ROOT, check=False).returncode == 0
+
+
+def check_layering(files: list[Path]) -> bool:
+    messages = [
+        message
+        for file in files
+        for message in layering.violations(str(file.relative_to(ROOT)), file.read_text())
+    ]
+    for message in messages:
+        print(message)
+    return not messages
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./dev lint")
+    parser.add_argument("paths", nargs="*", type=Path, metavar="FILE", help="files or folders")
+    parser.add_argument("--all", action="store_true", help="forget which files have passed")
+    parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--format", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+
+    files = project_files()
+    if options.paths:
+        paths = [path.resolve() for path in options.paths]
+        for path in paths:
+            if not any(file.is_relative_to(path) for file in files):
+                parser.error(f"{path} is not a file or folder of this project")
+        files = [file for file in files if any(file.is_relative_to(path) for path in paths)]
+    cpp = [file for file in files if file.suffix in (".cpp", ".h")]
+    python = [file for file in files if file.suffix == ".py"]
+
+    if options.format:
+        results = {
+            "clang-format": run([CLANG_FORMAT, "-i"], cpp),
+            "ruff": run([*RUFF, "check", "--quiet", "--select=I", "--fix"], python),
+            "ruff format": run([*RUFF, "format", "--quiet"], python),
+        }
+    else:
+        typed = [file for file in python if not file.is_relative_to(ROOT / "tests")]
+        mypy = [sys.executable, "-m", "mypy", "--no-error-summary"]
+        results = {
+            "clang-format": run([CLANG_FORMAT, "--dry-run", "--Werror"], cpp),
+            "layering": check_layering(cpp),
+            "ruff": run([*RUFF, "check", "--quiet"], python),
+            "ruff format": run([*RUFF, "format", "--quiet", "--diff"], python),
+            "mypy": run([*mypy, f"--cache-dir={options.cache / 'mypy'}"], typed),
+            "shellcheck": run(["shellcheck", "-x"], list(filter(is_shell, files))),
+            "clang-tidy": not cpp
+            or tidy.check(ROOT, cpp, options.cache / "clang-tidy", afresh=options.all),
+        }
+
+    failed = [name for name, passed in results.items() if not passed]
+    print(f"failed: {', '.join(failed)}" if failed else f"clean: {', '.join(results)}")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

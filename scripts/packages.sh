@@ -1,0 +1,79 @@
+# shellcheck shell=bash
+# Installs what is missing: Debian packages, and Python packages in a virtual environment.
+
+core_packages=(
+  g++ cmake ninja-build ccache ca-certificates
+  libhwy-dev libprotozero-dev nlohmann-json3-dev libcli11-dev libfmt-dev libutf8proc-dev
+  libespeak-ng-dev espeak-ng-data libcurl4-openssl-dev libssl-dev
+)
+test_packages=(libgtest-dev libgmock-dev)
+lint_packages=(clang-format-19 clang-tidy-19 shellcheck git)
+
+missing_packages() {
+  local installed package
+  # shellcheck disable=SC2016 # the fields are dpkg's, not the shell's
+  installed=$(dpkg-query -W -f '${Package} ${db:Status-Status}\n' "$@" 2>/dev/null || true)
+  for package; do
+    [[ $'\n'$installed == *$'\n'"$package installed"* ]] || echo "$package"
+  done
+}
+
+need_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    say "this is not Debian or Ubuntu, so the equivalents of these must be installed already: $*"
+    return
+  fi
+  # apt does not queue for its package lists, so two of us must.
+  [[ -z $(missing_packages "$@") ]] || locked /var/lib/dpkg install_packages "$@"
+}
+
+install_packages() {
+  local missing apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=600)
+  mapfile -t missing < <(missing_packages "$@")
+  ((${#missing[@]} > 0)) || return 0
+  local by_hand="as root, run: apt-get install ${missing[*]}"
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || die "packages are missing and there is no sudo; $by_hand"
+    apt=(sudo "${apt[@]}")
+  fi
+  say "installing ${missing[*]}"
+  # One broken third-party source fails the update, yet the packages may well be there.
+  quietly "${apt[@]}" update </dev/null || say "apt-get update failed; using the lists at hand"
+  quietly "${apt[@]}" install -y --no-install-recommends --no-remove "${missing[@]}" </dev/null ||
+    die "the packages could not be installed; $by_hand"
+}
+
+find_python() {
+  local candidate
+  for candidate in python3 /usr/bin/python3 python3.13 python3.12 python3.11; do
+    if "$candidate" -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+      echo "$candidate"
+      return
+    fi
+  done
+  return 1
+}
+
+# need_python [LIST...]: sets $python to an interpreter with requirements/base.txt and those lists.
+need_python() {
+  python=$cache/venv/bin/python
+  locked "$cache" install_python base "$@"
+}
+
+install_python() {
+  local venv=$cache/venv list interpreter
+  if ! "$python" -c 'import pip' 2>/dev/null; then
+    find_python >/dev/null || need_packages python3 python3-venv
+    interpreter=$(find_python) ||
+      die "the tests need Python 3.11 or later; on Ubuntu 22.04, install python3.11-venv"
+    "$interpreter" -m venv --clear "$venv"
+  fi
+  for list; do
+    cmp -s "$root/requirements/$list.txt" "$venv/$list.txt" && continue
+    say "installing requirements/$list.txt in $venv"
+    rm -f "$venv/$list.txt"
+    quietly "$python" -m pip install --no-deps -r "$root/requirements/$list.txt" ||
+      die "pip could not install requirements/$list.txt"
+    cp "$root/requirements/$list.txt" "$venv/$list.txt"
+  done
+}

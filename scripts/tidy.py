@@ -1,0 +1,96 @@
+"""Runs clang-tidy on the translation units that have not passed it in their present form."""
+
+import functools
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import layering
+
+CLANG_TIDY = "clang-tidy-19"
+
+
+@dataclass(frozen=True)
+class Unit:
+    source: Path
+    flags: tuple[str, ...]
+
+    @functools.cached_property
+    def files(self) -> set[Path]:
+        """The source and all the project's headers that it can reach, whatever the #if."""
+        folders = [Path(flag[2:]) for flag in self.flags if flag.startswith("-I")]
+        found = {self.source}
+        pending = [self.source]
+        while pending:
+            file = pending.pop()
+            for _, name, _ in layering.includes(file.read_text(errors="replace")):
+                candidates = (folder / name for folder in [file.parent, *folders])
+                header = next((path.resolve() for path in candidates if path.is_file()), None)
+                if header and header not in found:
+                    found.add(header)
+                    pending.append(header)
+        return found
+
+    def key(self, root: Path, settings: str) -> str:
+        """A hash of all that the verdict depends on, the same wherever the checkout is."""
+        parts = [settings, *self.flags]
+        for file in sorted(self.files):
+            parts += [str(file), file.read_text(errors="replace")]
+        return hashlib.sha256("\0".join(parts).replace(f"{root}/", "").encode()).hexdigest()
+
+
+def read_units(build: Path) -> dict[Path, Unit]:
+    units = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        source = Path(entry["file"]).resolve()
+        flags = (flag for flag in shlex.split(entry["command"]) if flag != "-Werror")
+        units[source] = Unit(source, tuple(flags))
+    return units
+
+
+def select(units: dict[Path, Unit], files: list[Path]) -> tuple[list[Unit], list[Path]]:
+    """Few units that cover the files, and the files that the build does not use."""
+    chosen = [units[file] for file in files if file in units]
+    unused = []
+    for file in files:
+        if any(file in unit.files for unit in chosen):
+            continue
+        readers = [unit for unit in units.values() if file in unit.files]
+        if readers:
+            chosen.append(min(readers, key=lambda unit: len(unit.files)))
+        else:
+            unused.append(file)
+    return chosen, unused
+
+
+def check(root: Path, files: list[Path], stamps: Path, *, afresh: bool) -> bool:
+    build = root / "build"
+    units, unused = select(read_units(build), files)
+    for file in unused:
+        print(f"{file.relative_to(root)}: the build does not use it, so clang-tidy cannot check it")
+
+    version = subprocess.check_output([CLANG_TIDY, "--version"], text=True).splitlines()[0]
+    settings = version + (root / ".clang-tidy").read_text()
+    stamped = [(unit, stamps / unit.key(root, settings)) for unit in units]
+    pending = [(unit, stamp) for unit, stamp in stamped if afresh or not stamp.exists()]
+    print(f"clang-tidy: {len(pending)} to check, {len(units) - len(pending)} unchanged")
+    stamps.mkdir(parents=True, exist_ok=True)
+
+    def run(unit: Unit, stamp: Path) -> bool:
+        command = [CLANG_TIDY, "--quiet", f"-p={build}", "--extra-arg=-Wno-error", str(unit.source)]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        if result.returncode != 0:
+            print(result.stdout or result.stderr, end="")
+            stamp.unlink(missing_ok=True)
+        elif stamp.name == unit.key(root, settings):  # not edited meanwhile
+            stamp.touch()
+        return result.returncode == 0
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        results = [pool.submit(run, unit, stamp) for unit, stamp in pending]
+    return all(result.result() for result in results) and not unused
