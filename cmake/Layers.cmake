@@ -7,6 +7,11 @@ function(linnet_layer name)
   target_link_libraries(linnet_${name} PUBLIC ${ARGN})
 endfunction()
 
+if(LINNET_TESTS)
+  add_custom_target(unit_tests)
+  add_custom_target(simd_tests)  # those that are worth running for another CPU, under qemu
+endif()
+
 # linnet_test(NAME [LIBRARIES...]): the GoogleTest program NAME_test, from the current folder.
 function(linnet_test name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
@@ -14,4 +19,11 @@ function(linnet_test name)
   target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name}_test PRIVATE ${ARGN} GTest::gtest_main)
   add_test(NAME ${name} COMMAND ${name}_test)
+  add_dependencies(unit_tests ${name}_test)
+
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  if(folder MATCHES "^tests/(kernels|backends/cpu)(/|$)")
+    add_dependencies(simd_tests ${name}_test)
+    set_tests_properties(${name} PROPERTIES LABELS simd)
+  endif()
 endfunction()

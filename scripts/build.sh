@@ -31,7 +31,8 @@ show_progress() {
   [[ ! -t 2 ]] || erase=$'\r\e[K'
   while IFS= read -r line; do
     case $line in
-      "ninja: Entering"* | "ninja: no work"* | "step "*"Re-checking glob"* | "-- "*) ;;
+      "ninja: Entering"* | "ninja: no work"* | "-- "*) ;;
+      "step "*"Re-checking glob"* | "step "*"Re-running CMake"*) ;;
       "step "*)
         $started || say "building $1"
         started=true
@@ -68,13 +69,13 @@ build_linnet() {
 
 make_tests() {
   configure "$1" LINNET_TESTS=ON
-  compile "$@"
+  compile "$1" unit_tests
 }
 
-# build_tests PRESET [TARGET...]
+# build_tests PRESET
 build_tests() {
   need_packages "${core_packages[@]}" "${test_packages[@]}"
-  locked "$(folder_of "$1")" make_tests "$@"
+  locked "$(folder_of "$1")" make_tests "$1"
 }
 
 build_parts() {
@@ -83,5 +84,5 @@ build_parts() {
     [[ $part == arm64 ]] || wrong_usage "this version has no part '$part', only arm64"
   done
   build_linnet
-  (($# == 0)) || build_arm64
+  (($# == 0)) || build_arm64 all
 }

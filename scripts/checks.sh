@@ -18,3 +18,60 @@ run_formatters() {
   need_python
   "$python" -u "$root/scripts/lint.py" --cache "$cache/lint" --format "$@"
 }
+
+run_ctest() {
+  (cd "$root" && ctest --preset "$1" --parallel "$(nproc)" "${@:2}")
+}
+
+# test_STAGE runs a stage of `./dev test`. $full is "--full" or empty.
+test_unit() {
+  build_tests release
+  run_ctest release
+}
+
+test_e2e() {
+  build_linnet
+  need_python ${full:+full}
+  (cd "$root" && "$python" -m pytest -q ${full:+--full})
+}
+
+test_sanitize() {
+  build_tests sanitize
+  run_ctest sanitize
+}
+
+test_arm64() {
+  build_arm64 simd_tests
+  run_ctest arm64 --label-regex simd
+}
+
+run_tests() {
+  local full='' stages=() argument stage
+  for argument; do
+    case $argument in
+      --full) full=--full ;;
+      unit | e2e | sanitize | arm64) stages+=("$argument") ;;
+      *) wrong_usage "'$argument' is neither --full nor a stage of the tests" ;;
+    esac
+  done
+  if ((${#stages[@]} == 0)); then
+    stages=(unit e2e sanitize)
+    # On an Arm machine, the other stages have run NEON already.
+    [[ $HOSTTYPE == aarch64 ]] || stages+=(arm64)
+  fi
+  for stage in "${stages[@]}"; do
+    SECONDS=0
+    "test_$stage"
+    say "the $stage tests passed in $SECONDS s"
+  done
+}
+
+run_benchmarks() {
+  if [[ ${1:--} != -* ]]; then
+    [[ $1 == speech ]] || wrong_usage "this version has no benchmark suite '$1', only speech"
+    shift
+  fi
+  build_linnet
+  need_python bench
+  PYTHONPATH=$root "$python" -m bench.speech "$@"
+}

@@ -19,10 +19,10 @@ def project_files() -> list[Path]:
     return sorted({ROOT / name for name in names if (ROOT / name).is_file()})
 
 
-def is_shell(file: Path) -> bool:
-    return file.suffix == ".sh" or (
-        not file.suffix and file.read_bytes().startswith(b"#!/usr/bin/env bash")
-    )
+def shell_programs(files: list[Path]) -> list[Path]:
+    """The .sh files are parts of ./dev, and make sense only together."""
+    programs = {ROOT / "dev" if file.suffix == ".sh" else file for file in files}
+    return sorted(file for file in programs if file.read_bytes().startswith(b"#!/usr/bin/env bash"))
 
 
 def run(command: list[str], files: list[Path]) -> bool:
@@ -74,7 +74,7 @@ def main() -> int:
             "ruff": run([*RUFF, "check", "--quiet"], python),
             "ruff format": run([*RUFF, "format", "--quiet", "--diff"], python),
             "mypy": run([*mypy, f"--cache-dir={options.cache / 'mypy'}"], typed),
-            "shellcheck": run(["shellcheck", "-x"], list(filter(is_shell, files))),
+            "shellcheck": run(["shellcheck", "-x", "--check-sourced"], shell_programs(files)),
             "clang-tidy": not cpp
             or tidy.check(ROOT, cpp, options.cache / "clang-tidy", afresh=options.all),
         }
