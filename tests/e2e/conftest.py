@@ -1,12 +1,8 @@
 """The --full option, and settings that must precede the import of any reference."""
 
-import os
-
 import pytest
 
-# ONNX Runtime and the hub's client report to their makers unless told not to.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+import bench  # noqa: F401 - importing it turns the references' telemetry off
 
 pytest.register_assert_rewrite("support")
 

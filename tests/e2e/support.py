@@ -7,10 +7,11 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-import huggingface_hub
 import numpy as np
 import onnx
 import onnxruntime
+
+from bench.voices import voice_path as voice_path
 
 ROOT = Path(__file__).resolve().parents[2]
 LINNET = Path(os.environ.get("LINNET_BIN") or ROOT / "build" / "linnet").resolve()
@@ -89,12 +90,3 @@ def relative_l2(actual, expected):
 def supported_isas():
     """The values of LINNET_ISA that this machine can run, slowest first."""
     return linnet_json("devices")["supported_isas"]
-
-
-@functools.cache
-def voice_path(name):
-    """A Piper voice's model in the hub's cache, with its .onnx.json beside it."""
-    locale, speaker, quality = name.split("-")
-    file = f"{locale.split('_')[0]}/{locale}/{speaker}/{quality}/{name}.onnx"
-    huggingface_hub.hf_hub_download("rhasspy/piper-voices", f"{file}.json")
-    return Path(huggingface_hub.hf_hub_download("rhasspy/piper-voices", file))

@@ -1,0 +1,89 @@
+"""The results as Markdown tables."""
+
+from collections.abc import Sequence
+
+from bench import inference, startup
+
+
+def table(rows: Sequence[dict[str, str]]) -> str:
+    widths = {title: max(len(title), *(len(row[title]) for row in rows)) for title in rows[0]}
+    heading = [{title: title for title in widths}, {t: "-" * width for t, width in widths.items()}]
+    return "\n".join(
+        f"| {' | '.join(row[title].ljust(width) for title, width in widths.items())} |"
+        for row in [*heading, *rows]
+    )
+
+
+def _verdict(met: bool, goal: str) -> str:
+    return f"{goal} {'met' if met else 'MISSED'}"
+
+
+def _inference_row(result: inference.Result) -> dict[str, str]:
+    def cell(engine: str, text: str) -> str:
+        return f"{text} (wrong)" if engine in result.problems else text
+
+    times = result.median_ms
+    ratio = result.ratio("onnxruntime")
+    right = "linnet" not in result.problems
+    has_vino = "openvino" in times
+    return {
+        "Voice": result.voice,
+        "Audio": f"{result.audio_seconds:.1f} s",
+        "Threads": str(result.threads),
+        "Linnet": cell("linnet", f"{times['linnet']:.1f}"),
+        "ONNX Runtime": f"{times['onnxruntime']:.1f}",
+        "OpenVINO": cell("openvino", f"{times['openvino']:.1f}") if has_vino else "failed",
+        "vs ORT": f"{ratio:.2f}x",
+        "vs OV": f"{result.ratio('openvino'):.2f}x" if has_vino else "",
+        "Floor": _verdict(right and ratio >= result.floor_ratio, f"{result.floor_ratio:g}x"),
+        "Target": _verdict(
+            right and ratio >= inference.TARGET_RATIO, f"{inference.TARGET_RATIO:g}x"
+        ),
+        "Peak GFLOP/s": f"{result.peak_gflops:.0f}",
+        "Effective": f"{result.share_of_peak(result.flops):.0%}",
+        "Executed": f"{result.share_of_peak(result.executed_flops):.0%}",
+        "Error": f"{result.errors['linnet']:.1e}" if "linnet" in result.errors else "",
+    }
+
+
+def inference_section(results: Sequence[inference.Result]) -> str:
+    lines = [
+        "One warm run in f32, median ms:\n",
+        table([_inference_row(result) for result in results]),
+        "",
+        "Effective and Executed are Linnet's share of the measured FMA peak. The first counts the",
+        "model's arithmetic, which fast convolutions can take past 100%; the second what was done.",
+        "Error is the relative L2 distance from ONNX Runtime's audio.",
+        f"Tensor allocations in warm runs: {sum(result.warm_allocations for result in results)}. "
+        f"Compilations per process: {max(result.compilations for result in results)}.",
+    ]
+    for result in results:
+        case = f"{result.voice}, {result.audio_seconds:.1f} s, threads {result.threads}"
+        lines += [f"- {case}: {engine} {problem}" for engine, problem in result.problems.items()]
+    return "\n".join(lines)
+
+
+def _startup_row(result: startup.Result) -> dict[str, str]:
+    ratio, share = result.ratio(), result.memory_share()
+    right = result.spoke_it_all()
+    speed = _verdict(right and ratio >= startup.FLOOR_RATIO, f"{startup.FLOOR_RATIO:g}x")
+    floor, target = startup.FLOOR_MEMORY_SHARE, startup.TARGET_MEMORY_SHARE
+    return {
+        "Voice": result.voice,
+        "Text": result.text,
+        "Audio": f"{result.audio_seconds['linnet']:.1f} s" + ("" if right else " (cut short)"),
+        "Linnet ms": f"{result.median_ms['linnet']:.0f}",
+        "Piper ms": f"{result.median_ms['piper']:.0f}",
+        "Sooner": f"{ratio:.1f}x",
+        "Floor": speed if result.text == "short" else "",
+        "Linnet MB": f"{result.peak_mb['linnet']:.0f}",
+        "Piper MB": f"{result.peak_mb['piper']:.0f}",
+        "Share": f"{share:.0%}",
+        "Memory floor": _verdict(right and share <= floor, f"{floor:.0%}"),
+        "Memory target": _verdict(right and share <= target, f"{target:.0%}"),
+    }
+
+
+def startup_section(results: Sequence[startup.Result]) -> str:
+    title = "From process start to a finished WAV, and the peak memory of all its processes:"
+    return f"{title}\n\n{table([_startup_row(result) for result in results])}"
