@@ -16,4 +16,7 @@ namespace linnet {
 // unresolved, so the model's companion files are found beside it.
 std::filesystem::path resolve_model(const std::string& model);
 
+// The same, but a model from the hub comes with its voice config, even if it was cached without.
+std::filesystem::path resolve_voice(const std::string& voice);
+
 }  // namespace linnet
