@@ -1,0 +1,17 @@
+// NumPy's .npy format. Errors do not name the file.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/tensor.h"
+
+namespace linnet {
+
+// Versions 1 to 3, in either byte order and either order of axes.
+Tensor parse_npy(std::string_view bytes);
+
+// A file that is complete once the tensor's bytes follow it.
+std::string npy_header(const TensorView& tensor);
+
+}  // namespace linnet

@@ -1,0 +1,41 @@
+// The elements of a TensorProto, wherever the file keeps them.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "base/mapped_file.h"
+#include "formats/onnx/proto.h"
+#include "ir/constant.h"
+
+namespace linnet::onnx {
+
+// For every TensorProto.DataType, including those that Linnet cannot compute with.
+std::string data_type_name(int64_t data_type);
+int64_t data_type_bits(int64_t data_type);  // 0 if its elements have no one size
+
+DType supported_dtype(int64_t data_type);  // throws if it is not
+
+// Reads the tensors of one file. Raw and external data stay where they lie.
+class TensorReader {
+ public:
+  TensorReader(std::filesystem::path path, std::shared_ptr<const MappedFile> file)
+      : path_(std::move(path)), file_(std::move(file)) {}
+
+  // Errors name neither the file nor the tensor.
+  Constant read(const TensorProto& tensor);
+
+ private:
+  Constant read_external(const TensorProto& tensor, TensorView view);
+
+  std::filesystem::path path_;
+  std::shared_ptr<const MappedFile> file_;
+  std::map<std::string_view, std::shared_ptr<const MappedFile>> external_files_;  // by location
+};
+
+// A TensorProto that is complete once the tensor's bytes follow it.
+std::string tensor_proto_header(const NamedTensor& named);
+
+}  // namespace linnet::onnx
