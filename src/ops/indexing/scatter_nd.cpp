@@ -1,0 +1,109 @@
+#include <cstring>
+
+#include "ops/common/elements.h"
+#include "ops/common/indices.h"
+#include "ops/common/operator.h"
+
+namespace linnet::ops {
+namespace {
+
+template <typename Wide>
+using Combine = Wide (*)(Wide, Wide);
+
+// Null if updates replace the data.
+template <typename Wide>
+Combine<Wide> reduction_of(const Attributes& attributes) {
+  const std::string_view name = attributes.text("reduction", "none");
+  if (name == "none") return nullptr;
+  if (name == "add") return plus<Wide>;
+  if (name == "mul") return times<Wide>;
+  if (name == "max") return larger<Wide>;
+  if (name == "min") return smaller<Wide>;
+  fail(ErrorCode::kModel, "'reduction' must be none, add, mul, max or min, not '{}'", name);
+}
+
+void infer(ShapeRule& rule) {
+  const Value& data = rule.input(0);
+  const Value& updates = rule.input(2);
+  reduction_of<double>(rule.attributes());
+  if (updates.dtype != data.dtype) {
+    fail(ErrorCode::kModel, "the data is {}, but the updates are {}", name_of(data.dtype),
+         name_of(updates.dtype));
+  }
+  const Dims expected = shape_of_blocks(rule, 0);
+  if (updates.rank() != expected.size()) {
+    fail(ErrorCode::kModel, "the updates must have rank {}, not {}", expected.size(),
+         updates.rank());
+  }
+  for (size_t axis = 0; axis < expected.size(); ++axis) {
+    rule.require_equal(updates.shape[axis], expected[axis],
+                       "the updates do not have the shape that the indices select");
+  }
+  rule.set_output(0, data.dtype, data.shape);
+}
+
+void replace_blocks(const Call& call, std::span<const int64_t> blocks, int64_t block_elements) {
+  copy_input(call);
+  const std::byte* updates = call.input(2).bytes();
+  std::byte* target = call.output().bytes();
+  with_block_size(block_elements * size_of(call.output().dtype), [=](auto size) {
+    for (size_t i = 0; i < blocks.size(); ++i) {
+      std::memcpy(target + blocks[i] * size, updates + i * size, size);
+    }
+  });
+}
+
+template <typename Wide>
+void combine_blocks(const Call& call, std::span<const int64_t> blocks, int64_t block_elements,
+                    Combine<Wide> combine) {
+  const std::span<Wide> values = load<Wide>(call, call.input(0));
+  const Wide* update = load<Wide>(call, call.input(2)).data();
+  for (const int64_t block : blocks) {
+    for (Wide& value : values.subspan(block * block_elements, block_elements)) {
+      value = combine(value, *update++);
+    }
+  }
+  store(values, call.output());
+}
+
+void run(const Call& call) {
+  const TensorView& data = call.input(0);
+  const TensorView& indices = call.input(1);
+  const std::span<const int64_t> blocks = load_blocks(call, indices, data.shape, 0);
+  const int64_t block_elements = data.shape.elements(indices.shape.back(), data.shape.rank());
+  with_wide_type(data.dtype, [&]<typename Wide>(Wide) {
+    if (const Combine<Wide> combine = reduction_of<Wide>(call.attributes)) {
+      combine_blocks(call, blocks, block_elements, combine);
+    } else {
+      replace_blocks(call, blocks, block_elements);
+    }
+  });
+}
+
+Access access(const Node& node, size_t input, size_t axis) {
+  if (input == 0) return Access::same(axis);
+  const Value& indices = *node.inputs[1];
+  const size_t depth = indices.shape.back().evaluate({});
+  if (input == 1 || axis < depth) return Access::whole();
+  return Access::same(indices.rank() - 1 + axis - depth);
+}
+
+}  // namespace
+
+void define_scatter_nd(OpSet& ops) {
+  ops.add({
+      .name = "ScatterND",
+      .inputs = {3, 3},
+      .attributes = {{"reduction"}},
+      // Not kDataMovement: a reduction computes with the elements.
+      .profile = {.preservation_classes = {Preservation::kRepresentation},
+                  .access = access,
+                  .possible_primitives = {"block_copy", "indexed_copy", "atomic_update"},
+                  .pipeline = {"copy", "locate", "update"},
+                  .summary = "Updates the blocks that rows of indices name."},
+      .infer = infer,
+      .run = run,
+  });
+}
+
+}  // namespace linnet::ops
