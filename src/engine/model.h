@@ -11,6 +11,8 @@
 
 namespace linnet {
 
+class LoadedModel;
+
 struct ModelOptions {
   std::string device = "cpu";  // see engine/devices.h
   bool allow_fallback = true;  // an absent device gives a warning and the CPU, not an error
@@ -40,10 +42,9 @@ class Model {
 
  private:
   friend class Runner;
-  struct State;
-  explicit Model(std::unique_ptr<State> state);
+  explicit Model(std::unique_ptr<const LoadedModel> loaded);
 
-  std::unique_ptr<State> state_;
+  std::unique_ptr<const LoadedModel> loaded_;
 };
 
 // Runs a model, keeping its working memory between runs. For one thread at a time.

@@ -50,6 +50,8 @@ class Builder {
   const std::string& name() const { return name_; }
 
  private:
+  void require(Requirement::Kind kind, const Dim& a, const Dim& b, std::string_view message);
+
   Graph& graph_;
   std::string name_;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <list>
 #include <memory>
 #include <optional>
@@ -12,8 +13,10 @@
 
 namespace linnet {
 
-struct Chain;
 struct Region;
+
+// Time, in the layout [batch, time, channels].
+inline constexpr size_t kChainAxis = 1;
 
 // A tensor, assigned once.
 struct Value {
@@ -36,6 +39,8 @@ struct Value {
   std::optional<Shape> static_shape() const;
   // The only element of a constant, if this is one with a single element.
   std::optional<double> scalar() const;
+  // Its size with a middling value for every symbol, for decisions made before any is known.
+  double typical_bytes() const;
   // Whether `node` is all that reads it.
   bool only_feeds(const Node& node) const;
 };
@@ -48,9 +53,11 @@ struct Node {
   Attributes attributes;
   std::vector<SymbolId> measured;  // the symbols that op->measure defines
 
-  // What a fused or tiled node is made of.
-  std::shared_ptr<const Region> region;
-  std::shared_ptr<const Chain> chain;
+  std::shared_ptr<const Region> region;  // what a fused node is made of
+
+  // Neighbours with the same non-zero number run depth-first, a range of kChainAxis at a time.
+  // Only the last one's output is stored whole.
+  int chain = 0;
 
   // A size depends on its result, so a small error could change the shape of an output.
   bool exact = false;
@@ -66,6 +73,7 @@ struct Node {
 
   bool has_input(size_t index) const { return index < inputs.size() && inputs[index] != nullptr; }
   Value* output(size_t index = 0) const { return outputs[index].get(); }
+  bool is_unread() const;
   std::string label() const;  // "Conv '/dec/conv_pre'"
 
   // Every Dim that running it evaluates.

@@ -1,0 +1,1 @@
+linnet_layer(reference linnet_runtime)

@@ -1,0 +1,1 @@
+linnet_layer(engine linnet_formats linnet_ops linnet_passes linnet_reference linnet_cpu)

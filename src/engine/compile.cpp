@@ -1,0 +1,25 @@
+#include "engine/compile.h"
+
+#include "passes/passes.h"
+
+namespace linnet {
+
+void optimize(Graph& graph, const Backend& backend) {
+  const FusionLimits* limits = backend.fusion_limits();
+  if (limits == nullptr) return;
+  passes::simplify(graph);
+  passes::raise_idioms(graph);
+  passes::fold_into_weights(graph);
+  passes::choose_layout(graph);
+  passes::simplify(graph);
+  passes::mark_exact(graph);
+  passes::fuse(graph, *limits);
+  passes::tile(graph, *limits);
+}
+
+std::shared_ptr<const Program> compile(Graph graph, const Backend& backend) {
+  optimize(graph, backend);
+  return compile_program(graph, backend);
+}
+
+}  // namespace linnet

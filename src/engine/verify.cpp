@@ -1,0 +1,118 @@
+#include "engine/verify.h"
+
+#include <cmath>
+#include <limits>
+#include <map>
+
+#include "base/convert.h"
+#include "base/error.h"
+#include "base/strided.h"
+#include "engine/loaded_model.h"
+#include "runtime/session.h"
+
+namespace linnet {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// A copy in the model's own layout.
+Tensor as_named(const Program::TensorPlan& plan, const TensorView& tensor) {
+  if (plan.name_permutation.empty()) return Tensor::copy_of(tensor);
+  const Shape dense = tensor.shape.strides();
+  Shape shape;
+  Shape strides;
+  for (const int64_t axis : plan.name_permutation) {
+    shape.push_back(tensor.shape[axis]);
+    strides.push_back(dense[axis]);
+  }
+  Tensor copy(tensor.dtype, shape);
+  copy_strided(size_of(tensor.dtype), shape, tensor.data, strides, copy.data, shape.strides());
+  return copy;
+}
+
+double relative_error(const TensorView& actual, const TensorView& expected) {
+  double difference = 0;
+  double magnitude = 0;
+  for (int64_t i = 0; i < expected.elements(); ++i) {
+    const auto a = read_as<double>(actual.dtype, actual.data, i);
+    const auto e = read_as<double>(expected.dtype, expected.data, i);
+    if (!std::isfinite(a) || !std::isfinite(e)) {
+      if (a != e && !(std::isnan(a) && std::isnan(e))) return kInfinity;
+      continue;
+    }
+    difference += (a - e) * (a - e);
+    magnitude += e * e;
+  }
+  return std::sqrt(magnitude > 0 ? difference / magnitude : difference);
+}
+
+Comparison compare(std::string value, std::string node, const TensorView& actual,
+                   const TensorView& expected, double tolerance) {
+  Comparison result = {std::move(value), std::move(node), kInfinity};
+  if (actual.dtype != expected.dtype || actual.shape != expected.shape) {
+    result.problem = fmt::format("it is {}, not {}", actual.describe(), expected.describe());
+    return result;
+  }
+  result.error = relative_error(actual, expected);
+  if (result.error > tolerance) {
+    result.problem =
+        fmt::format("its relative error is {:.3g}, above {:g}", result.error, tolerance);
+  }
+  return result;
+}
+
+std::vector<Tensor> run_once(const LoadedModel& model, std::span<const NamedTensor> inputs,
+                             const RunOptions& options) {
+  const std::vector<TensorView> arranged = model.arrange(inputs);
+  Session session(model.program_for(inputs), model.pool());
+  std::vector<Tensor> outputs;
+  try {
+    for (const TensorView& output : session.run(arranged, options)) {
+      outputs.push_back(Tensor::copy_of(output));
+    }
+  } catch (const Error& error) {
+    throw error.within(model.path().string());
+  }
+  return outputs;
+}
+
+}  // namespace
+
+Verification verify_model(const std::filesystem::path& path, const ModelOptions& options,
+                          std::span<const NamedTensor> inputs, uint64_t seed, double tolerance) {
+  const LoadedModel tested(path, options);
+  Verification result = {tested.device()};
+
+  // The tested device stores far fewer values than the reference, so its are the ones kept.
+  std::map<std::string, Tensor> values;
+  RunOptions run = {seed};
+  run.observe = [&](const auto& /*step*/, const Program::TensorPlan& plan,
+                    const TensorView& tensor) {
+    if (!plan.name.empty()) values.emplace(plan.name, as_named(plan, tensor));
+  };
+  const std::vector<Tensor> actual = run_once(tested, inputs, run);
+
+  std::map<std::string, std::string> producers;
+  const auto note = [&](const Comparison& comparison) {
+    if (!comparison.problem.empty() && !result.first_difference)
+      result.first_difference = comparison;
+  };
+  run.observe = [&](const Program::Step& step, const auto& plan, const TensorView& tensor) {
+    producers.emplace(plan.name, step.label);
+    const auto value = values.find(plan.name);
+    if (value == values.end()) return;
+    ++result.values_compared;
+    note(compare(plan.name, step.label, value->second, tensor, tolerance));
+  };
+  const std::vector<Tensor> expected =
+      run_once(LoadedModel(path, {.device = "reference", .threads = 1}), inputs, run);
+
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const std::string& name = tested.outputs()[i].name;
+    result.outputs.push_back(compare(name, producers[name], actual[i], expected[i], tolerance));
+    note(result.outputs.back());
+  }
+  return result;
+}
+
+}  // namespace linnet

@@ -1,0 +1,1 @@
+linnet_layer(runtime linnet_ir)

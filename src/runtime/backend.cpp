@@ -1,0 +1,11 @@
+#include "runtime/backend.h"
+
+#include "base/error.h"
+
+namespace linnet {
+
+void Kernel::measure(const KernelCall& /*call*/, std::span<int64_t> /*sizes*/) const {
+  fail(ErrorCode::kNotImplemented, "this kernel cannot size an output from data");
+}
+
+}  // namespace linnet

@@ -1,0 +1,66 @@
+// What a device provides: kernels for the nodes of a graph.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/arena.h"
+#include "base/thread_pool.h"
+#include "ir/graph.h"
+#include "runtime/trace.h"
+
+namespace linnet {
+
+class FusionLimits;
+
+// One execution of a kernel. Outputs are allocated, and never overlap inputs.
+struct KernelCall {
+  std::span<const TensorView* const> inputs;  // as Kernel::inputs lists them
+  std::span<const TensorView* const> outputs;
+  std::span<const int64_t> symbols;
+  Arena& scratch;  // reset after the call; take from it on the calling thread only
+  ThreadPool& pool;
+  uint64_t seed = 0;
+  // Null unless tracing. Event 0 is this step's: the kernel fills in its name and flops, and may
+  // add events for its parts.
+  std::vector<TraceEvent>* events = nullptr;
+};
+
+// Compiled code and packed weights. It is immutable, so that sessions can share it, and it holds
+// no pointer into the graph.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  virtual void run(const KernelCall& call) const = 0;
+
+  // The values of the symbols that its node defines. `call` has no outputs yet.
+  virtual void measure(const KernelCall& call, std::span<int64_t> sizes) const;
+};
+
+struct CompiledKernel {
+  std::unique_ptr<const Kernel> kernel;
+  // What to pass it in each run. Null for an input that is left out, or that it has packed.
+  std::vector<const Value*> inputs;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual std::string_view name() const = 0;
+
+  // How far the passes may fuse and tile for it. Null: it takes the graph unoptimised.
+  virtual const FusionLimits* fusion_limits() const = 0;
+
+  // Why it cannot run the node; empty if it can.
+  virtual std::string refusal(const Node& node) const = 0;
+
+  // One node, or the members of a chain. The kernel's outputs are those of the last one. Packed
+  // weights go in `weights`, which outlives the kernel.
+  virtual CompiledKernel compile(std::span<Node* const> nodes, Arena& weights) const = 0;
+};
+
+}  // namespace linnet

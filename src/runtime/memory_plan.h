@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+namespace linnet {
+
+// A tensor that needs memory from step `first` to step `last`, inclusive.
+struct Lifetime {
+  size_t first = 0;
+  size_t last = 0;
+  double typical_bytes = 0;
+};
+
+// A slot number for each tensor, such that tensors which share one are never alive together.
+// Slots have no fixed size, so one plan serves every input length.
+std::vector<int> assign_slots(std::span<const Lifetime> lifetimes);
+
+}  // namespace linnet

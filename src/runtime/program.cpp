@@ -1,0 +1,150 @@
+#include "runtime/program.h"
+
+#include <algorithm>
+#include <limits>
+#include <unordered_map>
+
+#include "base/error.h"
+#include "ir/text.h"
+#include "runtime/memory_plan.h"
+
+namespace linnet {
+namespace {
+
+class ProgramBuilder {
+ public:
+  ProgramBuilder(const Graph& graph, const Backend& backend) : graph_(graph), backend_(backend) {}
+
+  std::shared_ptr<const Program> build() {
+    program_->backend = backend_.name();
+    for (const Value* input : graph_.inputs()) program_->inputs.push_back(tensor_of(input));
+    const std::vector<Node*> nodes = graph_.nodes();
+    for (size_t first = 0, end = 0; first < nodes.size(); first = end) {
+      const int chain = nodes[first]->chain;
+      end = first + 1;
+      while (chain != 0 && end < nodes.size() && nodes[end]->chain == chain) ++end;
+      add_step(std::span(nodes).subspan(first, end - first));
+    }
+    for (const GraphOutput& output : graph_.outputs()) {
+      program_->outputs.push_back(tensor_of(output.value));
+    }
+    plan_stages();
+    plan_memory();
+    return std::move(program_);
+  }
+
+ private:
+  int tensor_of(const Value* value) {
+    if (value == nullptr) return Program::kNone;
+    const auto [entry, is_new] = tensors_.emplace(value, static_cast<int>(values_.size()));
+    if (is_new) {
+      values_.push_back(value);
+      Program::TensorPlan& plan = program_->tensors.emplace_back(
+          Program::TensorPlan{value->name, value->name_permutation, value->dtype, value->shape});
+      if (value->constant) {
+        plan.constant = value->constant->load();
+        value->constant->release_pages();
+      }
+    }
+    return entry->second;
+  }
+
+  CompiledKernel compile(std::span<Node* const> nodes) const {
+    const Node& last = *nodes.back();
+    if (last.has(Structure::kReshape)) return {nullptr, {last.inputs[0]}};
+    try {
+      for (const Node* node : nodes) {
+        const std::string refusal = backend_.refusal(*node);
+        if (!refusal.empty()) throw Error(ErrorCode::kNotImplemented, refusal);
+      }
+      return backend_.compile(nodes, program_->weights);
+    } catch (const Error& error) {
+      throw error.within(last.label());
+    }
+  }
+
+  void add_step(std::span<Node* const> nodes) {
+    const Node& last = *nodes.back();
+    CompiledKernel compiled = compile(nodes);
+    Program::Step step = {last.name, last.label(), op_summary(last), std::move(compiled.kernel)};
+    if (nodes.size() > 1) step.op = fmt::format("Chain of {}", nodes.size());
+    for (const Value* input : compiled.inputs) step.inputs.push_back(tensor_of(input));
+    for (const auto& output : last.outputs) step.outputs.push_back(tensor_of(output.get()));
+    step.measured = last.measured;
+    program_->steps.push_back(std::move(step));
+  }
+
+  void plan_stages() {
+    const Symbols& symbols = graph_.symbols();
+    for (size_t id = 0; id < symbols.size(); ++id) {
+      program_->symbol_names.push_back(symbols.name(static_cast<SymbolId>(id)));
+    }
+    constexpr size_t kNever = std::numeric_limits<size_t>::max();
+    std::vector<size_t> known_in(symbols.size(), kNever);
+    for (const Value* input : graph_.inputs()) {
+      for (const Dim& size : input->shape)
+        size.for_each_symbol([&](SymbolId s) { known_in[s] = 0; });
+    }
+    std::vector<Program::Stage>& stages = program_->stages;
+    stages.emplace_back();
+    for (size_t index = 0; index < program_->steps.size(); ++index) {
+      const std::vector<SymbolId>& measured = program_->steps[index].measured;
+      if (!measured.empty()) stages.push_back({index});
+      for (const SymbolId symbol : measured) known_in[symbol] = stages.size() - 1;
+      stages.back().end_step = index + 1;
+    }
+    // One that speaks of a symbol which nothing defines came from code that is now dead.
+    for (const Requirement& requirement : symbols.requirements()) {
+      size_t stage = 0;
+      for (const Dim& side : {requirement.a, requirement.b}) {
+        side.for_each_symbol([&](SymbolId symbol) { stage = std::max(stage, known_in[symbol]); });
+      }
+      if (stage != kNever) stages[stage].requirements.push_back(requirement);
+    }
+  }
+
+  void plan_memory() {
+    std::vector<Lifetime> lifetimes;
+    std::vector<int> owners;                                   // the tensor of each lifetime
+    std::vector<int> storage(values_.size(), Program::kNone);  // the lifetime of each tensor
+    const auto keep_until = [&](int tensor, size_t step) {
+      if (tensor != Program::kNone && storage[tensor] != Program::kNone) {
+        lifetimes[storage[tensor]].last = step;
+      }
+    };
+    for (size_t index = 0; index < program_->steps.size(); ++index) {
+      const Program::Step& step = program_->steps[index];
+      for (const int input : step.inputs) keep_until(input, index);
+      for (const int output : step.outputs) {
+        if (step.kernel == nullptr) {
+          storage[output] = storage[step.inputs[0]];
+          continue;
+        }
+        storage[output] = static_cast<int>(lifetimes.size());
+        lifetimes.push_back({index, index, values_[output]->typical_bytes()});
+        owners.push_back(output);
+      }
+    }
+    for (const int output : program_->outputs) keep_until(output, program_->steps.size());
+
+    const std::vector<int> slots = assign_slots(lifetimes);
+    for (size_t i = 0; i < slots.size(); ++i) {
+      program_->tensors[owners[i]].slot = slots[i];
+      program_->slot_count = std::max(program_->slot_count, slots[i] + 1);
+    }
+  }
+
+  const Graph& graph_;
+  const Backend& backend_;
+  std::shared_ptr<Program> program_ = std::make_shared<Program>();
+  std::unordered_map<const Value*, int> tensors_;
+  std::vector<const Value*> values_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Program> compile_program(const Graph& graph, const Backend& backend) {
+  return ProgramBuilder(graph, backend).build();
+}
+
+}  // namespace linnet

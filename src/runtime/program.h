@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/backend.h"
+
+namespace linnet {
+
+// A compiled graph: kernels, packed weights, stages and the memory plan. It is immutable, holds for
+// every input size, and is shared by the Sessions that run it.
+struct Program {
+  static constexpr int kNone = -1;
+
+  struct TensorPlan {
+    std::string name;
+    std::vector<int64_t> name_permutation;  // as Value's
+    DType dtype = DType::kF32;
+    Dims shape;
+    std::optional<Tensor> constant;
+    int slot = kNone;  // none for inputs, constants and reshapes
+  };
+
+  struct Step {
+    std::string node;
+    std::string label;
+    std::string op;
+    std::unique_ptr<const Kernel> kernel;  // null: the output is the input's memory, reshaped
+    std::vector<int> inputs;               // indexes into `tensors`, or kNone
+    std::vector<int> outputs;
+    std::vector<SymbolId> measured;
+  };
+
+  // Steps whose sizes are all known together. Each stage but the first begins with the step that
+  // measures new symbols.
+  struct Stage {
+    size_t first_step = 0;
+    size_t end_step = 0;
+    std::vector<Requirement> requirements;
+  };
+
+  std::string backend;
+  Arena weights{size_t{32} << 20};
+  std::vector<std::string> symbol_names;
+  std::vector<TensorPlan> tensors;
+  std::vector<int> inputs;
+  std::vector<int> outputs;
+  std::vector<Step> steps;
+  std::vector<Stage> stages;
+  int slot_count = 0;
+};
+
+// The graph's operators must outlive the program; the graph and the backend need not.
+std::shared_ptr<const Program> compile_program(const Graph& graph, const Backend& backend);
+
+}  // namespace linnet

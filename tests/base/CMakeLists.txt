@@ -1,0 +1,1 @@
+linnet_test(base linnet_base)
