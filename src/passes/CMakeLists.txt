@@ -1,0 +1,1 @@
+linnet_layer(passes linnet_ir)

@@ -1,0 +1,33 @@
+// The passes, in the order in which the engine first runs them. Each edits through Patches.
+#pragma once
+
+#include "ir/graph.h"
+#include "ir/region.h"
+
+namespace linnet::passes {
+
+// Folds constants and shape arithmetic, drops identities, and merges equal nodes.
+void simplify(Graph& graph);
+
+// Removes nodes on which no output depends, for its elements or its sizes.
+void remove_dead_code(Graph& graph);
+
+// Turns the spelled-out LayerNorm, RMSNorm, Softmax and GELU into single operators.
+void raise_idioms(Graph& graph);
+
+// Moves zero padding, and constant scales and shifts, into convolutions.
+void fold_into_weights(Graph& graph);
+
+// Makes convolutions channels-last, and sinks the transposes until they cancel.
+void choose_layout(Graph& graph);
+
+// Sets Node::exact on all that a data-dependent size depends on.
+void mark_exact(Graph& graph);
+
+// Groups nodes into Regions by their profiles.
+void fuse(Graph& graph, const FusionLimits& limits);
+
+// Chains Regions that read bounded ranges of each other, to run depth-first.
+void tile(Graph& graph, const FusionLimits& limits);
+
+}  // namespace linnet::passes

@@ -1,0 +1,153 @@
+// Each idiom is matched backward from its last node. Only that node is replaced, so a step that
+// something else reads stays, and is still right.
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "ir/patch.h"
+#include "passes/passes.h"
+#include "passes/rewriting.h"
+
+namespace linnet::passes {
+namespace {
+
+bool is_about(const Value* value, double expected) {
+  const auto scalar = value->scalar();
+  return scalar && std::abs(*scalar - expected) <= 1e-7 * std::abs(expected);
+}
+
+// For a commutative node: the input beside the one that passes the test.
+template <typename Test>
+Value* beside(const Node* node, const Test& test) {
+  if (node == nullptr) return nullptr;
+  if (test(node->inputs[1])) return node->inputs[0];
+  return test(node->inputs[0]) ? node->inputs[1] : nullptr;
+}
+
+Value* beside_constant(const Node* node, double constant) {
+  return beside(node, [&](const Value* value) { return is_about(value, constant); });
+}
+
+// The first axis, if the node reduces a run of axes that ends with the last.
+std::optional<int64_t> trailing_axes(const Node& reduction) {
+  const std::vector<int64_t> axes = reduction.attributes.integers("axes");
+  const auto rank = static_cast<int64_t>(reduction.output()->rank());
+  if (axes.empty() || axes.front() + std::ssize(axes) != rank) return std::nullopt;
+  return axes.front();
+}
+
+Value* squared_operand(const Value* square) {
+  if (const Node* power = produced_by(square, "Pow")) {
+    return is_about(power->inputs[1], 2) ? power->inputs[0] : nullptr;
+  }
+  const Node* product = produced_by(square, "Mul");
+  return product != nullptr && product->inputs[0] == product->inputs[1] ? product->inputs[0]
+                                                                        : nullptr;
+}
+
+// The constant that the only reader of `value` applies along the axes from `axis` on.
+Value* affine_part(const Value* value, std::string_view op, int64_t axis) {
+  if (value->is_output || value->users.size() != 1 || !value->users[0]->is(op)) return nullptr;
+  Value* other = beside(value->users[0], [&](const Value* input) { return input == value; });
+  const Dims normalized(value->shape.begin() + axis, value->shape.end());
+  return other->constant && other->shape == normalized ? other : nullptr;
+}
+
+// x / sqrt(mean(x^2) + epsilon), where for LayerNorm x is y - mean(y); then a scale and a shift.
+bool raise_normalization(Graph& graph, Node& node) {
+  const Node* root = node.is("Div") ? produced_by(node.inputs[1], "Sqrt") : nullptr;
+  const Node* sum = root != nullptr ? produced_by(root->inputs[0], "Add") : nullptr;
+  const Node* variance = produced_by(
+      beside(sum, [](const Value* v) { return v->scalar().has_value(); }), "ReduceMean");
+  Value* x = node.inputs.empty() ? nullptr : node.inputs[0];
+  if (variance == nullptr || squared_operand(variance->inputs[0]) != x) return false;
+  const auto axis = trailing_axes(*variance);
+  if (!axis || node.output()->shape != x->shape) return false;
+  const Value* epsilon = beside(sum, [&](const Value* v) { return v == variance->output(); });
+
+  const Node* centering = produced_by(x, "Sub");
+  const Node* mean =
+      centering != nullptr ? produced_by(centering->inputs[1], "ReduceMean") : nullptr;
+  const bool centered =
+      mean != nullptr && mean->inputs[0] == centering->inputs[0] && trailing_axes(*mean) == axis;
+
+  Node* last = &node;
+  Value* scale = affine_part(last->output(), "Mul", *axis);
+  if (scale != nullptr) last = last->output()->users[0];
+  Value* shift = centered ? affine_part(last->output(), "Add", *axis) : nullptr;
+  if (shift != nullptr) last = last->output()->users[0];
+
+  Patch patch(graph, centered ? "raise LayerNorm" : "raise RMSNorm", *last);
+  patch.needs(*variance, Preservation::kOrder);
+  if (centered) patch.needs(*mean, Preservation::kOrder);
+  Values inputs = {centered ? mean->inputs[0] : x, scale ? scale : patch.scalar(x->dtype, 1)};
+  if (shift != nullptr) inputs.push_back(shift);
+  const Attributes attributes = {{"axis", *axis},
+                                 {"epsilon", static_cast<float>(epsilon->scalar().value_or(0))}};
+  patch.replace(last->output(), patch.add(centered ? "LayerNormalization" : "RMSNormalization",
+                                          inputs, attributes));
+  return patch.apply();
+}
+
+// exp(x - max(x)) / sum(exp(x - max(x))).
+bool raise_softmax(Graph& graph, Node& node) {
+  const Node* exponential = node.is("Div") ? produced_by(node.inputs[0], "Exp") : nullptr;
+  if (exponential == nullptr) return false;
+  const Node* sum = produced_by(node.inputs[1], "ReduceSum");
+  const Node* shift = produced_by(exponential->inputs[0], "Sub");
+  const Node* peak = shift != nullptr ? produced_by(shift->inputs[1], "ReduceMax") : nullptr;
+  if (sum == nullptr || peak == nullptr || sum->inputs[0] != exponential->output() ||
+      peak->inputs[0] != shift->inputs[0]) {
+    return false;
+  }
+  const std::vector<int64_t> axes = sum->attributes.integers("axes");
+  if (axes.size() != 1 || axes != peak->attributes.integers("axes")) return false;
+  Patch patch(graph, "raise Softmax", node);
+  patch.needs(*sum, Preservation::kOrder);
+  patch.replace(node.output(), patch.add("Softmax", {peak->inputs[0]}, {{"axis", axes[0]}}));
+  return patch.apply();
+}
+
+// The x in 1 + erf(x / sqrt(2)).
+Value* gate_operand(const Value* gate) {
+  const Node* erf = produced_by(beside_constant(produced_by(gate, "Add"), 1), "Erf");
+  if (erf == nullptr) return nullptr;
+  if (const Node* quotient = produced_by(erf->inputs[0], "Div")) {
+    return is_about(quotient->inputs[1], std::numbers::sqrt2) ? quotient->inputs[0] : nullptr;
+  }
+  return beside_constant(produced_by(erf->inputs[0], "Mul"), 1 / std::numbers::sqrt2);
+}
+
+// 0.5 * x * (1 + erf(x / sqrt(2))), with the three factors in any order.
+bool raise_gelu(Graph& graph, Node& node) {
+  if (!node.is("Mul")) return false;
+  for (size_t side = 0; side < 2; ++side) {
+    const Node* inner = produced_by(node.inputs[side], "Mul");
+    if (inner == nullptr) continue;
+    std::array factors = {inner->inputs[0], inner->inputs[1], node.inputs[1 - side]};
+    for (size_t turn = 0; turn < 2 * factors.size(); ++turn) {
+      std::swap(factors[turn % 2], factors[turn % 2 + 1]);  // visits all six orders
+      Value* x = factors[0];
+      if (gate_operand(factors[1]) != x || !is_about(factors[2], 0.5)) continue;
+      Patch patch(graph, "raise GELU", node);
+      patch.needs(node, Preservation::kRepresentation);
+      patch.replace(node.output(), patch.add("Gelu", {x}, {{"approximate", std::string("none")}}));
+      return patch.apply();
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+void raise_idioms(Graph& graph) {
+  for (Node* node : graph.nodes()) {
+    for (const auto rule : {raise_normalization, raise_softmax, raise_gelu}) {
+      // In other types the steps' own rounding is part of the result.
+      if (!node->removed && node->output()->dtype == DType::kF32) rule(graph, *node);
+    }
+  }
+  graph.sweep();
+}
+
+}  // namespace linnet::passes

@@ -1,0 +1,93 @@
+#include <algorithm>
+#include <map>
+#include <ranges>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "ir/patch.h"
+#include "passes/passes.h"
+
+namespace linnet::passes {
+namespace {
+
+// Whether each range of the reader's rows needs only a bounded range of the value's.
+bool reads_nearby(const Node& reader, const Value& value) {
+  for (size_t input = 0; input < reader.inputs.size(); ++input) {
+    if (reader.inputs[input] != &value) continue;
+    const Access batch = reader.access(input, 0);
+    const Access rows = reader.access(input, kChainAxis);
+    if (batch.kind != Access::Kind::kSame || batch.axis != 0) return false;
+    if (rows.kind == Access::Kind::kWhole || rows.kind == Access::Kind::kPrefix) return false;
+    if (rows.axis != static_cast<int>(kChainAxis)) return false;
+  }
+  return value.shape[0] == reader.output()->shape[0];
+}
+
+class Tiler {
+ public:
+  Tiler(Graph& graph, const FusionLimits& limits)
+      : graph_(graph), limits_(limits), nodes_(graph.nodes()) {
+    for (const Node* node : nodes_) order_.emplace(node, order_.size());
+  }
+
+  void run() {
+    int chains = 0;
+    for (Node* last : std::views::reverse(nodes_)) {
+      if (!can_be_member(*last)) continue;
+      const std::vector<Node*> members = gather(*last);
+      if (members.size() < 2) continue;
+      Patch patch(graph_, "tile", *last);
+      // Where threads meet, both compute the rows that both need.
+      for (const Node* member : std::span(members).first(members.size() - 1)) {
+        patch.needs(*member, Preservation::kRepresentation);
+        patch.needs(*member, Preservation::kRematerialization);
+      }
+      patch.chain(members, ++chains);
+      patch.apply();
+    }
+  }
+
+ private:
+  bool can_be_member(const Node& node) const {
+    return node.chain == 0 && node.region != nullptr && limits_.runs_ranges(node);
+  }
+
+  // The chain that ends with `last`, in the graph's order.
+  std::vector<Node*> gather(Node& last) const {
+    std::vector<Node*> members;
+    std::unordered_set<const Node*> inside;
+    const auto joins = [&](const Node& node) {
+      const Value& output = *node.output();
+      return can_be_member(node) && !output.is_output &&
+             output.typical_bytes() >= limits_.min_tiled_bytes() &&
+             std::ranges::all_of(output.users, [&](const Node* user) {
+               return inside.contains(user) && reads_nearby(*user, output);
+             });
+    };
+    std::map<size_t, Node*, std::greater<>> candidates = {{order_.at(&last), &last}};
+    while (!candidates.empty()) {
+      Node* node = candidates.extract(candidates.begin()).mapped();
+      if (node != &last && !joins(*node)) continue;
+      members.push_back(node);
+      inside.insert(node);
+      for (const Value* input : node->inputs) {
+        if (input != nullptr && input->producer != nullptr) {
+          candidates.emplace(order_.at(input->producer), input->producer);
+        }
+      }
+    }
+    std::ranges::reverse(members);
+    return members;
+  }
+
+  Graph& graph_;
+  const FusionLimits& limits_;
+  std::vector<Node*> nodes_;
+  std::unordered_map<const Node*, size_t> order_;
+};
+
+}  // namespace
+
+void tile(Graph& graph, const FusionLimits& limits) { Tiler(graph, limits).run(); }
+
+}  // namespace linnet::passes
