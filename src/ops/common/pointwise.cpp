@@ -62,11 +62,4 @@ OpDef pointwise(const PointwiseRow& row) {
   };
 }
 
-bool has_extreme(Operands operands) {
-  return std::ranges::any_of(operands, [](const Dim& operand) {
-    const int64_t value = operand.constant().value_or(0);
-    return value < -kMaxElements || value > kMaxElements;
-  });
-}
-
 }  // namespace linnet::ops

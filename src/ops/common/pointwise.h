@@ -105,7 +105,4 @@ struct PointwiseRow {
 
 OpDef pointwise(const PointwiseRow& row);
 
-// Whether one is a constant such as INT64_MAX, on which arithmetic between Dims would overflow.
-bool has_extreme(Operands operands);
-
 }  // namespace linnet::ops

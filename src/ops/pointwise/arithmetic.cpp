@@ -84,33 +84,33 @@ void infer_pow(ShapeRule& rule) {
 }
 
 SymbolicResult symbolic_add(Operands x, const Node& /*node*/, const Symbols& /*symbols*/) {
-  return has_extreme(x) ? SymbolicResult() : x[0] + x[1];
+  return x[0] + x[1];
 }
 
 SymbolicResult symbolic_sub(Operands x, const Node& /*node*/, const Symbols& /*symbols*/) {
-  return has_extreme(x) ? SymbolicResult() : x[0] - x[1];
+  return x[0] - x[1];
 }
 
 SymbolicResult symbolic_mul(Operands x, const Node& /*node*/, const Symbols& /*symbols*/) {
-  return has_extreme(x) ? SymbolicResult() : x[0] * x[1];
+  return x[0] * x[1];
 }
 
 SymbolicResult symbolic_neg(Operands x, const Node& /*node*/, const Symbols& /*symbols*/) {
-  return has_extreme(x) ? SymbolicResult() : -x[0];
+  return -x[0];
 }
 
 // Div truncates and floor_div does not, so the signs must be known.
 SymbolicResult symbolic_div(Operands x, const Node& /*node*/, const Symbols& symbols) {
   const Interval a = symbols.bounds(x[0]);
   const Interval b = symbols.bounds(x[1]);
-  if (has_extreme(x) || (a.low < 0 && a.high > 0) || (b.low <= 0 && b.high >= 0)) return {};
+  if ((a.low < 0 && a.high > 0) || (b.low <= 0 && b.high >= 0)) return {};
   const Dim a_sign = a.low >= 0 ? 1 : -1;
   const Dim b_sign = b.low > 0 ? 1 : -1;
   return a_sign * b_sign * floor_div(a_sign * x[0], b_sign * x[1]);
 }
 
 SymbolicResult symbolic_mod(Operands x, const Node& /*node*/, const Symbols& symbols) {
-  if (has_extreme(x) || symbols.bounds(x[0]).low < 0 || symbols.bounds(x[1]).low <= 0) return {};
+  if (symbols.bounds(x[0]).low < 0 || symbols.bounds(x[1]).low <= 0) return {};
   return x[0] - floor_div(x[0], x[1]) * x[1];
 }
 

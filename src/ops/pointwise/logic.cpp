@@ -6,7 +6,6 @@ namespace {
 
 // Whether a >= b + margin, as 1 or 0, if that is the same in every run.
 SymbolicResult at_least(const Dim& a, const Dim& b, int64_t margin, const Symbols& symbols) {
-  if (has_extreme(std::array{a, b})) return {};
   if (symbols.proves_at_least(a, b + margin)) return 1;
   if (symbols.proves_at_least(b + margin, a + 1)) return 0;
   return {};

@@ -24,11 +24,11 @@ void infer_binary(ShapeRule& rule) {
 }
 
 SymbolicResult symbolic_min(Operands x, const Node& /*node*/, const Symbols& symbols) {
-  return has_extreme(x) ? SymbolicResult() : symbols.min(x[0], x[1]);
+  return symbols.min(x[0], x[1]);
 }
 
 SymbolicResult symbolic_max(Operands x, const Node& /*node*/, const Symbols& symbols) {
-  return has_extreme(x) ? SymbolicResult() : symbols.max(x[0], x[1]);
+  return symbols.max(x[0], x[1]);
 }
 
 OpDef variadic(const PointwiseRow& row, decltype(OpDef::expand) expand) {

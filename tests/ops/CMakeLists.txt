@@ -1,0 +1,1 @@
+linnet_test(ops linnet_ops)
