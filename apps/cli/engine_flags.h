@@ -13,6 +13,8 @@ class OutputFile;
 
 namespace linnet::cli {
 
+inline constexpr int kMaxThreads = 1024;
+
 // The options of every command that runs a model.
 struct EngineFlags {
   int threads = 0;

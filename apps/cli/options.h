@@ -1,8 +1,8 @@
-// How a command describes its options. CLI11 is slow to compile, so only main.cpp and options.cpp
-// include it.
+// How a command describes its options. CLI11 is slow to compile, so only options.cpp includes it.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -50,5 +50,11 @@ class Options {
  private:
   CLI::App& app_;
 };
+
+// Parses the `arguments` that follow the command's name into the targets that `declare` adds.
+// Returns the help text if that was asked for. Throws a UsageError.
+std::optional<std::string> parse_options(const std::string& command, const std::string& summary,
+                                         const std::function<void(Options&)>& declare,
+                                         const std::vector<std::string>& arguments);
 
 }  // namespace linnet::cli

@@ -1,0 +1,67 @@
+#include "engine_flags.h"
+
+#include <cstdio>
+
+#include "base/error.h"
+#include "base/output_file.h"
+#include "engine/devices.h"
+#include "trace_formats.h"
+
+namespace linnet::cli {
+
+void EngineFlags::declare(Options& options) {
+  std::vector<std::string> devices;
+  for (const DeviceInfo& info : list_devices()) devices.push_back(info.name);
+  devices.emplace_back("auto");
+
+  options.add("--threads", threads, "Threads to use (default, or 0: all that this process may)")
+      .range(0, kMaxThreads);
+  options.add("--seed", seed, "Seed of all random numbers (default: 0)");
+  options.flag("--debug", debug, "Print each node's time, backend and kernel on stderr");
+  options.add("--profile", profile, "Write a trace that Perfetto opens").value_name("FILE");
+  options.add("--precision", precision, "Precision of the arithmetic (default: f32)")
+      .choices({"f32", "f16", "bf16"});
+  std::vector<Option> ways = {
+      options.add("--device", device, "Where to run (default: cpu); see `linnet devices`")
+          .choices(devices)
+          .value_name("NAME"),
+      options.flag("--vulkan", vulkan, "Short for --device vulkan"),
+      options.flag("--opengl", opengl, "Short for --device opengl"),
+      options.flag("--nnapi", nnapi, "Short for --device nnapi"),
+  };
+  for (size_t first = 0; first < ways.size(); ++first) {
+    for (size_t second = 0; second < first; ++second) ways[first].excludes(ways[second]);
+  }
+  options.flag("--no-fallback", no_fallback, "Fail if the device is absent, and not use the CPU");
+}
+
+ModelOptions EngineFlags::model_options() const {
+  if (precision != "f32") {
+    fail(ErrorCode::kNotImplemented, "this build does not compute in {}; use --precision f32",
+         precision);
+  }
+  ModelOptions options{.device = device, .allow_fallback = !no_fallback, .threads = threads};
+  if (vulkan) options.device = "vulkan";
+  if (opengl) options.device = "opengl";
+  if (nnapi) options.device = "nnapi";
+  return options;
+}
+
+TraceReport::TraceReport(const EngineFlags& flags) : debug_(flags.debug) {
+  if (!flags.profile.empty()) profile_ = std::make_unique<OutputFile>(flags.profile);
+}
+
+TraceReport::~TraceReport() = default;
+
+Trace* TraceReport::trace() { return debug_ || profile_ ? &trace_ : nullptr; }
+
+void TraceReport::write() {
+  if (debug_) std::fputs(trace_table(trace_).c_str(), stderr);
+  if (profile_) profile_->write(trace_json(trace_).text() + '\n');
+}
+
+void TraceReport::commit() {
+  if (profile_) profile_->commit();
+}
+
+}  // namespace linnet::cli

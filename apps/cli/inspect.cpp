@@ -1,0 +1,138 @@
+#include "base/error.h"
+#include "base/log.h"
+#include "command.h"
+#include "engine/describe.h"
+#include "formats/onnx/import.h"
+#include "formats/onnx/summary.h"
+#include "hub/resolve.h"
+#include "ir/text.h"
+#include "ops/registry.h"
+#include "print.h"
+
+namespace linnet::cli {
+namespace {
+
+int64_t node_count(const OnnxSummary& summary) {
+  int64_t count = 0;
+  for (const OnnxSummary::Operator& op : summary.operators) count += op.count;
+  return count;
+}
+
+Json ports_json(const std::vector<OnnxSummary::Port>& ports) {
+  std::vector<Json> entries;
+  for (const OnnxSummary::Port& port : ports) {
+    entries.push_back(
+        Json::object({{"name", port.name}, {"dtype", port.type}, {"shape", port.shape}}));
+  }
+  return entries;
+}
+
+Json summary_json(const std::filesystem::path& path, const OnnxSummary& summary) {
+  Json::Members operators;
+  std::vector<std::string> unsupported;
+  for (const OnnxSummary::Operator& op : summary.operators) {
+    operators.emplace_back(op.name, op.count);
+    if (!op.supported) unsupported.push_back(op.name);
+  }
+  return Json::object({
+      {"path", path.string()},
+      {"format", "onnx"},
+      {"ir_version", summary.ir_version},
+      {"opsets", Json::object(Json::Members(summary.opsets.begin(), summary.opsets.end()))},
+      {"producer", summary.producer},
+      {"inputs", ports_json(summary.inputs)},
+      {"outputs", ports_json(summary.outputs)},
+      {"nodes", node_count(summary)},
+      {"operators", Json::object(operators)},
+      {"unsupported_operators", unsupported},
+      {"parameters", summary.parameters},
+      {"parameter_bytes", summary.parameter_bytes},
+      {"metadata", Json::object(Json::Members(summary.metadata.begin(), summary.metadata.end()))},
+  });
+}
+
+std::string section(std::string_view title, const Table& rows) {
+  return rows.empty() ? "" : fmt::format("\n{}\n{}", title, format_table(rows, "  "));
+}
+
+Table ports_table(const std::vector<OnnxSummary::Port>& ports) {
+  Table rows;
+  for (const OnnxSummary::Port& port : ports) rows.push_back({port.name, port.type + port.shape});
+  return rows;
+}
+
+// Metadata may hold a whole vocabulary.
+std::string shortened(const std::string& text) {
+  constexpr size_t kShownBytes = 100;
+  if (text.size() <= kShownBytes) return text;
+  size_t end = kShownBytes;
+  while (end > 0 && (static_cast<unsigned char>(text[end]) & 0xC0U) == 0x80U) --end;  // in UTF-8
+  return text.substr(0, end) + "...";
+}
+
+std::string summary_text(const std::filesystem::path& path, const OnnxSummary& summary) {
+  std::string format = fmt::format("ONNX, IR version {}", summary.ir_version);
+  for (const auto& [domain, version] : summary.opsets) {
+    format += fmt::format(", {} opset {}", domain, version);
+  }
+  Table facts = {{"file", path.string()}, {"format", format}};
+  if (!summary.producer.empty()) facts.push_back({"producer", summary.producer});
+  facts.push_back({"nodes", std::to_string(node_count(summary))});
+  facts.push_back({"parameters", fmt::format("{} ({:.1f} MB)", summary.parameters,
+                                             double(summary.parameter_bytes) / (1 << 20))});
+  Table operators;
+  for (const OnnxSummary::Operator& op : summary.operators) {
+    operators.push_back({op.name, std::to_string(op.count), op.supported ? "" : "not supported"});
+  }
+  Table metadata;
+  for (const auto& [key, value] : summary.metadata) metadata.push_back({key, shortened(value)});
+
+  return format_table(facts) + section("Inputs", ports_table(summary.inputs)) +
+         section("Outputs", ports_table(summary.outputs)) + section("Operators", operators) +
+         section("Metadata", metadata);
+}
+
+std::string describe_imported(const std::filesystem::path& path) {
+  const ImportedModel model = import_onnx(path, standard_ops());
+  for (const std::string& warning : model.warnings) warn(warning);
+  if (!model.graph) {
+    fail(ErrorCode::kNotImplemented,
+         "{}: its graph depends on the input '{}'; `linnet run --debug` shows the nodes of one run",
+         path.string(), model.needed.front().name);
+  }
+  return to_text(*model.graph);
+}
+
+class InspectCommand : public Command {
+ public:
+  void declare(Options& options) override {
+    options.add("MODEL", model_, "An .onnx file, or a name on the hub").required();
+    const Option graph = options.flag("--graph", graph_, "Print the graph as imported");
+    options.flag("--optimized", optimized_, "Print the graph as compiled for the CPU")
+        .excludes(graph);
+    options.flag("--json", json_, "Print JSON");
+  }
+
+  void run() override {
+    const std::filesystem::path path = resolve_model(model_);
+    if (graph_ || optimized_) {
+      const std::string text = graph_ ? describe_imported(path) : describe_optimized(path, {});
+      print(json_ ? Json::object({{"graph", text}}).text() + '\n' : text);
+      return;
+    }
+    const OnnxSummary summary = summarize_onnx(path, standard_ops());
+    print(json_ ? summary_json(path, summary).text() + '\n' : summary_text(path, summary));
+  }
+
+ private:
+  std::string model_;
+  bool graph_ = false;
+  bool optimized_ = false;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> inspect_command() { return std::make_unique<InspectCommand>(); }
+
+}  // namespace linnet::cli

@@ -1,0 +1,108 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdio>
+#include <new>
+
+#include "base/error.h"
+#include "base/suggest.h"
+#include "command.h"
+#include "print.h"
+
+namespace linnet::cli {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kWrongUsage = 2;
+
+struct CommandEntry {
+  const char* name;
+  const char* summary;
+  std::unique_ptr<Command> (*create)();
+};
+
+constexpr std::array kCommands = {
+#ifdef LINNET_HAS_SPEAK
+    CommandEntry{"speak", "Turn text into speech", speak_command},
+    CommandEntry{"voices", "List the voices", voices_command},
+#endif
+    CommandEntry{"run", "Run a model on tensor files", run_command},
+    CommandEntry{"bench", "Time a model", bench_command},
+    CommandEntry{"inspect", "Show what a model file holds", inspect_command},
+    CommandEntry{"verify", "Compare a device's results with the reference's", verify_command},
+    CommandEntry{"devices", "Show what this machine has", devices_command},
+};
+
+std::string overview() {
+  Table rows;
+  for (const CommandEntry& entry : kCommands) rows.push_back({entry.name, entry.summary});
+  return "Linnet compiles and runs neural networks on this device.\n\n"
+         "Usage: linnet COMMAND [OPTIONS]\n\n" +
+         format_table(rows, "  ") +
+         "\n`linnet COMMAND --help` lists a command's options; `linnet --version` prints the "
+         "version.\n";
+}
+
+const CommandEntry& find_command(const std::string& name) {
+  std::vector<std::string> names;
+  for (const CommandEntry& entry : kCommands) {
+    if (name == entry.name) return entry;
+    names.emplace_back(entry.name);
+  }
+  const std::string hint = did_you_mean(name, names);
+  throw UsageError(fmt::format("'{}' is not a command; {}", name,
+                               hint.empty() ? "`linnet --help` lists them" : hint));
+}
+
+void dispatch(std::vector<std::string> arguments) {
+  if (arguments.empty()) throw UsageError("a command is required; `linnet --help` lists them");
+  if (arguments[0] == "--version") return print_line("linnet " LINNET_VERSION);
+  if (arguments[0] == "--help" || arguments[0] == "-h" || arguments[0] == "help") {
+    if (arguments.size() == 1) return print(overview());
+    arguments = {arguments[1], "--help"};
+  }
+
+  const CommandEntry& entry = find_command(arguments[0]);
+  arguments.erase(arguments.begin());
+  const std::unique_ptr<Command> command = entry.create();
+  const auto declare = [&](Options& options) { command->declare(options); };
+  if (const auto help = parse_options(entry.name, entry.summary, declare, arguments)) {
+    return print(*help);
+  }
+  command->run();
+}
+
+// A write that cannot be made must fail, and so be reported.
+void guard_streams() {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  // The next file opened would take a closed stream's number, and get what is printed.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
+int report(std::string_view message, int status) {
+  std::fputs(("linnet: error: " + on_one_line(message) + '\n').c_str(), stderr);
+  return status;
+}
+
+}  // namespace
+}  // namespace linnet::cli
+
+int main(int argc, char** argv) {
+  namespace cli = linnet::cli;
+  cli::guard_streams();
+  try {
+    cli::dispatch({argv + 1, argv + argc});
+    return 0;
+  } catch (const cli::UsageError& error) {
+    return cli::report(error.what(), cli::kWrongUsage);
+  } catch (const std::bad_alloc&) {
+    return cli::report("there is not enough memory; use a smaller model or input", cli::kFailed);
+  } catch (const std::exception& error) {
+    return cli::report(error.what(), cli::kFailed);
+  }
+}
