@@ -1,22 +1,9 @@
-if(NOT TARGET linnet_engine)
-  return()
-endif()
-
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-if(NOT TARGET linnet_speech OR NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/speak.cpp)
-  list(FILTER sources EXCLUDE REGEX "/(speak|voices)[^/]*$")
-endif()
 add_executable(linnet ${sources})
 target_compile_definitions(linnet PRIVATE LINNET_VERSION="${PROJECT_VERSION}")
-target_link_libraries(linnet PRIVATE linnet_engine linnet_formats linnet_ops linnet_hub CLI11::CLI11
+target_link_libraries(linnet PRIVATE linnet_engine linnet_hub linnet_speech CLI11::CLI11
                                      nlohmann_json::nlohmann_json)
-if(TARGET linnet_speech AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/speak.cpp)
-  target_compile_definitions(linnet PRIVATE LINNET_HAS_SPEAK)
-  target_link_libraries(linnet PRIVATE linnet_speech)
-endif()
-if(TARGET linnet-espeak)
-  add_dependencies(linnet linnet-espeak)
-endif()
+add_dependencies(linnet linnet-espeak)

@@ -24,10 +24,8 @@ struct CommandEntry {
 };
 
 constexpr std::array kCommands = {
-#ifdef LINNET_HAS_SPEAK
     CommandEntry{"speak", "Turn text into speech", speak_command},
     CommandEntry{"voices", "List the voices", voices_command},
-#endif
     CommandEntry{"run", "Run a model on tensor files", run_command},
     CommandEntry{"bench", "Time a model", bench_command},
     CommandEntry{"inspect", "Show what a model file holds", inspect_command},
