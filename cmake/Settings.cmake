@@ -10,7 +10,14 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
-option(LINNET_WERROR "Treat warnings as errors" OFF)
+# With CI's compiler the code is known to be clean, and using CI's flags shares its ccache. Another
+# compiler's new warnings must not stop a user's build.
+set(same_as_ci OFF)
+if("${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION} ${CMAKE_HOST_SYSTEM_PROCESSOR}"
+   STREQUAL "GNU 12.2.0 x86_64")
+  set(same_as_ci ON)
+endif()
+option(LINNET_WERROR "Treat warnings as errors" ${same_as_ci})
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 if(LINNET_WERROR)
   add_compile_options(-Werror)
