@@ -1,5 +1,8 @@
+#include <algorithm>
 #include <cstring>
+#include <utility>
 
+#include "base/range.h"
 #include "ops/common/elements.h"
 #include "ops/common/indices.h"
 #include "ops/common/operator.h"
@@ -7,25 +10,23 @@
 namespace linnet::ops {
 namespace {
 
-template <typename Wide>
-using Combine = Wide (*)(Wide, Wide);
+enum class Reduction : uint8_t { kNone, kAdd, kMul, kMax, kMin, kMean };
 
-// Null if updates replace the data.
-template <typename Wide>
-Combine<Wide> reduction_of(const Attributes& attributes) {
+Reduction reduction_of(const Attributes& attributes) {
   const std::string_view name = attributes.text("reduction", "none");
-  if (name == "none") return nullptr;
-  if (name == "add") return plus<Wide>;
-  if (name == "mul") return times<Wide>;
-  if (name == "max") return larger<Wide>;
-  if (name == "min") return smaller<Wide>;
-  fail(ErrorCode::kModel, "'reduction' must be none, add, mul, max or min, not '{}'", name);
+  if (name == "none") return Reduction::kNone;
+  if (name == "add") return Reduction::kAdd;
+  if (name == "mul") return Reduction::kMul;
+  if (name == "max") return Reduction::kMax;
+  if (name == "min") return Reduction::kMin;
+  if (name == "mean") return Reduction::kMean;
+  fail(ErrorCode::kModel, "'reduction' must be none, add, mul, max, min or mean, not '{}'", name);
 }
 
 void infer(ShapeRule& rule) {
   const Value& data = rule.input(0);
   const Value& updates = rule.input(2);
-  reduction_of<double>(rule.attributes());
+  if (reduction_of(rule.attributes()) == Reduction::kMean) input_type(rule, 0, Types::kNumbers);
   if (updates.dtype != data.dtype) {
     fail(ErrorCode::kModel, "the data is {}, but the updates are {}", name_of(data.dtype),
          name_of(updates.dtype));
@@ -53,9 +54,31 @@ void replace_blocks(const Call& call, std::span<const int64_t> blocks, int64_t b
   });
 }
 
+double mean_of(double sum, int64_t count) { return sum / static_cast<double>(count); }
+int64_t mean_of(int64_t sum, int64_t count) { return floor_div(sum, count); }
+uint64_t mean_of(uint64_t sum, int64_t count) { return sum / static_cast<uint64_t>(count); }
+
+// The data's own element counts as one term.
 template <typename Wide>
-void combine_blocks(const Call& call, std::span<const int64_t> blocks, int64_t block_elements,
-                    Combine<Wide> combine) {
+void sums_to_means(const Call& call, std::span<const int64_t> blocks, int64_t block_elements,
+                   std::span<Wide> sums) {
+  const std::span<int64_t> terms = call.scratch.take<int64_t>(std::ssize(sums) / block_elements);
+  std::ranges::fill(terms, 1);
+  for (const int64_t block : blocks) ++terms[block];
+  for (const int64_t block : blocks) {
+    const int64_t count = std::exchange(terms[block], 1);
+    for (Wide& sum : sums.subspan(block * block_elements, block_elements))
+      sum = mean_of(sum, count);
+  }
+}
+
+template <typename Wide>
+void reduce_blocks(const Call& call, std::span<const int64_t> blocks, int64_t block_elements,
+                   Reduction reduction) {
+  Wide (*combine)(Wide, Wide) = plus;
+  if (reduction == Reduction::kMul) combine = times;
+  if (reduction == Reduction::kMax) combine = larger;
+  if (reduction == Reduction::kMin) combine = smaller;
   const std::span<Wide> values = load<Wide>(call, call.input(0));
   const Wide* update = load<Wide>(call, call.input(2)).data();
   for (const int64_t block : blocks) {
@@ -63,6 +86,7 @@ void combine_blocks(const Call& call, std::span<const int64_t> blocks, int64_t b
       value = combine(value, *update++);
     }
   }
+  if (reduction == Reduction::kMean) sums_to_means(call, blocks, block_elements, values);
   store(values, call.output());
 }
 
@@ -71,12 +95,10 @@ void run(const Call& call) {
   const TensorView& indices = call.input(1);
   const std::span<const int64_t> blocks = load_blocks(call, indices, data.shape, 0);
   const int64_t block_elements = data.shape.elements(indices.shape.back(), data.shape.rank());
+  const Reduction reduction = reduction_of(call.attributes);
+  if (reduction == Reduction::kNone) return replace_blocks(call, blocks, block_elements);
   with_wide_type(data.dtype, [&]<typename Wide>(Wide) {
-    if (const Combine<Wide> combine = reduction_of<Wide>(call.attributes)) {
-      combine_blocks(call, blocks, block_elements, combine);
-    } else {
-      replace_blocks(call, blocks, block_elements);
-    }
+    reduce_blocks<Wide>(call, blocks, block_elements, reduction);
   });
 }
 
