@@ -1,0 +1,1 @@
+linnet_layer(audio linnet_base)

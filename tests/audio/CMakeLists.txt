@@ -1,0 +1,1 @@
+linnet_test(audio linnet_audio)
