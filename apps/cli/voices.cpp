@@ -1,0 +1,88 @@
+#include "hub/voices.h"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "command.h"
+#include "print.h"
+#include "tasks/speech/unicode.h"
+
+namespace linnet::cli {
+namespace {
+
+// Ignores case, accents, and the difference between en-US and en_US.
+std::u32string search_form(std::string_view text) {
+  std::u32string form = decomposed(from_utf8(text));
+  std::erase_if(form, is_combining_mark);
+  for (char32_t& c : form) c = c == '-' ? '_' : to_lower_case(c);
+  return form;
+}
+
+std::string language_of(const VoiceEntry& voice) {
+  if (voice.language_name.empty()) return voice.language;
+  return voice.language_name + (voice.country.empty() ? "" : " (" + voice.country + ")");
+}
+
+bool matches(const VoiceEntry& voice, const std::u32string& filter) {
+  const auto holds = [&](const std::string& text) {
+    return search_form(text).find(filter) != std::u32string::npos;
+  };
+  return holds(voice.name) || holds(language_of(voice)) ||
+         std::ranges::any_of(voice.aliases, holds);
+}
+
+Json to_json(const VoiceEntry& voice) {
+  return Json::object({{"name", voice.name},
+                       {"language", voice.language},
+                       {"language_name", language_of(voice)},
+                       {"quality", voice.quality},
+                       {"speakers", voice.speakers > 0 ? Json(voice.speakers) : Json()},
+                       {"bytes", voice.bytes},
+                       {"aliases", voice.aliases},
+                       {"cached", voice.cached}});
+}
+
+std::vector<std::string> to_row(const VoiceEntry& voice) {
+  return {voice.name, language_of(voice), voice.speakers > 0 ? std::to_string(voice.speakers) : "",
+          fmt::format("{:.0f} MB", static_cast<double>(voice.bytes) / 1e6),
+          voice.cached ? "cached" : ""};
+}
+
+class Voices : public Command {
+ public:
+  void declare(Options& options) override {
+    options.add("FILTER", filter_, "Part of a name, language or country: en_GB, german, high");
+    options.flag("--json", json_, "Print the result as JSON");
+  }
+
+  void run() override {
+    const std::u32string filter = search_form(filter_);
+    std::vector<Json> entries;
+    Table rows = {{"VOICE", "LANGUAGE", "SPEAKERS", "SIZE"}};
+    for (const VoiceEntry& voice : list_voices(HubSettings::from_environment())) {
+      if (!matches(voice, filter)) continue;
+      entries.push_back(to_json(voice));
+      rows.push_back(to_row(voice));
+    }
+    if (json_) {
+      print_json(entries);
+    } else if (entries.empty()) {
+      warn(fmt::format("no voice matches '{}'; `linnet voices` lists them all", filter_));
+    } else {
+      print(format_table(rows));
+    }
+  }
+
+ private:
+  std::string filter_;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> voices_command() { return std::make_unique<Voices>(); }
+
+}  // namespace linnet::cli

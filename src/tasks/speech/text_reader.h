@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/descriptor.h"
+#include "tasks/speech/text_decoder.h"
+#include "tasks/speech/text_splitter.h"
+
+namespace linnet {
+
+// The passages of a text, read no further ahead than needed. Errors name the source.
+class TextReader {
+ public:
+  static TextReader from_text(std::string_view text);
+  static TextReader from_file(const std::filesystem::path& path);
+  static TextReader from_standard_input();
+
+  // Waits for the next passage; nothing at the end. When a pipe or a terminal falls silent after a
+  // line or a sentence, that is taken as complete.
+  std::optional<Passage> next();
+  bool at_end();  // waits likewise
+
+  // A pipe or a terminal, for which next() may wait long.
+  bool is_live() const { return live_; }
+  const std::string& name() const { return name_; }
+
+ private:
+  explicit TextReader(std::string name) : name_(std::move(name)) {}
+  void attach(int descriptor);
+  void read_more();
+  void add(std::string_view bytes, bool is_last);
+
+  std::string name_;
+  Descriptor input_;  // empty once all is read
+  bool live_ = false;
+  bool paused_ = true;
+  TextDecoder decoder_;
+  TextSplitter splitter_;
+};
+
+}  // namespace linnet

@@ -1,0 +1,108 @@
+#include "tasks/speech/text_splitter.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "tasks/speech/unicode.h"
+
+namespace linnet {
+namespace {
+
+// Soft hyphen, zero-width space, word joiner, byte order mark, and the marks of direction.
+constexpr std::u32string_view kInvisible = U"\u00AD\u200B\u2060\uFEFF\u200E\u200F";
+constexpr std::u32string_view kLineBreaks = U"\n\r\u0085\u2028";
+constexpr std::u32string_view kParagraphBreaks = U"\f\u2029";
+constexpr std::u32string_view kSentenceMarks = U".?!";
+constexpr std::u32string_view kUnspacedSentenceMarks = U"。！？";
+
+bool is_one_of(char32_t c, std::u32string_view set) {
+  return set.find(c) != std::u32string_view::npos;
+}
+
+char32_t plain_form(char32_t c) {
+  if (is_one_of(c, U"‘’")) return '\'';
+  if (is_one_of(c, U"“”„")) return '"';
+  if (is_one_of(c, U"\u2010\u2011")) return '-';  // the hyphens of typesetters
+  return c;
+}
+
+// A full stop after a capital or a digit may mark an initial or an ordinal.
+bool ends_plainly(std::u32string_view text) {
+  text = text.substr(0, text.find_last_not_of(U"\"')") + 1);
+  if (text.size() < 2 || !is_one_of(text.back(), kSentenceMarks)) return false;
+  const char32_t before = text[text.size() - 2];
+  return is_lower_case(before) || is_caseless_letter(before) || is_combining_mark(before);
+}
+
+}  // namespace
+
+void TextSplitter::add(std::u32string_view text) {
+  for (const char32_t c : text) {
+    const bool second_half = c == '\n' && after_carriage_return_;
+    after_carriage_return_ = c == '\r';
+    if (second_half || is_one_of(c, kInvisible)) continue;
+    // Control characters count as spaces, which also keeps espeak-ng's commands out.
+    if (!is_space(c)) {
+      add_visible(plain_form(c));
+      continue;
+    }
+    word_length_ = 0;
+    if (is_one_of(c, kLineBreaks)) line_breaks_ = std::min(line_breaks_ + 1, 2);
+    if (line_breaks_ == 2 || is_one_of(c, kParagraphBreaks)) cut(/*ends_sentence=*/true);
+  }
+}
+
+void TextSplitter::add_visible(char32_t c) {
+  // An accent stays with its letter, unless there are absurdly many.
+  if (is_combining_mark(c) && word_length_ > 0 && text_.size() < 3 * kMaxPassage) {
+    text_ += c;
+    return;
+  }
+  // espeak-ng drops the end of a very long word. Some scripts put no spaces between theirs.
+  const size_t longest = is_caseless_letter(c) ? kMaxPassage : kMaxWord;
+  if (word_length_ == 0 || word_length_ >= longest) start_word(c);
+  text_ += c;
+  ++passage_length_;
+  ++word_length_;
+  if (is_one_of(c, kUnspacedSentenceMarks)) cut(/*ends_sentence=*/true);
+}
+
+void TextSplitter::start_word(char32_t first) {
+  const bool may_start_sentence = is_upper_case(first) || is_caseless_letter(first);
+  if (may_start_sentence && ends_plainly(text_)) cut(/*ends_sentence=*/true);
+  if (passage_length_ >= kMaxPassage) cut(/*ends_sentence=*/false);
+  if (!text_.empty()) {
+    text_ += ' ';
+    ++passage_length_;
+  }
+  word_length_ = 0;
+  line_breaks_ = 0;
+}
+
+void TextSplitter::pause() {
+  if (line_breaks_ > 0 || (word_length_ == 0 && ends_plainly(text_))) cut(/*ends_sentence=*/true);
+}
+
+void TextSplitter::finish() { cut(/*ends_sentence=*/true); }
+
+void TextSplitter::cut(bool ends_sentence) {
+  if (std::ranges::any_of(text_, is_letter_or_digit)) {
+    ready_.push_back({composed(text_), ends_sentence});
+    inside_sentence_ = !ends_sentence;
+  } else if (inside_sentence_ && ends_sentence) {
+    ready_.push_back({composed(text_), true});
+    inside_sentence_ = false;
+  }
+  text_.clear();
+  passage_length_ = 0;
+  word_length_ = 0;
+}
+
+std::optional<Passage> TextSplitter::next() {
+  if (ready_.empty()) return std::nullopt;
+  Passage passage = std::move(ready_.front());
+  ready_.pop_front();
+  return passage;
+}
+
+}  // namespace linnet

@@ -1,0 +1,94 @@
+#include "tasks/speech/utterance.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/log.h"
+#include "tasks/speech/unicode.h"
+
+namespace linnet {
+namespace {
+
+constexpr size_t kNone = std::u32string_view::npos;
+
+// The length of the first piece: up to the last clause mark if that leaves a fair share, or else
+// the last space.
+size_t piece_length(std::u32string_view phonemes) {
+  const std::u32string_view longest = phonemes.substr(0, UtteranceBuilder::kMaxPhonemes);
+  const size_t mark = longest.find_last_of(U",:;.?!");
+  if (mark != kNone && mark >= longest.size() / 3) return mark + 1;
+  const size_t space = longest.rfind(' ');
+  return space != kNone ? space + 1 : longest.size();
+}
+
+void append(std::vector<int64_t>& ids, const std::vector<int64_t>& more) {
+  ids.insert(ids.end(), more.begin(), more.end());
+}
+
+}  // namespace
+
+void UtteranceBuilder::add(std::u32string_view phonemes) {
+  pending_ += phonemes;
+  while (pending_.size() > kMaxPhonemes) emit(piece_length(pending_));
+}
+
+void UtteranceBuilder::end_sentence() {
+  while (!pending_.empty()) emit(pending_.size());
+  starts_sentence_ = true;
+}
+
+std::vector<Utterance> UtteranceBuilder::take() { return std::exchange(ready_, {}); }
+
+// Makes an utterance of at most `length` pending phonemes: fewer if one of them asks for silence.
+void UtteranceBuilder::emit(size_t length) {
+  const std::vector<int64_t>& pad = config_.ids.at(U"_");
+  Utterance utterance{.ids = config_.ids.at(U"^"), .starts_sentence = starts_sentence_};
+  append(utterance.ids, pad);
+  bool audible = false;
+  std::u32string_view rest = std::u32string_view(pending_).substr(0, length);
+  rest.remove_prefix(std::min(rest.find_first_not_of(' '), rest.size()));
+  while (!rest.empty() && utterance.silence_after == 0) {
+    const std::u32string symbol = first_symbol(rest);
+    rest.remove_prefix(symbol.size());
+    utterance.phonemes += symbol;
+    if (const std::vector<int64_t>* ids = ids_of(symbol)) {
+      append(utterance.ids, *ids);
+      append(utterance.ids, pad);
+      audible = audible || is_letter_or_digit(symbol.front());
+    }
+    const auto silence = config_.silence_after.find(symbol);
+    if (silence != config_.silence_after.end()) utterance.silence_after = silence->second;
+  }
+  append(utterance.ids, config_.ids.at(U"$"));
+  pending_.erase(0, length - rest.size());
+  // Given punctuation alone, a voice mumbles.
+  if (!audible) return;
+  ready_.push_back(std::move(utterance));
+  starts_sentence_ = false;
+}
+
+std::u32string UtteranceBuilder::first_symbol(std::u32string_view phonemes) const {
+  for (const std::u32string& cluster : config_.vowel_clusters) {
+    if (phonemes.starts_with(cluster)) return cluster;
+  }
+  return {phonemes.front()};
+}
+
+// Null, with a warning the first time, for a symbol that the voice lacks.
+const std::vector<int64_t>* UtteranceBuilder::ids_of(const std::u32string& symbol) {
+  auto found = config_.ids.find(symbol);
+  if (found == config_.ids.end() && config_.phoneme_type == PhonemeType::kText) {
+    // The older of these voices were trained on lower case.
+    found = config_.ids.find({to_lower_case(symbol.front())});
+  }
+  if (found != config_.ids.end()) return &found->second;
+  if (missing_.insert(symbol).second) {
+    warn(fmt::format("the voice has no symbol '{}' (U+{:04X}), so it is left out", to_utf8(symbol),
+                     static_cast<uint32_t>(symbol.front())));
+  }
+  return nullptr;
+}
+
+}  // namespace linnet

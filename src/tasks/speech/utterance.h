@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tasks/speech/voice_config.h"
+
+namespace linnet {
+
+// What one run of the model speaks: a sentence, or a piece of a long one.
+struct Utterance {
+  std::u32string phonemes;
+  std::vector<int64_t> ids;  // ^ _ then each symbol followed by _ then $
+  bool starts_sentence = true;
+  double silence_after = 0;  // seconds that the config asks for
+};
+
+// Gathers phonemes into utterances, with Piper's ids.
+class UtteranceBuilder {
+ public:
+  // About 600 ids, or 20 seconds. Attention's cost grows with the square of the length, and voices
+  // are trained on shorter clips.
+  static constexpr size_t kMaxPhonemes = 300;
+
+  // `config` must outlive the builder.
+  explicit UtteranceBuilder(const VoiceConfig& config) : config_(config) {}
+
+  // `phonemes` are decomposed, and include spaces and punctuation.
+  void add(std::u32string_view phonemes);
+  void end_sentence();
+
+  // The utterances completed since the last call.
+  std::vector<Utterance> take();
+
+ private:
+  void emit(size_t length);
+  std::u32string first_symbol(std::u32string_view phonemes) const;
+  const std::vector<int64_t>* ids_of(const std::u32string& symbol);
+
+  const VoiceConfig& config_;
+  std::u32string pending_;
+  std::vector<Utterance> ready_;
+  bool starts_sentence_ = true;
+  std::set<std::u32string> missing_;  // already warned about
+};
+
+}  // namespace linnet

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace linnet {
+
+enum class PhonemeType : uint8_t { kEspeak, kText };
+
+// A Piper voice's NAME.onnx.json. A symbol is one code point, or several for a vowel cluster.
+struct VoiceConfig {
+  // Beyond these a voice makes noise, or minutes of audio from one word.
+  static constexpr double kMaxNoise = 2;
+  static constexpr double kMaxStretch = 10;
+  static constexpr double kMaxSilenceSeconds = 60;
+
+  int sample_rate = 0;
+  PhonemeType phoneme_type = PhonemeType::kEspeak;
+  std::string espeak_voice;
+  std::map<std::u32string, std::vector<int64_t>> ids;  // holds at least _ ^ and $
+  std::vector<std::u32string> vowel_clusters;          // longest first
+  std::map<std::u32string, double> silence_after;      // seconds, by symbol
+
+  int64_t speakers = 1;
+  int64_t default_speaker = 0;
+  std::map<std::string, int64_t> speaker_ids;
+
+  double noise_scale = 0.667;
+  double length_scale = 1;
+  double noise_w = 0.8;
+
+  static VoiceConfig parse(std::string_view text);
+
+  // The id of a speaker given by name or, failing that, by number.
+  int64_t find_speaker(const std::string& name_or_number) const;
+};
+
+struct Voice {
+  std::filesystem::path model;
+  VoiceConfig config;
+
+  // `file` is the model, with NAME.onnx.json or NAME.json beside it, or is that config.
+  static Voice open(const std::filesystem::path& file);
+};
+
+}  // namespace linnet

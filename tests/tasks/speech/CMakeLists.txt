@@ -1,0 +1,2 @@
+linnet_test(speech linnet_speech)
+add_dependencies(speech_test linnet-espeak)
