@@ -1,0 +1,1 @@
+linnet_test(hub linnet_hub)
