@@ -14,7 +14,7 @@ void EngineFlags::declare(Options& options) {
   for (const DeviceInfo& info : list_devices()) devices.push_back(info.name);
   devices.emplace_back("auto");
 
-  options.add("--threads", threads, "Threads to use (default, or 0: all that this process may)")
+  options.add("--threads", threads, "Threads to use (default: one for each usable core)")
       .range(0, kMaxThreads);
   options.add("--seed", seed, "Seed of all random numbers (default: 0)");
   options.flag("--debug", debug, "Print each node's time, backend and kernel on stderr");
@@ -32,7 +32,8 @@ void EngineFlags::declare(Options& options) {
   for (size_t first = 0; first < ways.size(); ++first) {
     for (size_t second = 0; second < first; ++second) ways[first].excludes(ways[second]);
   }
-  options.flag("--no-fallback", no_fallback, "Fail if the device is absent, and not use the CPU");
+  options.flag("--no-fallback", no_fallback,
+               "Fail if the device is absent, in place of using the CPU");
 }
 
 ModelOptions EngineFlags::model_options() const {
@@ -48,7 +49,7 @@ ModelOptions EngineFlags::model_options() const {
 }
 
 TraceReport::TraceReport(const EngineFlags& flags) : debug_(flags.debug) {
-  if (!flags.profile.empty()) profile_ = std::make_unique<OutputFile>(flags.profile);
+  if (flags.profile) profile_ = std::make_unique<OutputFile>(*flags.profile);
 }
 
 TraceReport::~TraceReport() = default;

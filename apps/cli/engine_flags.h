@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "engine/model.h"
@@ -20,7 +21,7 @@ struct EngineFlags {
   int threads = 0;
   uint64_t seed = 0;
   bool debug = false;
-  std::string profile;
+  std::optional<std::string> profile;
   std::string precision = "f32";
   std::string device = "cpu";
   bool vulkan = false;

@@ -30,7 +30,8 @@ Option add_number(CLI::App& app, const std::string& names, Target& target, const
     return to_number<Number>(text) ? "" : fmt::format("'{}' is not {}", text, kind);
   };
   const auto store = [&target](const CLI::results_t& texts) {
-    target = to_number<Number>(texts[0]).value();
+    const Number number = to_number<Number>(texts[0]).value();  // `check` has run
+    target = number;
     return true;
   };
   return Option(app.add_option(names, CLI::callback_t(store), help)->check(check))
@@ -137,6 +138,10 @@ std::optional<std::string> parse_options(const std::string& command, const std::
     app.parse(std::vector(arguments.rbegin(), arguments.rend()));  // CLI11 pops from the back
   } catch (const CLI::CallForHelp&) {
     return app.help();
+  } catch (const CLI::ArgumentMismatch& error) {
+    const std::string_view message = error.what();  // "--threads: 1 required N missing"
+    throw UsageError(
+        fmt::format("{} takes exactly one value", message.substr(0, message.find(':'))));
   } catch (const CLI::ParseError& error) {
     throw UsageError(error.what());
   }

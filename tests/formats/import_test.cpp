@@ -11,7 +11,7 @@ namespace {
 class Import : public testing::Test {
  protected:
   ImportedModel load(const std::string& graph, const std::vector<NamedTensor>& known = {}) {
-    return import_onnx(folder.write("m.onnx", model(graph)), standard_ops(), known);
+    return import_onnx(folder_.write("m.onnx", model(graph)), standard_ops(), known);
   }
 
   std::string refusal(const std::string& graph, const std::vector<NamedTensor>& known = {}) {
@@ -32,8 +32,8 @@ class Import : public testing::Test {
     return text;
   }
 
-  TemporaryFolder folder;
-  std::string x = input("x", kFloat, {"n", 4});
+  TemporaryFolder folder_;
+  std::string x_ = input("x", kFloat, {"n", 4});
 };
 
 TEST_F(Import, SizesOfOneNameAreOneSymbolAndPlaceholdersAreNot) {
@@ -50,7 +50,7 @@ TEST_F(Import, SizesOfOneNameAreOneSymbolAndPlaceholdersAreNot) {
 
 TEST_F(Import, AnInitializerListedAsAnInputIsAConstant) {
   const ImportedModel imported =
-      load(x + input("w", kFloat, {4}) + initializer(float_tensor("w", {1, 2, 3, 4})) +
+      load(x_ + input("w", kFloat, {4}) + initializer(float_tensor("w", {1, 2, 3, 4})) +
            node("Add", {"x", "w"}, {"y"}) + output("y") + output("x") + output("w"));
   ASSERT_EQ(imported.inputs.size(), 1U);
   EXPECT_EQ(imported.graph->outputs()[1].value, imported.graph->inputs()[0]);
@@ -72,7 +72,7 @@ TEST_F(Import, SortsALongChainGivenBackwards) {
 }
 
 TEST_F(Import, KeepsTheOrderOfSortedNodes) {
-  const ImportedModel imported = load(x + node("Exp", {"x"}, {"a"}) + node("Tanh", {"x"}, {"b"}) +
+  const ImportedModel imported = load(x_ + node("Exp", {"x"}, {"a"}) + node("Tanh", {"x"}, {"b"}) +
                                       node("Add", {"b", "a"}, {"c"}) + output("c"));
   std::string order;
   for (const Node* step : imported.graph->nodes()) order += step->name;
@@ -82,11 +82,11 @@ TEST_F(Import, KeepsTheOrderOfSortedNodes) {
 TEST_F(Import, RefusesBadWiring) {
   EXPECT_CONTAINS(refusal(node("Exp", {"b"}, {"a"}) + node("Exp", {"a"}, {"b"}) + output("b")),
                   "m.onnx: Exp 'a': it depends on its own output");
-  EXPECT_CONTAINS(refusal(x + node("Exp", {"z"}, {"y"}) + output("y")),
+  EXPECT_CONTAINS(refusal(x_ + node("Exp", {"z"}, {"y"}) + output("y")),
                   "Exp 'y': nothing defines its input 'z'");
-  EXPECT_CONTAINS(refusal(x + node("Exp", {"x"}, {"x"}) + output("x")), "'x' is defined twice");
-  EXPECT_CONTAINS(refusal(x + output("y")), "nothing defines the output 'y'");
-  EXPECT_CONTAINS(refusal(x), "no outputs");
+  EXPECT_CONTAINS(refusal(x_ + node("Exp", {"x"}, {"x"}) + output("x")), "'x' is defined twice");
+  EXPECT_CONTAINS(refusal(x_ + output("y")), "nothing defines the output 'y'");
+  EXPECT_CONTAINS(refusal(x_), "no outputs");
 }
 
 TEST_F(Import, ListsEveryUnknownOperatorOnce) {
@@ -99,12 +99,12 @@ TEST_F(Import, ListsEveryUnknownOperatorOnce) {
 
 TEST_F(Import, TheDefaultDomainHasTwoNames) {
   EXPECT_EQ(
-      output_shape(load(x + node("Exp", {"x"}, {"y"}, bytes_field(7, "ai.onnx")) + output("y"))),
+      output_shape(load(x_ + node("Exp", {"x"}, {"y"}, bytes_field(7, "ai.onnx")) + output("y"))),
       "[n, 4]");
 }
 
 TEST_F(Import, ChecksEachNodeAgainstItsOperator) {
-  const auto with = [&](const std::string& step) { return refusal(x + step + output("y")); };
+  const auto with = [&](const std::string& step) { return refusal(x_ + step + output("y")); };
   EXPECT_CONTAINS(with(node("Add", {"x"}, {"y"})), "Add 'y': it has 1 input, but should have 2");
   EXPECT_CONTAINS(with(node("Exp", {"x"}, {"y", "z"})), "it has 2 outputs, but should have 1");
   EXPECT_CONTAINS(with(node("Add", {"", "x"}, {"y"})), "input 0 is left out");
@@ -119,17 +119,17 @@ TEST_F(Import, ChecksEachNodeAgainstItsOperator) {
 
 TEST_F(Import, RefusesUnsupportedTypesOnlyWhereUsed) {
   const std::string words = initializer(tensor("w", kString, {}));
-  EXPECT_TRUE(load(x + words + output("x")).graph);
+  EXPECT_TRUE(load(x_ + words + output("x")).graph);
   EXPECT_CONTAINS(refusal(words + node("Identity", {"w"}, {"y"}) + output("y")),
                   "Identity 'y': initializer 'w': the element type string is not supported");
   EXPECT_CONTAINS(refusal(input("s", kString, {1}) + output("s")), "input 's': the element type");
 }
 
 TEST_F(Import, WarnsOfNewerVersions) {
-  const std::string graph = x + output("x");
+  const std::string graph = x_ + output("x");
   EXPECT_TRUE(load(graph).warnings.empty());
   const ImportedModel imported =
-      import_onnx(folder.write("new.onnx", model(graph, 99, 77)), standard_ops());
+      import_onnx(folder_.write("new.onnx", model(graph, 99, 77)), standard_ops());
   ASSERT_EQ(imported.warnings.size(), 2U);
   EXPECT_CONTAINS(imported.warnings[0], "IR version 77");
   EXPECT_CONTAINS(imported.warnings[1], "opset 99");
@@ -137,7 +137,7 @@ TEST_F(Import, WarnsOfNewerVersions) {
 
 TEST_F(Import, ShapeArithmeticBecomesAnAttribute) {
   const ImportedModel imported =
-      load(x + input("flat", kFloat, {"m"}) + node("Shape", {"x"}, {"s"}) +
+      load(x_ + input("flat", kFloat, {"m"}) + node("Shape", {"x"}, {"s"}) +
            node("Reshape", {"flat", "s"}, {"y"}) + output("y"));
   EXPECT_EQ(needs(imported), "");
   EXPECT_EQ(imported.graph->outputs()[0].value->shape[1].constant(), 4);
@@ -155,7 +155,7 @@ TEST_F(Import, SizesGivenAsDataAreReadOnceInEachRun) {
 }
 
 TEST_F(Import, AxesGivenAsInputsAreNeededOneAfterAnother) {
-  const std::string graph = x + input("a", kInt64, {1}) + input("b", kInt64, {1}) +
+  const std::string graph = x_ + input("a", kInt64, {1}) + input("b", kInt64, {1}) +
                             node("Unsqueeze", {"x", "a"}, {"t"}) + node("Neg", {"b"}, {"c"}) +
                             node("Unsqueeze", {"t", "c"}, {"y"}) + output("y");
   const ImportedModel unknown = load(graph);
@@ -173,7 +173,7 @@ TEST_F(Import, AxesGivenAsInputsAreNeededOneAfterAnother) {
 }
 
 TEST_F(Import, AxesMadeFromASizeNeedOnlyThatShape) {
-  const std::string graph = x + input("v", kFloat, {"k"}) + node("Shape", {"v"}, {"a"}) +
+  const std::string graph = x_ + input("v", kFloat, {"k"}) + node("Shape", {"v"}, {"a"}) +
                             node("Unsqueeze", {"x", "a"}, {"y"}) + output("y");
   const Tensor v(DType::kF32, {2});
   const ImportedModel imported = load(graph, {{"v", v}});
@@ -201,7 +201,7 @@ TEST_F(Import, AnOpenRankNeedsAShape) {
 }
 
 TEST_F(Import, RefusesAxesThatDependOnFloats) {
-  EXPECT_CONTAINS(refusal(x + input("f", kFloat, {1}) +
+  EXPECT_CONTAINS(refusal(x_ + input("f", kFloat, {1}) +
                           node("Cast", {"f"}, {"a"}, int_attribute("to", kInt64)) +
                           node("Unsqueeze", {"x", "a"}, {"y"}) + output("y")),
                   "Unsqueeze 'y': 'axes' depends on the elements of the input 'f'");

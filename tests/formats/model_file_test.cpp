@@ -125,46 +125,46 @@ class ExternalData : public testing::Test {
     return imported.graph->outputs()[0].value->constant->load().as<float>()[1];
   }
 
-  TemporaryFolder folder;
-  std::string data = "?" + bytes_of<float>({3, 7});
+  TemporaryFolder folder_;
+  std::string data_ = "?" + bytes_of<float>({3, 7});
 };
 
 TEST_F(ExternalData, IsReadAtAnyAlignment) {
-  folder.write("sub/w.bin", data);
-  EXPECT_EQ(last_weight(folder.write("m.onnx", model_reading("./sub/w.bin"))), 7);
+  folder_.write("sub/w.bin", data_);
+  EXPECT_EQ(last_weight(folder_.write("m.onnx", model_reading("./sub/w.bin"))), 7);
 }
 
 TEST_F(ExternalData, IsFoundBesideALink) {
-  fs::create_directory(folder.path() / "snapshot");
-  const fs::path link = folder.path() / "snapshot/m.onnx";
-  fs::create_symlink(folder.write("blobs/1", model_reading("w.bin")), link);
-  fs::create_symlink(folder.write("blobs/2", data), folder.path() / "snapshot/w.bin");
+  fs::create_directory(folder_.path() / "snapshot");
+  const fs::path link = folder_.path() / "snapshot/m.onnx";
+  fs::create_symlink(folder_.write("blobs/1", model_reading("w.bin")), link);
+  fs::create_symlink(folder_.write("blobs/2", data_), folder_.path() / "snapshot/w.bin");
   EXPECT_EQ(last_weight(link), 7);
 }
 
 TEST_F(ExternalData, IsFoundBesideALinksTarget) {
-  folder.write("real/w.bin", data);
-  fs::create_symlink(folder.write("real/m.onnx", model_reading("w.bin")), folder.path() / "link");
-  EXPECT_EQ(last_weight(folder.path() / "link"), 7);
+  folder_.write("real/w.bin", data_);
+  fs::create_symlink(folder_.write("real/m.onnx", model_reading("w.bin")), folder_.path() / "link");
+  EXPECT_EQ(last_weight(folder_.path() / "link"), 7);
 }
 
 TEST_F(ExternalData, MustStayInTheFolder) {
-  const fs::path outside = folder.write("model-private/w.bin", data);
-  fs::create_directory(folder.path() / "model");
-  fs::create_symlink(outside, folder.path() / "model/link.bin");
+  const fs::path outside = folder_.write("model-private/w.bin", data_);
+  fs::create_directory(folder_.path() / "model");
+  fs::create_symlink(outside, folder_.path() / "model/link.bin");
   for (const std::string& location :
        {"../model-private/w.bin"s, "a/../../model-private/w.bin"s, outside.string(), "link.bin"s}) {
-    EXPECT_CONTAINS(refusal(folder.write("model/m.onnx", model_reading(location))),
+    EXPECT_CONTAINS(refusal(folder_.write("model/m.onnx", model_reading(location))),
                     "outside the model's folder");
   }
 }
 
 TEST_F(ExternalData, MustBeWhole) {
   const auto with_offset = [&](const std::string& offset) {
-    return refusal(folder.write("m.onnx", model_reading("w.bin", offset)));
+    return refusal(folder_.write("m.onnx", model_reading("w.bin", offset)));
   };
   EXPECT_CONTAINS(with_offset("1"), "w.bin is missing");
-  folder.write("w.bin", data);
+  folder_.write("w.bin", data_);
   EXPECT_CONTAINS(with_offset("2"), "'w.bin' is cut off");
   EXPECT_CONTAINS(with_offset("18446744073709551615"), "'w.bin' is cut off");
   EXPECT_CONTAINS(with_offset("-1"), "not a number of bytes");

@@ -26,7 +26,7 @@ std::string npy(const std::string& header, const std::string& data) {
 class TensorFile : public testing::Test {
  protected:
   Tensor read(const std::string& name, const std::string& bytes, const char* shape = "[...]") {
-    return read_tensor_file(folder.write(name, bytes), DeclaredShape::parse(shape));
+    return read_tensor_file(folder_.write(name, bytes), DeclaredShape::parse(shape));
   }
 
   std::string refusal(const std::string& name, const std::string& bytes,
@@ -34,7 +34,7 @@ class TensorFile : public testing::Test {
     return error_of([&] { read(name, bytes, shape); });
   }
 
-  TemporaryFolder folder;
+  TemporaryFolder folder_;
 };
 
 TEST_F(TensorFile, DecodesTypedFieldsPackedOrNot) {

@@ -39,8 +39,9 @@ OnnxSummary summarize(const onnx::ModelFile& file, const OpSet& ops) {
   for (const auto& [type, count] : onnx::count_operators(file.graph)) {
     summary.operators.push_back({type, count, onnx::find_operator(ops, type) != nullptr});
   }
-  std::stable_sort(summary.operators.begin(), summary.operators.end(),
-                   [](const auto& a, const auto& b) { return a.count > b.count; });
+  std::sort(summary.operators.begin(), summary.operators.end(), [](const auto& a, const auto& b) {
+    return a.count != b.count ? a.count > b.count : a.name < b.name;
+  });
 
   for (const onnx::TensorProto& tensor : file.graph.initializers) {
     const int64_t elements = Shape(tensor.dims).checked_elements();
