@@ -1,0 +1,129 @@
+// The SIMD routines: float32 pointers and sizes in, nothing allocated, nothing thrown. Each is
+// written once over Highway and compiled for every instruction set. Strides count elements.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "base/noise.h"
+#include "base/range.h"
+#include "kernels/isa.h"
+#include "kernels/pointwise_program.h"
+
+namespace linnet::kernels {
+
+// The left operand of a product is staged as [depth block][row][kBlock], zero-padded in depth.
+// Its rows are then a fixed distance apart, and a convolution's taps are mere offsets.
+inline constexpr int64_t kBlock = 16;
+
+struct Activation {
+  enum class Kind : uint8_t { kNone, kRelu, kLeakyRelu };
+
+  Kind kind = Kind::kNone;
+  float slope = 0;
+};
+
+// Rows of channels, as a product or a convolution reads them.
+struct Source {
+  const float* data = nullptr;  // the first channel of row `rows.begin`
+  int64_t row_stride = 0;
+  Range rows;  // every other row is zero, and is not read
+  int64_t channels = 0;
+  Activation activation;
+};
+
+// Where sums go: out = activation((sum + bias + addends) * scale).
+struct Sink {
+  struct Operand {
+    const float* data = nullptr;  // the first column of row `rows.begin`; null if there is none
+    int64_t row_stride = 0;
+  };
+
+  float* data = nullptr;  // likewise
+  int64_t row_stride = 0;
+  Range rows;  // every other row is dropped
+  int64_t columns = 0;
+  const float* bias = nullptr;  // readable up to a whole number of vectors
+  std::array<Operand, 2> addends;
+  Operand scale;  // one for each row
+  Activation activation;
+};
+
+// sums[row][panel column] = the sum over taps and depth of left[tap][row][depth] * right.
+struct Product {
+  const float* left = nullptr;  // staged
+  int64_t left_block_stride = 0;
+  int64_t left_tap_stride = 0;
+  const float* right = nullptr;  // one panel: [tap][depth][panel_width]
+  int64_t right_tap_stride = 0;
+  int64_t taps = 1;
+  int64_t blocks = 0;  // of depth
+  int64_t rows = 0;
+  float* sums = nullptr;  // [rows][panel_width]
+  // Weights that a later product reads: they are brought into cache a little at a time.
+  const float* upcoming = nullptr;
+  int64_t upcoming_size = 0;
+};
+
+// Tiles of a Toom-Cook convolution (toom_cook_points.h). Tile t covers the rows
+// first_rows[t] + i * dilation.
+struct Tiles {
+  const int64_t* first_rows = nullptr;
+  int64_t count = 0;
+  int64_t dilation = 1;
+  int64_t points = 0;
+  int64_t outputs = 0;  // of each tile
+};
+
+struct KernelTable {
+  Isa isa = Isa::kScalar;
+  int64_t panel_width = 0;  // the columns of a register tile
+  int64_t tile_rows = 0;    // and its most rows
+
+  // Stages the rows first + i * step, for i below count.
+  void (*stage)(const Source& source, int64_t first, int64_t step, int64_t count, float* staged,
+                int64_t block_stride) = nullptr;
+  void (*multiply)(const Product& product) = nullptr;
+  // For a few columns only, where a panel would be mostly padding. `right` is [tap][depth] for
+  // column 0, then for column 1, and so on.
+  void (*multiply_narrow)(const Product& product, int64_t columns) = nullptr;
+  // `sums` is [rows.size()][panel_width].
+  void (*finish)(const float* sums, Range rows, const Sink& sink) = nullptr;
+
+  // Reads each tile's rows, moved by `shift`, and stages them as [point][block][tile][kBlock].
+  void (*toom_input)(const Source& source, const Tiles& tiles, int64_t shift, float* staged,
+                     int64_t point_stride, int64_t block_stride) = nullptr;
+  // From `taps` arrays of `size` weights, the two for the points +a and -a of pair `pair`.
+  void (*toom_weights)(int64_t points, int64_t pair, const float* weights, int64_t taps,
+                       int64_t size, float* plus, float* minus) = nullptr;
+  // `sums` is [point][tile][panel_width].
+  void (*toom_output)(const float* sums, int64_t point_stride, const Tiles& tiles,
+                      const Sink& sink) = nullptr;
+
+  // Row r reads the source's rows r * stride + shift + tap * dilation. `weights` is
+  // [tap][round_up(channels, kBlock)].
+  void (*depthwise)(const Source& source, const float* weights, int64_t taps, int64_t stride,
+                    int64_t dilation, int64_t shift, const Sink& sink) = nullptr;
+
+  // Copies, transposes or broadcasts into rows that are dense.
+  void (*copy_matrix)(const float* source, int64_t row_stride, int64_t column_stride, int64_t rows,
+                      int64_t columns, float* target, int64_t target_stride) = nullptr;
+  void (*evaluate)(const PointwiseTile& tile) = nullptr;
+
+  // Along each dense row. `shift` may be null; without `centered` the mean is taken as zero.
+  void (*softmax)(const float* source, int64_t rows, int64_t columns, float* target) = nullptr;
+  void (*normalize)(const float* source, int64_t rows, int64_t columns, bool centered,
+                    float epsilon, const float* scale, const float* shift, float* target) = nullptr;
+
+  // target[i] = mean + scale * normal_noise(key, positions.begin + i).
+  void (*normal_noise)(NoiseKey key, Range positions, float mean, float scale,
+                       float* target) = nullptr;
+
+  // Does nothing but independent multiply-adds in registers, and returns how many flops that was.
+  double (*spin_multiply_adds)(int64_t rounds) = nullptr;
+};
+
+// `isa` must be one of supported_isas().
+KernelTable kernels_for(Isa isa);
+
+}  // namespace linnet::kernels

@@ -1,0 +1,211 @@
+// Runs a PointwiseTile.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/pointwise.cpp"
+#include <hwy/foreach_target.h>  // compiles this file again for each instruction set
+
+#include <hwy/contrib/math/math-inl.h>
+
+#include "kernels/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace linnet::kernels::HWY_NAMESPACE {
+namespace {
+
+constexpr int64_t kPieceSize = 512;
+
+using Piece = std::array<float, kPieceSize>;
+
+HWY_INLINE Vec truth(hn::Mask<Floats> mask) { return hn::IfThenElseZero(mask, splat(1)); }
+
+HWY_INLINE Vec keeping_nan(Vec a, Vec b, Vec result) {
+  return hn::IfThenElse(hn::Or(hn::IsNaN(a), hn::IsNaN(b)), hn::Add(a, b), result);
+}
+
+HWY_INLINE Vec gelu(Vec x) {
+  const Vec gate = hn::Add(erf(hn::Mul(x, splat(std::numbers::sqrt2_v<float> / 2))), splat(1));
+  return hn::Mul(hn::Mul(x, splat(0.5F)), gate);
+}
+
+HWY_INLINE Vec softplus(Vec x) {
+  return hn::Add(relu(x), hn::Log1p(kFloats, exp(hn::Neg(hn::Abs(x)))));
+}
+
+template <Opcode kOpcode>
+HWY_INLINE Vec apply(Vec a, Vec b, Vec c, Vec slope) {
+  using enum Opcode;
+  switch (kOpcode) {
+    case kCopy:
+      return a;
+    case kNeg:
+      return hn::Neg(a);
+    case kAbs:
+      return hn::Abs(a);
+    case kSqrt:
+      return hn::Sqrt(a);
+    case kReciprocal:
+      return hn::Div(splat(1), a);
+    case kCeil:
+      return hn::Ceil(a);
+    case kFloor:
+      return hn::Floor(a);
+    case kExp:
+      return exp(a);
+    case kTanh:
+      return tanh(a);
+    case kSigmoid:
+      return sigmoid(a);
+    case kErf:
+      return erf(a);
+    case kGelu:
+      return gelu(a);
+    case kSoftplus:
+      return softplus(a);
+    case kRelu:
+      return relu(a);
+    case kLeakyRelu:
+      return leaky_relu(a, slope);
+    case kIsZero:
+      return truth(hn::Eq(a, zero()));
+    case kIsNotZero:
+      return truth(hn::Not(hn::Eq(a, zero())));
+    case kAdd:
+      return hn::Add(a, b);
+    case kSub:
+      return hn::Sub(a, b);
+    case kMul:
+      return hn::Mul(a, b);
+    case kDiv:
+      return hn::Div(a, b);
+    case kMin:
+      return keeping_nan(a, b, hn::Min(a, b));
+    case kMax:
+      return keeping_nan(a, b, hn::Max(a, b));
+    case kEqual:
+      return truth(hn::Eq(a, b));
+    case kLess:
+      return truth(hn::Lt(a, b));
+    case kLessOrEqual:
+      return truth(hn::Le(a, b));
+    case kGreater:
+      return truth(hn::Gt(a, b));
+    case kGreaterOrEqual:
+      return truth(hn::Ge(a, b));
+    case kWhere:
+      return hn::IfThenElse(hn::Eq(a, zero()), c, b);
+  }
+  return a;
+}
+
+// The loads of operands that an opcode does not have are compiled away.
+template <Opcode kOpcode>
+void execute(const float* a, const float* b, const float* c, float slope, int64_t count,
+             float* out) {
+  for (int64_t i = 0; i < count; i += kLanes) {
+    store(apply<kOpcode>(load(a + i), load(b + i), load(c + i), splat(slope)), out + i);
+  }
+}
+
+template <size_t... kIndex>
+constexpr auto executors(std::index_sequence<kIndex...> /*opcodes*/) {
+  return std::array{&execute<static_cast<Opcode>(kIndex)>...};
+}
+
+// A rectangle of the tile, held in registers as one dense run.
+struct Part {
+  Range rows;
+  Range columns;
+
+  int64_t count() const { return rows.size() * columns.size(); }
+
+  // Whether memory with these strides can stand in for a register.
+  bool is_dense(int64_t row_stride, int64_t column_stride) const {
+    return count() % kLanes == 0 && column_stride == 1 &&
+           (rows.size() == 1 || row_stride == columns.size());
+  }
+};
+
+const float* fetch(const TileInput& input, const Part& part, Piece& piece) {
+  const int64_t offset =
+      part.rows.begin * input.row_stride + part.columns.begin * input.column_stride;
+  const int64_t width = part.columns.size();
+  if (input.is_bool) {
+    for (int64_t row = 0; row < part.rows.size(); ++row) {
+      const uint8_t* in = static_cast<const uint8_t*>(input.data) + offset + row * input.row_stride;
+      for (int64_t i = 0; i < width; ++i) piece[row * width + i] = in[i * input.column_stride] != 0;
+    }
+  } else {
+    const float* in = static_cast<const float*>(input.data) + offset;
+    if (part.is_dense(input.row_stride, input.column_stride)) return in;
+    copy_matrix(in, input.row_stride, input.column_stride, part.rows.size(), width, piece.data(),
+                width);
+  }
+  std::fill(piece.begin() + part.count(), piece.begin() + round_up(part.count(), kLanes), 0.0F);
+  return piece.data();
+}
+
+void put(const float* result, const PointwiseTile& tile, const Part& part) {
+  const int64_t offset = part.rows.begin * tile.output_row_stride + part.columns.begin;
+  const int64_t width = part.columns.size();
+  if (!tile.output_is_bool) {
+    return copy_matrix(result, width, 1, part.rows.size(), width,
+                       static_cast<float*>(tile.output) + offset, tile.output_row_stride);
+  }
+  for (int64_t row = 0; row < part.rows.size(); ++row) {
+    uint8_t* out = static_cast<uint8_t*>(tile.output) + offset + row * tile.output_row_stride;
+    for (int64_t i = 0; i < width; ++i) out[i] = result[row * width + i] != 0;
+  }
+}
+
+bool is_uniform(const TileInput& input) {
+  return input.row_stride == 0 && input.column_stride == 0;
+}
+
+void evaluate(const PointwiseTile& tile) {
+  static constexpr auto kExecutors =
+      executors(std::make_index_sequence<static_cast<size_t>(Opcode::kWhere) + 1>());
+  alignas(64) std::array<Piece, kMaxRegisters> pieces;
+  std::array<const float*, kMaxRegisters> registers = {};
+
+  // A transposed input is read in parts that are tall enough to use whole cache lines of it.
+  int64_t width = std::min(tile.columns, kPieceSize);
+  const int64_t longest = std::min(kPieceSize, round_up(tile.rows * tile.columns, kLanes));
+  for (size_t i = 0; i < tile.inputs.size(); ++i) {
+    const TileInput& input = tile.inputs[i];
+    if (is_uniform(input)) registers[i] = fetch(input, {{0, 1}, {0, longest}}, pieces[i]);
+    if (input.row_stride == 1 && input.column_stride > 1)
+      width = std::min(width, kPieceSize / kBlock);
+  }
+  const int64_t height = kPieceSize / width;
+
+  for (int64_t row = 0; row < tile.rows; row += height) {
+    for (int64_t column = 0; column < tile.columns; column += width) {
+      const Part part = {{row, std::min(row + height, tile.rows)},
+                         {column, std::min(column + width, tile.columns)}};
+      size_t next = 0;
+      for (const TileInput& input : tile.inputs) {
+        if (!is_uniform(input)) registers[next] = fetch(input, part, pieces[next]);
+        ++next;
+      }
+      const bool in_place = !tile.instructions.empty() && !tile.output_is_bool &&
+                            part.is_dense(tile.output_row_stride, 1);
+      for (const Instruction& instruction : tile.instructions) {
+        float* out = pieces[next].data();
+        if (in_place && &instruction == &tile.instructions.back()) {
+          out = static_cast<float*>(tile.output) + row * tile.output_row_stride + column;
+        }
+        const auto [a, b, c] = instruction.operands;
+        kExecutors[static_cast<size_t>(instruction.opcode)](
+            registers[a], registers[b], registers[c], instruction.slope, part.count(), out);
+        registers[next++] = out;
+      }
+      if (!in_place) put(registers[next - 1], tile, part);
+    }
+  }
+}
+
+}  // namespace
+
+void add_pointwise(KernelTable& table) { table.evaluate = evaluate; }
+
+}  // namespace linnet::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

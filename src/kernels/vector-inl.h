@@ -1,0 +1,107 @@
+// What every kernel file shares. Included once for each instruction set.
+#if defined(LINNET_KERNELS_VECTOR_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef LINNET_KERNELS_VECTOR_INL_H
+#undef LINNET_KERNELS_VECTOR_INL_H
+#else
+#define LINNET_KERNELS_VECTOR_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "kernels/kernels.h"
+
+// At -O2, g++ keeps an array of vectors in registers only if the loops over it are unrolled.
+#undef LINNET_UNROLL
+#define LINNET_UNROLL _Pragma("GCC unroll 32")
+
+HWY_BEFORE_NAMESPACE();
+namespace linnet::kernels::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Floats = hn::ScalableTag<float>;
+using Vec = hn::Vec<Floats>;
+constexpr Floats kFloats;
+constexpr int64_t kLanes = hn::MaxLanes(kFloats);
+
+// A register tile is kTileRows by two vectors. The rest of the registers hold its operands.
+constexpr int64_t kPanelVectors = 2;
+constexpr int64_t kPanelWidth = kPanelVectors * kLanes;
+constexpr bool kHas32Registers = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64;
+constexpr int kTileRows = kHas32Registers ? 12 : (HWY_TARGET == HWY_AVX2 ? 6 : 5);
+
+// Each kernel file adds its own.
+void add_products(KernelTable& table);
+void add_staging(KernelTable& table);
+void add_toom_cook(KernelTable& table);
+void add_pointwise(KernelTable& table);
+void add_normalizations(KernelTable& table);
+void add_noise(KernelTable& table);
+void add_copies(KernelTable& table);
+
+void copy_matrix(const float* source, int64_t row_stride, int64_t column_stride, int64_t rows,
+                 int64_t columns, float* target, int64_t target_stride);
+
+HWY_INLINE Vec splat(float value) { return hn::Set(kFloats, value); }
+HWY_INLINE Vec zero() { return hn::Zero(kFloats); }
+HWY_INLINE Vec load(const float* data) { return hn::LoadU(kFloats, data); }
+HWY_INLINE void store(Vec value, float* data) { hn::StoreU(value, kFloats, data); }
+
+// These touch only the first `count` elements, if that is less than a vector; the rest load as 0.
+HWY_INLINE Vec load_some(const float* data, int64_t count) {
+  if (HWY_LIKELY(count >= kLanes)) return load(data);
+#if HWY_TARGET == HWY_AVX3
+  return hn::MaskedLoad(hn::FirstN(kFloats, std::max<int64_t>(count, 0)), kFloats, data);
+#else
+  std::array<float, kLanes> lanes = {};
+  for (int64_t i = 0; i < count; ++i) lanes[i] = data[i];
+  return load(lanes.data());
+#endif
+}
+
+HWY_INLINE void store_some(Vec value, float* data, int64_t count) {
+  if (HWY_LIKELY(count >= kLanes)) return store(value, data);
+#if HWY_TARGET == HWY_AVX3
+  hn::BlendedStore(value, hn::FirstN(kFloats, count), kFloats, data);
+#else
+  std::array<float, kLanes> lanes;
+  store(value, lanes.data());
+  for (int64_t i = 0; i < count; ++i) data[i] = lanes[i];
+#endif
+}
+
+HWY_INLINE float sum_of_lanes(Vec value) { return hn::GetLane(hn::SumOfLanes(kFloats, value)); }
+
+HWY_INLINE Vec relu(Vec x) { return hn::IfThenZeroElse(hn::Lt(x, zero()), x); }
+
+HWY_INLINE Vec leaky_relu(Vec x, Vec slope) {
+  return hn::IfThenElse(hn::Lt(x, zero()), hn::Mul(x, slope), x);
+}
+
+HWY_INLINE Vec activate(Vec x, Activation activation) {
+  if (activation.kind == Activation::Kind::kNone) return x;
+  return activation.kind == Activation::Kind::kRelu ? relu(x)
+                                                    : leaky_relu(x, splat(activation.slope));
+}
+
+// Finishes one vector of sums that has its bias already. `row` counts from sink.rows.begin.
+HWY_INLINE void deliver(Vec sum, const Sink& sink, int64_t row, int64_t column, int64_t count) {
+  LINNET_UNROLL
+  for (const Sink::Operand& addend : sink.addends) {
+    if (addend.data == nullptr) break;
+    sum = hn::Add(sum, load_some(addend.data + row * addend.row_stride + column, count));
+  }
+  if (sink.scale.data != nullptr) {
+    sum = hn::Mul(sum, splat(sink.scale.data[row * sink.scale.row_stride]));
+  }
+  store_some(activate(sum, sink.activation), sink.data + row * sink.row_stride + column, count);
+}
+
+}  // namespace linnet::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
