@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
+#include <type_traits>
 #include <vector>
 
 #include "base/buffer.h"
@@ -19,6 +21,15 @@ class Arena {
   std::span<T> take(int64_t count) {
     const auto size = static_cast<size_t>(count);
     return {reinterpret_cast<T*>(take_bytes(size * sizeof(T))), size};
+  }
+
+  // As take(), with each element initialised. None is ever destroyed.
+  template <typename T>
+  std::span<T> make(size_t count) {
+    static_assert(std::is_trivially_destructible_v<T>);
+    const std::span<T> piece = take<T>(static_cast<int64_t>(count));
+    std::uninitialized_value_construct(piece.begin(), piece.end());
+    return piece;
   }
 
   // Frees every piece, keeping enough memory to hand out the same pieces without allocating.

@@ -57,6 +57,7 @@ class FusionLimits {
   // Whether a pointwise or view node can be part of a store expression.
   virtual bool evaluates(const Node& node) const = 0;
   // Whether a contraction or reduction can be a core.
+  // A Region with a core gives the core's own type.
   virtual bool hosts(const Node& node) const = 0;
   // Whether a core can apply a pointwise node of one input as it loads.
   virtual bool loads_through(const Node& core, const Node& pointwise) const = 0;

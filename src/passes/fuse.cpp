@@ -180,7 +180,9 @@ class Fuser {
 
   // The group that ends with `root`, in the graph's order.
   std::vector<Node*> gather(Node& root) const {
+    // A core writes its result where the group's goes, so their types must agree.
     const Node* owner = owners_.at(&root);
+    const bool takes_core = owner != nullptr && owner->output()->dtype == root.output()->dtype;
     std::vector<Node*> members;
     // The core reads its inputs from memory, so nothing that feeds it can join.
     const auto is_pointwise_member = [&](const Node* node) {
@@ -189,7 +191,7 @@ class Fuser {
     const auto joins = [&](const Node& node) {
       const Value& output = *node.output();
       const Node* its_owner = owners_.at(&node);
-      return (&node == owner ||
+      return ((&node == owner && takes_core) ||
               (is_pointwise(node) && (its_owner == nullptr || its_owner == owner))) &&
              output.shape == root.output()->shape && !output.is_output &&
              std::ranges::all_of(output.users, is_pointwise_member);

@@ -1,0 +1,1 @@
+linnet_layer(cpu linnet_runtime linnet_kernels)

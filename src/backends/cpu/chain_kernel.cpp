@@ -1,0 +1,265 @@
+// Runs a chain depth-first. Each thread takes a stretch of the output and pulls it through all the
+// members, whose results live in small sliding buffers that stay in its cache.
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+
+#include "backends/cpu/lowering.h"
+#include "backends/cpu/tune.h"
+#include "ir/text.h"
+#include "runtime/chain_schedule.h"
+
+namespace linnet::cpu {
+namespace {
+
+constexpr int kOutside = -1;
+
+struct Member {
+  // Where one input of the kernel comes from: an earlier member, the chain's inputs, or neither.
+  struct Input {
+    int member = kOutside;
+    int outside = kOutside;
+  };
+
+  std::unique_ptr<const RowKernel> kernel;
+  std::string name;
+  std::string op;
+  Dims shape;
+  std::vector<Input> inputs;
+  std::vector<ChainMember::Read> reads;
+  int64_t chunk_rows = 1;  // about how many it computes at a time
+  bool sets_pace = false;  // whether it insists on that many, or follows its readers
+  bool changes_rate = false;
+};
+
+// One run of a chain.
+class ChainRun {
+ public:
+  ChainRun(std::span<const Member> members, const KernelCall& call)
+      : members_(members), call_(call), tensors_(call.scratch.make<TensorView>(members.size())) {
+    for (size_t index = 0; index < members.size(); ++index) {
+      for (const Dim& size : members[index].shape) {
+        tensors_[index].shape.push_back(size.evaluate(call.symbols));
+      }
+      tensors_[index].shape.checked_elements();
+    }
+    tensors_.back() = *call.outputs[0];
+    plan();
+  }
+
+  void run() {
+    const int64_t tasks = batches() * std::ssize(stretches_);
+    const auto workers = call_.scratch.make<Worker>(tasks > 1 ? call_.pool.size() : 1);
+    for (Worker& worker : workers) worker = make_worker();
+    call_.pool.for_each(tasks, [&](int64_t task, int thread) {
+      const int64_t count = std::ssize(stretches_);
+      for (const ChainStep& step : stretches_[task % count])
+        take(step, task / count, workers[thread]);
+      for (Frame& frame : workers[thread].frames.first(members_.size() - 1)) frame.output.rows = {};
+    });
+    if (call_.events != nullptr) report(workers, std::min<int64_t>(tasks, std::ssize(workers)));
+  }
+
+ private:
+  struct Worker {
+    std::span<Frame> frames;  // the output of each, but the last, is that member's buffer
+    float* scratch = nullptr;
+    std::span<double> microseconds;
+  };
+
+  int64_t batches() const { return tensors_.back().shape[0]; }
+  int64_t length(size_t index) const { return tensors_[index].shape[kChainAxis]; }
+  int64_t width(size_t index) const { return tensors_[index].shape.back(); }
+
+  void plan() {
+    std::vector<ChainMember> links;
+    for (size_t index = 0; index < members_.size(); ++index) {
+      const Member& member = members_[index];
+      links.push_back({member.reads, length(index), member.sets_pace ? member.chunk_rows : 1});
+    }
+    const Range all = {0, length(members_.size() - 1)};
+    const int64_t count = stretch_count(links, all);
+    for (size_t index = 0; index < members_.size(); ++index) {
+      const RowKernel& kernel = *members_[index].kernel;
+      // Ranges vary around their usual length, and should not be cut in two for that.
+      const int64_t longest = members_[index].chunk_rows * 3 / 2;
+      plans_.push_back(kernel.plan(std::min(longest, ceil_div(length(index), count) * 5 / 4 + 1)));
+      links[index].granule = kernel.granule(plans_.back());
+      links[index].first_cut = kernel.first_granule_row();
+    }
+    capacities_.resize(members_.size());
+    for (int64_t stretch = 0; stretch < count; ++stretch) {
+      stretches_.push_back(schedule_chain(links, all.part(stretch, count)));
+      for (const ChainStep& step : stretches_.back()) {
+        capacities_[step.member] =
+            std::max(capacities_[step.member], step.rows.end - step.keep_from);
+      }
+    }
+  }
+
+  // One for each thread, while the rows that neighbours both compute leave that worthwhile.
+  int64_t stretch_count(std::span<const ChainMember> links, Range all) const {
+    const auto elements_for = [&](Range rows) {
+      const std::vector<Range> needed = needed_rows(links, rows);
+      double total = 0;
+      for (size_t i = 0; i < needed.size(); ++i)
+        total += static_cast<double>(needed[i].size() * width(i));
+      return total;
+    };
+    const double whole = elements_for(all);
+    const int64_t threads = useful_threads(call_.pool, whole * static_cast<double>(batches()));
+    int64_t count = std::min(ceil_div(threads, batches()), all.size());
+    while (count > 1 &&
+           elements_for(all.part(count / 2, count)) * static_cast<double>(count) > 2 * whole) {
+      --count;
+    }
+    return count;
+  }
+
+  Worker make_worker() const {
+    Worker worker = {call_.scratch.make<Frame>(members_.size())};
+    int64_t scratch_floats = 0;
+    std::vector<const TensorView*> inputs;
+    for (size_t index = 0; index < members_.size(); ++index) {
+      inputs.clear();
+      for (const auto [member, outside] : members_[index].inputs) {
+        const TensorView* given = outside != kOutside ? call_.inputs[outside] : nullptr;
+        inputs.push_back(member != kOutside ? &tensors_[member] : given);
+      }
+      const TensorView* output = &tensors_[index];
+      Frame& frame = worker.frames[index] = members_[index].kernel->frame_for(
+          {inputs, {&output, 1}, call_.symbols, call_.scratch, call_.pool});
+      if (index + 1 < members_.size()) {
+        const int64_t bytes = capacities_[index] * width(index) * int64_t{sizeof(float)};
+        frame.output = {output, call_.scratch.take<std::byte>(bytes).data()};
+      }
+      scratch_floats = std::max(scratch_floats, plans_[index].scratch_floats);
+    }
+    worker.scratch = call_.scratch.take<float>(scratch_floats).data();
+    worker.microseconds = call_.scratch.make<double>(members_.size());
+    return worker;
+  }
+
+  // Moves the rows that are still needed to the front of the buffer, before the new ones.
+  void slide(const ChainStep& step, int64_t batch, Operand& buffer) const {
+    const int64_t origin = (batch * length(step.member) + step.keep_from) * width(step.member);
+    const int64_t kept = (step.rows.begin - step.keep_from) * width(step.member);
+    if (kept > 0) std::memmove(buffer.data, buffer.floats(origin), kept * sizeof(float));
+    buffer.origin = origin;
+    buffer.rows = {step.keep_from, step.rows.end};
+  }
+
+  void take(const ChainStep& step, int64_t batch, const Worker& worker) const {
+    using Clock = std::chrono::steady_clock;
+    const Clock::time_point start = call_.events != nullptr ? Clock::now() : Clock::time_point();
+    const Member& member = members_[step.member];
+    Frame& frame = worker.frames[step.member];
+    if (step.member + 1 < members_.size()) slide(step, batch, frame.output);
+    for (size_t input = 0; input < member.inputs.size(); ++input) {
+      const int source = member.inputs[input].member;
+      if (source != kOutside) frame.inputs[input] = worker.frames[source].output;
+    }
+    member.kernel->run_rows(frame, plans_[step.member], batch, step.rows, worker.scratch);
+    if (call_.events != nullptr) {
+      worker.microseconds[step.member] +=
+          std::chrono::duration<double, std::micro>(Clock::now() - start).count();
+    }
+  }
+
+  // The members' times are laid end to end, each as the mean over the threads.
+  void report(std::span<const Worker> workers, int64_t threads) const {
+    std::vector<TraceEvent>& events = *call_.events;
+    events.front().kernel = "depth-first";
+    double start_us = 0;
+    for (size_t index = 0; index < members_.size(); ++index) {
+      TraceEvent event = {.node = members_[index].name,
+                          .op = members_[index].op,
+                          .output = tensors_[index].describe(),
+                          .depth = 1,
+                          .start_us = start_us};
+      members_[index].kernel->report(workers[0].frames[index], plans_[index], event);
+      for (const Worker& worker : workers) {
+        event.duration_us += worker.microseconds[index] / static_cast<double>(threads);
+      }
+      start_us += event.duration_us;
+      events.front().flops += event.flops;
+      events.front().executed_flops += event.executed_flops;
+      events.push_back(std::move(event));
+    }
+  }
+
+  std::span<const Member> members_;
+  const KernelCall& call_;
+  std::span<TensorView> tensors_;
+  std::vector<RowPlan> plans_;
+  std::vector<std::vector<ChainStep>> stretches_;
+  std::vector<int64_t> capacities_;  // rows
+};
+
+class ChainKernel : public Kernel {
+ public:
+  explicit ChainKernel(std::vector<Member> members) : members_(std::move(members)) {}
+
+  void run(const KernelCall& call) const override { ChainRun(members_, call).run(); }
+
+ private:
+  std::vector<Member> members_;
+};
+
+// Members at one rate move together, in chunks that suit the most demanding of them. The pace is
+// set at each change of rate, so that no member runs far ahead of a reader at its own rate.
+void choose_chunks(std::vector<Member>& members) {
+  const int64_t kMinChunkRows = TUNE("T_CHUNK", 384);
+  const auto keeps_rate = [](const ChainMember::Read& read) { return read.access.stride == 1; };
+  for (Member& member : members) {
+    member.chunk_rows = std::max(kMinChunkRows, member.kernel->preferred_rows());
+    member.sets_pace = member.changes_rate;
+    for (const ChainMember::Read& read : member.reads) {
+      Member& source = members[read.member];
+      if (!keeps_rate(read)) {
+        source.sets_pace = true;
+      } else if (!source.changes_rate) {
+        member.chunk_rows = std::max(member.chunk_rows, source.chunk_rows);
+      }
+    }
+  }
+  members.back().sets_pace = true;
+  for (size_t index = members.size(); index-- > 0;) {
+    for (const ChainMember::Read& read : members[index].reads) {
+      int64_t& rows = members[read.member].chunk_rows;
+      if (keeps_rate(read)) rows = std::max(rows, members[index].chunk_rows);
+    }
+  }
+}
+
+}  // namespace
+
+CompiledKernel lower_chain(std::span<Node* const> members, std::vector<CompiledRows> kernels) {
+  std::vector<Member> lowered;
+  std::vector<const Value*> outside;
+  for (size_t index = 0; index < members.size(); ++index) {
+    const Node& node = *members[index];
+    Member member = {std::move(kernels[index].kernel), node.name, op_summary(node),
+                     node.output()->shape};
+    member.changes_rate = node.access(0, kChainAxis).stride != 1;
+    for (size_t input = 0; input < kernels[index].inputs.size(); ++input) {
+      const Value* value = kernels[index].inputs[input];
+      Member::Input& source = member.inputs.emplace_back();
+      if (value == nullptr) continue;
+      const auto producer = std::ranges::find(members, value->producer);
+      if (producer == members.end()) {
+        source.outside = static_cast<int>(outside.size());
+        outside.push_back(value);
+      } else {
+        source.member = static_cast<int>(producer - members.begin());
+        member.reads.push_back(
+            {static_cast<size_t>(source.member), node.access(input, kChainAxis)});
+      }
+    }
+    lowered.push_back(std::move(member));
+  }
+  choose_chunks(lowered);
+  return {std::make_unique<ChainKernel>(std::move(lowered)), std::move(outside)};
+}
+
+}  // namespace linnet::cpu

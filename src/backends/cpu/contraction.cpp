@@ -1,0 +1,232 @@
+#include "backends/cpu/contraction.h"
+
+#include <algorithm>
+#include <array>
+
+#include "backends/cpu/tune.h"
+
+namespace linnet::cpu {
+namespace {
+
+using kernels::kBlock;
+
+// Runs a contraction a block of rows at a time. "Steps" are the values of q in FilterShape's
+// formula.
+class BlockRunner {
+ public:
+  BlockRunner(const Contraction& job, float* scratch)
+      : job_(job),
+        table_(job.table),
+        filter_(job.filter),
+        shape_(job.filter.shape()),
+        scratch_(scratch) {}
+
+  void run() const {
+    const Range steps = {floor_div(job_.rows.begin - job_.output_shift, shape_.phases),
+                         ceil_div(job_.rows.end - job_.output_shift, shape_.phases)};
+    const int64_t blocks = ceil_div(steps.size(), job_.plan.block_rows);
+    for (int64_t index = 0; index < blocks; ++index) {
+      const Range block = steps.part(index, blocks, job_.plan.granule);
+      if (job_.plan.points == 0) {
+        run_direct(block);
+      } else {
+        run_toom_cook(block);
+      }
+      finish(block);
+    }
+  }
+
+ private:
+  // What some steps of some panels, all of one phase, give of the wanted output.
+  struct Target {
+    Range steps;
+    Rectangle rectangle;
+  };
+
+  Target target_of(Range steps, Range panels) const {
+    const int64_t phase = panels.begin / filter_.panels_per_phase();
+    const int64_t shift = job_.output_shift + phase;
+    steps = steps.intersect({ceil_div(job_.rows.begin - shift, shape_.phases),
+                             ceil_div(job_.rows.end - shift, shape_.phases)});
+    const int64_t column = first_column(panels.begin);
+    Shape corner = job_.corner;
+    corner[job_.frame.row_axis()] = steps.begin * shape_.phases + shift;
+    corner[job_.frame.column_axis()] += column;
+    const int64_t columns = std::min(panels.size() * table_.panel_width, shape_.columns - column);
+    return {steps, {corner, steps.size(), columns, shape_.phases}};
+  }
+
+  int64_t first_column(int64_t panel) const {
+    return panel % filter_.panels_per_phase() * table_.panel_width;
+  }
+
+  std::optional<kernels::Sink> sink_of(Range steps, int64_t panel) const {
+    const Target target = target_of(steps, {panel, panel + 1});
+    if (target.steps.empty()) return std::nullopt;
+    kernels::Sink sink = job_.store.sink(job_.frame, target.rectangle);
+    sink.rows = target.steps;
+    sink.bias = job_.bias + first_column(panel);
+    return sink;
+  }
+
+  void finish(Range steps) const {
+    const int64_t per_phase = filter_.panels_per_phase();
+    for (int64_t first = job_.panels.begin; first < job_.panels.end;) {
+      const int64_t end = std::min(job_.panels.end, (first / per_phase + 1) * per_phase);
+      job_.store.finish(table_, job_.frame, target_of(steps, {first, end}).rectangle);
+      first = end;
+    }
+  }
+
+  // Has product number `index` of `count` for this panel fetch its share of the next panel.
+  void prefetch_next(kernels::Product& product, int64_t panel, int64_t index, int64_t count) const {
+    if (panel + 1 == job_.panels.end || filter_.packed_size() < (TUNE("T_PF", 16) << 10)) return;
+    const Range share = Range{0, filter_.panel_size()}.part(index, count, kBlock);
+    product.upcoming = job_.weights + (panel + 1) * filter_.panel_size() + share.begin;
+    product.upcoming_size = share.size();
+  }
+
+  void run_direct(Range steps) const {
+    const int64_t count = steps.size();
+    const int64_t first = steps.begin * shape_.stride + job_.source_shift;
+    const bool taps_share_rows = shape_.stride == 1 && shape_.dilation <= count;
+    const int64_t tap_rows = taps_share_rows ? shape_.dilation : count;
+    const int64_t staged_rows = count + (shape_.taps - 1) * tap_rows;
+    float* sums = scratch_;
+    float* staged = sums + round_up(count * table_.panel_width, kBlock);
+    // An odd number of lines between blocks keeps them in different cache sets.
+    const int64_t block_stride = (staged_rows | 1) * kBlock;
+    if (taps_share_rows) {
+      table_.stage(job_.source, first, 1, staged_rows, staged, block_stride);
+    } else {
+      for (int64_t tap = 0; tap < shape_.taps; ++tap) {
+        table_.stage(job_.source, first + tap * shape_.dilation, shape_.stride, count,
+                     staged + tap * count * kBlock, block_stride);
+      }
+    }
+
+    for (int64_t panel = job_.panels.begin; panel < job_.panels.end; ++panel) {
+      const auto sink = sink_of(steps, panel);
+      if (!sink) continue;
+      kernels::Product product = {.left = staged,
+                                  .left_block_stride = block_stride,
+                                  .left_tap_stride = tap_rows * kBlock,
+                                  .right = job_.weights + panel * filter_.panel_size(),
+                                  .right_tap_stride = filter_.tap_size(),
+                                  .taps = shape_.taps,
+                                  .blocks = filter_.depth() / kBlock,
+                                  .rows = count,
+                                  .sums = sums};
+      if (filter_.is_narrow()) {
+        table_.multiply_narrow(product, shape_.columns);
+      } else {
+        prefetch_next(product, panel, 0, 1);
+        table_.multiply(product);
+      }
+      table_.finish(sums, steps, *sink);
+    }
+  }
+
+  void run_toom_cook(Range steps) const {
+    // With dilation d, each of d neighbouring rows starts a tile of its own.
+    std::array<int64_t, kMaxBlockTiles> first_rows;
+    const int64_t points = job_.plan.points;
+    kernels::Tiles tiles = {first_rows.data(), 0, shape_.dilation, points, filter_.outputs(points)};
+    for (int64_t group = steps.begin; group < steps.end; group += job_.plan.granule) {
+      for (int64_t row = group; row < std::min(group + shape_.dilation, steps.end); ++row) {
+        first_rows[tiles.count++] = row;
+      }
+    }
+
+    const int64_t part_size = tiles.count * filter_.depth();
+    const int64_t staged_size = point_size(tiles.count, filter_.parts() * filter_.depth());
+    const int64_t sums_size = point_size(tiles.count, table_.panel_width);
+    float* staged = scratch_;
+    float* sums = staged + points * staged_size;
+    float* pair_weights = sums + points * sums_size;
+    for (int64_t part = 0; part < filter_.parts(); ++part) {
+      const int64_t shift = job_.source_shift + part * filter_.part_taps() * shape_.dilation;
+      table_.toom_input(job_.source, tiles, shift, staged + part * part_size, staged_size,
+                        tiles.count * kBlock);
+    }
+
+    for (int64_t panel = job_.panels.begin; panel < job_.panels.end; ++panel) {
+      const auto sink = sink_of(steps, panel);
+      if (!sink) continue;
+      kernels::Product product = {.left_block_stride = tiles.count * kBlock,
+                                  .left_tap_stride = part_size,
+                                  .taps = filter_.parts(),
+                                  .blocks = filter_.depth() / kBlock,
+                                  .rows = tiles.count};
+      for (int64_t point = 0; point < points; ++point) {
+        product.left = staged + point * staged_size;
+        product.sums = sums + point * sums_size;
+        find_weights(product, panel, point, pair_weights);
+        prefetch_next(product, panel, point, points);
+        table_.multiply(product);
+      }
+      table_.toom_output(sums, sums_size, tiles, *sink);
+    }
+  }
+
+  // For points in their order: the first of a pair leaves the second's weights in `pair_weights`.
+  void find_weights(kernels::Product& product, int64_t panel, int64_t point,
+                    float* pair_weights) const {
+    const float* weights = job_.weights + panel * filter_.panel_size();
+    const int64_t size = filter_.tap_size();
+    const int64_t parts = filter_.parts();
+    const int64_t taps = filter_.part_taps();
+    product.right_tap_stride = size;
+    if (filter_.is_transformed()) {
+      product.right = weights + point * parts * size;
+    } else if (point < 2) {
+      product.right = weights + point * (taps - 1) * size;
+      product.right_tap_stride = taps * size;
+    } else {
+      product.right = pair_weights + point % 2 * parts * size;
+      for (int64_t part = 0; point % 2 == 0 && part < parts; ++part) {
+        table_.toom_weights(job_.plan.points, point / 2 - 1, weights + part * taps * size, taps,
+                            size, pair_weights + part * size, pair_weights + (parts + part) * size);
+      }
+    }
+  }
+
+  const Contraction& job_;
+  const kernels::KernelTable& table_;
+  const Filter& filter_;
+  const FilterShape& shape_;
+  float* scratch_;
+};
+
+}  // namespace
+
+void Contraction::run(float* scratch) const {
+  if (!rows.empty() && !panels.empty()) BlockRunner(*this, scratch).run();
+}
+
+// Each part of the rows reads all the weights, and each part of the panels stages all the rows:
+// divide whichever is larger, again and again.
+Split Split::of(const Filter& filter, int64_t jobs, int64_t rows, const ThreadPool& pool) {
+  const double cycles = static_cast<double>(jobs) * filter.cycles(filter.plan(rows), rows);
+  const int64_t wanted = ceil_div(useful_threads(pool, cycles), jobs);
+  Split best;
+  double best_cost = -1;
+  for (int64_t panel_parts = 1; panel_parts <= std::min(wanted, filter.panels()); ++panel_parts) {
+    const int64_t row_parts =
+        std::clamp(wanted / panel_parts, int64_t{1}, std::max(rows, int64_t{1}));
+    const auto my_rows = static_cast<double>(ceil_div(rows, row_parts));
+    const auto my_panels = static_cast<double>(ceil_div(filter.panels(), panel_parts));
+    // Fetching a weight costs about as much as using it for this many rows, and staging a row as
+    // using it for this many panels.
+    const double kRowsPerFetch = TUNE("T_RPF", 12) * (filter.shape().taps > 1 ? 4 : 1);
+    const double kPanelsPerStaging = TUNE("T_PPS", 5) / 10.0;
+    const double cost = (my_rows + kRowsPerFetch) * (my_panels + kPanelsPerStaging);
+    if (best_cost < 0 || cost < best_cost) {
+      best = {row_parts, panel_parts};
+      best_cost = cost;
+    }
+  }
+  return best;
+}
+
+}  // namespace linnet::cpu

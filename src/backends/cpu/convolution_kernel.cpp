@@ -1,0 +1,306 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "backends/cpu/contraction.h"
+#include "backends/cpu/lowering.h"
+#include "backends/cpu/tune.h"
+
+namespace linnet::cpu {
+namespace {
+
+// A one-dimensional Conv or ConvTranspose, from its node.
+struct Geometry {
+  bool transposed = false;
+  int64_t groups = 1;
+  int64_t channels = 0;  // of one group, as are the columns
+  int64_t columns = 0;
+  int64_t size = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t padding = 0;
+
+  Geometry(const OpDef& op, const Node& node)
+      : transposed(op.name == "ConvTranspose"),
+        groups(node.attributes.integer("group")),
+        stride(node.attributes.integers("strides")[0]),
+        dilation(node.attributes.integers("dilations")[0]),
+        padding(node.attributes.dims("pads")[0].evaluate({})) {
+    const Dims& weights = node.inputs[1]->shape;
+    channels = weights[1].evaluate({});
+    columns = weights[0].evaluate({}) / groups;
+    size = weights[2].evaluate({});
+    if (transposed) std::swap(channels, columns);
+  }
+
+  bool is_depthwise() const { return !transposed && groups > 1 && channels == 1 && columns == 1; }
+
+  // Transposed, output q * stride + phase - padding gathers from the inputs up to q.
+  FilterShape filter_shape() const {
+    if (!transposed) return {channels, columns, size, stride, dilation};
+    return {channels, columns, ceil_div((size - 1) * dilation + 1, stride), 1, 1, stride};
+  }
+
+  TapWeights tap_weights(const float* weights, int64_t group, int64_t phase, int64_t tap) const {
+    const float* first = weights + group * channels * columns * size;
+    if (!transposed) return {first + tap, size, channels * size};
+    const int64_t distance = phase + (filter_shape().taps - 1 - tap) * stride;
+    if (distance % dilation != 0 || distance / dilation >= size) return {};
+    return {first + distance / dilation, columns * size, size};
+  }
+};
+
+struct Packed {
+  const float* weights = nullptr;
+  const float* bias = nullptr;
+};
+
+// What the two kinds of convolution share. Weights that are not constant are packed in each run.
+class ConvolutionBase : public RowKernel {
+ public:
+  ConvolutionBase(const Node& node, const kernels::KernelTable& table)
+      : RowKernel(node, table, true), geometry_(*node.region->core, node) {
+    if (!node.region->load.empty()) {
+      const Term& load = node.region->load.back();
+      load_ = activation_of(*load.op, load.attributes).value_or(kernels::Activation{});
+    }
+  }
+
+  void pack_once(const Constant& weights, const Value* bias, Arena& arena) {
+    const Tensor bias_elements = bias != nullptr ? bias->constant->load() : Tensor();
+    packed_ = pack(weights.load().as<float>(), bias_elements.as<float>(), arena);
+    weights.release_pages();
+  }
+
+ protected:
+  // `bias` may be null.
+  virtual Packed pack(const float* weights, const float* bias, Arena& arena) const = 0;
+
+  Packed packed_for(const KernelCall& call) const {
+    if (call.inputs[1] == nullptr) return packed_;
+    return pack(call.inputs[1]->as<float>(),
+                call.inputs[2] != nullptr ? call.inputs[2]->as<float>() : nullptr, call.scratch);
+  }
+
+  // `runs` runs of `count` values, each padded with zeros to `padded`.
+  static const float* pad_bias(const float* bias, int64_t runs, int64_t count, int64_t padded,
+                               Arena& arena) {
+    float* result = arena.make<float>(runs * padded).data();
+    for (int64_t run = 0; bias != nullptr && run < runs; ++run) {
+      std::copy_n(bias + run * count, count, result + run * padded);
+    }
+    return result;
+  }
+
+  kernels::Source source_of(const Frame& frame, int64_t batch, Range channels) const {
+    const Operand& input = frame.inputs[0];
+    const Shape& shape = input.tensor->shape;
+    if (input.rows.empty()) return {.channels = channels.size()};
+    const int64_t offset = (batch * shape[1] + input.rows.begin) * shape[2] + channels.begin;
+    return {input.floats(offset), shape[2], input.rows, channels.size(), load_};
+  }
+
+  double defined_flops(const Frame& frame) const {
+    const int64_t rows = geometry_.transposed ? frame.inputs[0].tensor->shape[1] : frame.rows();
+    return 2.0 * static_cast<double>(frame.matrices() * rows) *
+           static_cast<double>(frame.columns() * geometry_.channels * geometry_.size);
+  }
+
+  const Geometry& geometry() const { return geometry_; }
+  const Packed& packed() const { return packed_; }
+
+ private:
+  Geometry geometry_;
+  kernels::Activation load_;
+  Packed packed_;
+};
+
+class ConvolutionKernel : public ConvolutionBase {
+ public:
+  ConvolutionKernel(const Node& node, const kernels::KernelTable& table)
+      : ConvolutionBase(node, table), filter_(geometry().filter_shape(), table, max_points(node)) {}
+
+  void run(const KernelCall& call) const override {
+    const Frame frame = frame_for(call);
+    const Packed weights = packed_for(call);
+    const int64_t jobs = frame.matrices() * geometry().groups;
+    const Split split = Split::of(filter_, jobs, ceil_div(frame.rows(), phases()), call.pool);
+    const RowPlan row_plan = plan(ceil_div(frame.rows(), split.row_parts));
+    float* scratch = call.scratch.take<float>(row_plan.scratch_floats * call.pool.size()).data();
+    call.pool.for_each(jobs * split.parts(), [&](int64_t task, int thread) {
+      const int64_t job = task / split.parts();
+      const int64_t part = task % split.parts();
+      run_part(
+          frame, row_plan, weights, job / geometry().groups, job % geometry().groups,
+          Range{0, frame.rows()}.part(part / split.panel_parts, split.row_parts, granule(row_plan)),
+          Range{0, filter_.panels()}.part(part % split.panel_parts, split.panel_parts),
+          scratch + thread * row_plan.scratch_floats);
+    });
+    if (call.events != nullptr) report(frame, row_plan, call.events->front());
+  }
+
+  int64_t preferred_rows() const override { return filter_.preferred_rows() * phases(); }
+
+  RowPlan plan(int64_t rows) const override {
+    // A range that starts inside a step touches one more.
+    return filter_.plan(ceil_div(rows + phases() - 1, phases()));
+  }
+
+  int64_t granule(const RowPlan& plan) const override { return plan.granule * phases(); }
+  int64_t first_granule_row() const override { return output_shift(); }
+
+  void run_rows(const Frame& frame, const RowPlan& plan, int64_t batch, Range rows,
+                float* scratch) const override {
+    for (int64_t group = 0; group < geometry().groups; ++group) {
+      run_part(frame, plan, packed(), batch, group, rows, {0, filter_.panels()}, scratch);
+    }
+  }
+
+  void report(const Frame& frame, const RowPlan& plan, TraceEvent& event) const override {
+    event.kernel = filter_.is_narrow() ? "dot" : "direct";
+    if (plan.points != 0) {
+      event.kernel =
+          fmt::format("toom-cook F({},{})", filter_.outputs(plan.points), filter_.part_taps());
+      if (filter_.parts() > 1) event.kernel += fmt::format(" x{}", filter_.parts());
+    }
+    event.flops = defined_flops(frame);
+    event.executed_flops = 2.0 * static_cast<double>(frame.matrices() * geometry().groups) *
+                           filter_.multiply_adds(plan, ceil_div(frame.rows(), phases()));
+  }
+
+ private:
+  // Twelve points give about five times the rounding error of a direct sum.
+  static int64_t max_points(const Node& node) {
+    return !node.allows(Preservation::kOrder) ? 0
+           : node.exact                       ? TUNE("T_EXACT", 0)
+                                              : TUNE("T_MAXN", 12);
+  }
+
+  int64_t phases() const { return filter_.shape().phases; }
+  int64_t output_shift() const { return geometry().transposed ? -geometry().padding : 0; }
+  int64_t padded_columns() const { return filter_.panels_per_phase() * table().panel_width; }
+
+  Packed pack(const float* weights, const float* bias, Arena& arena) const override {
+    const Geometry& g = geometry();
+    float* packed = arena.take<float>(g.groups * filter_.packed_size()).data();
+    std::vector<float> scratch(filter_.pack_scratch_size());
+    for (int64_t group = 0; group < g.groups; ++group) {
+      filter_.pack(
+          table(), {0, filter_.panels()},
+          [&](int64_t phase, int64_t tap) { return g.tap_weights(weights, group, phase, tap); },
+          packed + group * filter_.packed_size(), scratch.data());
+    }
+    return {packed, pad_bias(bias, g.groups, g.columns, padded_columns(), arena)};
+  }
+
+  void run_part(const Frame& frame, const RowPlan& plan, const Packed& weights, int64_t batch,
+                int64_t group, Range rows, Range panels, float* scratch) const {
+    const Geometry& g = geometry();
+    const Contraction contraction = {
+        .table = table(),
+        .store = store(),
+        .frame = frame,
+        .filter = filter_,
+        .plan = plan,
+        .weights = weights.weights + group * filter_.packed_size(),
+        .bias = weights.bias + group * padded_columns(),
+        .source = source_of(frame, batch, {group * g.channels, (group + 1) * g.channels}),
+        .source_shift = g.transposed ? 1 - filter_.shape().taps : -g.padding,
+        .output_shift = output_shift(),
+        .corner = {batch, 0, group * g.columns},
+        .rows = rows,
+        .panels = panels};
+    contraction.run(scratch);
+  }
+
+  Filter filter_;
+};
+
+class DepthwiseKernel : public ConvolutionBase {
+ public:
+  using ConvolutionBase::ConvolutionBase;
+
+  void run(const KernelCall& call) const override {
+    const Frame frame = frame_for(call);
+    const Packed weights = packed_for(call);
+    const double cost =
+        2.0 * static_cast<double>(geometry().size + 2) / static_cast<double>(table().panel_width);
+    for_row_blocks(frame, call.pool, cost,
+                   [&](int64_t batch, Range rows) { run_part(frame, weights, batch, rows); });
+    if (call.events != nullptr) report(frame, {}, call.events->front());
+  }
+
+  int64_t preferred_rows() const override { return 1; }
+  RowPlan plan(int64_t /*rows*/) const override { return {}; }
+
+  void run_rows(const Frame& frame, const RowPlan& /*plan*/, int64_t batch, Range rows,
+                float* /*scratch*/) const override {
+    run_part(frame, packed(), batch, rows);
+  }
+
+  void report(const Frame& frame, const RowPlan& /*plan*/, TraceEvent& event) const override {
+    event.kernel = "depthwise";
+    event.flops = event.executed_flops = defined_flops(frame);
+  }
+
+ private:
+  Packed pack(const float* weights, const float* bias, Arena& arena) const override {
+    const Geometry& g = geometry();
+    const int64_t padded = round_up(g.groups, kernels::kBlock);
+    float* packed = arena.make<float>(g.size * padded).data();
+    table().copy_matrix(weights, 1, g.size, g.size, g.groups, packed, padded);
+    return {packed, pad_bias(bias, 1, g.groups, padded, arena)};
+  }
+
+  void run_part(const Frame& frame, const Packed& weights, int64_t batch, Range rows) const {
+    const Geometry& g = geometry();
+    const Rectangle rectangle = {{batch, rows.begin, 0}, rows.size(), g.groups};
+    kernels::Sink sink = store().sink(frame, rectangle);
+    sink.rows = rows;
+    sink.bias = weights.bias;
+    table().depthwise(source_of(frame, batch, {0, g.groups}), weights.weights, g.size, g.stride,
+                      g.dilation, -g.padding, sink);
+    store().finish(table(), frame, rectangle);
+  }
+};
+
+}  // namespace
+
+bool is_tuned_convolution(const Node& node) {
+  if (!node.is("Conv") && !node.is("ConvTranspose")) return false;
+  if (node.output()->rank() != 3 || node.attributes.integer("channels_last", 0) == 0) return false;
+  const auto weights = node.inputs[1]->static_shape();
+  if (!weights || weights->elements() == 0 || !node.attributes.dims("pads")[0].is_constant())
+    return false;
+  // Far beyond any real model, and small enough that no row number overflows.
+  constexpr int64_t kMaxStep = 1 << 16;
+  const Geometry geometry(*node.op, node);
+  if (std::max({geometry.stride, geometry.dilation, std::abs(geometry.padding)}) > kMaxStep)
+    return false;
+  // Dilation and short kernels pack a transposed convolution's phases mostly with zeros.
+  const FilterShape filter = geometry.filter_shape();
+  return filter.taps * filter.phases <= 16 * geometry.size;
+}
+
+bool has_constant_weights(const Node& convolution) {
+  return convolution.inputs[1]->constant &&
+         (!convolution.has_input(2) || convolution.inputs[2]->constant);
+}
+
+CompiledRows lower_convolution(const Node& region, const kernels::KernelTable& table,
+                               Arena& weights) {
+  std::unique_ptr<ConvolutionBase> kernel;
+  if (Geometry(*region.region->core, region).is_depthwise()) {
+    kernel = std::make_unique<DepthwiseKernel>(region, table);
+  } else {
+    kernel = std::make_unique<ConvolutionKernel>(region, table);
+  }
+  std::vector<const Value*> inputs(region.inputs.begin(), region.inputs.end());
+  if (has_constant_weights(region)) {
+    kernel->pack_once(*inputs[1]->constant, inputs[2], weights);
+    inputs[1] = inputs[2] = nullptr;
+  }
+  return {std::move(kernel), std::move(inputs)};
+}
+
+}  // namespace linnet::cpu

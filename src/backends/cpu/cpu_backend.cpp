@@ -1,0 +1,114 @@
+#include "backends/cpu/cpu_backend.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "backends/cpu/lowering.h"
+#include "backends/cpu/tune.h"
+#include "runtime/loop_kernel.h"
+
+namespace linnet {
+namespace {
+
+bool is_float32(const Value* value) { return value == nullptr || value->dtype == DType::kF32; }
+
+bool is_convolution(const OpDef* op) {
+  return op != nullptr && (op->name == "Conv" || op->name == "ConvTranspose");
+}
+
+class CpuLimits : public FusionLimits {
+ public:
+  bool evaluates(const Node& node) const override {
+    return node.has(Structure::kView)
+               ? is_float32(node.output()) || node.output()->dtype == DType::kBool
+               : cpu::can_evaluate(node);
+  }
+
+  bool hosts(const Node& node) const override {
+    return is_float32(node.output()) && std::ranges::all_of(node.inputs, is_float32) &&
+           (cpu::is_tuned_convolution(node) || cpu::is_tuned_matmul(node) ||
+            cpu::is_tuned_row_reduction(node));
+  }
+
+  // These map zero to zero, so it does not matter that the kernels pad first.
+  bool loads_through(const Node& core, const Node& pointwise) const override {
+    return is_convolution(core.op) && cpu::activation_of(*pointwise.op, pointwise.attributes);
+  }
+
+  bool reads_views(const Node& core) const override { return core.is("MatMul"); }
+
+  bool runs_ranges(const Node& region) const override {
+    const OpDef* core = region.region->core;
+    return region.output()->rank() == 3 && is_float32(region.output()) &&
+           (core == nullptr || (is_convolution(core) && cpu::has_constant_weights(region)));
+  }
+
+  // Each member takes a register, and brings at most two more operands.
+  size_t max_members() const override { return (kernels::kMaxRegisters - 1) / 3; }
+
+  double min_tiled_bytes() const override { return TUNE("T_TILED", 1024) << 10; }
+};
+
+class CpuBackend : public Backend {
+ public:
+  explicit CpuBackend(kernels::Isa isa) : table_(kernels::kernels_for(isa)) {}
+
+  std::string_view name() const override { return "cpu"; }
+
+  const FusionLimits* fusion_limits() const override { return &limits_; }
+
+  std::string refusal(const Node& node) const override {
+    return node.region || node.op->run != nullptr ? "" : "it has neither a kernel nor a plain loop";
+  }
+
+  CompiledKernel compile(std::span<Node* const> nodes, Arena& weights) const override {
+    if (nodes.size() > 1) {
+      std::vector<cpu::CompiledRows> members;
+      for (const Node* node : nodes) members.push_back(lower_rows(*node, weights));
+      return cpu::lower_chain(nodes, std::move(members));
+    }
+    const Node& node = *nodes.front();
+    if (!node.region) {
+      return cpu::is_tuned_noise(node) ? cpu::lower_noise(node, table_) : compile_loop(node);
+    }
+    const OpDef* core = node.region->core;
+    if (core == nullptr || is_convolution(core)) {
+      cpu::CompiledRows rows = lower_rows(node, weights);
+      return {std::move(rows.kernel), std::move(rows.inputs)};
+    }
+    return core->name == "MatMul" ? cpu::lower_matmul(node, table_, weights)
+                                  : cpu::lower_row_reduction(node, table_);
+  }
+
+ private:
+  cpu::CompiledRows lower_rows(const Node& region, Arena& weights) const {
+    return region.region->core == nullptr ? cpu::lower_pointwise(region, table_)
+                                          : cpu::lower_convolution(region, table_, weights);
+  }
+
+  kernels::KernelTable table_;
+  CpuLimits limits_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_cpu_backend(kernels::Isa isa) {
+  return std::make_unique<CpuBackend>(isa);
+}
+
+double measure_peak_gflops(kernels::Isa isa, ThreadPool& pool) {
+  constexpr int kTrials = 20;
+  constexpr int64_t kRounds = 1'500'000;  // about 5 ms
+  const kernels::KernelTable table = kernels::kernels_for(isa);
+  double best = 0;
+  for (int trial = 0; trial < kTrials; ++trial) {
+    std::atomic<double> flops = 0;
+    const auto start = std::chrono::steady_clock::now();
+    pool.for_each(pool.size(), [&](int64_t, int) { flops += table.spin_multiply_adds(kRounds); });
+    const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
+    best = std::max(best, flops / seconds.count() / 1e9);
+  }
+  return best;
+}
+
+}  // namespace linnet

@@ -1,0 +1,170 @@
+#include "backends/cpu/filter.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "backends/cpu/tune.h"
+#include "kernels/toom_cook_points.h"
+
+namespace linnet::cpu {
+namespace {
+
+using kernels::kBlock;
+
+// In floats.
+#define kMaxTransformedSize (TUNE("T_PRE", 256) << 10)
+#define kCloseCacheSize (TUNE("T_CLOSE", 64) << 10)
+#define kMaxStagedSize (TUNE("T_STAGED", 128) << 10)
+
+constexpr int64_t kLongRun = 4096;
+
+}  // namespace
+
+Filter::Filter(const FilterShape& shape, const kernels::KernelTable& table, int64_t max_points)
+    : shape_(shape),
+      width_(table.panel_width),
+      tile_rows_(table.tile_rows),
+      narrow_(shape.phases == 1 && shape.columns * 8 <= width_),
+      max_points_(max_points) {
+  if (narrow_ || shape.taps == 1 || shape.stride != 1 || shape.dilation > kMaxBlockTiles) {
+    max_points_ = 0;
+  }
+  if (max_points_ == 0) return;
+
+  // Parts of more than about half the points would leave a tile too few outputs.
+  const int64_t longest_part = max_points_ / 2 + 2;
+  parts_ = ceil_div(shape.taps, longest_part);
+  const int64_t points = cheapest_points(kLongRun, false);
+  if (points == 0) {
+    parts_ = 1;
+    max_points_ = 0;
+  } else if (panels() * points * parts_ * tap_size() <= kMaxTransformedSize) {
+    fixed_points_ = points;
+  }
+}
+
+int64_t Filter::panel_size() const {
+  if (narrow_) return shape_.columns * shape_.taps * depth();
+  return (is_transformed() ? fixed_points_ * parts_ : padded_taps()) * tap_size();
+}
+
+// In vector multiply-adds for each channel and vector of columns.
+double Filter::cost(int64_t points, int64_t rows, bool transforms_weights) const {
+  // A register tile of fewer rows waits on its own results.
+  constexpr int64_t kMinBusyRows = 4;
+  if (points == 0) return static_cast<double>(std::max(rows, kMinBusyRows) * shape_.taps);
+
+  const int64_t span = outputs(points) * shape_.dilation;
+  const int64_t tiles = rows / span * shape_.dilation + std::min(rows % span, shape_.dilation);
+  const auto n = static_cast<double>(points);
+  const auto parts = static_cast<double>(parts_);
+  const double products = n * parts * static_cast<double>(std::max(tiles, kMinBusyRows));
+  const double input = parts * (n * n / 2 + 3 * n) / static_cast<double>(panels() * width_);
+  const double output = (n / 2 * static_cast<double>(outputs(points)) + 4 * n) /
+                        static_cast<double>(std::max(depth(), kBlock));
+  const double weights = parts * (n / 2 - 1) * static_cast<double>(2 * part_taps() + 4) *
+                         static_cast<double>(ceil_div(tiles, block_tiles(points)));
+  return products + (input + output) * static_cast<double>(tiles) +
+         (transforms_weights ? weights : 0);
+}
+
+int64_t Filter::cheapest_points(int64_t rows, bool transforms_weights) const {
+  // More points round worse, so they must be clearly faster.
+  constexpr double kMargin = 0.98;
+  int64_t best = 0;
+  for (int64_t points = kernels::kMinToomPoints; points <= max_points_; points += 2) {
+    if (outputs(points) >= 2 &&
+        cost(points, rows, transforms_weights) < kMargin * cost(best, rows, transforms_weights)) {
+      best = points;
+    }
+  }
+  return best;
+}
+
+// Weights that stay in a close cache are cheap to read again, so their blocks are small and stay
+// closer still. Others are best read as seldom as the room for staged rows allows.
+int64_t Filter::block_tiles(int64_t points) const {
+  const int64_t staged = std::max(depth(), kBlock) * (points == 0 ? 1 : points * parts_);
+  const bool cheap = packed_size() <= kCloseCacheSize && (points == 0 || is_transformed());
+  int64_t tiles =
+      std::min(kMaxStagedSize / staged, points == 0 ? 2 * kMaxBlockTiles : kMaxBlockTiles);
+  if (cheap)
+    tiles = std::min(tiles, points == 0 ? TUNE("T_DROWS", 96) : TUNE("T_NT", 12));
+  else if (is_transformed())
+    tiles = std::min(tiles, TUNE("T_NT2", 48));
+  return std::max(tiles / tile_rows_, int64_t{1}) * tile_rows_;
+}
+
+int64_t Filter::preferred_rows() const {
+  const int64_t points = is_transformed() ? fixed_points_ : cheapest_points(kLongRun, true);
+  return block_tiles(points) * (points == 0 ? 1 : outputs(points));
+}
+
+RowPlan Filter::plan(int64_t rows) const {
+  const int64_t points = is_transformed() ? fixed_points_ : cheapest_points(rows, true);
+  if (points == 0) {
+    const int64_t block = std::min(block_tiles(0), std::max(rows, int64_t{1}));
+    // The taps share staged rows, or have their own.
+    const int64_t staged_rows = block * shape_.taps + 1;
+    return {1, block, 0, staged_rows * depth() + round_up(block * width_, kBlock)};
+  }
+  const int64_t granule = outputs(points) * shape_.dilation;
+  const int64_t groups = std::clamp(block_tiles(points) / shape_.dilation, int64_t{1},
+                                    std::max(ceil_div(rows, granule), int64_t{1}));
+  const int64_t tiles = groups * shape_.dilation;
+  const int64_t staged = points * point_size(tiles, parts_ * depth());
+  const int64_t sums = points * point_size(tiles, width_);
+  return {granule, groups * granule, points, staged + sums + 2 * parts_ * tap_size()};
+}
+
+double Filter::multiply_adds(const RowPlan& plan, int64_t rows) const {
+  const double per_output = plan.points == 0 ? static_cast<double>(shape_.taps)
+                                             : static_cast<double>(plan.points * parts_) /
+                                                   static_cast<double>(outputs(plan.points));
+  return per_output * static_cast<double>(rows) *
+         static_cast<double>(shape_.phases * shape_.channels * shape_.columns);
+}
+
+double Filter::cycles(const RowPlan& plan, int64_t rows) const {
+  const double moved = static_cast<double>(rows) * static_cast<double>(depth() + panels() * width_);
+  return (multiply_adds(plan, rows) + 4 * moved) / static_cast<double>(width_);
+}
+
+void Filter::pack_tap(const kernels::KernelTable& table, TapWeights weights, int64_t panel,
+                      int64_t tap, float* target) const {
+  if (narrow_) {
+    for (int64_t column = 0; column < shape_.columns; ++column) {
+      std::fill_n(target + (column * shape_.taps + tap) * depth(), depth(), 0.0F);
+    }
+    if (weights.data == nullptr) return;
+    return table.copy_matrix(weights.data, weights.column_stride, weights.channel_stride,
+                             shape_.columns, shape_.channels, target + tap * depth(),
+                             shape_.taps * depth());
+  }
+  const int64_t first = panel % panels_per_phase() * width_;
+  const int64_t columns = std::min(width_, shape_.columns - first);
+  target += tap * tap_size();
+  const bool fills_rows = weights.data != nullptr && columns == width_;
+  std::fill(target + (fills_rows ? shape_.channels * width_ : 0), target + tap_size(), 0.0F);
+  if (weights.data == nullptr) return;
+  table.copy_matrix(weights.data + first * weights.column_stride, weights.channel_stride,
+                    weights.column_stride, shape_.channels, columns, target, width_);
+}
+
+void Filter::transform_panel(const kernels::KernelTable& table, const float* plain,
+                             float* target) const {
+  const int64_t size = tap_size();
+  const int64_t point = parts_ * size;
+  for (int64_t part = 0; part < parts_; ++part) {
+    const float* taps = plain + part * part_taps() * size;
+    float* out = target + part * size;
+    std::copy_n(taps, size, out);
+    std::copy_n(taps + (part_taps() - 1) * size, size, out + point);
+    for (int64_t pair = 0; 2 * pair + 2 < fixed_points_; ++pair) {
+      float* plus = out + (2 * pair + 2) * point;
+      table.toom_weights(fixed_points_, pair, taps, part_taps(), size, plus, plus + point);
+    }
+  }
+}
+
+}  // namespace linnet::cpu

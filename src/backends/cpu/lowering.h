@@ -1,0 +1,30 @@
+// What the CPU backend can lower, and the kernel for each kind.
+#pragma once
+
+#include "backends/cpu/region_kernel.h"
+
+namespace linnet::cpu {
+
+// A Region without a core.
+CompiledRows lower_pointwise(const Node& region, const kernels::KernelTable& table);
+
+// Conv and ConvTranspose along one axis, channels-last.
+bool is_tuned_convolution(const Node& node);
+bool has_constant_weights(const Node& convolution);
+CompiledRows lower_convolution(const Node& region, const kernels::KernelTable& table,
+                               Arena& weights);
+
+bool is_tuned_matmul(const Node& node);
+CompiledKernel lower_matmul(const Node& region, const kernels::KernelTable& table, Arena& weights);
+
+// Softmax and the normalisations, along the last axis.
+bool is_tuned_row_reduction(const Node& node);
+CompiledKernel lower_row_reduction(const Node& region, const kernels::KernelTable& table);
+
+bool is_tuned_noise(const Node& node);
+CompiledKernel lower_noise(const Node& node, const kernels::KernelTable& table);
+
+// `kernels` are those of the members.
+CompiledKernel lower_chain(std::span<Node* const> members, std::vector<CompiledRows> kernels);
+
+}  // namespace linnet::cpu

@@ -1,0 +1,167 @@
+#include <array>
+
+#include "backends/cpu/contraction.h"
+#include "backends/cpu/lowering.h"
+#include "base/strided.h"
+
+namespace linnet::cpu {
+namespace {
+
+// One factor's matrices, broadcast over the output's.
+struct Matrices {
+  const float* data = nullptr;
+  Shape strides;  // one for each axis of the output
+  int64_t rows = 0;
+  int64_t columns = 0;
+
+  int64_t row_stride() const { return strides[strides.rank() - 2]; }
+  int64_t column_stride() const { return strides.back(); }
+};
+
+Matrices matrices_of(const TensorView& tensor, const std::optional<Region::View>& view, size_t rank,
+                     std::span<const int64_t> symbols) {
+  Shape shape = tensor.shape;
+  AxisMap::Layout layout = {0, shape.strides()};
+  if (view) {
+    layout = view->map.evaluate(tensor.shape, symbols);
+    shape = {};
+    for (const Dim& size : view->shape) shape.push_back(size.evaluate(symbols));
+  }
+  Shape strides = Shape::filled(rank - shape.rank(), 0);
+  for (size_t axis = 0; axis < shape.rank(); ++axis) {
+    const bool broadcasts = shape[axis] == 1 && axis + 2 < shape.rank();
+    strides.push_back(broadcasts ? 0 : layout.strides[axis]);
+  }
+  const float* data = shape.elements() > 0 ? tensor.as<float>() + layout.offset : nullptr;
+  return {data, strides, shape[shape.rank() - 2], shape.back()};
+}
+
+class MatMulKernel : public RegionKernel {
+ public:
+  MatMulKernel(const Node& node, const kernels::KernelTable& table)
+      : RegionKernel(node, table, true),
+        views_{node.region->core_inputs[0], node.region->core_inputs[1]} {}
+
+  void pack_once(const Constant& right, Arena& arena) {
+    const Shape& shape = right.shape();
+    const Filter filter({shape[shape.rank() - 2], shape.back()}, table(), 0);
+    float* packed = arena.take<float>(filter.packed_size()).data();
+    pack(filter, {0, filter.panels()}, {right.load().as<float>(), shape.back(), 1}, packed);
+    right.release_pages();
+    packed_ = packed;
+  }
+
+  void run(const KernelCall& call) const override {
+    Run run = {frame_for(call)};
+    const Frame& frame = run.frame;
+    run.left = matrices_of(*call.inputs[0], views_[0], frame.shape.rank(), call.symbols);
+    if (packed_ == nullptr) {
+      run.right = matrices_of(*call.inputs[1], views_[1], frame.shape.rank(), call.symbols);
+    }
+    const Filter filter({run.left.columns, frame.columns()}, table(), 0);
+    const Split split = Split::of(filter, frame.matrices(), frame.rows(), call.pool);
+    const int64_t part_rows = ceil_div(frame.rows(), split.row_parts);
+    run.plan = filter.plan(part_rows);
+    run.zeros = call.scratch.make<float>(filter.panels() * table().panel_width).data();
+
+    const int64_t tasks = frame.matrices() * split.parts();
+    const auto workspaces = call.scratch.make<Workspace>(tasks > 1 ? call.pool.size() : 1);
+    for (Workspace& workspace : workspaces) {
+      const bool dense = run.left.column_stride() == 1;
+      workspace = {call.scratch.take<float>(run.plan.scratch_floats).data(),
+                   call.scratch.take<float>(dense ? 0 : part_rows * run.left.columns).data(),
+                   call.scratch.take<float>(packed_ != nullptr ? 0 : filter.packed_size()).data()};
+    }
+    call.pool.for_each(tasks, [&](int64_t task, int thread) {
+      const int64_t part = task % split.parts();
+      run_part(run, filter, corner_of(frame, task / split.parts(), 0),
+               Range{0, frame.rows()}.part(part / split.panel_parts, split.row_parts),
+               Range{0, filter.panels()}.part(part % split.panel_parts, split.panel_parts),
+               workspaces[thread]);
+    });
+
+    if (call.events != nullptr) {
+      TraceEvent& event = call.events->front();
+      event.kernel = filter.is_narrow() ? "dot" : "gemm";
+      event.flops = event.executed_flops =
+          2 * filter.multiply_adds(run.plan, frame.matrices() * frame.rows());
+    }
+  }
+
+ private:
+  struct Run {
+    Frame frame;
+    Matrices left;
+    Matrices right;
+    RowPlan plan;
+    const float* zeros = nullptr;
+  };
+
+  struct Workspace {
+    float* scratch = nullptr;
+    float* left = nullptr;  // for a left factor whose rows are not dense
+    float* right = nullptr;
+  };
+
+  void pack(const Filter& filter, Range panels, TapWeights weights, float* packed) const {
+    filter.pack(table(), panels, [&](int64_t, int64_t) { return weights; }, packed, nullptr);
+  }
+
+  void run_part(const Run& run, const Filter& filter, const Shape& corner, Range rows, Range panels,
+                const Workspace& workspace) const {
+    const Matrices& left = run.left;
+    kernels::Source source = {.rows = rows, .channels = left.columns};
+    if (left.columns > 0) {
+      source.data = left.data + offset_of(corner, left.strides) + rows.begin * left.row_stride();
+      source.row_stride = left.row_stride();
+      if (left.column_stride() != 1) {
+        table().copy_matrix(source.data, left.row_stride(), left.column_stride(), rows.size(),
+                            left.columns, workspace.left, left.columns);
+        source.data = workspace.left;
+        source.row_stride = left.columns;
+      }
+      if (packed_ == nullptr) {
+        const Matrices& right = run.right;
+        pack(filter, panels,
+             {right.data + offset_of(corner, right.strides), right.row_stride(),
+              right.column_stride()},
+             workspace.right);
+      }
+    }
+    const Contraction contraction = {.table = table(),
+                                     .store = store(),
+                                     .frame = run.frame,
+                                     .filter = filter,
+                                     .plan = run.plan,
+                                     .weights = packed_ != nullptr ? packed_ : workspace.right,
+                                     .bias = run.zeros,
+                                     .source = source,
+                                     .corner = corner,
+                                     .rows = rows,
+                                     .panels = panels};
+    contraction.run(workspace.scratch);
+  }
+
+  std::array<std::optional<Region::View>, 2> views_;
+  const float* packed_ = nullptr;
+};
+
+}  // namespace
+
+bool is_tuned_matmul(const Node& node) {
+  return node.is("MatMul") && node.inputs[0]->rank() >= 2 && node.inputs[1]->rank() >= 2;
+}
+
+CompiledKernel lower_matmul(const Node& region, const kernels::KernelTable& table, Arena& weights) {
+  auto kernel = std::make_unique<MatMulKernel>(region, table);
+  std::vector<const Value*> inputs(region.inputs.begin(), region.inputs.end());
+  const std::optional<Constant>& right = inputs[1]->constant;
+  if (right && !region.region->core_inputs[1] && right->shape().elements() > 0 &&
+      right->shape().elements(0, right->shape().rank() - 2) == 1) {
+    kernel->pack_once(*right, weights);
+    inputs[1] = nullptr;
+  }
+  return {std::move(kernel), std::move(inputs)};
+}
+
+}  // namespace linnet::cpu

@@ -1,0 +1,68 @@
+#include "backends/cpu/lowering.h"
+#include "base/strided.h"
+
+namespace linnet::cpu {
+namespace {
+
+class PointwiseKernel : public RowKernel {
+ public:
+  PointwiseKernel(const Node& node, const kernels::KernelTable& table)
+      : RowKernel(node, table, false),
+        cost_(static_cast<double>(node.region->store.size()) /
+              static_cast<double>(table.panel_width) * 2) {}
+
+  void run(const KernelCall& call) const override {
+    Frame frame = frame_for(call);
+    merge(frame, call.scratch);
+    if (frame.matrices() * frame.rows() == 1) {
+      run_one_row(frame, call.pool);
+    } else {
+      for_row_blocks(frame, call.pool, cost_, [&](int64_t matrix, Range rows) {
+        run_rows(frame, {}, matrix, rows, nullptr);
+      });
+    }
+    if (call.events != nullptr) report(frame, {}, call.events->front());
+  }
+
+  int64_t preferred_rows() const override { return 1; }
+  RowPlan plan(int64_t /*rows*/) const override { return {}; }
+
+  void run_rows(const Frame& frame, const RowPlan& /*plan*/, int64_t batch, Range rows,
+                float* /*scratch*/) const override {
+    store().finish(table(), frame,
+                   {corner_of(frame, batch, rows.begin), rows.size(), frame.columns()});
+  }
+
+  void report(const Frame& /*frame*/, const RowPlan& /*plan*/, TraceEvent& event) const override {
+    event.kernel = "pointwise";
+  }
+
+ private:
+  // Fewer and longer rows.
+  static void merge(Frame& frame, Arena& scratch) {
+    const std::span<Shape> strides = scratch.make<Shape>(frame.layouts.size());
+    std::ranges::transform(frame.layouts, strides.begin(), &AxisMap::Layout::strides);
+    merge_axes(frame.shape, strides, 2);
+    for (size_t i = 0; i < strides.size(); ++i) frame.layouts[i].strides = strides[i];
+    frame.strides = frame.shape.strides();
+  }
+
+  void run_one_row(const Frame& frame, ThreadPool& pool) const {
+    const int64_t tasks = useful_threads(pool, cost_ * static_cast<double>(frame.columns()));
+    pool.for_each(tasks, [&](int64_t task, int /*thread*/) {
+      const Range columns = Range{0, frame.columns()}.part(task, tasks, kernels::kBlock);
+      store().finish(table(), frame, {{0, columns.begin}, 1, columns.size()});
+    });
+  }
+
+  double cost_;  // cycles for each element, at about one for each term and vector
+};
+
+}  // namespace
+
+CompiledRows lower_pointwise(const Node& region, const kernels::KernelTable& table) {
+  return {std::make_unique<PointwiseKernel>(region, table),
+          {region.inputs.begin(), region.inputs.end()}};
+}
+
+}  // namespace linnet::cpu

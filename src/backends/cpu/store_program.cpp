@@ -1,0 +1,225 @@
+#include "backends/cpu/store_program.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "base/strided.h"
+
+namespace linnet::cpu {
+namespace {
+
+using kernels::Opcode;
+
+constexpr auto kOpcodes = std::to_array<std::pair<std::string_view, Opcode>>({
+    {"Abs", Opcode::kAbs},
+    {"Add", Opcode::kAdd},
+    {"And", Opcode::kMin},
+    {"Cast", Opcode::kCopy},  // but kIsNotZero to bool
+    {"Ceil", Opcode::kCeil},
+    {"Div", Opcode::kDiv},
+    {"Equal", Opcode::kEqual},
+    {"Erf", Opcode::kErf},
+    {"Exp", Opcode::kExp},
+    {"Floor", Opcode::kFloor},
+    {"Gelu", Opcode::kGelu},
+    {"Greater", Opcode::kGreater},
+    {"GreaterOrEqual", Opcode::kGreaterOrEqual},
+    {"LeakyRelu", Opcode::kLeakyRelu},
+    {"Less", Opcode::kLess},
+    {"LessOrEqual", Opcode::kLessOrEqual},
+    {"Max", Opcode::kMax},
+    {"Min", Opcode::kMin},
+    {"Mul", Opcode::kMul},
+    {"Neg", Opcode::kNeg},
+    {"Not", Opcode::kIsZero},
+    {"Or", Opcode::kMax},
+    {"Pow", Opcode::kMul},  // only squares
+    {"Reciprocal", Opcode::kReciprocal},
+    {"Relu", Opcode::kRelu},
+    {"Sigmoid", Opcode::kSigmoid},
+    {"Softplus", Opcode::kSoftplus},
+    {"Sqrt", Opcode::kSqrt},
+    {"Sub", Opcode::kSub},
+    {"Tanh", Opcode::kTanh},
+    {"Where", Opcode::kWhere},
+});
+
+const Opcode* find_opcode(const OpDef& op) {
+  const auto* row =
+      std::ranges::find(kOpcodes, op.name, [](const auto& entry) { return entry.first; });
+  return row == kOpcodes.end() ? nullptr : &row->second;
+}
+
+kernels::Instruction instruction_of(const Term& term, const std::vector<uint8_t>& registers) {
+  kernels::Instruction instruction = {*find_opcode(*term.op)};
+  for (size_t i = 0; i < term.operands.size(); ++i) {
+    instruction.operands[i] = registers[term.operands[i]];
+  }
+  if (term.op->name == "Pow") instruction.operands[1] = instruction.operands[0];
+  if (term.op->name == "Cast" && term.dtype == DType::kBool)
+    instruction.opcode = Opcode::kIsNotZero;
+  if (const auto activation = activation_of(*term.op, term.attributes)) {
+    instruction.slope = activation->slope;
+  }
+  return instruction;
+}
+
+// The term that reads term `index`, if only one does, and only once.
+std::optional<size_t> only_reader(const Expression& expression, size_t index) {
+  std::optional<size_t> reader;
+  for (size_t i = index + 1; i < expression.size(); ++i) {
+    const auto uses = std::ranges::count(expression[i].operands, index);
+    if (uses > 1 || (uses == 1 && reader)) return std::nullopt;
+    if (uses == 1) reader = i;
+  }
+  return reader;
+}
+
+bool has_dense_rows(const Term& term) {
+  if (term.kind != Term::Kind::kInput) return false;
+  const AxisMap::Axis& last = term.view.axes.back();
+  return last.step == 1 && last.source + 1 == std::ssize(term.view.starts) && last.source >= 0;
+}
+
+bool is_constant_along_rows(const Term& term) {
+  return term.kind == Term::Kind::kConstant ||
+         (term.kind == Term::Kind::kInput && term.view.axes.back().source < 0);
+}
+
+}  // namespace
+
+bool can_evaluate(const Node& node) {
+  const auto is_supported = [](const Value* value) {
+    return value->dtype == DType::kF32 || value->dtype == DType::kBool;
+  };
+  if (find_opcode(*node.op) == nullptr || !is_supported(node.output())) return false;
+  if (node.is("Pow")) return is_supported(node.inputs[0]) && node.inputs[1]->scalar() == 2;
+  if (node.is("Gelu") && node.attributes.text("approximate", "none") != "none") return false;
+  return std::ranges::all_of(node.inputs, is_supported);
+}
+
+std::optional<kernels::Activation> activation_of(const OpDef& op, const Attributes& attributes) {
+  using Kind = kernels::Activation::Kind;
+  if (op.name == "Relu") return {{Kind::kRelu}};
+  if (op.name == "LeakyRelu") return {{Kind::kLeakyRelu, attributes.real("alpha", 0.01F)}};
+  return std::nullopt;
+}
+
+StoreProgram::StoreProgram(const Node& node, bool core_has_sink) {
+  const Expression& expression = node.region->store;
+  for (const Term& term : expression) {
+    if (term.kind == Term::Kind::kInput) inputs_.push_back({term.input, term.view});
+  }
+  std::optional<size_t> element;
+  if (node.region->core != nullptr) element = core_has_sink ? fill_sink(node) : 0;
+  if (element != expression.size() - 1) compile_rest(expression, element);
+}
+
+StoreProgram::Leaf StoreProgram::leaf_of(const Term& term) const {
+  const auto input = std::ranges::find(inputs_, term.input, &Input::position) - inputs_.begin();
+  return {term.kind, static_cast<size_t>(input), static_cast<float>(term.constant)};
+}
+
+// Follows the core's result, which is term 0, while the steps come in a Sink's order. Returns the
+// last term so covered.
+size_t StoreProgram::fill_sink(const Node& node) {
+  const Expression& expression = node.region->store;
+  size_t current = 0;
+  while (const auto next = only_reader(expression, current)) {
+    const Term& term = expression[*next];
+    if (const auto activation = activation_of(*term.op, term.attributes)) {
+      activation_ = *activation;
+      return *next;
+    }
+    if (term.operands.size() != 2 || scale_) break;
+    const Term& other = expression[term.operands[term.operands[0] == current ? 1 : 0]];
+    const std::string_view op = term.op->name;
+    const auto reciprocal = static_cast<float>(1 / other.constant);
+    if (op == "Add" && has_dense_rows(other) && addends_.size() < kernels::Sink().addends.size()) {
+      addends_.push_back(leaf_of(other));
+    } else if (op == "Mul" && is_constant_along_rows(other)) {
+      scale_ = leaf_of(other);
+    } else if (op == "Div" && term.operands[0] == current && other.kind == Term::Kind::kConstant &&
+               std::isnormal(reciprocal) && !node.exact) {
+      scale_ = {.kind = Term::Kind::kConstant, .constant = reciprocal};
+    } else {
+      break;
+    }
+    current = *next;
+  }
+  return current;
+}
+
+void StoreProgram::compile_rest(const Expression& expression, std::optional<size_t> element) {
+  std::vector<bool> needed(expression.size());
+  needed.back() = true;
+  for (size_t i = expression.size(); i-- > 0;) {
+    if (!needed[i] || i == element) continue;
+    for (const size_t operand : expression[i].operands) needed[operand] = true;
+  }
+  const auto is_leaf = [&](size_t i) { return i == element || expression[i].operands.empty(); };
+  std::vector<uint8_t> registers(expression.size());
+  for (size_t i = 0; i < expression.size(); ++i) {
+    if (!needed[i] || !is_leaf(i)) continue;
+    registers[i] = static_cast<uint8_t>(leaves_.size());
+    leaves_.push_back(i == element ? Leaf{} : leaf_of(expression[i]));
+  }
+  for (size_t i = 0; i < expression.size(); ++i) {
+    if (!needed[i] || is_leaf(i)) continue;
+    registers[i] = static_cast<uint8_t>(leaves_.size() + instructions_.size());
+    instructions_.push_back(instruction_of(expression[i], registers));
+  }
+}
+
+void StoreProgram::bind(Frame& frame, std::span<const int64_t> symbols) const {
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const auto layout =
+        inputs_[i].view.evaluate(frame.inputs[inputs_[i].position].tensor->shape, symbols);
+    Shape strides = Shape::filled(frame.shape.rank() - layout.strides.rank(), 0);
+    for (const int64_t stride : layout.strides) strides.push_back(stride);
+    frame.layouts[i] = {layout.offset, strides};
+  }
+}
+
+kernels::TileInput StoreProgram::locate(const Leaf& leaf, const Frame& frame,
+                                        const Rectangle& rectangle) const {
+  if (leaf.kind == Term::Kind::kConstant) return {&leaf.constant};
+  const bool is_input = leaf.kind == Term::Kind::kInput;
+  const Operand& operand = is_input ? frame.inputs[inputs_[leaf.input].position] : frame.output;
+  const Shape& strides = is_input ? frame.layouts[leaf.input].strides : frame.strides;
+  const int64_t offset = is_input ? frame.layouts[leaf.input].offset : 0;
+  return {operand.bytes(offset + offset_of(rectangle.corner, strides)),
+          strides[frame.row_axis()] * rectangle.row_step, strides.back(),
+          operand.tensor->dtype == DType::kBool};
+}
+
+kernels::Sink StoreProgram::sink(const Frame& frame, const Rectangle& rectangle) const {
+  const auto operand_of = [&](const Leaf& leaf) {
+    const kernels::TileInput input = locate(leaf, frame, rectangle);
+    return kernels::Sink::Operand{static_cast<const float*>(input.data), input.row_stride};
+  };
+  kernels::Sink sink = {.data = frame.output.floats(offset_of(rectangle.corner, frame.strides)),
+                        .row_stride = frame.strides[frame.row_axis()] * rectangle.row_step,
+                        .columns = rectangle.columns,
+                        .activation = activation_};
+  for (size_t i = 0; i < addends_.size(); ++i) sink.addends[i] = operand_of(addends_[i]);
+  if (scale_) sink.scale = operand_of(*scale_);
+  return sink;
+}
+
+void StoreProgram::finish(const kernels::KernelTable& table, const Frame& frame,
+                          const Rectangle& rectangle) const {
+  if (leaves_.empty() || rectangle.rows == 0 || rectangle.columns == 0) return;
+  std::array<kernels::TileInput, kernels::kMaxRegisters> inputs;
+  for (size_t i = 0; i < leaves_.size(); ++i) inputs[i] = locate(leaves_[i], frame, rectangle);
+  table.evaluate({.inputs = std::span(inputs).first(leaves_.size()),
+                  .instructions = instructions_,
+                  .rows = rectangle.rows,
+                  .columns = rectangle.columns,
+                  .output = frame.output.bytes(offset_of(rectangle.corner, frame.strides)),
+                  .output_row_stride = frame.strides[frame.row_axis()] * rectangle.row_step,
+                  .output_is_bool = frame.output.tensor->dtype == DType::kBool});
+}
+
+}  // namespace linnet::cpu

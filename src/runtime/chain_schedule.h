@@ -1,0 +1,39 @@
+// The order in which a chain computes ranges of its members' rows, from their access ranges alone:
+// walk backward asking what each reads, walk forward computing only what is new, and drop the rows
+// that nobody can read again.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "ir/access.h"
+
+namespace linnet {
+
+struct ChainMember {
+  struct Read {
+    size_t member = 0;  // an earlier one
+    Access access;
+  };
+
+  std::vector<Read> reads;
+  int64_t length = 0;    // of its output
+  int64_t min_rows = 1;  // it computes at least this many at a time, running ahead of its readers
+  // Where it can, a range ends at first_cut plus a multiple of the granule.
+  int64_t granule = 1;
+  int64_t first_cut = 0;
+};
+
+struct ChainStep {
+  size_t member = 0;
+  Range rows;
+  int64_t keep_from = 0;  // its rows before this are not read again
+};
+
+// The rows of each member that the last one's `output` rows depend on.
+std::vector<Range> needed_rows(std::span<const ChainMember> members, Range output);
+
+// Steps that compute each needed row once, after all that it reads.
+std::vector<ChainStep> schedule_chain(std::span<const ChainMember> members, Range output);
+
+}  // namespace linnet
