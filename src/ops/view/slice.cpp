@@ -9,7 +9,7 @@ namespace {
 // Where a start or an end falls, if it is limited to [low, size + low]. `low` is 0 for a slice that
 // goes forward, and -1 for one that goes backward.
 Dim clamped_position(Builder& builder, const Dim& index, const Dim& size, int64_t low) {
-  const Dim high = size + low;
+  Dim high = size + low;
   if (const std::optional<int64_t> value = index.constant()) {
     if (*value >= kMaxElements) return high;
     if (*value < -kMaxElements) return low;
