@@ -16,6 +16,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr size_t kMaxHeaders = 256;
+constexpr long kLongestConnectSeconds = 30;  // however long the wait for an answer may be
 
 struct Curl {
   SharedLibrary library{{"libcurl.so.4", "libcurl-gnutls.so.4"}, "libcurl4"};
@@ -160,6 +161,7 @@ HttpResponse send_request(const HttpRequest& request) {
   curl().set(handle, CURLOPT_HTTPHEADER, headers.empty() ? nullptr : headers.data());
   curl().set(handle, CURLOPT_NOBODY, request.on_body ? 0L : 1L);
   curl().set(handle, CURLOPT_NOSIGNAL, 1L);
+  curl().set(handle, CURLOPT_CONNECTTIMEOUT, kLongestConnectSeconds);
   curl().set(handle, CURLOPT_HEADERFUNCTION, on_header);
   curl().set(handle, CURLOPT_HEADERDATA, &transfer);
   curl().set(handle, CURLOPT_WRITEFUNCTION, on_body);

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import socket
+import ssl
 import threading
 import urllib.parse
 from dataclasses import dataclass
@@ -140,14 +141,27 @@ class MockHub:
         self.status = None  # the answer to everything
         self.stalled = threading.Event()
         self.released = threading.Event()
-        self.servers = [ThreadingHTTPServer(("127.0.0.1", 0), Handler) for _ in range(2)]
-        for server in self.servers:
-            server.hub = self
-            threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        self.url, self.store_url = (f"http://127.0.0.1:{s.server_port}" for s in self.servers)
+        self.servers = []
+        self.url, self.store_url = (
+            f"http://{self.serve(ThreadingHTTPServer(('127.0.0.1', 0), Handler))}" for _ in range(2)
+        )
         self.cache = home / "hub"
         unset = HUB_VARIABLES + PROXY_VARIABLES + [name.upper() for name in PROXY_VARIABLES]
         self.env = dict.fromkeys(unset) | {"HF_HOME": home, "HF_ENDPOINT": self.url}
+
+    def encrypt(self, certificate, key):
+        """Puts the hub, but not its store, behind TLS."""
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(certificate, key)
+        server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        self.url = self.env["HF_ENDPOINT"] = f"https://{self.serve(server)}"
+
+    def serve(self, server):
+        server.hub = self
+        self.servers.append(server)
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        return f"127.0.0.1:{server.server_port}"
 
     def close(self):
         self.released.set()

@@ -207,6 +207,19 @@ def test_bad_redirects(hub, tmp_path):
     assert "redirects endlessly" in failure(hub)
 
 
+def test_https_needs_a_trusted_certificate_and_is_never_left(hub, tmp_path):
+    certificate, key = tmp_path / "certificate", tmp_path / "key"
+    command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=hub"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key]
+    subprocess.run([*command.split(), *names], capture_output=True, check=True)
+    hub.encrypt(certificate, key)
+    assert "cannot be verified" in failure(hub)
+    assert "not encrypted" in failure(hub, SSL_CERT_FILE=certificate)
+    hub.store_url = hub.url
+    fetch(hub, SSL_CERT_FILE=None, REQUESTS_CA_BUNDLE=None, CURL_CA_BUNDLE=certificate)
+    assert_cached(hub)
+
+
 @pytest.mark.parametrize("source", ["variable", "file", "disabled"])
 def test_the_token_goes_only_to_the_hub(hub, source):
     hub.cache.mkdir(parents=True)

@@ -6,6 +6,7 @@
 #include "hub/digest.h"
 #include "hub/documents.h"
 #include "hub/http.h"
+#include "hub/shared_library.h"
 
 namespace linnet {
 namespace {
@@ -46,6 +47,14 @@ TEST(Digest, MatchesPublishedValues) {
   EXPECT_EQ(git_blob_sha1_of(folder.write("b", "hello\n")),
             "ce013625030ba8dba906f756967f9e9ca394464a");
   EXPECT_EQ(git_blob_sha1_of(folder.write("c", "")), "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391");
+}
+
+TEST(SharedLibrary, SaysWhatToInstall) {
+  EXPECT_TRUE(
+      fails_saying("install absent1", [] { SharedLibrary({"libabsent.so.1"}, "absent1"); }));
+  const SharedLibrary maths({"libabsent.so.1", "libm.so.6"}, "libc6");
+  EXPECT_EQ(maths.find<double(double)>("sqrt")(9), 3);
+  EXPECT_TRUE(fails_saying("lacks absent", [&] { maths.find<void()>("absent"); }));
 }
 
 TEST(Documents, DropWhatIsUnsafeOrMalformed) {
