@@ -22,6 +22,7 @@ TEXTS = {
         "Mr. Smith paid 3.50 at 9:05, i.e. late. it was fine.",
         "Really?? Yes!!! Fine.",
         "Go. I",
+        "It is, " + "of the many and " * 14 + "so on (it is). The end.",
         "It's a well-known fact (isn't it?), they think.",
         "A naïve café.",
     ],
@@ -112,7 +113,13 @@ def test_markup_and_options_stay_text(voice, text, sounds):
 
 @pytest.mark.parametrize(
     ("word", "sound", "each"),
-    [("banana", "bɐnˈænə", 1), ("777777777", "sˈɛvən", 9), ("WWWWW", "ʌbəlj", 5)],
+    [
+        ("banana", "bɐnˈænə", 1),
+        ("777777777", "sˈɛvən", 9),
+        ("WWWWW", "ʌbəlj", 5),
+        ("o(o)o", "oʊ", 3),
+        ("你好", "lˌɛɾɚ", 2),
+    ],
 )
 def test_every_word_of_a_long_run_is_spoken(voice, word, sound, each):
     pieces = sentences(voice, stdin=f"{word} " * 5000)

@@ -40,7 +40,7 @@ void TextSplitter::add(std::u32string_view text) {
   for (const char32_t c : text) {
     const bool second_half = c == '\n' && after_carriage_return_;
     after_carriage_return_ = c == '\r';
-    if (second_half || is_one_of(c, kInvisible)) continue;
+    if (is_terminal_code(c) || second_half || is_one_of(c, kInvisible)) continue;
     // Control characters count as spaces, which also keeps espeak-ng's commands out.
     if (!is_space(c)) {
       add_visible(plain_form(c));
@@ -52,15 +52,25 @@ void TextSplitter::add(std::u32string_view text) {
   }
 }
 
+// Programs that colour their output write ESC [ and then parameters up to a letter.
+bool TextSplitter::is_terminal_code(char32_t c) {
+  const Escape before = std::exchange(escape_, Escape::kOutside);
+  const bool in_sequence = before == Escape::kInside && c >= ' ' && c <= '~';
+  if (c == U'\x1B') escape_ = Escape::kStarted;
+  if (before == Escape::kStarted && c == '[') escape_ = Escape::kInside;
+  if (in_sequence && c < '@') escape_ = Escape::kInside;
+  return in_sequence || escape_ != Escape::kOutside;
+}
+
 void TextSplitter::add_visible(char32_t c) {
   // An accent stays with its letter, unless there are absurdly many.
   if (is_combining_mark(c) && word_length_ > 0 && text_.size() < 3 * kMaxPassage) {
     text_ += c;
     return;
   }
-  // espeak-ng drops the end of a very long word. Some scripts put no spaces between theirs.
-  const size_t longest = is_caseless_letter(c) ? kMaxPassage : kMaxWord;
-  if (word_length_ == 0 || word_length_ >= longest) start_word(c);
+  if (word_length_ == 0 || word_length_ == kMaxPassage || run_length_ == kMaxRun) start_word(c);
+  // Some scripts without case put no spaces between words.
+  run_length_ = is_letter_or_digit(c) && !is_caseless_letter(c) ? run_length_ + 1 : 0;
   text_ += c;
   ++passage_length_;
   ++word_length_;
@@ -76,6 +86,7 @@ void TextSplitter::start_word(char32_t first) {
     ++passage_length_;
   }
   word_length_ = 0;
+  run_length_ = 0;
   line_breaks_ = 0;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <optional>
 #include <string>
@@ -21,9 +22,10 @@ struct Passage {
 // Text with no letter or digit makes no passage.
 class TextSplitter {
  public:
-  // Keeps a clause inside espeak-ng's buffers, and bounds the memory for any input.
-  static constexpr size_t kMaxPassage = 220;
-  static constexpr size_t kMaxWord = 48;
+  // In characters. Above the longest utterance, since a cut changes the stress of the words at it.
+  static constexpr size_t kMaxPassage = 500;
+  // Letters and digits in a row. espeak-ng drops the end of a much longer word.
+  static constexpr size_t kMaxRun = 48;
 
   void add(std::u32string_view text);
 
@@ -35,15 +37,20 @@ class TextSplitter {
   std::optional<Passage> next();
 
  private:
+  enum class Escape : uint8_t { kOutside, kStarted, kInside };
+
+  bool is_terminal_code(char32_t c);
   void add_visible(char32_t c);
   void start_word(char32_t first);
   void cut(bool ends_sentence);
 
   std::deque<Passage> ready_;
   std::u32string text_;
-  size_t passage_length_ = 0;  // these two leave out combining marks
+  size_t passage_length_ = 0;  // these three leave out combining marks
   size_t word_length_ = 0;     // 0 between words
-  int line_breaks_ = 0;        // since the last word
+  size_t run_length_ = 0;
+  int line_breaks_ = 0;  // since the last word
+  Escape escape_ = Escape::kOutside;
   bool after_carriage_return_ = false;
   bool inside_sentence_ = false;  // the last passage did not end one
 };

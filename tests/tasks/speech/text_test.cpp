@@ -67,6 +67,9 @@ TEST(Text, InvalidBytesAreNamed) {
 TEST(Text, TypographyAndControlCharactersBecomePlain) {
   EXPECT_EQ(split("“It’s\u00A0a\tsyl\u00ADlable”"), Texts{"\"It's a syllable\""});
   EXPECT_EQ(split("one\0two\x01Vthree"s), Texts{"one two Vthree"});
+  EXPECT_EQ(split("\x1B[1;32mgreen\x1B[0m \x1B[?25ltext"), Texts{"green text"});
+  const std::string address = "https://example.com/a/very/long/path/that/goes/on/and/on/and/on";
+  EXPECT_EQ(split(address), Texts{address});
   EXPECT_EQ(split("<b> & [[x]] --help"), Texts{"<b> & [[x]] --help"});
 }
 
@@ -93,7 +96,7 @@ TEST(Text, LongTextIsCutBetweenWordsAndNothingIsLost) {
   for (int i = 1; i < 5000; ++i) text += " word" + std::to_string(i);
   std::string joined;
   for (std::string passage : split(text)) {
-    EXPECT_LE(passage.size(), TextSplitter::kMaxPassage + TextSplitter::kMaxWord);
+    EXPECT_LE(passage.size(), TextSplitter::kMaxPassage + TextSplitter::kMaxRun);
     std::ranges::replace(passage, '+', ' ');
     joined += passage;
   }
