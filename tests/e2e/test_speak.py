@@ -14,7 +14,7 @@ import pytest
 import support
 from speech_support import RATE, error_of, make_voice, read_wav, running, tiny_config, tiny_model
 
-GAIN = 1.4
+GAIN = 1.3
 NOISELESS = ["--noise-scale", 0, "--noise-w", 0]
 
 

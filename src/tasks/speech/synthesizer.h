@@ -26,9 +26,9 @@ struct SpeechOptions {
 // Speaks the utterances of one text, in order. For one thread at a time.
 class Synthesizer {
  public:
-  // Piper's voices peak at 0.3 to 0.7. Scaling each sentence to its own peak would make loudness
+  // Piper's voices peak at up to 0.72. Scaling each sentence to its own peak would make loudness
   // jump, and would need the whole sentence before its first sample.
-  static constexpr double kGain = 1.4;
+  static constexpr double kGain = 1.3;
 
   // Throws if the model does not have the inputs and output of a Piper voice.
   Synthesizer(const Voice& voice, const std::shared_ptr<const Model>& model,
