@@ -2,6 +2,10 @@ if(NOT TARGET GTest::gtest_main)
   find_package(GTest REQUIRED)
 endif()
 
+add_library(linnet_test_support STATIC support/test_graph.cpp)
+target_include_directories(linnet_test_support PUBLIC .)
+target_link_libraries(linnet_test_support PUBLIC linnet_engine GTest::gmock)
+
 # tests/ mirrors src/: a layer that is built brings its tests.
 foreach(folder IN LISTS folders)
   string(REGEX REPLACE "^src/" "" mirror ${folder})

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/log.h"
 #include "engine/backends.h"
 #include "engine/compile.h"
 #include "ops/registry.h"
@@ -46,7 +45,7 @@ LoadedModel::LoadedModel(std::filesystem::path path, const ModelOptions& options
       device_(backend_->name()),
       pool_(options.threads) {
   ImportedModel imported = import_onnx(path_, standard_ops());
-  for (const std::string& warning : imported.warnings) warn(warning);
+  warnings_ = imported.warnings;
   inputs_ = to_ports(imported.inputs);
   outputs_ = to_ports(imported.outputs);
   if (imported.graph) add_specialization(std::move(imported), {});

@@ -21,6 +21,7 @@ class LoadedModel {
   const std::vector<Port>& inputs() const { return inputs_; }
   const std::vector<Port>& outputs() const { return outputs_; }
   const std::string& device() const { return device_; }
+  const std::vector<std::string>& warnings() const { return warnings_; }
   ThreadPool& pool() const { return pool_; }
   int64_t compilations() const;
 
@@ -44,6 +45,7 @@ class LoadedModel {
   std::string device_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
+  std::vector<std::string> warnings_;
   mutable ThreadPool pool_;
   mutable std::mutex mutex_;
   mutable std::list<Specialization> specializations_;  // the most recently used first

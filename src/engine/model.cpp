@@ -1,6 +1,7 @@
 #include "engine/model.h"
 
 #include "base/error.h"
+#include "base/log.h"
 #include "engine/loaded_model.h"
 #include "runtime/session.h"
 
@@ -8,7 +9,9 @@ namespace linnet {
 
 std::shared_ptr<const Model> Model::load(const std::filesystem::path& path,
                                          const ModelOptions& options) {
-  return std::shared_ptr<const Model>(new Model(std::make_unique<LoadedModel>(path, options)));
+  auto loaded = std::make_unique<LoadedModel>(path, options);
+  for (const std::string& warning : loaded->warnings()) warn(warning);
+  return std::shared_ptr<const Model>(new Model(std::move(loaded)));
 }
 
 Model::Model(std::unique_ptr<const LoadedModel> loaded) : loaded_(std::move(loaded)) {}

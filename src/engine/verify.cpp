@@ -1,5 +1,6 @@
 #include "engine/verify.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <map>
@@ -76,6 +77,13 @@ std::vector<Tensor> run_once(const LoadedModel& model, std::span<const NamedTens
   return outputs;
 }
 
+std::string producer_of_output(const Program& program, size_t output) {
+  for (const Program::Step& step : program.steps) {
+    if (std::ranges::count(step.outputs, program.outputs[output]) > 0) return step.label;
+  }
+  return "no node";
+}
+
 }  // namespace
 
 Verification verify_model(const std::filesystem::path& path, const ModelOptions& options,
@@ -92,24 +100,24 @@ Verification verify_model(const std::filesystem::path& path, const ModelOptions&
   };
   const std::vector<Tensor> actual = run_once(tested, inputs, run);
 
-  std::map<std::string, std::string> producers;
   const auto note = [&](const Comparison& comparison) {
     if (!comparison.problem.empty() && !result.first_difference)
       result.first_difference = comparison;
   };
   run.observe = [&](const Program::Step& step, const auto& plan, const TensorView& tensor) {
-    producers.emplace(plan.name, step.label);
     const auto value = values.find(plan.name);
     if (value == values.end()) return;
     ++result.values_compared;
     note(compare(plan.name, step.label, value->second, tensor, tolerance));
   };
-  const std::vector<Tensor> expected =
-      run_once(LoadedModel(path, {.device = "reference", .threads = 1}), inputs, run);
+  const LoadedModel reference(path, {.device = "reference", .threads = 1});
+  const std::vector<Tensor> expected = run_once(reference, inputs, run);
+  const std::shared_ptr<const Program> program = reference.program_for(inputs);
 
   for (size_t i = 0; i < expected.size(); ++i) {
     const std::string& name = tested.outputs()[i].name;
-    result.outputs.push_back(compare(name, producers[name], actual[i], expected[i], tolerance));
+    result.outputs.push_back(
+        compare(name, producer_of_output(*program, i), actual[i], expected[i], tolerance));
     note(result.outputs.back());
   }
   return result;

@@ -140,12 +140,11 @@ class Fuser {
   void run() {
     for (Node* node : std::views::reverse(nodes_)) {
       if (node->removed) continue;
-      if (is_pointwise(*node)) {
-        // If a member's profile refuses, the node is a group by itself.
-        if (!emit(gather(*node), true)) emit({node}, false);
-      } else if (is_core(*node) || (node->has(Structure::kView) && limits_.evaluates(*node))) {
-        if (!emit({node}, true)) emit({node}, false);
-      }
+      const bool is_copy = node->has(Structure::kView) && limits_.evaluates(*node);
+      if (!is_pointwise(*node) && !is_core(*node) && !is_copy) continue;
+      // Each time that a profile refuses, less is tried.
+      const std::vector<Node*> group = is_pointwise(*node) ? gather(*node) : std::vector{node};
+      if (!emit(group, true) && !emit(group, false)) emit({node}, false);
     }
   }
 

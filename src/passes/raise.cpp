@@ -80,7 +80,11 @@ bool raise_normalization(Graph& graph, Node& node) {
   Patch patch(graph, centered ? "raise LayerNorm" : "raise RMSNorm", *last);
   patch.needs(*variance, Preservation::kOrder);
   if (centered) patch.needs(*mean, Preservation::kOrder);
-  Values inputs = {centered ? mean->inputs[0] : x, scale ? scale : patch.scalar(x->dtype, 1)};
+  if (scale == nullptr) {
+    const Dims normalized(x->shape.begin() + *axis, x->shape.end());
+    scale = patch.add("Expand", {patch.scalar(x->dtype, 1)}, {{"shape", normalized}});
+  }
+  Values inputs = {centered ? mean->inputs[0] : x, scale};
   if (shift != nullptr) inputs.push_back(shift);
   const Attributes attributes = {{"axis", *axis},
                                  {"epsilon", static_cast<float>(epsilon->scalar().value_or(0))}};

@@ -171,9 +171,9 @@ class ConvolutionKernel : public ConvolutionBase {
  private:
   // Twelve points give about five times the rounding error of a direct sum.
   static int64_t max_points(const Node& node) {
-    return !node.allows(Preservation::kOrder) ? 0
-           : node.exact                       ? TUNE("T_EXACT", 0)
-                                              : TUNE("T_MAXN", 12);
+    return !node.region->core->profile.preservation_classes.has(Preservation::kOrder) ? 0
+           : node.exact ? TUNE("T_EXACT", 0)
+                        : TUNE("T_MAXN", 12);
   }
 
   int64_t phases() const { return filter_.shape().phases; }

@@ -1,0 +1,1 @@
+linnet_test(cpu linnet_test_support)

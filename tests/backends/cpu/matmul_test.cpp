@@ -1,0 +1,56 @@
+#include <gmock/gmock.h>
+
+#include "support/test_graph.h"
+
+namespace linnet::testing {
+namespace {
+
+const std::vector<Sizes> kOddSizes = {
+    {{"m", 1}, {"k", 1}, {"n", 1}},    {{"m", 13}, {"k", 17}, {"n", 3}},
+    {{"m", 29}, {"k", 50}, {"n", 67}}, {{"m", 301}, {"k", 9}, {"n", 33}},
+    {{"m", 4}, {"k", 0}, {"n", 5}},    {{"m", 0}, {"k", 3}, {"n", 5}}};
+
+TEST(MatMul, FactorsThatAreBothInputs) {
+  expect_cpu_matches_reference(
+      [](TestGraph& g) {
+        g.output(g.op("MatMul", {g.input({2, 1, g.size("m"), g.size("k")}),
+                                 g.input({3, g.size("k"), g.size("n")})}));
+      },
+      kOddSizes);
+}
+
+TEST(MatMul, ReadsTransposedAndSlicedFactorsInPlace) {
+  const Recipe recipe = [](TestGraph& g) {
+    Value* left =
+        g.op("Transpose", {g.input({g.size("k"), 2, g.size("m")})}, {{"perm", Dims{1, 2, 0}}});
+    Value* right =
+        g.op("Transpose", {g.slice(g.input({g.size("n"), g.size("k")}), 0, 0, INT64_MAX, 2)});
+    g.output(g.op("MatMul", {left, right}));
+  };
+  expect_cpu_matches_reference(recipe, kOddSizes);
+  EXPECT_THAT(optimized_ops(recipe), ::testing::ElementsAre("MatMul"));
+}
+
+TEST(MatMul, PackedWeightsWithBiasAndActivation) {
+  for (const int64_t columns : {1, 4, 31, 130}) {
+    expect_cpu_matches_reference(
+        [=](TestGraph& g) {
+          Value* product =
+              g.op("MatMul", {g.input({2, g.size("m"), 77}), g.weights({77, columns})});
+          g.output(g.op("Gelu", {g.op("Add", {product, g.weights({columns})})}));
+        },
+        {{{"m", 1}}, {{"m", 25}}, {{"m", 200}}});
+  }
+}
+
+TEST(MatMul, AComparisonAfterItKeepsItsOwnType) {
+  expect_cpu_matches_reference(
+      [](TestGraph& g) {
+        Value* product = g.op("MatMul", {g.input({g.size("m"), 5}), g.weights({5, 7})});
+        g.output(g.op("Less", {product, g.number(0)}));
+      },
+      {{{"m", 9}}}, 0);
+}
+
+}  // namespace
+}  // namespace linnet::testing

@@ -1,0 +1,1 @@
+linnet_test(ir linnet_test_support)

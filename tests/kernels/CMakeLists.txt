@@ -1,0 +1,1 @@
+linnet_test(kernels linnet_kernels)

@@ -1,0 +1,1 @@
+linnet_test(passes linnet_test_support)

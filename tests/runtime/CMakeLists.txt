@@ -1,0 +1,1 @@
+linnet_test(runtime linnet_test_support)

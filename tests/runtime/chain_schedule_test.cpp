@@ -1,0 +1,62 @@
+#include "runtime/chain_schedule.h"
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+namespace linnet {
+namespace {
+
+std::vector<ChainMember> random_members(std::mt19937& random) {
+  const auto below = [&](int64_t limit) { return static_cast<int64_t>(random() % limit); };
+  std::vector<ChainMember> members = {{.length = 1 + below(300)}};
+  for (size_t index = 1; index < 7; ++index) {
+    const bool upsamples = below(4) == 0;
+    const Access access = {upsamples ? Access::Kind::kUpsample : Access::Kind::kWindow, 1,
+                           1 + below(3) * below(2), 1 + below(12), below(15)};
+    const int64_t before = members.back().length;
+    const int64_t length = upsamples ? before * access.stride : before / access.stride + below(9);
+    members.push_back(
+        {{{index - 1, access}}, length, 1 + below(2) * below(60), 1 + below(9), -below(4)});
+    const auto earlier = static_cast<size_t>(below(static_cast<int64_t>(index)));
+    if (members[earlier].length == length)
+      members.back().reads.push_back({earlier, Access::same(1)});
+  }
+  return members;
+}
+
+TEST(ChainSchedule, EachRowIsComputedOnceAndHeldWhileItIsRead) {
+  std::mt19937 random(11);
+  for (int trial = 0; trial < 2000; ++trial) {
+    const std::vector<ChainMember> members = random_members(random);
+    const Range output = Range{0, members.back().length}.part(trial % 3, 3);
+    std::vector<Range> held(members.size());
+    for (const ChainStep& step : schedule_chain(members, output)) {
+      for (const auto& [source, access] : members[step.member].reads) {
+        const Range read = access.reads(step.rows, members[source].length);
+        ASSERT_TRUE(read.empty() || held[source].intersect(read) == read) << trial;
+      }
+      Range& rows = held[step.member];
+      ASSERT_TRUE(rows.empty() ? step.keep_from == step.rows.begin
+                               : rows.end == step.rows.begin && rows.begin <= step.keep_from)
+          << trial;
+      ASSERT_LE(step.rows.end, members[step.member].length);
+      rows = {step.keep_from, step.rows.end};
+    }
+    ASSERT_TRUE(output.empty() || held.back().end == output.end);
+  }
+}
+
+TEST(ChainSchedule, BuffersDoNotGrowWithTheLength) {
+  const Access window = {Access::Kind::kWindow, 1, 1, 7, 3};
+  const int64_t length = 100'000;
+  const std::vector<ChainMember> members = {{.length = length},
+                                            {{{0, window}}, length},
+                                            {{{1, window}, {0, Access::same(1)}}, length, 64}};
+  for (const ChainStep& step : schedule_chain(members, {0, length})) {
+    ASSERT_LT(step.rows.end - step.keep_from, 100);
+  }
+}
+
+}  // namespace
+}  // namespace linnet
