@@ -10,6 +10,7 @@ void optimize(Graph& graph, const Backend& backend) {
   passes::simplify(graph);
   passes::raise_idioms(graph);
   passes::fold_into_weights(graph);
+  passes::fold_padding(graph);
   passes::choose_layout(graph);
   passes::simplify(graph);
   passes::mark_exact(graph);

@@ -58,17 +58,29 @@ void transpose(const float* source, int64_t column_stride, int64_t rows, int64_t
   copy_elements(source, 1, column_stride, {whole_rows, rows}, {0, columns}, target, target_stride);
 }
 
+void reverse(const float* source, int64_t row_stride, int64_t rows, int64_t columns, float* target,
+             int64_t target_stride) {
+  const int64_t whole_columns = columns - columns % kLanes;
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t column = 0; column < whole_columns; column += kLanes) {
+      const Vec x = load(source + row * row_stride - column - (kLanes - 1));
+      store(hn::Reverse(kFloats, x), target + row * target_stride + column);
+    }
+  }
+  copy_elements(source, row_stride, -1, {0, rows}, {whole_columns, columns}, target, target_stride);
+}
+
 }  // namespace
 
 void copy_matrix(const float* source, int64_t row_stride, int64_t column_stride, int64_t rows,
                  int64_t columns, float* target, int64_t target_stride) {
-  if (columns < kQuad || (column_stride != 0 && column_stride != 1 && row_stride != 1)) {
+  const bool by_rows = column_stride >= -1 && column_stride <= 1;
+  if (columns < kQuad || (!by_rows && row_stride != 1)) {
     return copy_elements(source, row_stride, column_stride, {0, rows}, {0, columns}, target,
                          target_stride);
   }
-  if (column_stride != 0 && column_stride != 1) {
-    return transpose(source, column_stride, rows, columns, target, target_stride);
-  }
+  if (!by_rows) return transpose(source, column_stride, rows, columns, target, target_stride);
+  if (column_stride == -1) return reverse(source, row_stride, rows, columns, target, target_stride);
   for (int64_t row = 0; row < rows; ++row) {
     const float* in = source + row * row_stride;
     float* out = target + row * target_stride;

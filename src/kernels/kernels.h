@@ -60,6 +60,11 @@ struct Product {
   int64_t blocks = 0;  // of depth
   int64_t rows = 0;
   float* sums = nullptr;  // [rows][panel_width]
+  // It is done this many times, each with its three arrays moved on by these steps.
+  int64_t repeats = 1;
+  int64_t left_step = 0;
+  int64_t right_step = 0;
+  int64_t sums_step = 0;
   // Weights that a later product reads: they are brought into cache a little at a time.
   const float* upcoming = nullptr;
   int64_t upcoming_size = 0;

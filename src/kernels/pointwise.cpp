@@ -124,6 +124,26 @@ struct Part {
   }
 };
 
+using Integers = hn::RebindToSigned<Floats>;
+using Bytes = hn::Rebind<uint8_t, Floats>;
+
+void bools_to_floats(const uint8_t* in, int64_t stride, int64_t count, float* out) {
+  int64_t i = 0;
+  for (; stride == 1 && i + kLanes <= count; i += kLanes) {
+    const Vec x = hn::ConvertTo(kFloats, hn::PromoteTo(Integers(), hn::LoadU(Bytes(), in + i)));
+    store(hn::Min(x, splat(1)), out + i);
+  }
+  for (; i < count; ++i) out[i] = in[i * stride] != 0 ? 1 : 0;
+}
+
+void floats_to_bools(const float* in, int64_t count, uint8_t* out) {
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    hn::StoreU(hn::DemoteTo(Bytes(), hn::ConvertTo(Integers(), load(in + i))), Bytes(), out + i);
+  }
+  for (; i < count; ++i) out[i] = in[i] != 0 ? 1 : 0;
+}
+
 const float* fetch(const TileInput& input, const Part& part, Piece& piece) {
   const int64_t offset =
       part.rows.begin * input.row_stride + part.columns.begin * input.column_stride;
@@ -131,7 +151,7 @@ const float* fetch(const TileInput& input, const Part& part, Piece& piece) {
   if (input.is_bool) {
     for (int64_t row = 0; row < part.rows.size(); ++row) {
       const uint8_t* in = static_cast<const uint8_t*>(input.data) + offset + row * input.row_stride;
-      for (int64_t i = 0; i < width; ++i) piece[row * width + i] = in[i * input.column_stride] != 0;
+      bools_to_floats(in, input.column_stride, width, &piece[row * width]);
     }
   } else {
     const float* in = static_cast<const float*>(input.data) + offset;
@@ -152,7 +172,7 @@ void put(const float* result, const PointwiseTile& tile, const Part& part) {
   }
   for (int64_t row = 0; row < part.rows.size(); ++row) {
     uint8_t* out = static_cast<uint8_t*>(tile.output) + offset + row * tile.output_row_stride;
-    for (int64_t i = 0; i < width; ++i) out[i] = result[row * width + i] != 0;
+    floats_to_bools(result + row * width, width, out);
   }
 }
 

@@ -28,7 +28,8 @@ struct Prefetcher {
 };
 
 template <int kRows>
-HWY_NOINLINE void multiply_tile(const Product& product, int64_t first_row, Prefetcher& shared) {
+HWY_NOINLINE void multiply_tile(const Product& product, const float* first_left,
+                                const float* first_right, float* out, Prefetcher& shared) {
   Vec sums[kRows][kPanelVectors];
   LINNET_UNROLL
   for (auto& row : sums) {
@@ -37,8 +38,8 @@ HWY_NOINLINE void multiply_tile(const Product& product, int64_t first_row, Prefe
   }
   Prefetcher prefetcher = shared;
   for (int64_t tap = 0; tap < product.taps; ++tap) {
-    const float* left = product.left + tap * product.left_tap_stride + first_row * kBlock;
-    const float* right = product.right + tap * product.right_tap_stride;
+    const float* left = first_left + tap * product.left_tap_stride;
+    const float* right = first_right + tap * product.right_tap_stride;
     for (int64_t block = 0; block < product.blocks; ++block, left += product.left_block_stride) {
       prefetcher.advance();
 #pragma GCC unroll 4
@@ -55,7 +56,7 @@ HWY_NOINLINE void multiply_tile(const Product& product, int64_t first_row, Prefe
     }
   }
   shared = prefetcher;
-  float* out = product.sums + first_row * kPanelWidth;
+
   LINNET_UNROLL
   for (int row = 0; row < kRows; ++row) {
     store(sums[row][0], out + row * kPanelWidth);
@@ -76,12 +77,19 @@ void multiply(const Product& product) {
   const int64_t taller = product.rows % tiles;
   Prefetcher prefetcher = {product.upcoming, product.upcoming_size / kLineFloats};
   if (prefetcher.lines > 0) {
-    prefetcher.lines_per_block = ceil_div(prefetcher.lines, tiles * product.taps * product.blocks);
+    prefetcher.lines_per_block =
+        ceil_div(prefetcher.lines, product.repeats * tiles * product.taps * product.blocks);
   }
-  for (int64_t tile = 0, row = 0; tile < tiles; ++tile) {
-    const int64_t rows = height + (tile < taller ? 1 : 0);
-    kFunctions[rows - 1](product, row, prefetcher);
-    row += rows;
+  for (int64_t repeat = 0; repeat < product.repeats; ++repeat) {
+    const float* left = product.left + repeat * product.left_step;
+    const float* right = product.right + repeat * product.right_step;
+    float* sums = product.sums + repeat * product.sums_step;
+    for (int64_t tile = 0; tile < tiles; ++tile) {
+      const int64_t rows = height + (tile < taller ? 1 : 0);
+      kFunctions[rows - 1](product, left, right, sums, prefetcher);
+      left += rows * kBlock;
+      sums += rows * kPanelWidth;
+    }
   }
 }
 

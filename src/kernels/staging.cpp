@@ -9,35 +9,75 @@ HWY_BEFORE_NAMESPACE();
 namespace linnet::kernels::HWY_NAMESPACE {
 namespace {
 
-void stage(const Source& shared, int64_t first, int64_t step, int64_t count, float* staged,
+// Rows that all exist, with a whole block of channels.
+template <Activation::Kind kKind>
+void stage_block(const float* in, int64_t stride, int64_t count, float slope, float* out) {
+  for (int64_t i = 0; i < count; ++i, in += stride, out += kBlock) {
+    LINNET_UNROLL
+    for (int64_t lane = 0; lane < kBlock; lane += kLanes) {
+      store(activate(load(in + lane), {kKind, slope}), out + lane);
+    }
+  }
+}
+
+void stage(const Source& source, int64_t first, int64_t step, int64_t count, float* staged,
            int64_t block_stride) {
-  const Source source = shared;  // a copy, which no store can alias
-  const int64_t depth = round_up(source.channels, kBlock);
-  for (int64_t i = 0; i < count; ++i) {
-    const int64_t row = first + i * step;
-    const int64_t channels = source.rows.contains(row) ? source.channels : 0;
-    const int64_t start = (row - source.rows.begin) * source.row_stride;
-    float* block = staged + i * kBlock;
-    for (int64_t base = 0; base < depth; base += kBlock, block += block_stride) {
-      LINNET_UNROLL
+  using enum Activation::Kind;
+  static constexpr std::array kStagers = {stage_block<kNone>, stage_block<kRelu>,
+                                          stage_block<kLeakyRelu>};
+  // Few enough rows that the source's lines are fetched nearly in order.
+  constexpr int64_t kBand = 16;
+  const Range live = Range{0, count}.intersect(
+      {ceil_div(source.rows.begin - first, step), ceil_div(source.rows.end - first, step)});
+  const int64_t stride = step * source.row_stride;
+  const int64_t whole = source.channels / kBlock;
+  const int64_t rest = source.channels % kBlock;
+  for (int64_t block = 0; block < whole + (rest > 0 ? 1 : 0); ++block) {
+    float* out = staged + block * block_stride;
+    std::fill(out, out + std::min(live.begin, count) * kBlock, 0.0F);
+    std::fill(out + std::min(live.end, count) * kBlock, out + count * kBlock, 0.0F);
+  }
+  for (int64_t row = live.begin; row < live.end && source.channels > 0; row += kBand) {
+    const int64_t rows = std::min(kBand, live.end - row);
+    const float* in = source.data + (first + row * step - source.rows.begin) * source.row_stride;
+    float* out = staged + row * kBlock;
+    for (int64_t block = 0; block < whole; ++block, in += kBlock, out += block_stride) {
+      kStagers[static_cast<size_t>(source.activation.kind)](in, stride, rows,
+                                                            source.activation.slope, out);
+    }
+    for (int64_t i = 0; i < rows && rest > 0; ++i) {
       for (int64_t lane = 0; lane < kBlock; lane += kLanes) {
-        const int64_t left = channels - base - lane;
-        const Vec x = left > 0 ? load_some(source.data + start + base + lane, left) : zero();
-        store(activate(x, source.activation), block + lane);
+        const Vec x = lane < rest ? load_some(in + i * stride + lane, rest - lane) : zero();
+        store(activate(x, source.activation), out + i * kBlock + lane);
       }
     }
   }
 }
 
-void finish(const float* sums, Range rows, const Sink& shared) {
-  const Sink sink = shared;
-  const Range kept = rows.intersect(sink.rows);
-  for (int64_t row = kept.begin; row < kept.end; ++row) {
-    const float* sum = sums + (row - rows.begin) * kPanelWidth;
-    for (int64_t column = 0; column < sink.columns; column += kLanes) {
-      deliver(hn::Add(load(sum + column), load(sink.bias + column)), sink, row - sink.rows.begin,
-              column, sink.columns - column);
+template <int kRows>
+HWY_INLINE void finish_rows(const float* sums, const Sink& sink, int64_t row) {
+  for (int64_t column = 0; column < sink.columns; column += kLanes) {
+    const Vec bias = load(sink.bias + column);
+    Vec rows[kRows];
+    LINNET_UNROLL
+    for (int i = 0; i < kRows; ++i) rows[i] = hn::Add(load(sums + i * kPanelWidth + column), bias);
+    if (HWY_LIKELY(column + kLanes <= sink.columns)) {
+      deliver(rows, sink, row, 1, column, kLanes);
+    } else {
+      deliver(rows, sink, row, 1, column, sink.columns - column);
     }
+  }
+}
+
+void finish(const float* sums, Range rows, const Sink& sink) {
+  constexpr int kRows = 8;
+  const Range kept = rows.intersect(sink.rows);
+  int64_t row = kept.begin;
+  for (; row + kRows <= kept.end; row += kRows) {
+    finish_rows<kRows>(sums + (row - rows.begin) * kPanelWidth, sink, row - sink.rows.begin);
+  }
+  for (; row < kept.end; ++row) {
+    finish_rows<1>(sums + (row - rows.begin) * kPanelWidth, sink, row - sink.rows.begin);
   }
 }
 
@@ -51,13 +91,13 @@ void depthwise(const Source& source, const float* weights, int64_t taps, int64_t
                                                  ceil_div(source.rows.end - first, dilation)});
     for (int64_t column = 0; column < source.channels; column += kLanes) {
       const int64_t count = source.channels - column;
-      Vec sum = load(sink.bias + column);
+      Vec sum[1] = {load(sink.bias + column)};
       for (int64_t tap = live.begin; tap < live.end; ++tap) {
         const int64_t offset = (first + tap * dilation - source.rows.begin) * source.row_stride;
         const Vec x = activate(load_some(source.data + offset + column, count), source.activation);
-        sum = hn::MulAdd(x, load(weights + tap * tap_stride + column), sum);
+        sum[0] = hn::MulAdd(x, load(weights + tap * tap_stride + column), sum[0]);
       }
-      deliver(sum, sink, row - sink.rows.begin, column, count);
+      deliver(sum, sink, row - sink.rows.begin, 1, column, count);
     }
   }
 }

@@ -14,7 +14,8 @@
 namespace linnet::kernels {
 
 inline constexpr int kMinToomPoints = 4;
-inline constexpr int kMaxToomPoints = 14;
+inline constexpr int kMaxToomPoints = 12;  // two more gain little, for thrice the error
+inline constexpr int kMaxToomTaps = 8;     // more would leave a tile too few outputs
 inline constexpr int kMaxToomPairs = kMaxToomPoints / 2 - 1;
 
 // Indexed by N / 2 - 2. Spread around 1 like this, they lose far less precision than 1, 2, 3...
@@ -24,7 +25,7 @@ inline constexpr std::array<std::array<double, kMaxToomPairs>, kMaxToomPairs> kT
     {0.5, 1, 2},
     {0.4375, 0.8125, 1.25, 2.375},
     {0.375, 0.6875, 1, 1.4375, 2.8125},
-    {0.3125, 0.625, 0.875, 1.125, 1.625, 3.1875},
+
 }};
 
 struct ToomCoefficients {

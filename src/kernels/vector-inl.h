@@ -46,6 +46,14 @@ void add_copies(KernelTable& table);
 void copy_matrix(const float* source, int64_t row_stride, int64_t column_stride, int64_t rows,
                  int64_t columns, float* target, int64_t target_stride);
 
+// Moves a pointer on, hiding the result from the optimiser. In unrolled loops g++ otherwise works
+// out every address beforehand and spills them all, which costs more than the arithmetic.
+template <typename T>
+HWY_INLINE void advance(T*& pointer, int64_t step) {
+  pointer += step;
+  asm("" : "+r"(pointer));
+}
+
 HWY_INLINE Vec splat(float value) { return hn::Set(kFloats, value); }
 HWY_INLINE Vec zero() { return hn::Zero(kFloats); }
 HWY_INLINE Vec load(const float* data) { return hn::LoadU(kFloats, data); }
@@ -88,17 +96,49 @@ HWY_INLINE Vec activate(Vec x, Activation activation) {
                                                     : leaky_relu(x, splat(activation.slope));
 }
 
-// Finishes one vector of sums that has its bias already. `row` counts from sink.rows.begin.
-HWY_INLINE void deliver(Vec sum, const Sink& sink, int64_t row, int64_t column, int64_t count) {
-  LINNET_UNROLL
+template <int kRows>
+HWY_INLINE void activate(Vec (&rows)[kRows], Activation activation) {
+  if (activation.kind == Activation::Kind::kLeakyRelu) {
+    LINNET_UNROLL
+    for (Vec& x : rows) x = leaky_relu(x, splat(activation.slope));
+  } else if (activation.kind == Activation::Kind::kRelu) {
+    LINNET_UNROLL
+    for (Vec& x : rows) x = relu(x);
+  }
+}
+
+// Finishes sums that have their bias already: `count` columns, up to a vector, of the rows
+// row + i * step. Those count from sink.rows.begin.
+template <int kRows>
+HWY_INLINE void deliver(Vec (&sums)[kRows], const Sink& sink, int64_t row, int64_t step,
+                        int64_t column, int64_t count) {
   for (const Sink::Operand& addend : sink.addends) {
     if (addend.data == nullptr) break;
-    sum = hn::Add(sum, load_some(addend.data + row * addend.row_stride + column, count));
+    const float* in = addend.data + row * addend.row_stride + column;
+    const int64_t stride = step * addend.row_stride;
+    LINNET_UNROLL
+    for (Vec& sum : sums) {
+      sum = hn::Add(sum, load_some(in, count));
+      advance(in, stride);
+    }
   }
   if (sink.scale.data != nullptr) {
-    sum = hn::Mul(sum, splat(sink.scale.data[row * sink.scale.row_stride]));
+    const float* in = sink.scale.data + row * sink.scale.row_stride;
+    const int64_t stride = step * sink.scale.row_stride;
+    LINNET_UNROLL
+    for (Vec& sum : sums) {
+      sum = hn::Mul(sum, splat(*in));
+      advance(in, stride);
+    }
   }
-  store_some(activate(sum, sink.activation), sink.data + row * sink.row_stride + column, count);
+  activate(sums, sink.activation);
+  float* out = sink.data + row * sink.row_stride + column;
+  const int64_t stride = step * sink.row_stride;
+  LINNET_UNROLL
+  for (const Vec& sum : sums) {
+    store_some(sum, out, count);
+    advance(out, stride);
+  }
 }
 
 }  // namespace linnet::kernels::HWY_NAMESPACE

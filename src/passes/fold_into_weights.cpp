@@ -9,35 +9,6 @@ namespace linnet::passes {
 namespace {
 
 constexpr size_t kChannelAxis = 1;
-constexpr size_t kFirstSpatialAxis = 2;
-
-bool fold_padding(Graph& graph, Node& node) {
-  const Node* pad = node.is("Conv") ? produced_by(node.inputs[0], "Pad") : nullptr;
-  if (pad == nullptr || pad->attributes.text("mode", "constant") != "constant") return false;
-  if (pad->has_input(1) && pad->inputs[1]->scalar() != 0) return false;
-
-  const size_t rank = pad->output()->rank();
-  const Dims& added = pad->attributes.dims("pads");
-  Dims pads = node.attributes.dims("pads");
-  auto spatial = pads.begin();
-  for (size_t i = 0; i < added.size(); ++i) {
-    const int64_t amount = added[i].constant().value_or(-1);
-    const bool is_spatial = i % rank >= kFirstSpatialAxis;
-    if (amount < 0 || (amount > 0 && !is_spatial)) return false;
-    if (is_spatial) {
-      *spatial = *spatial + amount;
-      ++spatial;
-    }
-  }
-  Attributes attributes = node.attributes;
-  attributes.set("pads", pads);
-  Values inputs = node.inputs;
-  inputs[0] = pad->inputs[0];
-  Patch patch(graph, "fold padding", node);
-  patch.needs(*pad, Preservation::kRepresentation);
-  patch.replace(node.output(), patch.add("Conv", inputs, attributes));
-  return patch.apply();
-}
 
 // A float32 Conv with constant weights, whose result only `reader` sees.
 const Node* private_convolution(const Value* value, const Node& reader) {
@@ -90,9 +61,7 @@ bool fold_affine(Graph& graph, Node& node) {
 
 void fold_into_weights(Graph& graph) {
   for (Node* node : graph.nodes()) {
-    for (const auto rule : {fold_padding, fold_affine}) {
-      if (!node->removed) rule(graph, *node);
-    }
+    if (!node->removed) fold_affine(graph, *node);
   }
   graph.sweep();
 }

@@ -15,8 +15,11 @@ void remove_dead_code(Graph& graph);
 // Turns the spelled-out LayerNorm, RMSNorm, Softmax and GELU into single operators.
 void raise_idioms(Graph& graph);
 
-// Moves zero padding, and constant scales and shifts, into convolutions.
+// Moves constant scales and shifts into convolutions.
 void fold_into_weights(Graph& graph);
+
+// Moves zero padding into convolutions, and out of the constant factors of matrix products.
+void fold_padding(Graph& graph);
 
 // Makes convolutions channels-last, and sinks the transposes until they cancel.
 void choose_layout(Graph& graph);

@@ -3,6 +3,7 @@
 // that nobody can read again.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -22,12 +23,21 @@ struct ChainMember {
   // Where it can, a range ends at first_cut plus a multiple of the granule.
   int64_t granule = 1;
   int64_t first_cut = 0;
+  // Members with the same number take turns in one buffer, which so stays in cache. No member may
+  // share with one that it reads. It is less than the number of members.
+  size_t buffer = 0;
 };
 
 struct ChainStep {
-  size_t member = 0;
+  // A member, and the first of its rows that will be read again.
+  struct Held {
+    size_t member = 0;
+    int64_t keep_from = 0;
+  };
+
+  Held target;
   Range rows;
-  int64_t keep_from = 0;  // its rows before this are not read again
+  std::optional<Held> evicted;  // has the buffer now, and must first move its rows elsewhere
 };
 
 // The rows of each member that the last one's `output` rows depend on.

@@ -51,7 +51,7 @@ void check_tile(const KernelTable& table, int64_t points, int64_t taps) {
     for (int64_t tap = 0; tap < taps; ++tap) {
       expected += double{x[i + tap * columns]} * weights[tap * size + i % columns];
     }
-    ASSERT_NEAR(y[i], expected, 3e-4)
+    ASSERT_NEAR(y[i], expected, 1e-4)
         << name_of(table.isa) << ", " << points << " points, " << taps << " taps";
   }
 }
@@ -59,7 +59,8 @@ void check_tile(const KernelTable& table, int64_t points, int64_t taps) {
 TEST(ToomCook, EveryTileSize) {
   for (const Isa isa : supported_isas()) {
     for (int64_t points = kMinToomPoints; points <= kMaxToomPoints; points += 2) {
-      for (int64_t taps = 2; taps < points; ++taps) check_tile(kernels_for(isa), points, taps);
+      for (int64_t taps = 2; taps < points && taps <= kMaxToomTaps; ++taps)
+        check_tile(kernels_for(isa), points, taps);
     }
   }
 }

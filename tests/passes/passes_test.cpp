@@ -123,6 +123,18 @@ TEST(FoldIntoWeights, PaddingScalesAndShifts) {
       {"Copy", "Conv", "Copy"});
 }
 
+TEST(FoldPadding, AProductSkipsItsFactorsZerosAtEveryLength) {
+  const Recipe recipe = [](TestGraph& g) {
+    const Dim extra = g.size("time") - 5;  // negative for short inputs, when it crops
+    Value* x = rows(g);
+    Value* table = g.op("Pad", {g.weights({9, 8})}, {{"pads", Dims{extra, 0, extra, 0}}});
+    table = g.op("Unsqueeze", {table}, {{"axes", Dims{0}}});
+    Value* scores = g.op("MatMul", {x, g.op("Transpose", {table}, {{"perm", Dims{0, 2, 1}}})});
+    g.output(g.op("MatMul", {g.op("Sigmoid", {scores}), table}));
+  };
+  expect_becomes(recipe, {"MatMul", "Pad", "Sigmoid", "Pad", "MatMul"});
+}
+
 TEST(Layout, TransposesSinkUntilTheyCancel) {
   expect_becomes(
       [](TestGraph& g) {

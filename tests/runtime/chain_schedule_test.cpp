@@ -18,8 +18,9 @@ std::vector<ChainMember> random_members(std::mt19937& random) {
     const int64_t length = upsamples ? before * access.stride : before / access.stride + below(9);
     members.push_back(
         {{{index - 1, access}}, length, 1 + below(2) * below(60), 1 + below(9), -below(4)});
+    members.back().buffer = index % 3;
     const auto earlier = static_cast<size_t>(below(static_cast<int64_t>(index)));
-    if (members[earlier].length == length)
+    if (members[earlier].length == length && earlier % 3 != index % 3)
       members.back().reads.push_back({earlier, Access::same(1)});
   }
   return members;
@@ -32,16 +33,17 @@ TEST(ChainSchedule, EachRowIsComputedOnceAndHeldWhileItIsRead) {
     const Range output = Range{0, members.back().length}.part(trial % 3, 3);
     std::vector<Range> held(members.size());
     for (const ChainStep& step : schedule_chain(members, output)) {
-      for (const auto& [source, access] : members[step.member].reads) {
+      if (step.evicted) held[step.evicted->member].begin = step.evicted->keep_from;
+      for (const auto& [source, access] : members[step.target.member].reads) {
         const Range read = access.reads(step.rows, members[source].length);
         ASSERT_TRUE(read.empty() || held[source].intersect(read) == read) << trial;
       }
-      Range& rows = held[step.member];
-      ASSERT_TRUE(rows.empty() ? step.keep_from == step.rows.begin
-                               : rows.end == step.rows.begin && rows.begin <= step.keep_from)
+      Range& rows = held[step.target.member];
+      ASSERT_TRUE(rows.empty() ? step.target.keep_from == step.rows.begin
+                               : rows.end == step.rows.begin && rows.begin <= step.target.keep_from)
           << trial;
-      ASSERT_LE(step.rows.end, members[step.member].length);
-      rows = {step.keep_from, step.rows.end};
+      ASSERT_LE(step.rows.end, members[step.target.member].length);
+      rows = {step.target.keep_from, step.rows.end};
     }
     ASSERT_TRUE(output.empty() || held.back().end == output.end);
   }
@@ -54,7 +56,7 @@ TEST(ChainSchedule, BuffersDoNotGrowWithTheLength) {
                                             {{{0, window}}, length},
                                             {{{1, window}, {0, Access::same(1)}}, length, 64}};
   for (const ChainStep& step : schedule_chain(members, {0, length})) {
-    ASSERT_LT(step.rows.end - step.keep_from, 100);
+    ASSERT_LT(step.rows.end - step.target.keep_from, 100);
   }
 }
 

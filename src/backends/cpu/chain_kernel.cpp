@@ -8,6 +8,7 @@
 #include "backends/cpu/tune.h"
 #include "ir/text.h"
 #include "runtime/chain_schedule.h"
+#include "runtime/memory_plan.h"
 
 namespace linnet::cpu {
 namespace {
@@ -30,6 +31,7 @@ struct Member {
   int64_t chunk_rows = 1;  // about how many it computes at a time
   bool sets_pace = false;  // whether it insists on that many, or follows its readers
   bool changes_rate = false;
+  size_t buffer = 0;
 };
 
 // One run of a chain.
@@ -62,7 +64,9 @@ class ChainRun {
 
  private:
   struct Worker {
-    std::span<Frame> frames;  // the output of each, but the last, is that member's buffer
+    std::span<Frame> frames;  // the output of each says where that member's rows are now
+    std::span<std::byte*> buffers;
+    std::span<std::byte*> homes;  // where each member's rows wait while another has its buffer
     float* scratch = nullptr;
     std::span<double> microseconds;
   };
@@ -76,6 +80,7 @@ class ChainRun {
     for (size_t index = 0; index < members_.size(); ++index) {
       const Member& member = members_[index];
       links.push_back({member.reads, length(index), member.sets_pace ? member.chunk_rows : 1});
+      links.back().buffer = member.buffer;
     }
     const Range all = {0, length(members_.size() - 1)};
     const int64_t count = stretch_count(links, all);
@@ -87,13 +92,24 @@ class ChainRun {
       links[index].granule = kernel.granule(plans_.back());
       links[index].first_cut = kernel.first_granule_row();
     }
-    capacities_.resize(members_.size());
+    buffer_sizes_.resize(members_.size());
+    home_sizes_.resize(members_.size());
     for (int64_t stretch = 0; stretch < count; ++stretch) {
       stretches_.push_back(schedule_chain(links, all.part(stretch, count)));
-      for (const ChainStep& step : stretches_.back()) {
-        capacities_[step.member] =
-            std::max(capacities_[step.member], step.rows.end - step.keep_from);
-      }
+      make_room_for(stretches_.back());
+    }
+  }
+
+  void make_room_for(std::span<const ChainStep> steps) {
+    std::vector<int64_t> ends(members_.size());
+    const auto grow = [&](int64_t& size, ChainStep::Held held) {
+      size = std::max(size, (ends[held.member] - held.keep_from) * width(held.member));
+    };
+    for (const ChainStep& step : steps) {
+      const size_t index = step.target.member;
+      ends[index] = step.rows.end;
+      if (index + 1 < members_.size()) grow(buffer_sizes_[members_[index].buffer], step.target);
+      if (step.evicted) grow(home_sizes_[step.evicted->member], *step.evicted);
     }
   }
 
@@ -117,7 +133,12 @@ class ChainRun {
   }
 
   Worker make_worker() const {
-    Worker worker = {call_.scratch.make<Frame>(members_.size())};
+    const auto take_floats = [&](int64_t count) {
+      return std::as_writable_bytes(call_.scratch.take<float>(count)).data();
+    };
+    Worker worker = {call_.scratch.make<Frame>(members_.size()),
+                     call_.scratch.make<std::byte*>(members_.size()),
+                     call_.scratch.make<std::byte*>(members_.size())};
     int64_t scratch_floats = 0;
     std::vector<const TensorView*> inputs;
     for (size_t index = 0; index < members_.size(); ++index) {
@@ -129,10 +150,9 @@ class ChainRun {
       const TensorView* output = &tensors_[index];
       Frame& frame = worker.frames[index] = members_[index].kernel->frame_for(
           {inputs, {&output, 1}, call_.symbols, call_.scratch, call_.pool});
-      if (index + 1 < members_.size()) {
-        const int64_t bytes = capacities_[index] * width(index) * int64_t{sizeof(float)};
-        frame.output = {output, call_.scratch.take<std::byte>(bytes).data()};
-      }
+      if (index + 1 < members_.size()) frame.output = {output};
+      worker.buffers[index] = take_floats(buffer_sizes_[index]);
+      worker.homes[index] = take_floats(home_sizes_[index]);
       scratch_floats = std::max(scratch_floats, plans_[index].scratch_floats);
     }
     worker.scratch = call_.scratch.take<float>(scratch_floats).data();
@@ -140,28 +160,34 @@ class ChainRun {
     return worker;
   }
 
-  // Moves the rows that are still needed to the front of the buffer, before the new ones.
-  void slide(const ChainStep& step, int64_t batch, Operand& buffer) const {
-    const int64_t origin = (batch * length(step.member) + step.keep_from) * width(step.member);
-    const int64_t kept = (step.rows.begin - step.keep_from) * width(step.member);
-    if (kept > 0) std::memmove(buffer.data, buffer.floats(origin), kept * sizeof(float));
-    buffer.origin = origin;
-    buffer.rows = {step.keep_from, step.rows.end};
+  // Moves those of a member's rows that are still needed to the start of `place`.
+  void move(ChainStep::Held held, int64_t batch, std::byte* place, const Worker& worker) const {
+    Operand& rows = worker.frames[held.member].output;
+    const int64_t origin = (batch * length(held.member) + held.keep_from) * width(held.member);
+    const int64_t end = rows.rows.empty() ? held.keep_from : rows.rows.end;
+    const int64_t kept = (end - held.keep_from) * width(held.member);
+    if (kept > 0) std::memmove(place, rows.floats(origin), kept * sizeof(float));
+    rows = {rows.tensor, place, origin, {held.keep_from, end}};
   }
 
   void take(const ChainStep& step, int64_t batch, const Worker& worker) const {
     using Clock = std::chrono::steady_clock;
     const Clock::time_point start = call_.events != nullptr ? Clock::now() : Clock::time_point();
-    const Member& member = members_[step.member];
-    Frame& frame = worker.frames[step.member];
-    if (step.member + 1 < members_.size()) slide(step, batch, frame.output);
+    const size_t index = step.target.member;
+    const Member& member = members_[index];
+    Frame& frame = worker.frames[index];
+    if (step.evicted) move(*step.evicted, batch, worker.homes[step.evicted->member], worker);
+    if (index + 1 < members_.size()) {
+      move(step.target, batch, worker.buffers[member.buffer], worker);
+      frame.output.rows.end = step.rows.end;
+    }
     for (size_t input = 0; input < member.inputs.size(); ++input) {
       const int source = member.inputs[input].member;
       if (source != kOutside) frame.inputs[input] = worker.frames[source].output;
     }
-    member.kernel->run_rows(frame, plans_[step.member], batch, step.rows, worker.scratch);
+    member.kernel->run_rows(frame, plans_[index], batch, step.rows, worker.scratch);
     if (call_.events != nullptr) {
-      worker.microseconds[step.member] +=
+      worker.microseconds[index] +=
           std::chrono::duration<double, std::micro>(Clock::now() - start).count();
     }
   }
@@ -193,7 +219,8 @@ class ChainRun {
   std::span<TensorView> tensors_;
   std::vector<RowPlan> plans_;
   std::vector<std::vector<ChainStep>> stretches_;
-  std::vector<int64_t> capacities_;  // rows
+  std::vector<int64_t> buffer_sizes_;  // in floats
+  std::vector<int64_t> home_sizes_;
 };
 
 class ChainKernel : public Kernel {
@@ -232,6 +259,21 @@ void choose_chunks(std::vector<Member>& members) {
   }
 }
 
+// Those that move together share buffers as the steps of a graph share slots. One that sets the
+// pace runs ahead, and holds too many rows to move them out of the way.
+void choose_buffers(std::vector<Member>& members) {
+  std::vector<Lifetime> lifetimes;
+  for (size_t index = 0; index < members.size(); ++index) {
+    const bool alone = members[index].sets_pace || !TUNE("T_SHARE", 1);
+    lifetimes.push_back({alone ? 0 : index, alone ? members.size() : index});
+    for (const ChainMember::Read& read : members[index].reads) {
+      lifetimes[read.member].last = std::max(lifetimes[read.member].last, index);
+    }
+  }
+  const std::vector<int> slots = assign_slots(lifetimes);
+  for (size_t index = 0; index < members.size(); ++index) members[index].buffer = slots[index];
+}
+
 }  // namespace
 
 CompiledKernel lower_chain(std::span<Node* const> members, std::vector<CompiledRows> kernels) {
@@ -259,6 +301,7 @@ CompiledKernel lower_chain(std::span<Node* const> members, std::vector<CompiledR
     lowered.push_back(std::move(member));
   }
   choose_chunks(lowered);
+  choose_buffers(lowered);
   return {std::make_unique<ChainKernel>(std::move(lowered)), std::move(outside)};
 }
 

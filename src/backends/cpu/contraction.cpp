@@ -78,7 +78,7 @@ class BlockRunner {
     }
   }
 
-  // Has product number `index` of `count` for this panel fetch its share of the next panel.
+  // Has a product fetch share `index` of `count` of the next panel.
   void prefetch_next(kernels::Product& product, int64_t panel, int64_t index, int64_t count) const {
     if (panel + 1 == job_.panels.end || filter_.packed_size() < (TUNE("T_PF", 16) << 10)) return;
     const Range share = Range{0, filter_.panel_size()}.part(index, count, kBlock);
@@ -153,41 +153,53 @@ class BlockRunner {
     for (int64_t panel = job_.panels.begin; panel < job_.panels.end; ++panel) {
       const auto sink = sink_of(steps, panel);
       if (!sink) continue;
-      kernels::Product product = {.left_block_stride = tiles.count * kBlock,
+      kernels::Product product = {.left = staged,
+                                  .left_block_stride = tiles.count * kBlock,
                                   .left_tap_stride = part_size,
+                                  .right = job_.weights + panel * filter_.panel_size(),
+                                  .right_tap_stride = filter_.tap_size(),
                                   .taps = filter_.parts(),
                                   .blocks = filter_.depth() / kBlock,
-                                  .rows = tiles.count};
-      for (int64_t point = 0; point < points; ++point) {
-        product.left = staged + point * staged_size;
-        product.sums = sums + point * sums_size;
-        find_weights(product, panel, point, pair_weights);
-        prefetch_next(product, panel, point, points);
+                                  .rows = tiles.count,
+                                  .sums = sums,
+                                  .repeats = points,
+                                  .left_step = staged_size,
+                                  .right_step = filter_.parts() * filter_.tap_size(),
+                                  .sums_step = sums_size};
+      if (filter_.is_transformed()) {
+        prefetch_next(product, panel, 0, 1);
         table_.multiply(product);
+      } else {
+        multiply_by_pairs(product, panel, pair_weights);
       }
       table_.toom_output(sums, sums_size, tiles, *sink);
     }
   }
 
-  // For points in their order: the first of a pair leaves the second's weights in `pair_weights`.
-  void find_weights(kernels::Product& product, int64_t panel, int64_t point,
-                    float* pair_weights) const {
-    const float* weights = job_.weights + panel * filter_.panel_size();
+  // Does the products of all points, where `all.right` has plain taps, transforming as it goes.
+  void multiply_by_pairs(const kernels::Product& all, int64_t panel, float* pair_weights) const {
     const int64_t size = filter_.tap_size();
-    const int64_t parts = filter_.parts();
     const int64_t taps = filter_.part_taps();
-    product.right_tap_stride = size;
-    if (filter_.is_transformed()) {
-      product.right = weights + point * parts * size;
-    } else if (point < 2) {
-      product.right = weights + point * (taps - 1) * size;
-      product.right_tap_stride = taps * size;
-    } else {
-      product.right = pair_weights + point % 2 * parts * size;
-      for (int64_t part = 0; point % 2 == 0 && part < parts; ++part) {
-        table_.toom_weights(job_.plan.points, point / 2 - 1, weights + part * taps * size, taps,
-                            size, pair_weights + part * size, pair_weights + (parts + part) * size);
+    const int64_t pairs = all.repeats / 2;
+    // 0 and infinity come last, when their taps have been fetched for the others.
+    for (int64_t pair = pairs - 1; pair >= 0; --pair) {
+      kernels::Product product = all;
+      product.repeats = 2;
+      product.left += 2 * pair * all.left_step;
+      product.sums += 2 * pair * all.sums_step;
+      if (pair == 0) {
+        product.right_tap_stride = taps * size;
+        product.right_step = (taps - 1) * size;
+      } else {
+        product.right = pair_weights;
+        for (int64_t part = 0; part < filter_.parts(); ++part) {
+          float* plus = pair_weights + part * size;
+          table_.toom_weights(all.repeats, pair - 1, all.right + part * taps * size, taps, size,
+                              plus, plus + all.right_step);
+        }
       }
+      prefetch_next(product, panel, pairs - 1 - pair, pairs);
+      table_.multiply(product);
     }
   }
 

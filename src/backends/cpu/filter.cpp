@@ -25,18 +25,20 @@ Filter::Filter(const FilterShape& shape, const kernels::KernelTable& table, int6
       width_(table.panel_width),
       tile_rows_(table.tile_rows),
       narrow_(shape.phases == 1 && shape.columns * 8 <= width_),
-      max_points_(max_points) {
+      max_points_(max_points),
+      panels_per_phase_(ceil_div(shape.columns, width_)),
+      part_taps_(shape.taps) {
   if (narrow_ || shape.taps == 1 || shape.stride != 1 || shape.dilation > kMaxBlockTiles) {
     max_points_ = 0;
   }
   if (max_points_ == 0) return;
 
-  // Parts of more than about half the points would leave a tile too few outputs.
-  const int64_t longest_part = max_points_ / 2 + 2;
-  parts_ = ceil_div(shape.taps, longest_part);
+  parts_ = ceil_div(shape.taps, kernels::kMaxToomTaps);
+  part_taps_ = ceil_div(shape.taps, parts_);
   const int64_t points = cheapest_points(kLongRun, false);
   if (points == 0) {
     parts_ = 1;
+    part_taps_ = shape.taps;
     max_points_ = 0;
   } else if (panels() * points * parts_ * tap_size() <= kMaxTransformedSize) {
     fixed_points_ = points;
@@ -92,6 +94,8 @@ int64_t Filter::block_tiles(int64_t points) const {
     tiles = std::min(tiles, points == 0 ? TUNE("T_DROWS", 96) : TUNE("T_NT", 12));
   else if (is_transformed())
     tiles = std::min(tiles, TUNE("T_NT2", 48));
+  else if (points != 0)
+    tiles = std::max(tiles, TUNE("T_NT3", 48));
   return std::max(tiles / tile_rows_, int64_t{1}) * tile_rows_;
 }
 

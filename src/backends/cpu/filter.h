@@ -40,13 +40,13 @@ class Filter {
 
   const FilterShape& shape() const { return shape_; }
   int64_t depth() const { return round_up(shape_.channels, kernels::kBlock); }
-  int64_t panels_per_phase() const { return ceil_div(shape_.columns, width_); }
+  int64_t panels_per_phase() const { return panels_per_phase_; }
   int64_t panels() const { return shape_.phases * panels_per_phase(); }
   int64_t tap_size() const { return depth() * width_; }
   int64_t panel_size() const;
   int64_t packed_size() const { return panels() * panel_size(); }
   int64_t parts() const { return parts_; }
-  int64_t part_taps() const { return ceil_div(shape_.taps, parts_); }
+  int64_t part_taps() const { return part_taps_; }
   int64_t outputs(int64_t points) const { return points - part_taps() + 1; }  // of one tile
 
   // So few columns that each is packed as [tap][depth], for dot products.
@@ -89,7 +89,9 @@ class Filter {
   int64_t tile_rows_;
   bool narrow_;
   int64_t max_points_;
+  int64_t panels_per_phase_;
   int64_t parts_ = 1;
+  int64_t part_taps_;
   int64_t fixed_points_ = 0;
 };
 
