@@ -10,8 +10,6 @@ set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
 set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
-set(ENV{PKG_CONFIG_SYSROOT_DIR} ${LINNET_ARM64_ROOT})
-set(ENV{PKG_CONFIG_LIBDIR} ${LINNET_ARM64_ROOT}/usr/lib/aarch64-linux-gnu/pkgconfig)
 
 # A Raspberry Pi 4's core: NEON and nothing newer, so a stray later instruction fails the test.
 set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -cpu cortex-a72 -L /usr/aarch64-linux-gnu)

@@ -20,8 +20,8 @@ fetch_arm64_libraries() {
   cd "$work" || return
   quietly apt-get "${apt[@]}" update || say "apt-get update failed; using the lists at hand"
   # The packages of the shared libraries have versions in their names.
-  mapfile -t runtime < <(apt-cache "${apt[@]}" depends --important libhwy-dev libfmt-dev |
-    sed -nE 's/ *Depends: (lib(hwy|fmt).*)/\1/p')
+  mapfile -t runtime < <(apt-cache "${apt[@]}" depends --important libfmt-dev |
+    sed -nE 's/ *Depends: (libfmt.*)/\1/p')
   quietly apt-get "${apt[@]}" download "${arm64_packages[@]}" "${runtime[@]}" ||
     die "apt found no arm64 packages; on Ubuntu, add its ports archive to apt's sources"
   for archive in *.deb; do dpkg -x "$archive" "$arm64_root"; done

@@ -2,7 +2,7 @@
 # Installs what is missing: Debian packages, and Python packages in a virtual environment.
 
 core_packages=(
-  g++ cmake ninja-build ccache pkg-config ca-certificates
+  g++ cmake ninja-build ccache ca-certificates
   libhwy-dev libprotozero-dev nlohmann-json3-dev libcli11-dev libfmt-dev libutf8proc-dev
   libespeak-ng-dev espeak-ng-data libcurl4-openssl-dev libssl-dev
 )

@@ -1,6 +1,4 @@
-if(NOT TARGET GTest::gtest_main)
-  find_package(GTest REQUIRED)
-endif()
+find_package(GTest REQUIRED)
 
 add_library(linnet_test_support STATIC support/test_graph.cpp)
 target_include_directories(linnet_test_support PUBLIC .)

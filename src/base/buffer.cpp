@@ -6,6 +6,10 @@
 #include <algorithm>
 #include <cstdlib>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 #include "base/error.h"
 
 namespace linnet {
@@ -36,5 +40,11 @@ Buffer::Buffer(size_t bytes) : size_(bytes) {
 }
 
 void Buffer::Free::operator()(std::byte* data) const { std::free(data); }
+
+void trim_heap() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
 
 }  // namespace linnet

@@ -26,4 +26,7 @@ class Buffer {
   size_t size_ = 0;
 };
 
+// Hands the heap's free pages back to the system.
+void trim_heap();
+
 }  // namespace linnet

@@ -1,5 +1,6 @@
 #include "engine/compile.h"
 
+#include "base/buffer.h"
 #include "passes/passes.h"
 
 namespace linnet {
@@ -20,6 +21,7 @@ void optimize(Graph& graph, const Backend& backend) {
 
 std::shared_ptr<const Program> compile(Graph graph, const Backend& backend) {
   optimize(graph, backend);
+  trim_heap();  // most of the imported graph is gone, and the weights are about to need the room
   return compile_program(graph, backend);
 }
 

@@ -14,7 +14,8 @@ void copy_elements(const float* source, int64_t row_stride, int64_t column_strid
                    Range columns, float* target, int64_t target_stride) {
   for (int64_t row = rows.begin; row < rows.end; ++row) {
     for (int64_t column = columns.begin; column < columns.end; ++column) {
-      target[row * target_stride + column] = source[row * row_stride + column * column_stride];
+      target[row * target_stride + column] =
+          load_one(source + row * row_stride + column * column_stride);
     }
   }
 }
@@ -85,7 +86,8 @@ void copy_matrix(const float* source, int64_t row_stride, int64_t column_stride,
     const float* in = source + row * row_stride;
     float* out = target + row * target_stride;
     for (int64_t column = 0; column < columns; column += kLanes) {
-      const Vec x = column_stride == 0 ? splat(*in) : load_some(in + column, columns - column);
+      const Vec x =
+          column_stride == 0 ? splat(load_one(in)) : load_some(in + column, columns - column);
       store_some(x, out + column, columns - column);
     }
   }

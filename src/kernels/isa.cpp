@@ -1,6 +1,6 @@
 #include "kernels/isa.h"
 
-#include <hwy/targets.h>
+#include <hwy/detect_targets.h>
 
 #include <algorithm>
 #include <array>
@@ -18,17 +18,23 @@ constexpr std::array<std::string_view, 5> kNames = {"scalar", "sse4", "neon", "a
 
 std::string_view name_of(Isa isa) { return kNames[static_cast<size_t>(isa)]; }
 
+// Not hwy::SupportedTargets: loading its library times the clock for milliseconds, and it asks for
+// AES, which no kernel uses and a Raspberry Pi 4 lacks.
 std::vector<Isa> supported_isas() {
   std::vector<Isa> isas = {Isa::kScalar};
+  const auto add = [&](Isa isa, int64_t target, bool present) {
+    if (present && (HWY_TARGETS & target) != 0) isas.push_back(isa);
+  };
 #if HWY_ARCH_X86
-  const int64_t targets = hwy::SupportedTargets() & HWY_TARGETS;
-  if ((targets & HWY_SSE4) != 0) isas.push_back(Isa::kSse4);
-  if ((targets & HWY_AVX2) != 0) isas.push_back(Isa::kAvx2);
-  if ((targets & HWY_AVX3) != 0) isas.push_back(Isa::kAvx512);
-#elif HWY_ARCH_ARM_A64
-  // Every 64-bit Arm has NEON. Highway's own test also asks for AES, which a Raspberry Pi 4 lacks
-  // and no kernel uses.
-  if ((HWY_TARGETS & HWY_NEON) != 0) isas.push_back(Isa::kNeon);
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                    __builtin_cpu_supports("bmi2");
+  const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
+  add(Isa::kSse4, HWY_SSE4, __builtin_cpu_supports("sse4.2"));
+  add(Isa::kAvx2, HWY_AVX2, avx2);
+  add(Isa::kAvx512, HWY_AVX3, avx2 && avx512);
+#else
+  add(Isa::kNeon, HWY_NEON, HWY_ARCH_ARM_A64);  // every 64-bit Arm has it
 #endif
   return isas;
 }

@@ -110,7 +110,8 @@ struct KernelTable {
   void (*depthwise)(const Source& source, const float* weights, int64_t taps, int64_t stride,
                     int64_t dilation, int64_t shift, const Sink& sink) = nullptr;
 
-  // Copies, transposes or broadcasts into rows that are dense.
+  // Copies, transposes or broadcasts into rows that are dense. The source may be misaligned, as
+  // weights in a model file are.
   void (*copy_matrix)(const float* source, int64_t row_stride, int64_t column_stride, int64_t rows,
                       int64_t columns, float* target, int64_t target_stride) = nullptr;
   void (*evaluate)(const PointwiseTile& tile) = nullptr;

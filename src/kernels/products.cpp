@@ -42,7 +42,7 @@ HWY_NOINLINE void multiply_tile(const Product& product, const float* first_left,
     const float* right = first_right + tap * product.right_tap_stride;
     for (int64_t block = 0; block < product.blocks; ++block, left += product.left_block_stride) {
       prefetcher.advance();
-#pragma GCC unroll 4
+
       for (int64_t depth = 0; depth < kBlock; ++depth, right += kPanelWidth) {
         const Vec low = load(right);
         const Vec high = load(right + kLanes);

@@ -59,6 +59,13 @@ HWY_INLINE Vec zero() { return hn::Zero(kFloats); }
 HWY_INLINE Vec load(const float* data) { return hn::LoadU(kFloats, data); }
 HWY_INLINE void store(Vec value, float* data) { hn::StoreU(value, kFloats, data); }
 
+// Like load(), it assumes no alignment at all.
+HWY_INLINE float load_one(const float* data) {
+  float value = 0;
+  std::memcpy(&value, static_cast<const void*>(data), sizeof(value));
+  return value;
+}
+
 // These touch only the first `count` elements, if that is less than a vector; the rest load as 0.
 HWY_INLINE Vec load_some(const float* data, int64_t count) {
   if (HWY_LIKELY(count >= kLanes)) return load(data);
@@ -66,7 +73,7 @@ HWY_INLINE Vec load_some(const float* data, int64_t count) {
   return hn::MaskedLoad(hn::FirstN(kFloats, std::max<int64_t>(count, 0)), kFloats, data);
 #else
   std::array<float, kLanes> lanes = {};
-  for (int64_t i = 0; i < count; ++i) lanes[i] = data[i];
+  for (int64_t i = 0; i < count; ++i) lanes[i] = load_one(data + i);
   return load(lanes.data());
 #endif
 }

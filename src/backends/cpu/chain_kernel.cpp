@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "backends/cpu/lowering.h"
-#include "backends/cpu/tune.h"
+
 #include "ir/text.h"
 #include "runtime/chain_schedule.h"
 #include "runtime/memory_plan.h"
@@ -236,10 +236,15 @@ class ChainKernel : public Kernel {
 // Members at one rate move together, in chunks that suit the most demanding of them. The pace is
 // set at each change of rate, so that no member runs far ahead of a reader at its own rate.
 void choose_chunks(std::vector<Member>& members) {
-  const int64_t kMinChunkRows = TUNE("T_CHUNK", 384);
+  // A few chunks fit in an L2 cache together.
+  constexpr int64_t kChunkFloats = 32 << 10;
+  constexpr int64_t kMaxChunkRows = 1024;
   const auto keeps_rate = [](const ChainMember::Read& read) { return read.access.stride == 1; };
   for (Member& member : members) {
-    member.chunk_rows = std::max(kMinChunkRows, member.kernel->preferred_rows());
+    const int64_t width = member.shape.back().constant().value_or(kChunkFloats);
+    member.chunk_rows =
+        std::max(std::min(kChunkFloats / std::max(width, int64_t{1}), kMaxChunkRows),
+                 member.kernel->preferred_rows());
     member.sets_pace = member.changes_rate;
     for (const ChainMember::Read& read : member.reads) {
       Member& source = members[read.member];
@@ -264,7 +269,7 @@ void choose_chunks(std::vector<Member>& members) {
 void choose_buffers(std::vector<Member>& members) {
   std::vector<Lifetime> lifetimes;
   for (size_t index = 0; index < members.size(); ++index) {
-    const bool alone = members[index].sets_pace || !TUNE("T_SHARE", 1);
+    const bool alone = members[index].sets_pace;
     lifetimes.push_back({alone ? 0 : index, alone ? members.size() : index});
     for (const ChainMember::Read& read : members[index].reads) {
       lifetimes[read.member].last = std::max(lifetimes[read.member].last, index);

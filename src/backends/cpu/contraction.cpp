@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "backends/cpu/tune.h"
-
 namespace linnet::cpu {
 namespace {
 
@@ -19,14 +17,14 @@ class BlockRunner {
         table_(job.table),
         filter_(job.filter),
         shape_(job.filter.shape()),
+        steps_{floor_div(job.rows.begin - job.output_shift, shape_.phases),
+               ceil_div(job.rows.end - job.output_shift, shape_.phases)},
         scratch_(scratch) {}
 
   void run() const {
-    const Range steps = {floor_div(job_.rows.begin - job_.output_shift, shape_.phases),
-                         ceil_div(job_.rows.end - job_.output_shift, shape_.phases)};
-    const int64_t blocks = ceil_div(steps.size(), job_.plan.block_rows);
+    const int64_t blocks = ceil_div(steps_.size(), job_.plan.block_rows);
     for (int64_t index = 0; index < blocks; ++index) {
-      const Range block = steps.part(index, blocks, job_.plan.granule);
+      const Range block = steps_.part(index, blocks, job_.plan.granule);
       if (job_.plan.points == 0) {
         run_direct(block);
       } else {
@@ -78,11 +76,18 @@ class BlockRunner {
     }
   }
 
-  // Has a product fetch share `index` of `count` of the next panel.
-  void prefetch_next(kernels::Product& product, int64_t panel, int64_t index, int64_t count) const {
-    if (panel + 1 == job_.panels.end || filter_.packed_size() < (TUNE("T_PF", 16) << 10)) return;
-    const Range share = Range{0, filter_.panel_size()}.part(index, count, kBlock);
-    product.upcoming = job_.weights + (panel + 1) * filter_.panel_size() + share.begin;
+  // Has a product fetch share `index` of `count` of the next panel. Nothing has fetched the very
+  // first panel, so that is fetched too, which then runs ahead of its use.
+  void prefetch_next(kernels::Product& product, Range steps, int64_t panel, int64_t index,
+                     int64_t count) const {
+    const bool first = steps.begin == steps_.begin && panel == job_.panels.begin;
+    constexpr int64_t kStaysCached = 16 << 10;  // floats
+    if (steps.begin != steps_.begin && filter_.packed_size() < kStaysCached) return;
+    const int64_t size = filter_.panel_size();
+    const Range wanted = {panel * size + (first ? size / 8 : size),
+                          std::min(panel + 2, job_.panels.end) * size};
+    const Range share = wanted.part(index, count, kBlock);
+    product.upcoming = job_.weights + share.begin;
     product.upcoming_size = share.size();
   }
 
@@ -120,7 +125,7 @@ class BlockRunner {
       if (filter_.is_narrow()) {
         table_.multiply_narrow(product, shape_.columns);
       } else {
-        prefetch_next(product, panel, 0, 1);
+        prefetch_next(product, steps, panel, 0, 1);
         table_.multiply(product);
       }
       table_.finish(sums, steps, *sink);
@@ -167,17 +172,18 @@ class BlockRunner {
                                   .right_step = filter_.parts() * filter_.tap_size(),
                                   .sums_step = sums_size};
       if (filter_.is_transformed()) {
-        prefetch_next(product, panel, 0, 1);
+        prefetch_next(product, steps, panel, 0, 1);
         table_.multiply(product);
       } else {
-        multiply_by_pairs(product, panel, pair_weights);
+        multiply_by_pairs(product, steps, panel, pair_weights);
       }
       table_.toom_output(sums, sums_size, tiles, *sink);
     }
   }
 
   // Does the products of all points, where `all.right` has plain taps, transforming as it goes.
-  void multiply_by_pairs(const kernels::Product& all, int64_t panel, float* pair_weights) const {
+  void multiply_by_pairs(const kernels::Product& all, Range steps, int64_t panel,
+                         float* pair_weights) const {
     const int64_t size = filter_.tap_size();
     const int64_t taps = filter_.part_taps();
     const int64_t pairs = all.repeats / 2;
@@ -198,7 +204,7 @@ class BlockRunner {
                               plus, plus + all.right_step);
         }
       }
-      prefetch_next(product, panel, pairs - 1 - pair, pairs);
+      prefetch_next(product, steps, panel, pairs - 1 - pair, pairs);
       table_.multiply(product);
     }
   }
@@ -207,6 +213,7 @@ class BlockRunner {
   const kernels::KernelTable& table_;
   const Filter& filter_;
   const FilterShape& shape_;
+  Range steps_;
   float* scratch_;
 };
 
@@ -221,6 +228,10 @@ void Contraction::run(float* scratch) const {
 Split Split::of(const Filter& filter, int64_t jobs, int64_t rows, const ThreadPool& pool) {
   const double cycles = static_cast<double>(jobs) * filter.cycles(filter.plan(rows), rows);
   const int64_t wanted = ceil_div(useful_threads(pool, cycles), jobs);
+  // Fetching a weight, and perhaps transforming it, costs about as much as using it for this many
+  // rows; staging a row, as much as using it for this many panels.
+  const double rows_per_fetch = filter.shape().taps > 1 ? 32 : 8;
+  constexpr double kPanelsPerStaging = 1;
   Split best;
   double best_cost = -1;
   for (int64_t panel_parts = 1; panel_parts <= std::min(wanted, filter.panels()); ++panel_parts) {
@@ -228,11 +239,7 @@ Split Split::of(const Filter& filter, int64_t jobs, int64_t rows, const ThreadPo
         std::clamp(wanted / panel_parts, int64_t{1}, std::max(rows, int64_t{1}));
     const auto my_rows = static_cast<double>(ceil_div(rows, row_parts));
     const auto my_panels = static_cast<double>(ceil_div(filter.panels(), panel_parts));
-    // Fetching a weight costs about as much as using it for this many rows, and staging a row as
-    // using it for this many panels.
-    const double kRowsPerFetch = TUNE("T_RPF", 12) * (filter.shape().taps > 1 ? 4 : 1);
-    const double kPanelsPerStaging = TUNE("T_PPS", 5) / 10.0;
-    const double cost = (my_rows + kRowsPerFetch) * (my_panels + kPanelsPerStaging);
+    const double cost = (my_rows + rows_per_fetch) * (my_panels + kPanelsPerStaging);
     if (best_cost < 0 || cost < best_cost) {
       best = {row_parts, panel_parts};
       best_cost = cost;

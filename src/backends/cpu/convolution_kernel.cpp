@@ -4,7 +4,7 @@
 
 #include "backends/cpu/contraction.h"
 #include "backends/cpu/lowering.h"
-#include "backends/cpu/tune.h"
+#include "kernels/toom_cook_points.h"
 
 namespace linnet::cpu {
 namespace {
@@ -68,12 +68,13 @@ class ConvolutionBase : public RowKernel {
 
   void pack_once(const Constant& weights, const Value* bias, Arena& arena) {
     const Tensor bias_elements = bias != nullptr ? bias->constant->load() : Tensor();
-    packed_ = pack(weights.load().as<float>(), bias_elements.as<float>(), arena);
+    packed_ =
+        pack(reinterpret_cast<const float*>(weights.bytes()), bias_elements.as<float>(), arena);
     weights.release_pages();
   }
 
  protected:
-  // `bias` may be null.
+  // `weights` may be misaligned, and `bias` null.
   virtual Packed pack(const float* weights, const float* bias, Arena& arena) const = 0;
 
   Packed packed_for(const KernelCall& call) const {
@@ -169,11 +170,11 @@ class ConvolutionKernel : public ConvolutionBase {
   }
 
  private:
-  // Twelve points give about five times the rounding error of a direct sum.
+  // Up to six points round no worse than a direct sum, whose chains of additions are longer.
   static int64_t max_points(const Node& node) {
-    return !node.region->core->profile.preservation_classes.has(Preservation::kOrder) ? 0
-           : node.exact ? TUNE("T_EXACT", 0)
-                        : TUNE("T_MAXN", 12);
+    constexpr int64_t kMaxExactPoints = 6;
+    if (!node.region->core->profile.preservation_classes.has(Preservation::kOrder)) return 0;
+    return node.exact ? kMaxExactPoints : kernels::kMaxToomPoints;
   }
 
   int64_t phases() const { return filter_.shape().phases; }

@@ -4,7 +4,7 @@
 #include <chrono>
 
 #include "backends/cpu/lowering.h"
-#include "backends/cpu/tune.h"
+
 #include "runtime/loop_kernel.h"
 
 namespace linnet {
@@ -46,7 +46,7 @@ class CpuLimits : public FusionLimits {
   // Each member takes a register, and brings at most two more operands.
   size_t max_members() const override { return (kernels::kMaxRegisters - 1) / 3; }
 
-  double min_tiled_bytes() const override { return TUNE("T_TILED", 1024) << 10; }
+  double min_tiled_bytes() const override { return 1 << 20; }
 };
 
 class CpuBackend : public Backend {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <limits>
 
-#include "backends/cpu/tune.h"
 #include "kernels/toom_cook_points.h"
 
 namespace linnet::cpu {
@@ -12,9 +11,9 @@ namespace {
 using kernels::kBlock;
 
 // In floats.
-#define kMaxTransformedSize (TUNE("T_PRE", 256) << 10)
-#define kCloseCacheSize (TUNE("T_CLOSE", 64) << 10)
-#define kMaxStagedSize (TUNE("T_STAGED", 128) << 10)
+constexpr int64_t kMaxTransformedSize = 100 << 10;
+constexpr int64_t kCloseCacheSize = 64 << 10;
+constexpr int64_t kMaxStagedSize = 128 << 10;
 
 constexpr int64_t kLongRun = 4096;
 
@@ -84,18 +83,18 @@ int64_t Filter::cheapest_points(int64_t rows, bool transforms_weights) const {
 }
 
 // Weights that stay in a close cache are cheap to read again, so their blocks are small and stay
-// closer still. Others are best read as seldom as the room for staged rows allows.
+// closer still. Others are best read as seldom as the room for staged rows allows, and those that
+// are transformed for each block need many tiles to repay that, whatever the room.
 int64_t Filter::block_tiles(int64_t points) const {
-  const int64_t staged = std::max(depth(), kBlock) * (points == 0 ? 1 : points * parts_);
-  const bool cheap = packed_size() <= kCloseCacheSize && (points == 0 || is_transformed());
-  int64_t tiles =
-      std::min(kMaxStagedSize / staged, points == 0 ? 2 * kMaxBlockTiles : kMaxBlockTiles);
-  if (cheap)
-    tiles = std::min(tiles, points == 0 ? TUNE("T_DROWS", 96) : TUNE("T_NT", 12));
-  else if (is_transformed())
-    tiles = std::min(tiles, TUNE("T_NT2", 48));
-  else if (points != 0)
-    tiles = std::max(tiles, TUNE("T_NT3", 48));
+  const bool close = packed_size() <= kCloseCacheSize;
+  const int64_t room =
+      kMaxStagedSize / (std::max(depth(), kBlock) * (points == 0 ? 1 : points * parts_));
+  int64_t tiles = std::clamp<int64_t>(room, 72, kMaxBlockTiles);
+  if (points == 0) {
+    tiles = std::min<int64_t>(room, close ? 96 : 256);
+  } else if (is_transformed()) {
+    tiles = std::min<int64_t>(room, close ? 24 : 48);
+  }
   return std::max(tiles / tile_rows_, int64_t{1}) * tile_rows_;
 }
 

@@ -46,7 +46,8 @@ class MatMulKernel : public RegionKernel {
     const Shape& shape = right.shape();
     const Filter filter({shape[shape.rank() - 2], shape.back()}, table(), 0);
     float* packed = arena.take<float>(filter.packed_size()).data();
-    pack(filter, {0, filter.panels()}, {right.load().as<float>(), shape.back(), 1}, packed);
+    pack(filter, {0, filter.panels()},
+         {reinterpret_cast<const float*>(right.bytes()), shape.back(), 1}, packed);
     right.release_pages();
     packed_ = packed;
   }

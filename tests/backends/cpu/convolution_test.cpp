@@ -7,6 +7,7 @@
 namespace linnet::testing {
 namespace {
 
+using ::testing::AnyOf;
 using ::testing::Contains;
 using ::testing::Not;
 using ::testing::StartsWith;
@@ -124,15 +125,16 @@ TEST(Convolution, StoresResidualsMasksAndActivations) {
   }
 }
 
-TEST(Convolution, WhatDecidesASizeIsSummedDirectly) {
+TEST(Convolution, WhatDecidesASizeUsesOnlySmallTiles) {
   const auto recipe = [](bool decides_size) -> Recipe {
     return [=](TestGraph& g) {
-      Value* y = g.conv(g.input({1, 32, g.size("time")}), 32, 7);
+      Value* y = g.conv(g.input({1, 32, g.size("time")}), 32, 5);
       g.output(decides_size ? g.op("NonZero", {g.op("Ceil", {y})}) : y);
     };
   };
-  EXPECT_THAT(kernels_used(recipe(false), {{"time", 200}}), Contains(StartsWith("toom-cook")));
-  EXPECT_THAT(kernels_used(recipe(true), {{"time", 200}}), Not(Contains(StartsWith("toom-cook"))));
+  EXPECT_THAT(kernels_used(recipe(false), {{"time", 200}}), Contains("toom-cook F(8,5)"));
+  EXPECT_THAT(kernels_used(recipe(true), {{"time", 200}}),
+              AnyOf(Contains("direct"), Contains("toom-cook F(2,5)")));
 }
 
 TEST(Convolution, FastAlgorithmsNeedTheOrderClass) {
