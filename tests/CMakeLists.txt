@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 
-add_library(linnet_test_support STATIC support/test_graph.cpp)
+add_library(linnet_test_support STATIC support/onnx_writer.cpp support/test_graph.cpp)
+target_include_directories(linnet_test_support SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_include_directories(linnet_test_support PUBLIC .)
 target_link_libraries(linnet_test_support PUBLIC linnet_engine GTest::gmock)
 

@@ -119,14 +119,11 @@ Dim DimForm::from_terms(int64_t offset, std::vector<Monomial> terms) {
   }
   std::erase_if(sum.terms, [](const Monomial& term) { return term.coefficient == 0; });
 
-  const auto atom_count = [](const Dim& dim) {
-    return dim.is_constant() ? 0 : dim.variable_->atom_count;
-  };
   for (const Monomial& term : sum.terms) {
     sum.hash = mix(sum.hash, term.coefficient);
     for (const AtomPointer& atom : term.factors) {
       sum.hash = mix(mix(mix(sum.hash, atom->symbol), atom->a.hash()), atom->b.hash());
-      sum.atom_count += 1 + atom_count(atom->a) + atom_count(atom->b);
+      sum.atom_count += 1 + atom->a.complexity() + atom->b.complexity();
     }
   }
   if (sum.atom_count > kMaxAtoms) fail_too_complex();
@@ -200,6 +197,8 @@ std::string Dim::to_string(const std::function<std::string(SymbolId)>& name) con
 }
 
 size_t Dim::hash() const { return mix(is_constant() ? 0 : variable_->hash, constant_); }
+
+int64_t Dim::complexity() const { return is_constant() ? 0 : variable_->atom_count; }
 
 Dim operator+(const Dim& a, const Dim& b) {
   const int64_t offset = checked_add(a.constant_, b.constant_);

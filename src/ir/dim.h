@@ -49,6 +49,9 @@ class Dim {
   friend bool operator==(const Dim& a, const Dim& b) { return std::is_eq(compare(a, b)); }
   size_t hash() const;
 
+  // How many symbols and functions it mentions, nested ones included: the cost of walking it.
+  int64_t complexity() const;
+
  private:
   friend struct DimForm;
   int64_t evaluate_variable(std::span<const int64_t> symbols) const;

@@ -27,7 +27,7 @@ struct Monomial {
 struct Polynomial {
   std::vector<Monomial> terms;  // the highest degree first; none is constant or zero
   size_t hash = 0;
-  int64_t atom_count = 0;  // nested ones included, which bounds the cost of any walk
+  int64_t atom_count = 0;
 };
 
 struct DimForm {

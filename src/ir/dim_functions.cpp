@@ -78,7 +78,7 @@ Dim divide_by_positive(const Dim& a, int64_t divisor) {
   for (Monomial& term : rest) term.coefficient /= common;
 
   const int64_t offset = DimForm::offset(a);
-  const Dim quotient = DimForm::from_terms(floor_div(offset, divisor), std::move(whole));
+  Dim quotient = DimForm::from_terms(floor_div(offset, divisor), std::move(whole));
   if (rest.empty()) return quotient;
 
   const int64_t remainder = offset % divisor + (offset % divisor < 0 ? divisor : 0);

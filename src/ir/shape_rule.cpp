@@ -13,8 +13,9 @@ const Value& ShapeRule::input(size_t index) const {
 
 void ShapeRule::set_output(size_t index, DType dtype, Dims shape) {
   Shape known;
-  for (const Dim& size : shape) {
+  for (Dim& size : shape) {
     require_at_least(size, 0, "an output would have a negative size");
+    size = symbols_.abbreviate(size);
     known.push_back(size.constant().value_or(1));
   }
   known.checked_elements();

@@ -87,6 +87,27 @@ Dim Symbols::add_integer(std::string name) {
   return Dim::symbol(static_cast<SymbolId>(symbols_.size() - 1));
 }
 
+Dim Symbols::abbreviate(const Dim& size) {
+  constexpr int64_t kMaxComplexity = 24;
+  if (size.complexity() <= kMaxComplexity) return size;
+  const auto [first, last] = abbreviations_by_hash_.equal_range(size.hash());
+  for (auto entry = first; entry != last; ++entry) {
+    if (symbols_[entry->second].definition == size) return Dim::symbol(entry->second);
+  }
+  const auto id = static_cast<SymbolId>(symbols_.size());
+  const Interval range = bounds(size);
+  symbols_.push_back({fmt::format("d{}", id),
+                      {std::max<int64_t>(range.low, 0), std::min(range.high, kMaxElements)},
+                      size});
+  abbreviations_by_hash_.emplace(size.hash(), id);
+  return Dim::symbol(id);
+}
+
+const Dim* Symbols::definition(SymbolId id) const {
+  const std::optional<Dim>& definition = symbols_[id].definition;
+  return definition ? &*definition : nullptr;
+}
+
 std::string Symbols::to_string(const Dim& dim) const {
   return dim.to_string([this](SymbolId id) { return name(id); });
 }
@@ -152,6 +173,9 @@ void Symbols::require(Requirement requirement, std::string_view context) {
 }
 
 void Symbols::substitute(const std::function<Dim(SymbolId)>& replacement) {
+  for (Symbol& symbol : symbols_) {
+    if (symbol.definition) symbol.definition = symbol.definition->substitute(replacement);
+  }
   std::vector<Requirement> old = std::exchange(requirements_, {});
   requirements_by_hash_.clear();
   for (Requirement& requirement : old) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -41,6 +42,12 @@ class Symbols {
   Dim add_size(std::string name);     // from 0 to kMaxElements
   Dim add_integer(std::string name);  // any value
 
+  // The size itself if it is simple, and else a symbol that stands for it. Each crop or broadcast
+  // mentions the size before it several times, so a deep graph's would grow exponentially.
+  Dim abbreviate(const Dim& size);
+  // What an abbreviation stands for, in earlier symbols; null for other symbols.
+  const Dim* definition(SymbolId id) const;
+
   size_t size() const { return symbols_.size(); }
   const std::string& name(SymbolId id) const { return symbols_[id].name; }
   std::string to_string(const Dim& dim) const;
@@ -57,13 +64,14 @@ class Symbols {
   void require(Requirement requirement, std::string_view context);
   const std::vector<Requirement>& requirements() const { return requirements_; }
 
-  // Rewrites the requirements after symbols have been found equal.
+  // Rewrites requirements and abbreviations after symbols have been found equal.
   void substitute(const std::function<Dim(SymbolId)>& replacement);
 
  private:
   struct Symbol {
     std::string name;
     Interval range;
+    std::optional<Dim> definition;
   };
 
   bool always_holds(const Requirement& requirement) const;
@@ -72,6 +80,7 @@ class Symbols {
   void narrow_range(const Dim& not_negative);
 
   std::vector<Symbol> symbols_;
+  std::unordered_multimap<size_t, SymbolId> abbreviations_by_hash_;
   std::vector<Requirement> requirements_;
   std::unordered_multimap<size_t, size_t> requirements_by_hash_;
 };

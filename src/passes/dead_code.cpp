@@ -6,6 +6,22 @@
 
 namespace linnet::passes {
 
+namespace {
+
+void mark_used(const Dim& dim, const Symbols& symbols, std::vector<bool>& used) {
+  std::vector<const Dim*> pending = {&dim};
+  while (!pending.empty()) {
+    const Dim* next = pending.back();
+    pending.pop_back();
+    next->for_each_symbol([&](SymbolId id) {
+      if (!used[id] && symbols.definition(id) != nullptr) pending.push_back(symbols.definition(id));
+      used[id] = true;
+    });
+  }
+}
+
+}  // namespace
+
 void remove_dead_code(Graph& graph) {
   std::vector<bool> symbol_is_used(graph.symbols().size());
   const std::vector<Node*> nodes = graph.nodes();
@@ -19,9 +35,7 @@ void remove_dead_code(Graph& graph) {
       patch.apply();
       continue;
     }
-    node->for_each_dim([&](const Dim& dim) {
-      dim.for_each_symbol([&](SymbolId id) { symbol_is_used[id] = true; });
-    });
+    node->for_each_dim([&](const Dim& dim) { mark_used(dim, graph.symbols(), symbol_is_used); });
   }
   graph.sweep();
 }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "ir/patch.h"
 #include "passes/passes.h"
@@ -42,74 +43,70 @@ bool fold_into_convolution(Graph& graph, Node& node) {
   return patch.apply();
 }
 
-// A constant with zeros around it. Negative amounts crop it.
-struct Padded {
-  Value* constant = nullptr;
-  Dims before;
-  Dims after;
-};
+const Node* padded_constant(const Value* value) {
+  const Node* pad = zero_padding(value);
+  return pad != nullptr && pad->inputs[0]->constant ? pad : nullptr;
+}
 
-// Looks through transposes and added leading axes, applying them to the constant.
-std::optional<Padded> as_padded(Builder& builder, const Value* value) {
-  if (const Node* pad = zero_padding(value); pad != nullptr && pad->inputs[0]->constant) {
-    const Dims& pads = pad->attributes.dims("pads");
-    const auto middle = pads.begin() + std::ssize(pads) / 2;
-    return Padded{pad->inputs[0], {pads.begin(), middle}, {middle, pads.end()}};
-  }
-  const Node* transpose = produced_by(value, "Transpose");
-  if (transpose == nullptr && produced_by(value, "Reshape") == nullptr) return std::nullopt;
-  const Value* input = value->producer->inputs[0];
-  // Only a few steps, however long a chain the model has.
-  if (input->producer == nullptr || input->producer->op == value->producer->op) return std::nullopt;
-  if (transpose == nullptr && zero_padding(input) == nullptr) return std::nullopt;
-  const std::optional<Padded> inner = as_padded(builder, input);
-  if (!inner) return std::nullopt;
+Value* zero_pad(Builder& builder, Value* value, Dims pads) {
+  if (std::ranges::count(pads, Dim(0)) == std::ssize(pads)) return value;
+  return builder.add("Pad", {value},
+                     {{"pads", std::move(pads)}, {"mode", std::string("constant")}});
+}
 
-  if (transpose != nullptr) {
-    const Permutation permutation = transpose->attributes.integers("perm");
-    Padded result = {transposed(builder, inner->constant, permutation)};
-    for (const int64_t axis : permutation) {
-      result.before.push_back(inner->before[axis]);
-      result.after.push_back(inner->after[axis]);
-    }
-    return result;
+// A transpose, or a reshape that adds leading axes, is done to the constant before it is padded.
+bool sink_padding(Graph& graph, Node& node) {
+  const bool transposes = node.is("Transpose");
+  const Node* pad = transposes || node.is("Reshape") ? padded_constant(node.inputs[0]) : nullptr;
+  if (pad == nullptr) return false;
+  const Dims& from = pad->output()->shape;
+  const Dims& to = node.output()->shape;
+  const int64_t added = std::ssize(to) - std::ssize(from);
+  if (!transposes && (added < 0 || product(std::span(to).first(added)) != 1 ||
+                      !std::equal(from.begin(), from.end(), to.begin() + added))) {
+    return false;
   }
-  if (value->rank() < input->rank()) return std::nullopt;
-  const size_t added = value->rank() - input->rank();
-  const auto with_leading = [&](Dims dims, int64_t entry) {
-    dims.insert(dims.begin(), added, entry);
-    return dims;
-  };
-  if (value->shape != with_leading(input->shape, 1)) return std::nullopt;
-  return Padded{with_rank(builder, inner->constant, value->rank()), with_leading(inner->before, 0),
-                with_leading(inner->after, 0)};
+  Permutation sources(from.size());
+  std::iota(sources.begin(), sources.end(), 0);
+  if (transposes) sources = node.attributes.integers("perm");
+  Dims pads(2 * to.size(), 0);
+  for (size_t axis = 0; axis < from.size(); ++axis) {
+    pads[added + axis] = pad->attributes.dims("pads")[sources[axis]];
+    pads[to.size() + added + axis] = pad->attributes.dims("pads")[from.size() + sources[axis]];
+  }
+  Patch patch(graph, "sink padding", node);
+  patch.needs(*pad, Preservation::kRepresentation);
+  Value* constant = with_rank(patch, transposed(patch, pad->inputs[0], sources), to.size());
+  patch.replace(node.output(), zero_pad(patch, constant, pads));
+  return patch.apply();
 }
 
 Value* pad_last_axis(Builder& builder, Value* value, const Dim& before, const Dim& after) {
-  if (before == 0 && after == 0) return value;
   Dims pads(2 * value->rank(), 0);
   pads[value->rank() - 1] = before;
   pads.back() = after;
-  return builder.add("Pad", {value}, {{"pads", pads}, {"mode", std::string("constant")}});
+  return zero_pad(builder, value, pads);
 }
 
 // Zero columns of the right factor give zero columns of the product, and zero rows ignore columns
 // of the left one. A table of relative positions, for one, is nearly all such padding.
 bool move_out_of_product(Graph& graph, Node& node) {
   if (!node.is("MatMul") || node.inputs[0]->rank() < 2 || node.inputs[1]->rank() < 2) return false;
-  Patch patch(graph, "move padding out of a product", node);
-  const std::optional<Padded> right = as_padded(patch, node.inputs[1]);
-  if (!right) return false;
-  const size_t depth = right->before.size() - 2;
+  const Node* pad = padded_constant(node.inputs[1]);
+  if (pad == nullptr) return false;
+  const size_t rank = pad->output()->rank();
+  const size_t depth = rank - 2;
+  const auto before = std::span(pad->attributes.dims("pads")).first(rank);
+  const auto after = std::span(pad->attributes.dims("pads")).last(rank);
   for (size_t axis = 0; axis < depth; ++axis) {
-    if (right->before[axis] != 0 || right->after[axis] != 0) return false;
+    if (before[axis] != 0 || after[axis] != 0) return false;
   }
   if (node.inputs[0]->shape.back() != node.inputs[1]->shape[depth]) return false;
+  Patch patch(graph, "move padding out of a product", node);
   patch.needs(node, Preservation::kOrder);
-  Value* left = pad_last_axis(patch, node.inputs[0], -right->before[depth], -right->after[depth]);
-  Value* product = patch.add("MatMul", {left, right->constant});
-  patch.replace(node.output(),
-                pad_last_axis(patch, product, right->before.back(), right->after.back()));
+  Value* left = pad_last_axis(patch, node.inputs[0], -before[depth], -after[depth]);
+  Value* result = patch.add("MatMul", {left, pad->inputs[0]});
+  patch.replace(node.output(), pad_last_axis(patch, result, before.back(), after.back()));
   return patch.apply();
 }
 
@@ -117,7 +114,9 @@ bool move_out_of_product(Graph& graph, Node& node) {
 
 void fold_padding(Graph& graph) {
   for (Node* node : graph.nodes()) {
-    if (!node->removed && !fold_into_convolution(graph, *node)) move_out_of_product(graph, *node);
+    for (const auto rule : {fold_into_convolution, sink_padding, move_out_of_product}) {
+      if (!node->removed) rule(graph, *node);
+    }
   }
   graph.sweep();
 }

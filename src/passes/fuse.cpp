@@ -1,11 +1,12 @@
 // The one fusion mechanism. It names no operator: a contraction or reduction takes the pointwise
 // work after it, and any group reads its operands through the views before them.
 #include <algorithm>
-#include <map>
+
 #include <ranges>
 #include <unordered_map>
 
 #include "ir/patch.h"
+#include "passes/node_order.h"
 #include "passes/passes.h"
 
 namespace linnet::passes {
@@ -128,17 +129,13 @@ class RegionWriter {
 
 class Fuser {
  public:
-  Fuser(Graph& graph, const FusionLimits& limits)
-      : graph_(graph), limits_(limits), nodes_(graph.nodes()) {
-    for (Node* node : nodes_) {
-      order_.emplace(node, order_.size());
-      owners_.emplace(node, find_owner(*node));
-    }
+  Fuser(Graph& graph, const FusionLimits& limits) : graph_(graph), limits_(limits), order_(graph) {
+    for (const Node* node : order_.nodes()) owners_.emplace(node, find_owner(*node));
   }
 
   // Backward, so that each group is found from its last node.
   void run() {
-    for (Node* node : std::views::reverse(nodes_)) {
+    for (Node* node : std::views::reverse(order_.nodes())) {
       if (node->removed) continue;
       const bool is_copy = node->has(Structure::kView) && limits_.evaluates(*node);
       if (!is_pointwise(*node) && !is_core(*node) && !is_copy) continue;
@@ -170,7 +167,8 @@ class Fuser {
         continue;
       }
       const Node* candidate = owners_.at(input->producer);
-      if (candidate != nullptr && (owner == nullptr || order_.at(candidate) > order_.at(owner))) {
+      if (candidate != nullptr &&
+          (owner == nullptr || order_.position(*candidate) > order_.position(*owner))) {
         owner = candidate;
       }
     }
@@ -182,33 +180,20 @@ class Fuser {
     // A core writes its result where the group's goes, so their types must agree.
     const Node* owner = owners_.at(&root);
     const bool takes_core = owner != nullptr && owner->output()->dtype == root.output()->dtype;
-    std::vector<Node*> members;
-    // The core reads its inputs from memory, so nothing that feeds it can join.
-    const auto is_pointwise_member = [&](const Node* node) {
-      return node != owner && std::ranges::count(members, node) > 0;
-    };
-    const auto joins = [&](const Node& node) {
-      const Value& output = *node.output();
+    return order_.gather(root, [&](const Node& node, const std::vector<Node*>& members) {
       const Node* its_owner = owners_.at(&node);
-      return ((&node == owner && takes_core) ||
-              (is_pointwise(node) && (its_owner == nullptr || its_owner == owner))) &&
-             output.shape == root.output()->shape && !output.is_output &&
+      const bool belongs = &node == owner
+                               ? takes_core
+                               : is_pointwise(node) && (its_owner == nullptr || its_owner == owner);
+      // The core reads its inputs from memory, so nothing that feeds it can join.
+      const auto is_pointwise_member = [&](const Node* user) {
+        return user != owner && std::ranges::count(members, user) > 0;
+      };
+      const Value& output = *node.output();
+      return belongs && members.size() < limits_.max_members() && !output.is_output &&
+             output.shape == root.output()->shape &&
              std::ranges::all_of(output.users, is_pointwise_member);
-    };
-    // The latest first, so that all of a candidate's readers have been decided.
-    std::map<size_t, Node*, std::greater<>> candidates = {{order_.at(&root), &root}};
-    while (!candidates.empty() && members.size() < limits_.max_members()) {
-      Node* node = candidates.extract(candidates.begin()).mapped();
-      if (node != &root && !joins(*node)) continue;
-      members.push_back(node);
-      if (node == owner) continue;
-      for (const Value* input : node->inputs) {
-        if (input->producer != nullptr)
-          candidates.emplace(order_.at(input->producer), input->producer);
-      }
-    }
-    std::ranges::reverse(members);
-    return members;
+    });
   }
 
   // Work on a value that is stored anyway is done as the core loads it. Otherwise it is cheaper in
@@ -244,8 +229,7 @@ class Fuser {
 
   Graph& graph_;
   const FusionLimits& limits_;
-  std::vector<Node*> nodes_;
-  std::unordered_map<const Node*, size_t> order_;
+  NodeOrder order_;
   std::unordered_map<const Node*, const Node*> owners_;
 };
 

@@ -1,5 +1,6 @@
 // Each idiom is matched backward from its last node. Only that node is replaced, so a step that
 // something else reads stays, and is still right.
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <numbers>
@@ -129,15 +130,15 @@ bool raise_gelu(Graph& graph, Node& node) {
     const Node* inner = produced_by(node.inputs[side], "Mul");
     if (inner == nullptr) continue;
     std::array factors = {inner->inputs[0], inner->inputs[1], node.inputs[1 - side]};
-    for (size_t turn = 0; turn < 2 * factors.size(); ++turn) {
-      std::swap(factors[turn % 2], factors[turn % 2 + 1]);  // visits all six orders
+    std::ranges::sort(factors);
+    do {
       Value* x = factors[0];
       if (gate_operand(factors[1]) != x || !is_about(factors[2], 0.5)) continue;
       Patch patch(graph, "raise GELU", node);
       patch.needs(node, Preservation::kRepresentation);
       patch.replace(node.output(), patch.add("Gelu", {x}, {{"approximate", std::string("none")}}));
       return patch.apply();
-    }
+    } while (std::ranges::next_permutation(factors).found);
   }
   return false;
 }

@@ -1,10 +1,9 @@
 #include <algorithm>
-#include <map>
+
 #include <ranges>
-#include <unordered_map>
-#include <unordered_set>
 
 #include "ir/patch.h"
+#include "passes/node_order.h"
 #include "passes/passes.h"
 
 namespace linnet::passes {
@@ -25,14 +24,11 @@ bool reads_nearby(const Node& reader, const Value& value) {
 
 class Tiler {
  public:
-  Tiler(Graph& graph, const FusionLimits& limits)
-      : graph_(graph), limits_(limits), nodes_(graph.nodes()) {
-    for (const Node* node : nodes_) order_.emplace(node, order_.size());
-  }
+  Tiler(Graph& graph, const FusionLimits& limits) : graph_(graph), limits_(limits), order_(graph) {}
 
   void run() {
     int chains = 0;
-    for (Node* last : std::views::reverse(nodes_)) {
+    for (Node* last : std::views::reverse(order_.nodes())) {
       if (!can_be_member(*last)) continue;
       const std::vector<Node*> members = gather(*last);
       if (members.size() < 2) continue;
@@ -54,36 +50,20 @@ class Tiler {
 
   // The chain that ends with `last`, in the graph's order.
   std::vector<Node*> gather(Node& last) const {
-    std::vector<Node*> members;
-    std::unordered_set<const Node*> inside;
-    const auto joins = [&](const Node& node) {
+    return order_.gather(last, [&](const Node& node, const std::vector<Node*>& members) {
       const Value& output = *node.output();
       return can_be_member(node) && !output.is_output &&
              output.typical_bytes() >= limits_.min_tiled_bytes() &&
              std::ranges::all_of(output.users, [&](const Node* user) {
-               return inside.contains(user) && reads_nearby(*user, output);
+               return std::ranges::find(members.rbegin(), members.rend(), user) != members.rend() &&
+                      reads_nearby(*user, output);
              });
-    };
-    std::map<size_t, Node*, std::greater<>> candidates = {{order_.at(&last), &last}};
-    while (!candidates.empty()) {
-      Node* node = candidates.extract(candidates.begin()).mapped();
-      if (node != &last && !joins(*node)) continue;
-      members.push_back(node);
-      inside.insert(node);
-      for (const Value* input : node->inputs) {
-        if (input != nullptr && input->producer != nullptr) {
-          candidates.emplace(order_.at(input->producer), input->producer);
-        }
-      }
-    }
-    std::ranges::reverse(members);
-    return members;
+    });
   }
 
   Graph& graph_;
   const FusionLimits& limits_;
-  std::vector<Node*> nodes_;
-  std::unordered_map<const Node*, size_t> order_;
+  NodeOrder order_;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <utility>
 
 namespace linnet {
 namespace {
@@ -22,9 +23,7 @@ bool is_free(const Schedule& schedule, const Lifetime& lifetime) {
 std::vector<int> assign_slots(std::span<const Lifetime> lifetimes) {
   std::vector<size_t> order(lifetimes.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, [&](size_t a, size_t b) {
-    return lifetimes[a].typical_bytes > lifetimes[b].typical_bytes;
-  });
+  std::ranges::sort(order, {}, [&](size_t i) { return std::pair(-lifetimes[i].typical_bytes, i); });
 
   std::vector<Schedule> slots;
   std::vector<int> assignment(lifetimes.size());

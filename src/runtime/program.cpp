@@ -93,12 +93,20 @@ class ProgramBuilder {
       for (const SymbolId symbol : measured) known_in[symbol] = stages.size() - 1;
       stages.back().end_step = index + 1;
     }
-    // One that speaks of a symbol which nothing defines came from code that is now dead.
-    for (const Requirement& requirement : symbols.requirements()) {
+    // What speaks of a symbol that nothing defines came from code that is now dead.
+    const auto stage_of = [&](const Dim& dim) {
       size_t stage = 0;
-      for (const Dim& side : {requirement.a, requirement.b}) {
-        side.for_each_symbol([&](SymbolId symbol) { stage = std::max(stage, known_in[symbol]); });
-      }
+      dim.for_each_symbol([&](SymbolId symbol) { stage = std::max(stage, known_in[symbol]); });
+      return stage;
+    };
+    for (SymbolId id = 0; id < std::ssize(known_in); ++id) {
+      const Dim* definition = symbols.definition(id);
+      if (definition == nullptr) continue;
+      known_in[id] = stage_of(*definition);
+      if (known_in[id] != kNever) stages[known_in[id]].abbreviations.emplace_back(id, *definition);
+    }
+    for (const Requirement& requirement : symbols.requirements()) {
+      const size_t stage = std::max(stage_of(requirement.a), stage_of(requirement.b));
       if (stage != kNever) stages[stage].requirements.push_back(requirement);
     }
   }

@@ -38,6 +38,7 @@ struct Program {
   struct Stage {
     size_t first_step = 0;
     size_t end_step = 0;
+    std::vector<std::pair<SymbolId, Dim>> abbreviations;  // each in terms of earlier symbols
     std::vector<Requirement> requirements;
   };
 

@@ -53,6 +53,7 @@ std::span<const TensorView> Session::run(std::span<const TensorView> inputs,
     if (&stage != &program_->stages.front()) {
       naming_errors(steps.front(), [&] { measure(steps.front(), options); });
     }
+    for (const auto& [id, size] : stage.abbreviations) symbols_[id] = size.evaluate(symbols_);
     for (const Requirement& requirement : stage.requirements) requirement.check(symbols_);
     for (const Program::Step& step : steps) naming_errors(step, [&] { run_step(step, options); });
   }

@@ -5,7 +5,7 @@
 
 #include "audio/audio_writer.h"
 #include "audio/pcm.h"
-#include "base/scratch_folder.h"
+#include "support/scratch_folder.h"
 
 namespace linnet {
 namespace {

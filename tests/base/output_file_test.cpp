@@ -8,7 +8,7 @@
 #include <csignal>
 
 #include "base/descriptor.h"
-#include "base/scratch_folder.h"
+#include "support/scratch_folder.h"
 
 namespace linnet {
 namespace {

@@ -1,2 +1,1 @@
-linnet_test(formats linnet_formats linnet_ops)
-target_include_directories(formats_test SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+linnet_test(formats linnet_test_support)

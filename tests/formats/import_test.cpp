@@ -2,8 +2,9 @@
 
 #include <gtest/gtest.h>
 
-#include "formats/onnx_writer.h"
 #include "ops/registry.h"
+#include "support/onnx_writer.h"
+#include "support/scratch_folder.h"
 
 namespace linnet::test {
 namespace {
@@ -32,7 +33,7 @@ class Import : public testing::Test {
     return text;
   }
 
-  TemporaryFolder folder_;
+  ScratchFolder folder_;
   std::string x_ = input("x", kFloat, {"n", 4});
 };
 

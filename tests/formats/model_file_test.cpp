@@ -4,8 +4,9 @@
 
 #include "formats/onnx/import.h"
 #include "formats/onnx/summary.h"
-#include "formats/onnx_writer.h"
 #include "ops/registry.h"
+#include "support/onnx_writer.h"
+#include "support/scratch_folder.h"
 
 namespace linnet::test {
 namespace {
@@ -46,7 +47,7 @@ TEST(ModelFile, SaysWhatAWrongFileIs) {
       {std::string(100, '\0'), "not an ONNX model"},
       {float_tensor("t", {1, 2}), "not an ONNX model"},
   };
-  const TemporaryFolder folder;
+  const ScratchFolder folder;
   for (const auto& [bytes, verdict] : cases) {
     const fs::path path = folder.write("m.onnx", bytes);
     EXPECT_CONTAINS(refusal(path), path.string() + ": ");
@@ -55,7 +56,7 @@ TEST(ModelFile, SaysWhatAWrongFileIs) {
 }
 
 TEST(ModelFile, FindsEveryCut) {
-  const TemporaryFolder folder;
+  const ScratchFolder folder;
   const std::string whole = small_network();
   ASSERT_EQ(refusal(folder.write("m.onnx", whole)), "no error");
   for (size_t size = 1; size < whole.size(); ++size) {
@@ -66,7 +67,7 @@ TEST(ModelFile, FindsEveryCut) {
 // Any other exception, or a finding of the sanitizers, fails the test.
 TEST(ModelFile, AMutatedModelLoadsOrGivesAnError) {
   constexpr int kTrials = 3000;
-  const TemporaryFolder folder;
+  const ScratchFolder folder;
   const std::string whole = small_network();
   std::mt19937 random(1);
   int loaded = 0;
@@ -90,7 +91,7 @@ TEST(ModelFile, AMutatedModelLoadsOrGivesAnError) {
 }
 
 TEST(ModelFile, SummarizesAModelThatCannotRun) {
-  const TemporaryFolder folder;
+  const ScratchFolder folder;
   const std::string graph = input("s", kString, {"n"}) + output("y") +
                             initializer(float_tensor("w", {1, 2, 3})) +
                             initializer(tensor("nibbles", 22, {5})) + node("Exp", {"w"}, {"a"}) +
@@ -125,7 +126,7 @@ class ExternalData : public testing::Test {
     return imported.graph->outputs()[0].value->constant->load().as<float>()[1];
   }
 
-  TemporaryFolder folder_;
+  ScratchFolder folder_;
   std::string data_ = "?" + bytes_of<float>({3, 7});
 };
 

@@ -5,7 +5,8 @@
 #include <random>
 
 #include "base/convert.h"
-#include "formats/onnx_writer.h"
+#include "support/onnx_writer.h"
+#include "support/scratch_folder.h"
 
 namespace linnet::test {
 namespace {
@@ -34,7 +35,7 @@ class TensorFile : public testing::Test {
     return error_of([&] { read(name, bytes, shape); });
   }
 
-  TemporaryFolder folder_;
+  ScratchFolder folder_;
 };
 
 TEST_F(TensorFile, DecodesTypedFieldsPackedOrNot) {

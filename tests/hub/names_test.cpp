@@ -2,11 +2,11 @@
 
 #include <gtest/gtest.h>
 
-#include "base/scratch_folder.h"
 #include "hub/digest.h"
 #include "hub/documents.h"
 #include "hub/http.h"
 #include "hub/shared_library.h"
+#include "support/scratch_folder.h"
 
 namespace linnet {
 namespace {

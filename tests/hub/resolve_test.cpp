@@ -2,8 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include "base/scratch_folder.h"
 #include "hub/cache.h"
+#include "support/scratch_folder.h"
 
 namespace linnet {
 namespace {

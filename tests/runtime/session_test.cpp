@@ -80,6 +80,23 @@ TEST(Session, BadShapesAreNamedAndLeaveItUsable) {
   EXPECT_NO_THROW(run_with(Tensor::floats({1}, {0})));
 }
 
+TEST(Session, SizesStayRightThroughManyCrops) {
+  constexpr int64_t kLayers = 40;
+  const Recipe wavenet = [](TestGraph& g) {
+    Value* x = g.input({1, 4, g.size("time")});
+    for (int64_t layer = 0; layer < kLayers; ++layer) {
+      Value* y = g.op("Tanh", {g.op("Conv", {x, g.weights({4, 4, 2})})});
+      x = g.slice(g.op("Add", {y, g.slice(x, 2, -y->shape[2], INT64_MAX)}), 2, 1, -1);
+    }
+    g.output(x);
+  };
+  ThreadPool pool(1);
+  Session session(compile_for_cpu(wavenet), pool);
+  EXPECT_EQ(session.run(std::vector<TensorView>{signal(130)})[0].shape,
+            (Shape{1, 4, 130 - 3 * kLayers}));
+  expect_cpu_matches_reference(wavenet, {{{"time", 121}}, {{"time", 150}}}, 1e-3);
+}
+
 TEST(MemoryPlan, TensorsShareASlotOnlyWhenTheirLivesAreApart) {
   std::mt19937 random(5);
   std::vector<Lifetime> lifetimes;

@@ -1,43 +1,18 @@
 // Runs a chain depth-first. Each thread takes a stretch of the output and pulls it through all the
 // members, whose results live in small sliding buffers that stay in its cache.
+#include "backends/cpu/chain_kernel.h"
+
 #include <algorithm>
 #include <chrono>
 #include <cstring>
 
-#include "backends/cpu/lowering.h"
-
-#include "ir/text.h"
-#include "runtime/chain_schedule.h"
-#include "runtime/memory_plan.h"
-
 namespace linnet::cpu {
 namespace {
-
-constexpr int kOutside = -1;
-
-struct Member {
-  // Where one input of the kernel comes from: an earlier member, the chain's inputs, or neither.
-  struct Input {
-    int member = kOutside;
-    int outside = kOutside;
-  };
-
-  std::unique_ptr<const RowKernel> kernel;
-  std::string name;
-  std::string op;
-  Dims shape;
-  std::vector<Input> inputs;
-  std::vector<ChainMember::Read> reads;
-  int64_t chunk_rows = 1;  // about how many it computes at a time
-  bool sets_pace = false;  // whether it insists on that many, or follows its readers
-  bool changes_rate = false;
-  size_t buffer = 0;
-};
 
 // One run of a chain.
 class ChainRun {
  public:
-  ChainRun(std::span<const Member> members, const KernelCall& call)
+  ChainRun(std::span<const ChainedRegion> members, const KernelCall& call)
       : members_(members), call_(call), tensors_(call.scratch.make<TensorView>(members.size())) {
     for (size_t index = 0; index < members.size(); ++index) {
       for (const Dim& size : members[index].shape) {
@@ -78,7 +53,7 @@ class ChainRun {
   void plan() {
     std::vector<ChainMember> links;
     for (size_t index = 0; index < members_.size(); ++index) {
-      const Member& member = members_[index];
+      const ChainedRegion& member = members_[index];
       links.push_back({member.reads, length(index), member.sets_pace ? member.chunk_rows : 1});
       links.back().buffer = member.buffer;
     }
@@ -144,8 +119,8 @@ class ChainRun {
     for (size_t index = 0; index < members_.size(); ++index) {
       inputs.clear();
       for (const auto [member, outside] : members_[index].inputs) {
-        const TensorView* given = outside != kOutside ? call_.inputs[outside] : nullptr;
-        inputs.push_back(member != kOutside ? &tensors_[member] : given);
+        const TensorView* given = outside != ChainedRegion::kNone ? call_.inputs[outside] : nullptr;
+        inputs.push_back(member != ChainedRegion::kNone ? &tensors_[member] : given);
       }
       const TensorView* output = &tensors_[index];
       Frame& frame = worker.frames[index] = members_[index].kernel->frame_for(
@@ -174,7 +149,7 @@ class ChainRun {
     using Clock = std::chrono::steady_clock;
     const Clock::time_point start = call_.events != nullptr ? Clock::now() : Clock::time_point();
     const size_t index = step.target.member;
-    const Member& member = members_[index];
+    const ChainedRegion& member = members_[index];
     Frame& frame = worker.frames[index];
     if (step.evicted) move(*step.evicted, batch, worker.homes[step.evicted->member], worker);
     if (index + 1 < members_.size()) {
@@ -183,7 +158,7 @@ class ChainRun {
     }
     for (size_t input = 0; input < member.inputs.size(); ++input) {
       const int source = member.inputs[input].member;
-      if (source != kOutside) frame.inputs[input] = worker.frames[source].output;
+      if (source != ChainedRegion::kNone) frame.inputs[input] = worker.frames[source].output;
     }
     member.kernel->run_rows(frame, plans_[index], batch, step.rows, worker.scratch);
     if (call_.events != nullptr) {
@@ -214,7 +189,7 @@ class ChainRun {
     }
   }
 
-  std::span<const Member> members_;
+  std::span<const ChainedRegion> members_;
   const KernelCall& call_;
   std::span<TensorView> tensors_;
   std::vector<RowPlan> plans_;
@@ -225,89 +200,18 @@ class ChainRun {
 
 class ChainKernel : public Kernel {
  public:
-  explicit ChainKernel(std::vector<Member> members) : members_(std::move(members)) {}
+  explicit ChainKernel(std::vector<ChainedRegion> members) : members_(std::move(members)) {}
 
   void run(const KernelCall& call) const override { ChainRun(members_, call).run(); }
 
  private:
-  std::vector<Member> members_;
+  std::vector<ChainedRegion> members_;
 };
-
-// Members at one rate move together, in chunks that suit the most demanding of them. The pace is
-// set at each change of rate, so that no member runs far ahead of a reader at its own rate.
-void choose_chunks(std::vector<Member>& members) {
-  // A few chunks fit in an L2 cache together.
-  constexpr int64_t kChunkFloats = 32 << 10;
-  constexpr int64_t kMaxChunkRows = 1024;
-  const auto keeps_rate = [](const ChainMember::Read& read) { return read.access.stride == 1; };
-  for (Member& member : members) {
-    const int64_t width = member.shape.back().constant().value_or(kChunkFloats);
-    member.chunk_rows =
-        std::max(std::min(kChunkFloats / std::max(width, int64_t{1}), kMaxChunkRows),
-                 member.kernel->preferred_rows());
-    member.sets_pace = member.changes_rate;
-    for (const ChainMember::Read& read : member.reads) {
-      Member& source = members[read.member];
-      if (!keeps_rate(read)) {
-        source.sets_pace = true;
-      } else if (!source.changes_rate) {
-        member.chunk_rows = std::max(member.chunk_rows, source.chunk_rows);
-      }
-    }
-  }
-  members.back().sets_pace = true;
-  for (size_t index = members.size(); index-- > 0;) {
-    for (const ChainMember::Read& read : members[index].reads) {
-      int64_t& rows = members[read.member].chunk_rows;
-      if (keeps_rate(read)) rows = std::max(rows, members[index].chunk_rows);
-    }
-  }
-}
-
-// Those that move together share buffers as the steps of a graph share slots. One that sets the
-// pace runs ahead, and holds too many rows to move them out of the way.
-void choose_buffers(std::vector<Member>& members) {
-  std::vector<Lifetime> lifetimes;
-  for (size_t index = 0; index < members.size(); ++index) {
-    const bool alone = members[index].sets_pace;
-    lifetimes.push_back({alone ? 0 : index, alone ? members.size() : index});
-    for (const ChainMember::Read& read : members[index].reads) {
-      lifetimes[read.member].last = std::max(lifetimes[read.member].last, index);
-    }
-  }
-  const std::vector<int> slots = assign_slots(lifetimes);
-  for (size_t index = 0; index < members.size(); ++index) members[index].buffer = slots[index];
-}
 
 }  // namespace
 
-CompiledKernel lower_chain(std::span<Node* const> members, std::vector<CompiledRows> kernels) {
-  std::vector<Member> lowered;
-  std::vector<const Value*> outside;
-  for (size_t index = 0; index < members.size(); ++index) {
-    const Node& node = *members[index];
-    Member member = {std::move(kernels[index].kernel), node.name, op_summary(node),
-                     node.output()->shape};
-    member.changes_rate = node.access(0, kChainAxis).stride != 1;
-    for (size_t input = 0; input < kernels[index].inputs.size(); ++input) {
-      const Value* value = kernels[index].inputs[input];
-      Member::Input& source = member.inputs.emplace_back();
-      if (value == nullptr) continue;
-      const auto producer = std::ranges::find(members, value->producer);
-      if (producer == members.end()) {
-        source.outside = static_cast<int>(outside.size());
-        outside.push_back(value);
-      } else {
-        source.member = static_cast<int>(producer - members.begin());
-        member.reads.push_back(
-            {static_cast<size_t>(source.member), node.access(input, kChainAxis)});
-      }
-    }
-    lowered.push_back(std::move(member));
-  }
-  choose_chunks(lowered);
-  choose_buffers(lowered);
-  return {std::make_unique<ChainKernel>(std::move(lowered)), std::move(outside)};
+std::unique_ptr<Kernel> make_chain_kernel(std::vector<ChainedRegion> members) {
+  return std::make_unique<ChainKernel>(std::move(members));
 }
 
 }  // namespace linnet::cpu

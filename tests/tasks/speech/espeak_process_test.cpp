@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 #include <sys/wait.h>
 
-#include "base/scratch_folder.h"
+#include "support/scratch_folder.h"
 #include "tasks/speech/unicode.h"
 
 namespace linnet {

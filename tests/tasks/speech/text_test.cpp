@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "base/scratch_folder.h"
+#include "support/scratch_folder.h"
 #include "tasks/speech/text_reader.h"
 #include "tasks/speech/unicode.h"
 

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "base/scratch_folder.h"
+#include "support/scratch_folder.h"
 #include "tasks/speech/unicode.h"
 #include "tasks/speech/utterance.h"
 #include "tasks/speech/voice_config.h"

@@ -33,6 +33,7 @@ class ScratchFolder {
 
   std::filesystem::path write(const std::string& name, const std::string& content) const {
     std::filesystem::create_directories((path_ / name).parent_path());
+    std::filesystem::remove(path_ / name);  // an earlier one may still be mapped
     std::ofstream(path_ / name, std::ios::binary) << content;
     return path_ / name;
   }

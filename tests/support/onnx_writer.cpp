@@ -1,8 +1,5 @@
-#include "formats/onnx_writer.h"
+#include "support/onnx_writer.h"
 
-#include <cerrno>
-#include <cstdlib>
-#include <fstream>
 #include <protozero/pbf_writer.hpp>
 
 #include "base/error.h"
@@ -96,26 +93,6 @@ std::string node(const std::string& op, const std::vector<std::string>& inputs,
 std::string model(const std::string& graph, int64_t opset, int64_t ir_version) {
   return integer_field(1, ir_version) + bytes_field(7, graph) +
          bytes_field(8, integer_field(2, opset));
-}
-
-TemporaryFolder::TemporaryFolder() {
-  std::string name = std::filesystem::temp_directory_path() / "linnet-formats-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) fail(ErrorCode::kIo, "{}: {}", name, system_message(errno));
-  path_ = name;
-}
-
-TemporaryFolder::~TemporaryFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
-}
-
-std::filesystem::path TemporaryFolder::write(const std::string& name,
-                                             std::string_view bytes) const {
-  std::filesystem::path file = path_ / name;
-  std::filesystem::create_directories(file.parent_path());
-  std::filesystem::remove(file);  // an earlier one may still be mapped
-  std::ofstream(file, std::ios::binary) << bytes;
-  return file;
 }
 
 std::string error_of(const std::function<void()>& action) {

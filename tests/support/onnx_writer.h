@@ -2,10 +2,10 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
+
 #include <functional>
 #include <string>
-#include <string_view>
+
 #include <variant>
 #include <vector>
 
@@ -51,21 +51,6 @@ std::string node(const std::string& op, const std::vector<std::string>& inputs,
                  const std::vector<std::string>& outputs, const std::string& more_fields = {});
 
 std::string model(const std::string& graph, int64_t opset = 17, int64_t ir_version = 8);
-
-// A new, empty folder that is removed with its contents.
-class TemporaryFolder {
- public:
-  TemporaryFolder();
-  ~TemporaryFolder();
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-
-  const std::filesystem::path& path() const { return path_; }
-  std::filesystem::path write(const std::string& name, std::string_view bytes) const;
-
- private:
-  std::filesystem::path path_;
-};
 
 // The message of the Error that `action` throws, or "no error".
 std::string error_of(const std::function<void()>& action);

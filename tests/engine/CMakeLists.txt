@@ -1,0 +1,1 @@
+linnet_test(engine linnet_test_support)
