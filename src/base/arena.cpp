@@ -14,12 +14,13 @@ std::byte* Arena::take_bytes(size_t bytes) {
   used_in_last_ += padded;
   used_in_all_ += padded;
   ASAN_UNPOISON_MEMORY_REGION(piece, bytes);
+  ASAN_POISON_MEMORY_REGION(piece + bytes, padded - bytes);
   return piece;
 }
 
 void Arena::add_block(size_t bytes) {
   blocks_.emplace_back(std::max(bytes, block_bytes_));
-  ASAN_POISON_MEMORY_REGION(blocks_.back().data(), blocks_.back().size());
+
   used_in_last_ = 0;
   ++allocations_;
 }
@@ -34,12 +35,6 @@ void Arena::reset() {
   }
   used_in_last_ = 0;
   used_in_all_ = 0;
-}
-
-size_t Arena::capacity() const {
-  size_t total = 0;
-  for (const Buffer& block : blocks_) total += block.size();
-  return total;
 }
 
 }  // namespace linnet

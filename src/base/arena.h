@@ -36,7 +36,6 @@ class Arena {
   void reset();
 
   int64_t allocations() const { return allocations_; }
-  size_t capacity() const;
 
  private:
   std::byte* take_bytes(size_t bytes);

@@ -22,7 +22,10 @@ void optimize(Graph& graph, const Backend& backend) {
 std::shared_ptr<const Program> compile(Graph graph, const Backend& backend) {
   optimize(graph, backend);
   trim_heap();  // most of the imported graph is gone, and the weights are about to need the room
-  return compile_program(graph, backend);
+  std::shared_ptr<const Program> program = compile_program(graph, backend);
+  graph = Graph(graph.ops());
+  trim_heap();
+  return program;
 }
 
 }  // namespace linnet

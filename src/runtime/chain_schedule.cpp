@@ -84,6 +84,37 @@ std::vector<Range> needed_rows(std::span<const ChainMember> members, Range outpu
   return needed;
 }
 
+double work_for(std::span<const ChainMember> members, Range output) {
+  const std::vector<Range> needed = needed_rows(members, output);
+  double total = 0;
+  for (size_t index = 0; index < members.size(); ++index) {
+    total += static_cast<double>(needed[index].size()) * members[index].row_cost;
+  }
+  return total;
+}
+
+std::vector<Range> cut_stretches(std::span<const ChainMember> members, Range output,
+                                 int64_t threads) {
+  constexpr int64_t kMaxExtraRounds = 2;
+  constexpr double kBalanceBudget = 0.005;  // the share of the work that one round's cuts may add
+  const double whole = work_for(members, output);
+  const double each_cut =
+      work_for(members, output.part(0, 2)) + work_for(members, output.part(1, 2)) - whole;
+  while (threads > 1 && each_cut * static_cast<double>(threads - 1) > whole) --threads;
+  const bool balances =
+      threads > 1 && each_cut * static_cast<double>(threads) < kBalanceBudget * whole;
+
+  std::vector<Range> stretches;
+  for (int64_t rounds_left = balances ? kMaxExtraRounds : 0; rounds_left >= 0; --rounds_left) {
+    const Range round = {output.begin, output.end - (rounds_left > 0 ? output.size() / 3 : 0)};
+    for (int64_t thread = 0; thread < threads; ++thread)
+      stretches.push_back(round.part(thread, threads));
+    output.begin = round.end;
+  }
+  std::erase_if(stretches, [](Range stretch) { return stretch.empty(); });
+  return stretches;
+}
+
 std::vector<ChainStep> schedule_chain(std::span<const ChainMember> members, Range output) {
   return Scheduler(members, output).run();
 }

@@ -26,6 +26,7 @@ struct ChainMember {
   // Members with the same number take turns in one buffer, which so stays in cache. No member may
   // share with one that it reads. It is less than the number of members.
   size_t buffer = 0;
+  double row_cost = 1;  // in any unit
 };
 
 struct ChainStep {
@@ -42,6 +43,15 @@ struct ChainStep {
 
 // The rows of each member that the last one's `output` rows depend on.
 std::vector<Range> needed_rows(std::span<const ChainMember> members, Range output);
+
+// The cost of all the rows that those depend on.
+double work_for(std::span<const ChainMember> members, Range output);
+
+// Cuts `output` into stretches for `threads` threads to take in order. Where two meet, both compute
+// some rows. If that costs little, long stretches are followed by short ones, so that a slow or
+// busy core does not keep the others waiting.
+std::vector<Range> cut_stretches(std::span<const ChainMember> members, Range output,
+                                 int64_t threads);
 
 // Steps that compute each needed row once, after all that it reads.
 std::vector<ChainStep> schedule_chain(std::span<const ChainMember> members, Range output);

@@ -11,6 +11,18 @@
 namespace linnet {
 namespace {
 
+// Enough that packed weights usually fit in one block. What is left over is never touched.
+size_t room_for_weights(const std::vector<Node*>& nodes) {
+  constexpr double kLargestBlock = 1 << 28;
+  double bytes = 0;
+  for (const Node* node : nodes) {
+    for (const Value* input : node->inputs) {
+      if (input != nullptr && input->constant) bytes += input->typical_bytes();
+    }
+  }
+  return static_cast<size_t>(std::min(1.5 * bytes, kLargestBlock));
+}
+
 class ProgramBuilder {
  public:
   ProgramBuilder(const Graph& graph, const Backend& backend) : graph_(graph), backend_(backend) {}
@@ -19,6 +31,7 @@ class ProgramBuilder {
     program_->backend = backend_.name();
     for (const Value* input : graph_.inputs()) program_->inputs.push_back(tensor_of(input));
     const std::vector<Node*> nodes = graph_.nodes();
+    program_->weights = Arena(room_for_weights(nodes));
     for (size_t first = 0, end = 0; first < nodes.size(); first = end) {
       const int chain = nodes[first]->chain;
       end = first + 1;

@@ -43,7 +43,7 @@ struct Program {
   };
 
   std::string backend;
-  Arena weights{size_t{32} << 20};
+  Arena weights;
   std::vector<std::string> symbol_names;
   std::vector<TensorPlan> tensors;
   std::vector<int> inputs;

@@ -45,7 +45,8 @@ class Session {
   std::vector<TensorView> tensors_;
   std::vector<Buffer> slots_;
   int64_t slot_allocations_ = 0;
-  Arena scratch_;
+  Arena scratch_{
+      size_t{32} << 20};  // one block as a rule, so that every step reuses the same pages
   std::vector<const TensorView*> call_inputs_;
   std::vector<const TensorView*> call_outputs_;
   std::vector<TensorView> outputs_;

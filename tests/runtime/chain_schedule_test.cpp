@@ -49,6 +49,24 @@ TEST(ChainSchedule, EachRowIsComputedOnceAndHeldWhileItIsRead) {
   }
 }
 
+TEST(ChainSchedule, StretchesCoverTheOutputAndShrinkWhereCutsAreCheap) {
+  const auto stretches_of = [](int64_t length, int64_t threads) {
+    const Access window = {Access::Kind::kWindow, 1, 1, 101, 50};
+    const std::vector<ChainMember> members = {{.length = length}, {{{0, window}}, length}};
+    return cut_stretches(members, {0, length}, threads);
+  };
+  using Ranges = std::vector<Range>;
+  EXPECT_EQ(stretches_of(90'000, 1), (Ranges{{0, 90'000}}));
+  EXPECT_EQ(stretches_of(900, 2), (Ranges{{0, 450}, {450, 900}}));
+  EXPECT_EQ(stretches_of(90'000, 2), (Ranges{{0, 30'000},
+                                             {30'000, 60'000},
+                                             {60'000, 70'000},
+                                             {70'000, 80'000},
+                                             {80'000, 85'000},
+                                             {85'000, 90'000}}));
+  EXPECT_EQ(stretches_of(100, 16).size(), 3);
+}
+
 TEST(ChainSchedule, BuffersDoNotGrowWithTheLength) {
   const Access window = {Access::Kind::kWindow, 1, 1, 7, 3};
   const int64_t length = 100'000;

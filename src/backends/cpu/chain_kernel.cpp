@@ -56,21 +56,27 @@ class ChainRun {
       const ChainedRegion& member = members_[index];
       links.push_back({member.reads, length(index), member.sets_pace ? member.chunk_rows : 1});
       links.back().buffer = member.buffer;
+      links.back().row_cost = static_cast<double>(width(index));
     }
     const Range all = {0, length(members_.size() - 1)};
-    const int64_t count = stretch_count(links, all);
+    const int64_t threads = std::min(
+        ceil_div(useful_threads(call_.pool, work_for(links, all) * static_cast<double>(batches())),
+                 batches()),
+        all.size());
+    const std::vector<Range> outputs = cut_stretches(links, all, threads);
     for (size_t index = 0; index < members_.size(); ++index) {
       const RowKernel& kernel = *members_[index].kernel;
       // Ranges vary around their usual length, and should not be cut in two for that.
       const int64_t longest = members_[index].chunk_rows * 3 / 2;
-      plans_.push_back(kernel.plan(std::min(longest, ceil_div(length(index), count) * 5 / 4 + 1)));
+      plans_.push_back(kernel.plan(
+          std::min(longest, ceil_div(length(index), all.size() / outputs[0].size()) * 5 / 4 + 1)));
       links[index].granule = kernel.granule(plans_.back());
       links[index].first_cut = kernel.first_granule_row();
     }
     buffer_sizes_.resize(members_.size());
     home_sizes_.resize(members_.size());
-    for (int64_t stretch = 0; stretch < count; ++stretch) {
-      stretches_.push_back(schedule_chain(links, all.part(stretch, count)));
+    for (const Range output : outputs) {
+      stretches_.push_back(schedule_chain(links, output));
       make_room_for(stretches_.back());
     }
   }
@@ -86,25 +92,6 @@ class ChainRun {
       if (index + 1 < members_.size()) grow(buffer_sizes_[members_[index].buffer], step.target);
       if (step.evicted) grow(home_sizes_[step.evicted->member], *step.evicted);
     }
-  }
-
-  // One for each thread, while the rows that neighbours both compute leave that worthwhile.
-  int64_t stretch_count(std::span<const ChainMember> links, Range all) const {
-    const auto elements_for = [&](Range rows) {
-      const std::vector<Range> needed = needed_rows(links, rows);
-      double total = 0;
-      for (size_t i = 0; i < needed.size(); ++i)
-        total += static_cast<double>(needed[i].size() * width(i));
-      return total;
-    };
-    const double whole = elements_for(all);
-    const int64_t threads = useful_threads(call_.pool, whole * static_cast<double>(batches()));
-    int64_t count = std::min(ceil_div(threads, batches()), all.size());
-    while (count > 1 &&
-           elements_for(all.part(count / 2, count)) * static_cast<double>(count) > 2 * whole) {
-      --count;
-    }
-    return count;
   }
 
   Worker make_worker() const {

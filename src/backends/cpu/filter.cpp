@@ -11,8 +11,8 @@ namespace {
 using kernels::kBlock;
 
 // In floats.
-constexpr int64_t kMaxTransformedSize = 100 << 10;
-constexpr int64_t kCloseCacheSize = 64 << 10;
+constexpr int64_t kSmallFilterSize = 64 << 10;
+
 constexpr int64_t kMaxStagedSize = 128 << 10;
 
 constexpr int64_t kLongRun = 4096;
@@ -39,7 +39,7 @@ Filter::Filter(const FilterShape& shape, const kernels::KernelTable& table, int6
     parts_ = 1;
     part_taps_ = shape.taps;
     max_points_ = 0;
-  } else if (panels() * points * parts_ * tap_size() <= kMaxTransformedSize) {
+  } else if (panels() * points * parts_ * tap_size() <= kSmallFilterSize) {
     fixed_points_ = points;
   }
 }
@@ -82,25 +82,33 @@ int64_t Filter::cheapest_points(int64_t rows, bool transforms_weights) const {
   return best;
 }
 
-// Weights that stay in a close cache are cheap to read again, so their blocks are small and stay
-// closer still. Others are best read as seldom as the room for staged rows allows, and those that
-// are transformed for each block need many tiles to repay that, whatever the room.
+// How many tiles, or rows of a direct product, can be staged within an L2 cache.
+int64_t Filter::room(int64_t points) const {
+  return kMaxStagedSize / (std::max(depth(), kBlock) * (points == 0 ? 1 : points * parts_));
+}
+
+// With this many tiles, transforming the weights adds about a tenth to the products. That is worth
+// overflowing the cache for, though not by much.
+int64_t Filter::repaying_tiles(int64_t points) const {
+  return std::min(12 * part_taps_, std::max(room(points) * 7 / 4, int64_t{48}));
+}
+
+// Small weights are cheap to read again, so their blocks are small and stay in a close cache.
+// Others are best read as seldom as the room allows.
 int64_t Filter::block_tiles(int64_t points) const {
-  const bool close = packed_size() <= kCloseCacheSize;
-  const int64_t room =
-      kMaxStagedSize / (std::max(depth(), kBlock) * (points == 0 ? 1 : points * parts_));
-  int64_t tiles = std::clamp<int64_t>(room, 72, kMaxBlockTiles);
+  int64_t tiles = 24;
   if (points == 0) {
-    tiles = std::min<int64_t>(room, close ? 96 : 256);
-  } else if (is_transformed()) {
-    tiles = std::min<int64_t>(room, close ? 24 : 48);
+    tiles = std::min<int64_t>(room(0), packed_size() <= kSmallFilterSize ? 96 : 256);
+  } else if (!is_transformed()) {
+    tiles = std::clamp(room(points), repaying_tiles(points), kMaxBlockTiles);
   }
   return std::max(tiles / tile_rows_, int64_t{1}) * tile_rows_;
 }
 
 int64_t Filter::preferred_rows() const {
   const int64_t points = is_transformed() ? fixed_points_ : cheapest_points(kLongRun, true);
-  return block_tiles(points) * (points == 0 ? 1 : outputs(points));
+  if (points == 0) return block_tiles(0);
+  return std::min(block_tiles(points), repaying_tiles(points)) * outputs(points);
 }
 
 RowPlan Filter::plan(int64_t rows) const {

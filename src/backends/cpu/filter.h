@@ -77,6 +77,8 @@ class Filter {
 
  private:
   int64_t padded_taps() const { return parts_ * part_taps(); }
+  int64_t room(int64_t points) const;
+  int64_t repaying_tiles(int64_t points) const;
   int64_t block_tiles(int64_t points) const;
   double cost(int64_t points, int64_t rows, bool transforms_weights) const;
   int64_t cheapest_points(int64_t rows, bool transforms_weights) const;
