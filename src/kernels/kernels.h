@@ -59,6 +59,7 @@ struct Product {
   int64_t taps = 1;
   int64_t blocks = 0;  // of depth
   int64_t rows = 0;
+  int64_t columns = 0;    // of the panel that are wanted; the others' sums are undefined
   float* sums = nullptr;  // [rows][panel_width]
   // It is done this many times, each with its three arrays moved on by these steps.
   int64_t repeats = 1;
@@ -91,7 +92,7 @@ struct KernelTable {
   void (*multiply)(const Product& product) = nullptr;
   // For a few columns only, where a panel would be mostly padding. `right` is [tap][depth] for
   // column 0, then for column 1, and so on.
-  void (*multiply_narrow)(const Product& product, int64_t columns) = nullptr;
+  void (*multiply_narrow)(const Product& product) = nullptr;
   // `sums` is [rows.size()][panel_width].
   void (*finish)(const float* sums, Range rows, const Sink& sink) = nullptr;
 

@@ -27,10 +27,10 @@ struct Prefetcher {
   }
 };
 
-template <int kRows>
+template <int kRows, int kVectors>
 HWY_NOINLINE void multiply_tile(const Product& product, const float* first_left,
                                 const float* first_right, float* out, Prefetcher& shared) {
-  Vec sums[kRows][kPanelVectors];
+  Vec sums[kRows][kVectors];
   LINNET_UNROLL
   for (auto& row : sums) {
     LINNET_UNROLL
@@ -44,13 +44,15 @@ HWY_NOINLINE void multiply_tile(const Product& product, const float* first_left,
       prefetcher.advance();
 
       for (int64_t depth = 0; depth < kBlock; ++depth, right += kPanelWidth) {
-        const Vec low = load(right);
-        const Vec high = load(right + kLanes);
+        Vec weights[kVectors];
+        LINNET_UNROLL
+        for (int i = 0; i < kVectors; ++i) weights[i] = load(right + i * kLanes);
         LINNET_UNROLL
         for (int row = 0; row < kRows; ++row) {
           const Vec factor = splat(left[row * kBlock + depth]);
-          sums[row][0] = hn::MulAdd(factor, low, sums[row][0]);
-          sums[row][1] = hn::MulAdd(factor, high, sums[row][1]);
+          LINNET_UNROLL
+          for (int i = 0; i < kVectors; ++i)
+            sums[row][i] = hn::MulAdd(factor, weights[i], sums[row][i]);
         }
       }
     }
@@ -59,18 +61,21 @@ HWY_NOINLINE void multiply_tile(const Product& product, const float* first_left,
 
   LINNET_UNROLL
   for (int row = 0; row < kRows; ++row) {
-    store(sums[row][0], out + row * kPanelWidth);
-    store(sums[row][1], out + row * kPanelWidth + kLanes);
+    LINNET_UNROLL
+    for (int i = 0; i < kVectors; ++i) store(sums[row][i], out + row * kPanelWidth + i * kLanes);
   }
 }
 
-template <int... kIndex>
+template <int kVectors, int... kIndex>
 constexpr auto tile_functions(std::integer_sequence<int, kIndex...> /*rows*/) {
-  return std::array{&multiply_tile<kIndex + 1>...};
+  return std::array{&multiply_tile<kIndex + 1, kVectors>...};
 }
 
 void multiply(const Product& product) {
-  static constexpr auto kFunctions = tile_functions(std::make_integer_sequence<int, kTileRows>());
+  constexpr auto kHeights = std::make_integer_sequence<int, kTileRows>();
+  static constexpr std::array kFunctions = {tile_functions<1>(kHeights),
+                                            tile_functions<kPanelVectors>(kHeights)};
+  const auto& functions = kFunctions[product.columns > kLanes ? 1 : 0];
   // Tiles of nearly equal height: a last one of a row or two would wait on its own results.
   const int64_t tiles = (product.rows + kTileRows - 1) / kTileRows;
   const int64_t height = product.rows / tiles;
@@ -86,7 +91,7 @@ void multiply(const Product& product) {
     float* sums = product.sums + repeat * product.sums_step;
     for (int64_t tile = 0; tile < tiles; ++tile) {
       const int64_t rows = height + (tile < taller ? 1 : 0);
-      kFunctions[rows - 1](product, left, right, sums, prefetcher);
+      functions[rows - 1](product, left, right, sums, prefetcher);
       left += rows * kBlock;
       sums += rows * kPanelWidth;
     }
@@ -117,9 +122,9 @@ HWY_INLINE void dot_rows(const Product& product, int64_t first_row, int64_t colu
   }
 }
 
-void multiply_narrow(const Product& product, int64_t columns) {
+void multiply_narrow(const Product& product) {
   constexpr int kRows = 8;
-  for (int64_t column = 0; column < columns; ++column) {
+  for (int64_t column = 0; column < product.columns; ++column) {
     int64_t row = 0;
     for (; row + kRows <= product.rows; row += kRows) dot_rows<kRows>(product, row, column);
     for (; row < product.rows; ++row) dot_rows<1>(product, row, column);

@@ -14,6 +14,9 @@
 
 #include "kernels/kernels.h"
 
+static_assert(HWY_MAJOR >= 1,
+              "Linnet needs Highway 1.0 or later, as in Debian 12 and Ubuntu 24.04");
+
 // At -O2, g++ keeps an array of vectors in registers only if the loops over it are unrolled.
 #undef LINNET_UNROLL
 #define LINNET_UNROLL _Pragma("GCC unroll 32")

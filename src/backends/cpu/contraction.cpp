@@ -121,9 +121,10 @@ class BlockRunner {
                                   .taps = shape_.taps,
                                   .blocks = filter_.depth() / kBlock,
                                   .rows = count,
+                                  .columns = sink->columns,
                                   .sums = sums};
       if (filter_.is_narrow()) {
-        table_.multiply_narrow(product, shape_.columns);
+        table_.multiply_narrow(product);
       } else {
         prefetch_next(product, steps, panel, 0, 1);
         table_.multiply(product);
@@ -166,6 +167,7 @@ class BlockRunner {
                                   .taps = filter_.parts(),
                                   .blocks = filter_.depth() / kBlock,
                                   .rows = tiles.count,
+                                  .columns = sink->columns,
                                   .sums = sums,
                                   .repeats = points,
                                   .left_step = staged_size,

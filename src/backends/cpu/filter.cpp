@@ -1,7 +1,6 @@
 #include "backends/cpu/filter.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "kernels/toom_cook_points.h"
 
@@ -12,7 +11,6 @@ using kernels::kBlock;
 
 // In floats.
 constexpr int64_t kSmallFilterSize = 64 << 10;
-
 constexpr int64_t kMaxStagedSize = 128 << 10;
 
 constexpr int64_t kLongRun = 4096;
