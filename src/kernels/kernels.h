@@ -30,6 +30,9 @@ struct Source {
   Range rows;  // every other row is zero, and is not read
   int64_t channels = 0;
   Activation activation;
+  // For `stage` alone: each row is staged together with the rows after it, this many in all. They
+  // must follow each other in memory.
+  int64_t window = 1;
 };
 
 // Where sums go: out = activation((sum + bias + addends) * scale).

@@ -1,4 +1,8 @@
 // Runs a PointwiseTile.
+#include <cmath>
+#include <limits>
+#include <utility>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/pointwise.cpp"
 #include <hwy/foreach_target.h>  // compiles this file again for each instruction set
@@ -30,8 +34,44 @@ HWY_INLINE Vec softplus(Vec x) {
   return hn::Add(relu(x), hn::Log1p(kFloats, exp(hn::Neg(hn::Abs(x)))));
 }
 
+HWY_NOINLINE Vec each_lane(Vec x, float (*function)(float)) {
+  std::array<float, kLanes> lanes;
+  store(x, lanes.data());
+  for (float& lane : lanes) lane = function(lane);
+  return load(lanes.data());
+}
+
+// Highway's logarithm and sines hold only in these ranges. Beyond them, the C library's serve.
+HWY_INLINE bool all_within(Vec x, float low, float high) {
+  return hn::AllTrue(kFloats, hn::And(hn::Ge(x, splat(low)), hn::Le(x, splat(high))));
+}
+
+HWY_INLINE Vec log(Vec x) {
+  using Limits = std::numeric_limits<float>;
+  return all_within(x, Limits::min(), Limits::max()) ? hn::Log(kFloats, x) : each_lane(x, logf);
+}
+
+constexpr float kMaxAngle = 1000;
+
+HWY_INLINE Vec sin(Vec x) {
+  return all_within(x, -kMaxAngle, kMaxAngle) ? hn::Sin(kFloats, x) : each_lane(x, sinf);
+}
+
+HWY_INLINE Vec cos(Vec x) {
+  return all_within(x, -kMaxAngle, kMaxAngle) ? hn::Cos(kFloats, x) : each_lane(x, cosf);
+}
+
+HWY_INLINE Vec elu(Vec x, Vec alpha) {
+  const Vec negative = hn::Expm1(kFloats, at_most(at_least(x, -20), 0));  // it is -1 from there on
+  return hn::IfThenElse(hn::Lt(x, zero()), hn::Mul(alpha, negative), x);
+}
+
+HWY_INLINE Vec hard_sigmoid(Vec x, Vec alpha, Vec beta) {
+  return at_most(at_least(hn::MulAdd(x, alpha, beta), 0), 1);
+}
+
 template <Opcode kOpcode>
-HWY_INLINE Vec apply(Vec a, Vec b, Vec c, Vec slope) {
+HWY_INLINE Vec apply(Vec a, Vec b, Vec c, Vec alpha, Vec beta) {
   using enum Opcode;
   switch (kOpcode) {
     case kCopy:
@@ -60,14 +100,28 @@ HWY_INLINE Vec apply(Vec a, Vec b, Vec c, Vec slope) {
       return gelu(a);
     case kSoftplus:
       return softplus(a);
+    case kLog:
+      return log(a);
+    case kSin:
+      return sin(a);
+    case kCos:
+      return cos(a);
+    case kElu:
+      return elu(a, alpha);
+    case kHardSigmoid:
+      return hard_sigmoid(a, alpha, beta);
+    case kHardSwish:
+      return hn::Mul(a, hard_sigmoid(a, splat(1.0F / 6), splat(0.5F)));
     case kRelu:
       return relu(a);
     case kLeakyRelu:
-      return leaky_relu(a, slope);
+      return leaky_relu(a, alpha);
     case kIsZero:
       return truth(hn::Eq(a, zero()));
     case kIsNotZero:
       return truth(hn::Not(hn::Eq(a, zero())));
+    case kPRelu:
+      return leaky_relu(a, b);
     case kAdd:
       return hn::Add(a, b);
     case kSub:
@@ -98,10 +152,11 @@ HWY_INLINE Vec apply(Vec a, Vec b, Vec c, Vec slope) {
 
 // The loads of operands that an opcode does not have are compiled away.
 template <Opcode kOpcode>
-void execute(const float* a, const float* b, const float* c, float slope, int64_t count,
+void execute(const float* a, const float* b, const float* c, float alpha, float beta, int64_t count,
              float* out) {
   for (int64_t i = 0; i < count; i += kLanes) {
-    store(apply<kOpcode>(load(a + i), load(b + i), load(c + i), splat(slope)), out + i);
+    store(apply<kOpcode>(load(a + i), load(b + i), load(c + i), splat(alpha), splat(beta)),
+          out + i);
   }
 }
 
@@ -214,8 +269,9 @@ void evaluate(const PointwiseTile& tile) {
           out = static_cast<float*>(tile.output) + row * tile.output_row_stride + column;
         }
         const auto [a, b, c] = instruction.operands;
-        kExecutors[static_cast<size_t>(instruction.opcode)](
-            registers[a], registers[b], registers[c], instruction.slope, part.count(), out);
+        kExecutors[static_cast<size_t>(instruction.opcode)](registers[a], registers[b],
+                                                            registers[c], instruction.alpha,
+                                                            instruction.beta, part.count(), out);
         registers[next++] = out;
       }
       if (!in_place) put(registers[next - 1], tile, part);

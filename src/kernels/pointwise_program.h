@@ -23,10 +23,17 @@ enum class Opcode : uint8_t {
   kErf,
   kGelu,
   kSoftplus,
+  kLog,
+  kSin,
+  kCos,
+  kElu,
+  kHardSigmoid,
+  kHardSwish,
   kRelu,
   kLeakyRelu,
   kIsZero,
   kIsNotZero,
+  kPRelu,
   kAdd,
   kSub,
   kMul,
@@ -47,7 +54,8 @@ inline constexpr size_t kMaxRegisters = 40;
 struct Instruction {
   Opcode opcode = Opcode::kCopy;
   std::array<uint8_t, 3> operands = {};
-  float slope = 0;  // kLeakyRelu
+  float alpha = 0;  // as the ONNX operator's attributes
+  float beta = 0;
 };
 
 struct TileInput {

@@ -20,6 +20,17 @@ void stage_block(const float* in, int64_t stride, int64_t count, float slope, fl
   }
 }
 
+// A window that hangs over an edge. Its zeros are there already.
+void stage_edge(const Source& source, int64_t first, float* staged, int64_t block_stride) {
+  const Range rows = source.rows.intersect({first, first + source.window});
+  for (int64_t i = 0; i < rows.size() * source.channels; ++i) {
+    const int64_t depth = (rows.begin - first) * source.channels + i;
+    const Vec x = splat(source.data[(rows.begin - source.rows.begin) * source.channels + i]);
+    staged[depth / kBlock * block_stride + depth % kBlock] =
+        hn::GetLane(activate(x, source.activation));
+  }
+}
+
 void stage(const Source& source, int64_t first, int64_t step, int64_t count, float* staged,
            int64_t block_stride) {
   using enum Activation::Kind;
@@ -27,15 +38,20 @@ void stage(const Source& source, int64_t first, int64_t step, int64_t count, flo
                                           stage_block<kLeakyRelu>};
   // Few enough rows that the source's lines are fetched nearly in order.
   constexpr int64_t kBand = 16;
-  const Range live = Range{0, count}.intersect(
-      {ceil_div(source.rows.begin - first, step), ceil_div(source.rows.end - first, step)});
+  const Range live =
+      Range{0, count}.intersect({ceil_div(source.rows.begin - first, step),
+                                 ceil_div(source.rows.end - (source.window - 1) - first, step)});
   const int64_t stride = step * source.row_stride;
-  const int64_t whole = source.channels / kBlock;
-  const int64_t rest = source.channels % kBlock;
+  const int64_t whole = source.window * source.channels / kBlock;
+  const int64_t rest = source.window * source.channels % kBlock;
   for (int64_t block = 0; block < whole + (rest > 0 ? 1 : 0); ++block) {
     float* out = staged + block * block_stride;
     std::fill(out, out + std::min(live.begin, count) * kBlock, 0.0F);
     std::fill(out + std::min(live.end, count) * kBlock, out + count * kBlock, 0.0F);
+  }
+  for (int64_t row = 0; row < count && source.window > 1; ++row) {
+    if (!live.contains(row))
+      stage_edge(source, first + row * step, staged + row * kBlock, block_stride);
   }
   for (int64_t row = live.begin; row < live.end && source.channels > 0; row += kBand) {
     const int64_t rows = std::min(kBand, live.end - row);

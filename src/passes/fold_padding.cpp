@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <functional>
 #include <numeric>
 
 #include "ir/patch.h"
@@ -52,6 +53,26 @@ Value* zero_pad(Builder& builder, Value* value, Dims pads) {
   if (std::ranges::count(pads, Dim(0)) == std::ssize(pads)) return value;
   return builder.add("Pad", {value},
                      {{"pads", std::move(pads)}, {"mode", std::string("constant")}});
+}
+
+// The opposite, for padding that changes from run to run: kernels and tiling need a fixed window.
+bool take_out_of_convolution(Graph& graph, Node& node) {
+  if (!node.is("Conv")) return false;
+  const Dims& spatial = node.attributes.dims("pads");
+  const auto middle = spatial.begin() + std::ssize(spatial) / 2;
+  if (std::all_of(spatial.begin(), middle, std::mem_fn(&Dim::is_constant))) return false;
+  Dims pads(kFirstSpatialAxis, 0);
+  pads.insert(pads.end(), spatial.begin(), middle);
+  pads.resize(pads.size() + kFirstSpatialAxis, 0);
+  pads.insert(pads.end(), middle, spatial.end());
+
+  Patch patch(graph, "take out varying padding", node);
+  Values inputs = node.inputs;
+  inputs[0] = zero_pad(patch, inputs[0], pads);
+  Attributes attributes = node.attributes;
+  attributes.set("pads", Dims(spatial.size(), 0));
+  patch.replace(node.output(), patch.add("Conv", inputs, attributes));
+  return patch.apply();
 }
 
 // A transpose, or a reshape that adds leading axes, is done to the constant before it is padded.
@@ -114,7 +135,8 @@ bool move_out_of_product(Graph& graph, Node& node) {
 
 void fold_padding(Graph& graph) {
   for (Node* node : graph.nodes()) {
-    for (const auto rule : {fold_into_convolution, sink_padding, move_out_of_product}) {
+    for (const auto rule :
+         {take_out_of_convolution, fold_into_convolution, sink_padding, move_out_of_product}) {
       if (!node->removed) rule(graph, *node);
     }
   }

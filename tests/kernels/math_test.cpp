@@ -22,12 +22,14 @@ std::vector<float> sample_floats() {
   return samples;
 }
 
-void expect_within_ulps(Opcode opcode, double (*exact)(double), double ulps) {
+// Results among the denormals are flushed in real runs, so some absolute error is always allowed.
+void expect_within_ulps(Opcode opcode, double (*exact)(double), double ulps,
+                        double absolute = 2e-38) {
   const std::vector<float> x = sample_floats();
   for (const Isa isa : supported_isas()) {
     std::vector<float> y(x.size());
     const TileInput input = {x.data(), 0, 1};
-    const Instruction instruction = {opcode};
+    const Instruction instruction = {.opcode = opcode, .alpha = 1};
     kernels_for(isa).evaluate({{&input, 1}, {&instruction, 1}, 1, std::ssize(x), y.data()});
     for (size_t i = 0; i < x.size(); ++i) {
       const double expected = exact(x[i]);
@@ -36,9 +38,8 @@ void expect_within_ulps(Opcode opcode, double (*exact)(double), double ulps) {
       } else if (std::abs(expected) > std::numeric_limits<float>::max()) {
         ASSERT_EQ(y[i], std::copysign(kInfinity, expected)) << name_of(isa) << " at " << x[i];
       } else {
-        // Results among the denormals are flushed in real runs.
         const double allowed =
-            std::max(ulps * std::ldexp(1.0, std::ilogb(expected + 1e-300) - 23), 2e-38);
+            std::max(ulps * std::ldexp(1.0, std::ilogb(expected + 1e-300) - 23), absolute);
         ASSERT_NEAR(y[i], expected, allowed) << name_of(isa) << " at " << x[i];
       }
     }
@@ -64,6 +65,16 @@ TEST(Math, Erf) {
 TEST(Math, Softplus) {
   const auto exact = [](double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); };
   expect_within_ulps(Opcode::kSoftplus, exact, 4);
+}
+
+TEST(Math, LogAndElu) {
+  expect_within_ulps(Opcode::kLog, [](double x) { return std::log(x); }, 4);
+  expect_within_ulps(Opcode::kElu, [](double x) { return x < 0 ? std::expm1(x) : x; }, 4);
+}
+
+TEST(Math, SinAndCos) {
+  expect_within_ulps(Opcode::kSin, [](double x) { return std::sin(x); }, 3, 1e-7);
+  expect_within_ulps(Opcode::kCos, [](double x) { return std::cos(x); }, 3, 1e-7);
 }
 
 TEST(Math, CeilAndFloorAreExact) {

@@ -101,11 +101,13 @@ class BlockRunner {
     float* staged = sums + round_up(count * table_.panel_width, kBlock);
     // An odd number of lines between blocks keeps them in different cache sets.
     const int64_t block_stride = (staged_rows | 1) * kBlock;
+    kernels::Source source = job_.source;
+    source.window = shape_.window;
     if (taps_share_rows) {
-      table_.stage(job_.source, first, 1, staged_rows, staged, block_stride);
+      table_.stage(source, first, 1, staged_rows, staged, block_stride);
     } else {
       for (int64_t tap = 0; tap < shape_.taps; ++tap) {
-        table_.stage(job_.source, first + tap * shape_.dilation, shape_.stride, count,
+        table_.stage(source, first + tap * shape_.dilation, shape_.stride, count,
                      staged + tap * count * kBlock, block_stride);
       }
     }

@@ -36,15 +36,21 @@ struct Geometry {
   bool is_depthwise() const { return !transposed && groups > 1 && channels == 1 && columns == 1; }
 
   // Transposed, output q * stride + phase - padding gathers from the inputs up to q.
+  int64_t taps() const { return transposed ? ceil_div((size - 1) * dilation + 1, stride) : size; }
+
   FilterShape filter_shape() const {
-    if (!transposed) return {channels, columns, size, stride, dilation};
-    return {channels, columns, ceil_div((size - 1) * dilation + 1, stride), 1, 1, stride};
+    FilterShape shape = transposed ? FilterShape{channels, columns, taps(), 1, 1, stride}
+                                   : FilterShape{channels, columns, taps(), stride, dilation};
+    // A few channels, as of raw audio, would leave each tap's block of depth mostly padding.
+    const int64_t few = shape.stride == 1 ? kernels::kBlock / 4 : kernels::kBlock - 1;
+    if (groups == 1 && shape.dilation == 1 && channels <= few) std::swap(shape.taps, shape.window);
+    return shape;
   }
 
   TapWeights tap_weights(const float* weights, int64_t group, int64_t phase, int64_t tap) const {
     const float* first = weights + group * channels * columns * size;
     if (!transposed) return {first + tap, size, channels * size};
-    const int64_t distance = phase + (filter_shape().taps - 1 - tap) * stride;
+    const int64_t distance = phase + (taps() - 1 - tap) * stride;
     if (distance % dilation != 0 || distance / dilation >= size) return {};
     return {first + distance / dilation, columns * size, size};
   }
@@ -206,7 +212,7 @@ class ConvolutionKernel : public ConvolutionBase {
         .weights = weights.weights + group * filter_.packed_size(),
         .bias = weights.bias + group * padded_columns(),
         .source = source_of(frame, batch, {group * g.channels, (group + 1) * g.channels}),
-        .source_shift = g.transposed ? 1 - filter_.shape().taps : -g.padding,
+        .source_shift = g.transposed ? 1 - g.taps() : -g.padding,
         .output_shift = output_shift(),
         .corner = {batch, 0, group * g.columns},
         .rows = rows,
@@ -279,8 +285,7 @@ bool is_tuned_convolution(const Node& node) {
   if (std::max({geometry.stride, geometry.dilation, std::abs(geometry.padding)}) > kMaxStep)
     return false;
   // Dilation and short kernels pack a transposed convolution's phases mostly with zeros.
-  const FilterShape filter = geometry.filter_shape();
-  return filter.taps * filter.phases <= 16 * geometry.size;
+  return !geometry.transposed || geometry.taps() * geometry.stride <= 16 * geometry.size;
 }
 
 bool has_constant_weights(const Node& convolution) {

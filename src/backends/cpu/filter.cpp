@@ -21,7 +21,7 @@ Filter::Filter(const FilterShape& shape, const kernels::KernelTable& table, int6
     : shape_(shape),
       width_(table.panel_width),
       tile_rows_(table.tile_rows),
-      narrow_(shape.phases == 1 && shape.columns * 8 <= width_),
+      narrow_(shape.columns * 8 <= width_),
       max_points_(max_points),
       panels_per_phase_(ceil_div(shape.columns, width_)),
       part_taps_(shape.taps) {
@@ -131,7 +131,7 @@ double Filter::multiply_adds(const RowPlan& plan, int64_t rows) const {
                                              : static_cast<double>(plan.points * parts_) /
                                                    static_cast<double>(outputs(plan.points));
   return per_output * static_cast<double>(rows) *
-         static_cast<double>(shape_.phases * shape_.channels * shape_.columns);
+         static_cast<double>(shape_.phases * shape_.window * shape_.channels * shape_.columns);
 }
 
 double Filter::cycles(const RowPlan& plan, int64_t rows) const {
@@ -139,25 +139,27 @@ double Filter::cycles(const RowPlan& plan, int64_t rows) const {
   return (multiply_adds(plan, rows) + 4 * moved) / static_cast<double>(width_);
 }
 
+// A transposed convolution may also lack some taps of some phases.
+void Filter::clear_padding(int64_t panel, float* target) const {
+  const bool full = !narrow_ && shape_.phases == 1 && padded_taps() == shape_.taps &&
+                    depth() == shape_.window * shape_.channels &&
+                    (panel + 1) * width_ <= shape_.columns;
+  if (!full) std::fill_n(target, narrow_ ? panel_size() : padded_taps() * tap_size(), 0.0F);
+}
+
 void Filter::pack_tap(const kernels::KernelTable& table, TapWeights weights, int64_t panel,
                       int64_t tap, float* target) const {
+  if (weights.data == nullptr) return;
+  const int64_t position = tap / shape_.window * depth() + tap % shape_.window * shape_.channels;
   if (narrow_) {
-    for (int64_t column = 0; column < shape_.columns; ++column) {
-      std::fill_n(target + (column * shape_.taps + tap) * depth(), depth(), 0.0F);
-    }
-    if (weights.data == nullptr) return;
     return table.copy_matrix(weights.data, weights.column_stride, weights.channel_stride,
-                             shape_.columns, shape_.channels, target + tap * depth(),
+                             shape_.columns, shape_.channels, target + position,
                              shape_.taps * depth());
   }
   const int64_t first = panel % panels_per_phase() * width_;
-  const int64_t columns = std::min(width_, shape_.columns - first);
-  target += tap * tap_size();
-  const bool fills_rows = weights.data != nullptr && columns == width_;
-  std::fill(target + (fills_rows ? shape_.channels * width_ : 0), target + tap_size(), 0.0F);
-  if (weights.data == nullptr) return;
   table.copy_matrix(weights.data + first * weights.column_stride, weights.channel_stride,
-                    weights.column_stride, shape_.channels, columns, target, width_);
+                    weights.column_stride, shape_.channels,
+                    std::min(width_, shape_.columns - first), target + position * width_, width_);
 }
 
 void Filter::transform_panel(const kernels::KernelTable& table, const float* plain,

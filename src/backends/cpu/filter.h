@@ -17,6 +17,8 @@ struct FilterShape {
   int64_t stride = 1;
   int64_t dilation = 1;
   int64_t phases = 1;
+  // Neighbouring rows of the input that count as one, their channels one after another.
+  int64_t window = 1;
 };
 
 // One matrix [channel][column] of a filter's weights. Null data stands for zeros.
@@ -39,7 +41,7 @@ class Filter {
   Filter(const FilterShape& shape, const kernels::KernelTable& table, int64_t max_points);
 
   const FilterShape& shape() const { return shape_; }
-  int64_t depth() const { return round_up(shape_.channels, kernels::kBlock); }
+  int64_t depth() const { return round_up(shape_.window * shape_.channels, kernels::kBlock); }
   int64_t panels_per_phase() const { return panels_per_phase_; }
   int64_t panels() const { return shape_.phases * panels_per_phase(); }
   int64_t tap_size() const { return depth() * width_; }
@@ -59,16 +61,17 @@ class Filter {
   double multiply_adds(const RowPlan& plan, int64_t rows) const;  // as executed, less the padding
   double cycles(const RowPlan& plan, int64_t rows) const;         // roughly
 
-  // `weights(phase, tap)` gives TapWeights. `packed` is where panel 0 goes, and `scratch` has
-  // pack_scratch_size() floats.
+  // `weights(phase, tap)` gives TapWeights, a window's rows counting as taps. `packed` is where
+  // panel 0 goes, and `scratch` has pack_scratch_size() floats.
   template <typename Weights>
   void pack(const kernels::KernelTable& table, Range panels, const Weights& weights, float* packed,
             float* scratch) const {
     for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
       float* target = packed + panel * panel_size();
-      for (int64_t tap = 0; tap < padded_taps(); ++tap) {
-        pack_tap(table, tap < shape_.taps ? weights(panel / panels_per_phase(), tap) : TapWeights{},
-                 panel, tap, is_transformed() ? scratch : target);
+      float* plain = is_transformed() ? scratch : target;
+      clear_padding(panel, plain);
+      for (int64_t tap = 0; tap < shape_.taps * shape_.window; ++tap) {
+        pack_tap(table, weights(panel / panels_per_phase(), tap), panel, tap, plain);
       }
       if (is_transformed()) transform_panel(table, scratch, target);
     }
@@ -82,6 +85,7 @@ class Filter {
   int64_t block_tiles(int64_t points) const;
   double cost(int64_t points, int64_t rows, bool transforms_weights) const;
   int64_t cheapest_points(int64_t rows, bool transforms_weights) const;
+  void clear_padding(int64_t panel, float* target) const;
   void pack_tap(const kernels::KernelTable& table, TapWeights weights, int64_t panel, int64_t tap,
                 float* target) const;
   void transform_panel(const kernels::KernelTable& table, const float* plain, float* target) const;

@@ -55,7 +55,15 @@ class MatMulKernel : public RegionKernel {
   void run(const KernelCall& call) const override {
     Run run = {frame_for(call)};
     const Frame& frame = run.frame;
-    run.left = matrices_of(*call.inputs[0], views_[0], frame.shape.rank(), call.symbols);
+    TensorView left = *call.inputs[0];
+    // With one matrix of weights for them all, the left factor's matrices are just more rows.
+    if (packed_ != nullptr && !views_[0]) {
+      merge_axes_of(run.frame, 1, call.scratch);
+      const int64_t depth = left.shape.back();
+      left.shape = frame.shape;
+      left.shape[frame.column_axis()] = depth;
+    }
+    run.left = matrices_of(left, views_[0], frame.shape.rank(), call.symbols);
     if (packed_ == nullptr) {
       run.right = matrices_of(*call.inputs[1], views_[1], frame.shape.rank(), call.symbols);
     }

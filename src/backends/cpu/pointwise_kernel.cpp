@@ -1,5 +1,4 @@
 #include "backends/cpu/lowering.h"
-#include "base/strided.h"
 
 namespace linnet::cpu {
 namespace {
@@ -13,7 +12,7 @@ class PointwiseKernel : public RowKernel {
 
   void run(const KernelCall& call) const override {
     Frame frame = frame_for(call);
-    merge(frame, call.scratch);
+    merge_axes_of(frame, 0, call.scratch);
     if (frame.matrices() * frame.rows() == 1) {
       run_one_row(frame, call.pool);
     } else {
@@ -38,15 +37,6 @@ class PointwiseKernel : public RowKernel {
   }
 
  private:
-  // Fewer and longer rows.
-  static void merge(Frame& frame, Arena& scratch) {
-    const std::span<Shape> strides = scratch.make<Shape>(frame.layouts.size());
-    std::ranges::transform(frame.layouts, strides.begin(), &AxisMap::Layout::strides);
-    merge_axes(frame.shape, strides, 2);
-    for (size_t i = 0; i < strides.size(); ++i) frame.layouts[i].strides = strides[i];
-    frame.strides = frame.shape.strides();
-  }
-
   void run_one_row(const Frame& frame, ThreadPool& pool) const {
     const int64_t tasks = useful_threads(pool, cost_ * static_cast<double>(frame.columns()));
     pool.for_each(tasks, [&](int64_t task, int /*thread*/) {

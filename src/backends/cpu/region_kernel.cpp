@@ -17,6 +17,24 @@ Frame RegionKernel::frame_for(const KernelCall& call) const {
   return frame;
 }
 
+void RegionKernel::merge_axes_of(Frame& frame, size_t kept, Arena& scratch) {
+  const size_t leading = frame.shape.rank() - kept;
+  const auto head = [&](const Shape& all) { return Shape(std::span(all.begin(), leading)); };
+  const auto with_tail = [&](Shape merged, const Shape& all) {
+    for (const int64_t entry : std::span(all.end() - kept, kept)) merged.push_back(entry);
+    return merged;
+  };
+  Shape shape = head(frame.shape);
+  const std::span<Shape> strides = scratch.make<Shape>(frame.layouts.size());
+  for (size_t i = 0; i < strides.size(); ++i) strides[i] = head(frame.layouts[i].strides);
+  merge_axes(shape, strides, 2 - kept);
+  for (size_t i = 0; i < strides.size(); ++i) {
+    frame.layouts[i].strides = with_tail(strides[i], frame.layouts[i].strides);
+  }
+  frame.shape = with_tail(shape, frame.shape);
+  frame.strides = frame.shape.strides();
+}
+
 Shape RegionKernel::corner_of(const Frame& frame, int64_t matrix, int64_t row) {
   return unravel((matrix * frame.rows() + row) * frame.columns(), frame.shape);
 }

@@ -29,6 +29,10 @@ class RegionKernel : public Kernel {
   const kernels::KernelTable& table() const { return table_; }
   const StoreProgram& store() const { return store_; }
 
+  // Joins axes of the output where every operand allows it, which makes fewer and larger pieces of
+  // work. The last `kept` axes stay as they are.
+  static void merge_axes_of(Frame& frame, size_t kept, Arena& scratch);
+
   // The index of the first element of one row, in matrix number `matrix` of the output.
   static Shape corner_of(const Frame& frame, int64_t matrix, int64_t row);
 

@@ -15,7 +15,8 @@ class RowReductionKernel : public RegionKernel {
   void run(const KernelCall& call) const override {
     constexpr double kCyclesPerElement = 0.7;
     constexpr int64_t kBlockElements = 4096;  // still in the L1 cache for the store expression
-    const Frame frame = frame_for(call);
+    Frame frame = frame_for(call);
+    merge_axes_of(frame, 1, call.scratch);
     const int64_t block = ceil_div(kBlockElements, frame.columns());
     for_row_blocks(frame, call.pool, kCyclesPerElement, [&](int64_t matrix, Range rows) {
       for (int64_t row = rows.begin; row < rows.end; row += block) {

@@ -17,7 +17,9 @@ constexpr auto kOpcodes = std::to_array<std::pair<std::string_view, Opcode>>({
     {"And", Opcode::kMin},
     {"Cast", Opcode::kCopy},  // but kIsNotZero to bool
     {"Ceil", Opcode::kCeil},
+    {"Cos", Opcode::kCos},
     {"Div", Opcode::kDiv},
+    {"Elu", Opcode::kElu},
     {"Equal", Opcode::kEqual},
     {"Erf", Opcode::kErf},
     {"Exp", Opcode::kExp},
@@ -25,19 +27,24 @@ constexpr auto kOpcodes = std::to_array<std::pair<std::string_view, Opcode>>({
     {"Gelu", Opcode::kGelu},
     {"Greater", Opcode::kGreater},
     {"GreaterOrEqual", Opcode::kGreaterOrEqual},
+    {"HardSigmoid", Opcode::kHardSigmoid},
+    {"HardSwish", Opcode::kHardSwish},
     {"LeakyRelu", Opcode::kLeakyRelu},
     {"Less", Opcode::kLess},
     {"LessOrEqual", Opcode::kLessOrEqual},
+    {"Log", Opcode::kLog},
     {"Max", Opcode::kMax},
     {"Min", Opcode::kMin},
     {"Mul", Opcode::kMul},
     {"Neg", Opcode::kNeg},
     {"Not", Opcode::kIsZero},
     {"Or", Opcode::kMax},
+    {"PRelu", Opcode::kPRelu},
     {"Pow", Opcode::kMul},  // only squares
     {"Reciprocal", Opcode::kReciprocal},
     {"Relu", Opcode::kRelu},
     {"Sigmoid", Opcode::kSigmoid},
+    {"Sin", Opcode::kSin},
     {"Softplus", Opcode::kSoftplus},
     {"Sqrt", Opcode::kSqrt},
     {"Sub", Opcode::kSub},
@@ -59,9 +66,8 @@ kernels::Instruction instruction_of(const Term& term, const std::vector<uint8_t>
   if (term.op->name == "Pow") instruction.operands[1] = instruction.operands[0];
   if (term.op->name == "Cast" && term.dtype == DType::kBool)
     instruction.opcode = Opcode::kIsNotZero;
-  if (const auto activation = activation_of(*term.op, term.attributes)) {
-    instruction.slope = activation->slope;
-  }
+  instruction.alpha = term.attributes.real("alpha", 0);
+  instruction.beta = term.attributes.real("beta", 0);
   return instruction;
 }
 

@@ -55,6 +55,27 @@ TEST(Convolution, FewColumnsAndFewChannels) {
                                kToomCookTolerance);
 }
 
+TEST(Convolution, LongWindowsOverRawAudioAndBack) {
+  for (const int64_t channels : {1, 3}) {
+    const Recipe recipe = [=](TestGraph& g) {
+      const Attributes frames = {{"strides", Dims{12}}, {"pads", Dims{30, 30}}};
+      Value* audio = g.op("LeakyRelu", {g.input({g.size("batch"), channels, g.size("time")})});
+      Value* spectrum = g.op("Conv", {audio, g.weights({35, channels, 61})}, frames);
+      g.output(g.op("ConvTranspose", {spectrum, g.weights({35, channels, 61})}, frames));
+    };
+    expect_cpu_matches_reference(recipe, lengths({1, 40, 333}), kToomCookTolerance);
+  }
+}
+
+TEST(Convolution, PaddingThatDependsOnTheLength) {
+  const Recipe recipe = [](TestGraph& g) {
+    g.output(g.op("Conv", {g.input({g.size("batch"), 9, g.size("time")}), g.weights({20, 9, 6})},
+                  {{"strides", Dims{4}}, {"auto_pad", std::string("SAME_LOWER")}}));
+  };
+  expect_cpu_matches_reference(recipe, lengths({1, 2, 3, 4, 41}));
+  EXPECT_THAT(kernels_used(recipe, lengths({41})[0]), Contains("direct"));
+}
+
 TEST(Convolution, DilationsBeyondABlock) {
   for (const int64_t dilation : {27, 128, 300}) {
     expect_cpu_matches_reference(plain_convolution(8, 24, 3, dilation), lengths({5, 700}),

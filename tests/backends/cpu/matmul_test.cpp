@@ -43,6 +43,16 @@ TEST(MatMul, PackedWeightsWithBiasAndActivation) {
   }
 }
 
+TEST(MatMul, BatchesBecomeRowsOnlyWhereTheStoreAllows) {
+  expect_cpu_matches_reference(
+      [](TestGraph& g) {
+        Value* x = g.input({3, 5, g.size("m"), 9});
+        g.output(g.op("MatMul", {x, g.weights({1, 1, 1, 9, 20})}));
+        g.output(g.op("Add", {g.op("MatMul", {x, g.weights({9, 20})}), g.input({3, 1, 1, 20})}));
+      },
+      {{{"m", 1}}, {{"m", 7}}});
+}
+
 TEST(MatMul, AComparisonAfterItKeepsItsOwnType) {
   expect_cpu_matches_reference(
       [](TestGraph& g) {

@@ -22,12 +22,14 @@ TEST(Pointwise, EachOperatorHasAKernelThatAgrees) {
     expect_cpu_matches_reference(recipe, kOddSizes);
     EXPECT_THAT(kernels_used(recipe, kOddSizes[1]), ElementsAre("pointwise"));
   };
-  for (const char* op : {"Abs", "Ceil", "Erf", "Exp", "Floor", "Gelu", "LeakyRelu", "Neg",
-                         "Reciprocal", "Relu", "Sigmoid", "Softplus", "Sqrt", "Tanh"}) {
+  for (const char* op :
+       {"Abs",        "Ceil", "Cos",     "Elu",      "HardSigmoid", "HardSwish", "Log",
+        "Sin",        "Erf",  "Exp",     "Floor",    "Gelu",        "LeakyRelu", "Neg",
+        "Reciprocal", "Relu", "Sigmoid", "Softplus", "Sqrt",        "Tanh"}) {
     check([=](TestGraph& g) { g.output(g.op(op, {matrix(g)})); });
   }
-  for (const char* op : {"Add", "Sub", "Mul", "Div", "Min", "Max", "Less", "LessOrEqual", "Greater",
-                         "GreaterOrEqual", "Equal"}) {
+  for (const char* op : {"Add", "Sub", "Mul", "Div", "Min", "Max", "PRelu", "Less", "LessOrEqual",
+                         "Greater", "GreaterOrEqual", "Equal"}) {
     check([=](TestGraph& g) {
       // Square roots of negative numbers bring NaN, and whole numbers bring ties.
       Value* left = g.op("Floor", {g.op("Sqrt", {matrix(g)})});
