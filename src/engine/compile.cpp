@@ -5,7 +5,7 @@
 
 namespace linnet {
 
-void optimize(Graph& graph, const Backend& backend) {
+void optimize(Graph& graph, const Backend& backend, Tiling tiling) {
   const FusionLimits* limits = backend.fusion_limits();
   if (limits == nullptr) return;
   passes::simplify(graph);
@@ -16,11 +16,11 @@ void optimize(Graph& graph, const Backend& backend) {
   passes::simplify(graph);
   passes::mark_exact(graph);
   passes::fuse(graph, *limits);
-  passes::tile(graph, *limits);
+  if (tiling == Tiling::kOn) passes::tile(graph, *limits);
 }
 
-std::shared_ptr<const Program> compile(Graph graph, const Backend& backend) {
-  optimize(graph, backend);
+std::shared_ptr<const Program> compile(Graph graph, const Backend& backend, Tiling tiling) {
+  optimize(graph, backend, tiling);
   trim_heap();  // most of the imported graph is gone, and the weights are about to need the room
   std::shared_ptr<const Program> program = compile_program(graph, backend);
   graph = Graph(graph.ops());

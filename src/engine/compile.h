@@ -6,9 +6,13 @@
 
 namespace linnet {
 
-// Runs the passes, in their order, as far as the backend wants them.
-void optimize(Graph& graph, const Backend& backend);
+// Without tiling, the values inside what would be chains are stored, and can be looked at.
+enum class Tiling : uint8_t { kOn, kOff };
 
-std::shared_ptr<const Program> compile(Graph graph, const Backend& backend);
+// Runs the passes, in their order, as far as the backend wants them.
+void optimize(Graph& graph, const Backend& backend, Tiling tiling = Tiling::kOn);
+
+std::shared_ptr<const Program> compile(Graph graph, const Backend& backend,
+                                       Tiling tiling = Tiling::kOn);
 
 }  // namespace linnet

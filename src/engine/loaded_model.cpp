@@ -39,9 +39,10 @@ std::string list_names(const std::vector<Port>& ports) {
 
 }  // namespace
 
-LoadedModel::LoadedModel(std::filesystem::path path, const ModelOptions& options)
+LoadedModel::LoadedModel(std::filesystem::path path, const ModelOptions& options, Tiling tiling)
     : path_(std::move(path)),
       backend_(open_backend(options.device, options.allow_fallback)),
+      tiling_(tiling),
       device_(backend_->name()),
       pool_(options.threads) {
   ImportedModel imported = import_onnx(path_, standard_ops());
@@ -94,7 +95,7 @@ void LoadedModel::add_specialization(ImportedModel imported,
   try {
     if (!imported.graph) fail(ErrorCode::kModel, "its shapes cannot be derived from its inputs");
     specializations_.push_front({imported.needed, key_of(imported.needed, inputs),
-                                 compile(std::move(*imported.graph), *backend_)});
+                                 compile(std::move(*imported.graph), *backend_, tiling_)});
   } catch (const Error& error) {
     throw error.within(path_.string());
   }

@@ -3,6 +3,7 @@
 #include <list>
 #include <mutex>
 
+#include "engine/compile.h"
 #include "engine/model.h"
 #include "formats/onnx/import.h"
 #include "runtime/program.h"
@@ -15,7 +16,7 @@ namespace linnet {
 // rank open, is compiled when those are known, and the latest few of its Programs are kept.
 class LoadedModel {
  public:
-  LoadedModel(std::filesystem::path path, const ModelOptions& options);
+  LoadedModel(std::filesystem::path path, const ModelOptions& options, Tiling tiling = Tiling::kOn);
 
   const std::filesystem::path& path() const { return path_; }
   const std::vector<Port>& inputs() const { return inputs_; }
@@ -42,6 +43,7 @@ class LoadedModel {
 
   std::filesystem::path path_;
   std::unique_ptr<Backend> backend_;
+  Tiling tiling_;
   std::string device_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;

@@ -84,11 +84,8 @@ std::string producer_of_output(const Program& program, size_t output) {
   return "no node";
 }
 
-}  // namespace
-
-Verification verify_model(const std::filesystem::path& path, const ModelOptions& options,
+Verification compare_runs(const LoadedModel& tested, const LoadedModel& reference,
                           std::span<const NamedTensor> inputs, uint64_t seed, double tolerance) {
-  const LoadedModel tested(path, options);
   Verification result = {tested.device()};
 
   // The tested device stores far fewer values than the reference, so its are the ones kept.
@@ -110,7 +107,7 @@ Verification verify_model(const std::filesystem::path& path, const ModelOptions&
     ++result.values_compared;
     note(compare(plan.name, step.label, value->second, tensor, tolerance));
   };
-  const LoadedModel reference(path, {.device = "reference", .threads = 1});
+
   const std::vector<Tensor> expected = run_once(reference, inputs, run);
   const std::shared_ptr<const Program> program = reference.program_for(inputs);
 
@@ -119,6 +116,22 @@ Verification verify_model(const std::filesystem::path& path, const ModelOptions&
     result.outputs.push_back(
         compare(name, producer_of_output(*program, i), actual[i], expected[i], tolerance));
     note(result.outputs.back());
+  }
+  return result;
+}
+
+}  // namespace
+
+Verification verify_model(const std::filesystem::path& path, const ModelOptions& options,
+                          std::span<const NamedTensor> inputs, uint64_t seed, double tolerance) {
+  const LoadedModel reference(path, {.device = "reference", .threads = 1});
+  Verification result =
+      compare_runs(LoadedModel(path, options), reference, inputs, seed, tolerance);
+  if (result.first_difference) {
+    // A chain shows only its last value. If its members agree one by one, the fault is the chain's.
+    const Verification untiled =
+        compare_runs(LoadedModel(path, options, Tiling::kOff), reference, inputs, seed, tolerance);
+    if (untiled.first_difference) result.first_difference = untiled.first_difference;
   }
   return result;
 }

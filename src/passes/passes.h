@@ -18,7 +18,8 @@ void raise_idioms(Graph& graph);
 // Moves constant scales and shifts into convolutions.
 void fold_into_weights(Graph& graph);
 
-// Moves zero padding into convolutions, and out of the constant factors of matrix products.
+// Moves zero padding into convolutions if it is fixed, and out of them if it is not, and out of the
+// constant factors of matrix products.
 void fold_padding(Graph& graph);
 
 // Makes convolutions channels-last, and sinks the transposes until they cancel.
