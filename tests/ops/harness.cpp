@@ -82,8 +82,13 @@ Tensor Harness::run(const Value* value, uint64_t seed) {
   return tensor_of(value);
 }
 
-void Harness::check_requirements(const Integers& symbols) const {
+Integers Harness::check_requirements(Integers symbols) const {
+  symbols.resize(graph_.symbols().size());
+  for (SymbolId id = 0; id < std::ssize(symbols); ++id) {
+    if (const Dim* size = graph_.symbols().definition(id)) symbols[id] = size->evaluate(symbols);
+  }
   for (const Requirement& requirement : graph_.symbols().requirements()) requirement.check(symbols);
+  return symbols;
 }
 
 }  // namespace linnet

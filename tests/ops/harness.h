@@ -47,8 +47,8 @@ class Harness {
   // For a graph whose inputs were all given as tensors.
   Tensor run(const Value* value, uint64_t seed = 0);
 
-  // Throws if a requirement does not hold for these values of the symbols.
-  void check_requirements(const Integers& symbols) const;
+  // Adds the abbreviations' values to those of the symbols. Throws if a requirement does not hold.
+  Integers check_requirements(Integers symbols) const;
 
   Builder& builder() { return builder_; }
   const Graph& graph() const { return graph_; }

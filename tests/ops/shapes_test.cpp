@@ -69,8 +69,7 @@ TEST_F(Shapes, ReshapeReadsZeroAndMinusOneInARun) {
   const Dims entries = *add("ReadSizes", {input({2}, DType::kI64)})->contents;
   const Dims shape = reshape(input({n_, 6}), entries)->shape;
   const auto resolve = [&](int64_t first, int64_t second) {
-    const Integers symbols = {4, first, second};
-    check_requirements(symbols);
+    const Integers symbols = check_requirements({4, first, second});
     return Integers{shape[0].evaluate(symbols), shape[1].evaluate(symbols)};
   };
   EXPECT_EQ(resolve(3, 8), (Integers{3, 8}));
