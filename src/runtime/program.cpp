@@ -23,6 +23,17 @@ size_t room_for_weights(const std::vector<Node*>& nodes) {
   return static_cast<size_t>(std::min(1.5 * bytes, kLargestBlock));
 }
 
+// Reading a few bytes of a mapped file can bring megabytes of it into memory, so only a large
+// constant stays there.
+Tensor elements_to_keep(const Constant& constant) {
+  constexpr size_t kLargestCopied = 2 << 20;
+  Tensor elements = constant.load();
+  const bool is_copy = elements.bytes() != constant.bytes();
+  if (!is_copy && elements.byte_size() <= kLargestCopied) elements = Tensor::copy_of(elements);
+  constant.release_pages();
+  return elements;
+}
+
 class ProgramBuilder {
  public:
   ProgramBuilder(const Graph& graph, const Backend& backend) : graph_(graph), backend_(backend) {}
@@ -54,10 +65,7 @@ class ProgramBuilder {
       values_.push_back(value);
       Program::TensorPlan& plan = program_->tensors.emplace_back(
           Program::TensorPlan{value->name, value->name_permutation, value->dtype, value->shape});
-      if (value->constant) {
-        plan.constant = value->constant->load();
-        value->constant->release_pages();
-      }
+      if (value->constant) plan.constant = elements_to_keep(*value->constant);
     }
     return entry->second;
   }
