@@ -65,7 +65,7 @@ install_python() {
   if ! "$python" -c 'import pip' 2>/dev/null; then
     find_python >/dev/null || need_packages python3 python3-venv
     interpreter=$(find_python) ||
-      die "the tests need Python 3.11 or later; on Ubuntu 22.04, install python3.11-venv"
+      die "the tests need Python 3.11 or later"
     "$interpreter" -m venv --clear "$venv"
   fi
   for list; do
