@@ -8,7 +8,7 @@ namespace {
 Values expand(Builder& builder, const SourceNode& source) {
   const size_t axis =
       normalize_axis(source.attributes.integer("axis"), required_input(source, 0)->rank());
-  if (source.inputs.size() == 1) return source.inputs;
+  if (source.inputs.size() == 1) return {source.inputs[0]};
   return {builder.add("Concat", source.inputs, {{"axis", static_cast<int64_t>(axis)}})};
 }
 
