@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import subprocess
 import tempfile
 import time
@@ -16,9 +15,8 @@ import onnxruntime
 import openvino
 from numpy.typing import NDArray
 
+from bench.places import LINNET
 from bench.voices import Inputs
-
-LINNET = Path(os.environ.get("LINNET_BIN") or Path(__file__).parents[1] / "build" / "linnet")
 
 Output = NDArray[np.float32]
 Engine = Callable[[Inputs], Output]

@@ -1,21 +1,9 @@
-"""The results as Markdown tables."""
+"""The speech results as Markdown tables."""
 
 from collections.abc import Sequence
 
 from bench import inference, startup
-
-
-def table(rows: Sequence[dict[str, str]]) -> str:
-    widths = {title: max(len(title), *(len(row[title]) for row in rows)) for title in rows[0]}
-    heading = [{title: title for title in widths}, {t: "-" * width for t, width in widths.items()}]
-    return "\n".join(
-        f"| {' | '.join(row[title].ljust(width) for title, width in widths.items())} |"
-        for row in [*heading, *rows]
-    )
-
-
-def _verdict(met: bool, goal: str) -> str:
-    return f"{goal} {'met' if met else 'MISSED'}"
+from bench.tables import table, verdict
 
 
 def _inference_row(result: inference.Result) -> dict[str, str]:
@@ -35,8 +23,8 @@ def _inference_row(result: inference.Result) -> dict[str, str]:
         "OpenVINO": cell("openvino", f"{times['openvino']:.1f}") if has_vino else "failed",
         "vs ORT": f"{ratio:.2f}x",
         "vs OV": f"{result.ratio('openvino'):.2f}x" if has_vino else "",
-        "Floor": _verdict(right and ratio >= result.floor_ratio, f"{result.floor_ratio:g}x"),
-        "Target": _verdict(
+        "Floor": verdict(right and ratio >= result.floor_ratio, f"{result.floor_ratio:g}x"),
+        "Target": verdict(
             right and ratio >= inference.TARGET_RATIO, f"{inference.TARGET_RATIO:g}x"
         ),
         "Peak GFLOP/s": f"{result.peak_gflops:.0f}",
@@ -66,7 +54,7 @@ def inference_section(results: Sequence[inference.Result]) -> str:
 def _startup_row(result: startup.Result) -> dict[str, str]:
     ratio, share = result.ratio(), result.memory_share()
     right = result.spoke_it_all()
-    speed = _verdict(right and ratio >= startup.FLOOR_RATIO, f"{startup.FLOOR_RATIO:g}x")
+    speed = verdict(right and ratio >= startup.FLOOR_RATIO, f"{startup.FLOOR_RATIO:g}x")
     floor, target = startup.FLOOR_MEMORY_SHARE, startup.TARGET_MEMORY_SHARE
     return {
         "Voice": result.voice,
@@ -79,8 +67,8 @@ def _startup_row(result: startup.Result) -> dict[str, str]:
         "Linnet MB": f"{result.peak_mb['linnet']:.0f}",
         "Piper MB": f"{result.peak_mb['piper']:.0f}",
         "Share": f"{share:.0%}",
-        "Memory floor": _verdict(right and share <= floor, f"{floor:.0%}"),
-        "Memory target": _verdict(right and share <= target, f"{target:.0%}"),
+        "Memory floor": verdict(right and share <= floor, f"{floor:.0%}"),
+        "Memory target": verdict(right and share <= target, f"{target:.0%}"),
     }
 
 

@@ -67,11 +67,17 @@ run_tests() {
 }
 
 run_benchmarks() {
+  local suite=speech module lists
   if [[ ${1:--} != -* ]]; then
-    [[ $1 == speech ]] || wrong_usage "this version has no benchmark suite '$1', only speech"
+    suite=$1
     shift
   fi
+  case $suite in
+    speech) module=speech lists=(bench) ;;
+    conformance) module=conformance lists=() ;;
+    *) wrong_usage "there is no benchmark suite '$suite', only speech and conformance" ;;
+  esac
   build_linnet
-  need_python bench
-  PYTHONPATH=$root "$python" -m bench.speech "$@"
+  need_python "${lists[@]}"
+  PYTHONPATH=$root "$python" -m "bench.$module" "$@"
 }

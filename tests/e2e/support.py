@@ -11,10 +11,9 @@ import numpy as np
 import onnx
 import onnxruntime
 
+from bench.places import LINNET as LINNET
+from bench.places import ROOT as ROOT
 from bench.voices import voice_path as voice_path
-
-ROOT = Path(__file__).resolve().parents[2]
-LINNET = Path(os.environ.get("LINNET_BIN") or ROOT / "build" / "linnet").resolve()
 
 DEFAULT_VOICE = "en_US-ljspeech-medium"
 VOICES = [DEFAULT_VOICE, "en_US-john-medium", "en_GB-cori-high"]

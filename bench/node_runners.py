@@ -1,0 +1,173 @@
+"""Runs node tests through the `linnet` command, and through ONNX Runtime."""
+
+import ctypes
+import functools
+import multiprocessing
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from pathlib import Path
+from typing import Any
+
+import onnx
+from onnx import helper, numpy_helper
+
+from bench import node_cases, places
+from bench.node_cases import Case, Outcome, Value, Verdict
+
+TIME_LIMIT_SECONDS = 120
+ERROR_PREFIX = "linnet: error: "
+
+# The detail of a test that ONNX Runtime passes only once its version numbers are lowered.
+RESTAMPED = "restamped"
+
+
+def _failure(result: subprocess.CompletedProcess[str]) -> Outcome:
+    last_line = result.stderr.strip().rpartition("\n")[2]
+    if result.returncode == 1 and last_line.startswith(ERROR_PREFIX):
+        return Outcome(Verdict.REFUSED, last_line.removeprefix(ERROR_PREFIX))
+    status = result.returncode
+    ending = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+    return Outcome(Verdict.CRASHED, f"{ending} {last_line}".strip())
+
+
+def _read_outputs(folder: Path, graph: onnx.GraphProto) -> list[Value]:
+    outputs = []
+    for index, port in enumerate(graph.output):
+        path = folder / f"output_{index}.npy"
+        outputs.append(
+            node_cases.read_value(path if path.exists() else path.with_suffix(".pb"), port)
+        )
+    return outputs
+
+
+def run_linnet(case: Case, device: str) -> Outcome:
+    graph = case.model().graph
+    with tempfile.TemporaryDirectory() as folder:
+        command = [str(places.LINNET), "run", "model.onnx", "--device", device]
+        for index, port in enumerate(graph.input):
+            command += ["--input", f"{port.name}=input_{index}.pb"]
+        try:
+            result = subprocess.run(
+                [*command, "--output-dir", folder],
+                cwd=case.folder,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=TIME_LIMIT_SECONDS,
+                check=False,
+            )
+        except subprocess.TimeoutExpired:
+            return Outcome(Verdict.HUNG, f"no answer in {TIME_LIMIT_SECONDS} s")
+        if result.returncode != 0:
+            return _failure(result)
+        try:
+            outputs = _read_outputs(Path(folder), graph)
+        except Exception as error:  # each reader has exceptions of its own
+            return Outcome(Verdict.WRONG, f"an output cannot be read: {error}")
+    return node_cases.judge(case, graph, outputs)
+
+
+def linnet_outcomes(cases: Sequence[Case], device: str) -> dict[str, Outcome]:
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        outcomes = pool.map(lambda case: run_linnet(case, device), cases)
+        return {case.name: outcome for case, outcome in zip(cases, outcomes, strict=True)}
+
+
+def _peer_session(model: onnx.ModelProto) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(
+        model.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=False
+    )
+
+
+@functools.cache
+def _peer_accepts(ir_version: int, opset: int) -> bool:
+    x, y = (helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1]) for name in "xy")
+    graph = helper.make_graph([helper.make_node("Neg", ["x"], ["y"])], "probe", [x], [y])
+    opsets = [helper.make_opsetid("", opset)]
+    try:
+        _peer_session(helper.make_model(graph, ir_version=ir_version, opset_imports=opsets))
+    except Exception:  # ONNX Runtime's exceptions have no other base
+        return False
+    return True
+
+
+def _restamp(model: onnx.ModelProto) -> bool:
+    """Lowers versions that ONNX Runtime refuses to its newest. Returns whether any changed."""
+    before = model.SerializeToString()
+    old_ir_version, old_opset = 7, 13
+    while model.ir_version > old_ir_version and not _peer_accepts(model.ir_version, old_opset):
+        model.ir_version -= 1
+    for opset in model.opset_import:
+        if opset.domain in ("", "ai.onnx"):
+            while opset.version > old_opset and not _peer_accepts(old_ir_version, opset.version):
+                opset.version -= 1
+    return model.SerializeToString() != before
+
+
+def _numpy_lacks(port: onnx.ValueInfoProto) -> bool:
+    code = port.type.tensor_type.elem_type
+    return code != 0 and helper.tensor_dtype_to_np_dtype(code).type.__module__ != "numpy"
+
+
+def _run_on_raw_bytes(session: Any, inputs: dict[str, Any]) -> list[Value]:
+    """For bfloat16, float8, int4 and the like, which ONNX Runtime packs as ONNX's files do."""
+    import onnxruntime
+
+    feeds = {}
+    for name, array in inputs.items():
+        tensor = numpy_helper.from_array(array)
+        value = onnxruntime.OrtValue.ortvalue_from_shape_and_type(array.shape, tensor.data_type)
+        assert value.tensor_size_in_bytes() == len(tensor.raw_data)
+        ctypes.memmove(value.data_ptr(), tensor.raw_data, len(tensor.raw_data))
+        feeds[name] = value
+    outputs: list[Value] = []
+    for value in session.run_with_ort_values(None, feeds):
+        data = ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes())
+        tensor = onnx.TensorProto(data_type=value.element_type(), dims=value.shape(), raw_data=data)
+        outputs.append(numpy_helper.to_array(tensor))
+    return outputs
+
+
+def _run_peer(case: Case) -> Outcome:
+    model = case.model()
+    graph = model.graph
+    is_restamped = _restamp(model)
+    values = case.values("input", graph.input)
+    inputs = {port.name: value for port, value in zip(graph.input, values, strict=True)}
+    try:
+        session = _peer_session(model)
+        if any(map(_numpy_lacks, [*graph.input, *graph.output])):
+            outputs = _run_on_raw_bytes(session, inputs)
+        else:
+            outputs = session.run(None, inputs)
+    except Exception as error:  # ONNX Runtime's exceptions have no other base
+        return Outcome(Verdict.REFUSED, " ".join(str(error).split()))
+    outcome = node_cases.judge(case, graph, outputs)
+    if is_restamped and outcome.verdict == Verdict.PASSED:
+        return Outcome(Verdict.PASSED, RESTAMPED)
+    return outcome
+
+
+def peer_outcomes(cases: Sequence[Case]) -> dict[str, Outcome]:
+    """ONNX Runtime works in another process, which is replaced if a test ends it."""
+    outcomes: dict[str, Outcome] = {}
+    while remaining := cases[len(outcomes) :]:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            for case in remaining:
+                try:
+                    outcomes[case.name] = pool.submit(_run_peer, case).result()
+                except BrokenProcessPool:
+                    outcomes[case.name] = Outcome(Verdict.CRASHED, "its process ended")
+                    break
+    return outcomes
