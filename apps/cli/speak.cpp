@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/output_file.h"
+#include "base/unicode.h"
 #include "command.h"
 #include "engine_flags.h"
 #include "hub/resolve.h"
@@ -16,7 +17,6 @@
 #include "tasks/speech/phonemizer.h"
 #include "tasks/speech/synthesizer.h"
 #include "tasks/speech/text_reader.h"
-#include "tasks/speech/unicode.h"
 
 namespace linnet::cli {
 namespace {

@@ -6,9 +6,9 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/unicode.h"
 #include "command.h"
 #include "print.h"
-#include "tasks/speech/unicode.h"
 
 namespace linnet::cli {
 namespace {

@@ -2,45 +2,38 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <limits>
+
+#include "base/error.h"
+#include "base/packing.h"
+#include "base/small_floats.h"
+#include "base/strings.h"
 
 namespace linnet {
 namespace {
 
-// A 16-bit IEEE-style float: a sign, an exponent and kMantissaBits of fraction.
-template <int kMantissaBits>
-struct SmallFloat {
-  static constexpr int kBias = (1 << (14 - kMantissaBits)) - 1;
-  static constexpr int kOne = 1 << kMantissaBits;
-  static constexpr int kInfinity = 0x8000 - kOne;
+// A float that is inexact ends in a 1, so that rounding it again gives what rounding once would.
+float rounded_to_odd(double value) {
+  const auto nearest = static_cast<float>(value);
+  if (nearest == value || std::isnan(value)) return nearest;
+  const uint32_t overshot = std::abs(nearest) > std::abs(value) ? 1 : 0;
+  return std::bit_cast<float>((std::bit_cast<uint32_t>(nearest) - overshot) | 1);
+}
 
+struct Float16 {
   uint16_t bits;
 
-  double widen() const {
-    const int magnitude = bits & 0x7fff;
-    const int exponent = magnitude >> kMantissaBits;
-    const int mantissa = magnitude % kOne + (exponent > 0 ? kOne : 0);
-    double value = std::ldexp(mantissa, std::max(exponent, 1) - kBias - kMantissaBits);
-    if (magnitude == kInfinity) value = std::numeric_limits<double>::infinity();
-    if (magnitude > kInfinity) value = std::numeric_limits<double>::quiet_NaN();
-    return (bits & 0x8000) != 0 ? -value : value;
-  }
+  double widen() const { return from_float16(bits); }
+  static Float16 nearest(double value) { return {to_float16(rounded_to_odd(value))}; }
+};
 
-  static SmallFloat nearest(double value) {
-    int magnitude = 0;
-    if (std::isnan(value)) {
-      magnitude = kInfinity + kOne / 2;
-    } else if (std::isinf(value)) {
-      magnitude = kInfinity;
-    } else if (value != 0) {
-      const int exponent = std::max(std::ilogb(value), 1 - kBias);
-      const double mantissa = std::nearbyint(std::ldexp(std::abs(value), kMantissaBits - exponent));
-      // A mantissa that rounds up to 2.0 carries into the exponent by itself.
-      magnitude = std::min((exponent + kBias - 1) * kOne + static_cast<int>(mantissa), kInfinity);
-    }
-    return {static_cast<uint16_t>(magnitude | (std::signbit(value) ? 0x8000 : 0))};
-  }
+struct BFloat16 {
+  uint16_t bits;
+
+  double widen() const { return from_bfloat16(bits); }
+  static BFloat16 nearest(double value) { return {to_bfloat16(rounded_to_odd(value))}; }
 };
 
 struct Bool {
@@ -93,10 +86,12 @@ void with_storage_type(DType dtype, Visitor visit) {
     case DType::kF64:
       return visit(double{});
     case DType::kF16:
-      return visit(SmallFloat<10>{});
+      return visit(Float16{});
     case DType::kBF16:
-      return visit(SmallFloat<7>{});
+      return visit(BFloat16{});
     case DType::kI8:
+    case DType::kI4:
+    case DType::kI2:
       return visit(int8_t{});
     case DType::kI16:
       return visit(int16_t{});
@@ -105,6 +100,8 @@ void with_storage_type(DType dtype, Visitor visit) {
     case DType::kI64:
       return visit(int64_t{});
     case DType::kU8:
+    case DType::kU4:
+    case DType::kU2:
       return visit(uint8_t{});
     case DType::kU16:
       return visit(uint16_t{});
@@ -114,37 +111,112 @@ void with_storage_type(DType dtype, Visitor visit) {
       return visit(uint64_t{});
     case DType::kBool:
       return visit(Bool{});
+    default:
+      fail(ErrorCode::kModel, "{} elements are not numbers", name_of(dtype));
   }
 }
 
 template <typename Wide>
 void store(const Wide* values, int64_t count, DType dtype, void* target, int64_t offset) {
+  uint8_t* bytes = static_cast<uint8_t*>(target) + offset;
+  if (is_narrow_float(dtype)) {
+    for (int64_t i = 0; i < count; ++i) {
+      bytes[i] = static_cast<uint8_t>(encode_float(dtype, static_cast<double>(values[i]), {}));
+    }
+    return;
+  }
   with_storage_type(dtype, [&]<typename T>(T) {
     T* out = static_cast<T*>(target) + offset;
     for (int64_t i = 0; i < count; ++i) out[i] = narrow<T>(values[i]);
   });
+  if (is_narrow_integer(dtype)) keep_low_bits(dtype, bytes, count);
+}
+
+// Stores element(0) to element(count - 1), which are of a wide type.
+template <typename Element>
+void store_each(Element element, DType dtype, void* target, int64_t count) {
+  using Wide = decltype(element(0));
+  if (dtype == dtype_of<Wide>()) {
+    Wide* out = static_cast<Wide*>(target);
+    for (int64_t i = 0; i < count; ++i) out[i] = element(i);
+    return;
+  }
+  constexpr int64_t kBatch = 256;
+  std::array<Wide, kBatch> wide;
+  for (int64_t done = 0; done < count; done += kBatch) {
+    const int64_t batch = std::min(kBatch, count - done);
+    for (int64_t i = 0; i < batch; ++i) wide[i] = element(done + i);
+    store(wide.data(), batch, dtype, target, done);
+  }
+}
+
+// Whole groups of a fixed length vectorise at any level of optimisation.
+template <typename From, typename To, typename Function>
+bool map(const void* source, void* target, int64_t count, Function function) {
+  constexpr int64_t kGroup = 16;
+  const auto* in = static_cast<const From*>(source);
+  auto* out = static_cast<To*>(target);
+  int64_t done = 0;
+  for (; done + kGroup <= count; done += kGroup) {
+    std::array<To, kGroup> group;
+    for (int64_t i = 0; i < kGroup; ++i) group[i] = function(in[done + i]);
+    std::ranges::copy(group, out + done);
+  }
+  for (; done < count; ++done) out[done] = function(in[done]);
+  return true;
+}
+
+// The pairs through which whole weights and activations pass. False for any other.
+bool convert_directly(DType from, const void* source, DType to, void* target, int64_t count) {
+  if (from == DType::kF32 && to == DType::kF16) {
+    return map<float, uint16_t>(source, target, count, [](float x) { return to_float16(x); });
+  }
+  if (from == DType::kF32 && to == DType::kBF16) {
+    return map<float, uint16_t>(source, target, count, [](float x) { return to_bfloat16(x); });
+  }
+  if (to != DType::kF32) return false;
+  const auto to_float = [](auto x) { return static_cast<float>(x); };
+  switch (from) {
+    case DType::kF16:
+      return map<uint16_t, float>(source, target, count, [](auto x) { return from_float16(x); });
+    case DType::kBF16:
+      return map<uint16_t, float>(source, target, count, [](auto x) { return from_bfloat16(x); });
+    case DType::kI8:
+    case DType::kI4:
+    case DType::kI2:
+      return map<int8_t, float>(source, target, count, to_float);
+    case DType::kU8:
+    case DType::kU4:
+    case DType::kU2:
+      return map<uint8_t, float>(source, target, count, to_float);
+    case DType::kI32:
+      return map<int32_t, float>(source, target, count, to_float);
+    default:
+      return false;
+  }
 }
 
 }  // namespace
 
 void convert(DType source_type, const void* source, int64_t source_stride, DType target_type,
              void* target, int64_t count) {
-  with_storage_type(source_type, [&]<typename T>(T) {
-    using Wide = decltype(widen(T{}));
-    const T* in = static_cast<const T*>(source);
-    if (target_type == dtype_of<Wide>()) {
-      Wide* out = static_cast<Wide*>(target);
-      for (int64_t i = 0; i < count; ++i) out[i] = widen(in[i * source_stride]);
-      return;
-    }
-    constexpr int64_t kBatch = 256;
-    std::array<Wide, kBatch> wide;
-    for (int64_t done = 0; done < count; done += kBatch) {
-      const int64_t batch = std::min(kBatch, count - done);
-      for (int64_t i = 0; i < batch; ++i) wide[i] = widen(in[(done + i) * source_stride]);
-      store(wide.data(), batch, target_type, target, done);
-    }
-  });
+  if (source_stride == 1 && convert_directly(source_type, source, target_type, target, count)) {
+    return;
+  }
+  if (source_type == DType::kString && target_type == DType::kString) {
+    const auto* in = static_cast<const String*>(source);
+    for (int64_t i = 0; i < count; ++i) static_cast<String*>(target)[i] = in[i * source_stride];
+  } else if (is_narrow_float(source_type)) {
+    const auto* in = static_cast<const uint8_t*>(source);
+    store_each([=](int64_t i) { return decode_float(source_type, in[i * source_stride]); },
+               target_type, target, count);
+  } else {
+    with_storage_type(source_type, [&]<typename T>(T) {
+      const T* in = static_cast<const T*>(source);
+      store_each([=](int64_t i) { return widen(in[i * source_stride]); }, target_type, target,
+                 count);
+    });
+  }
 }
 
 }  // namespace linnet

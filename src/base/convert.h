@@ -11,7 +11,8 @@ namespace linnet {
 
 // Converts `count` elements, reading every `source_stride`-th and writing them densely.
 // Floats round to nearest even. Float to integer truncates, saturates at 64 bits and maps NaN to
-// 0; integers wrap when narrowed; anything but zero is true.
+// 0; integers wrap when narrowed; anything but zero is true. Narrow floats saturate. Strings
+// convert only to strings: anything else throws.
 void convert(DType source_type, const void* source, int64_t source_stride, DType target_type,
              void* target, int64_t count);
 

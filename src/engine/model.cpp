@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/strings.h"
 #include "engine/loaded_model.h"
 #include "runtime/session.h"
 
@@ -27,6 +28,7 @@ struct Runner::State {
   std::shared_ptr<const Model> model;
   std::optional<Session> session;
   RunOptions options;
+  StringPool strings;               // those that the last run made
   int64_t earlier_allocations = 0;  // by sessions for other programs
 };
 
@@ -49,6 +51,8 @@ std::span<const TensorView> Runner::run(std::span<const NamedTensor> inputs) {
     state_->earlier_allocations = allocations();
     session.emplace(std::move(program), model.pool());
   }
+  state_->strings.clear();
+  const StringScope scope(state_->strings);
   try {
     return session->run(arranged, state_->options);
   } catch (const Error& error) {

@@ -3,11 +3,15 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cstring>
 #include <optional>
 #include <utility>
 
+#include "base/checked.h"
 #include "base/error.h"
 #include "base/strided.h"
+#include "base/strings.h"
+#include "base/unicode.h"
 
 namespace linnet {
 namespace {
@@ -32,6 +36,9 @@ constexpr std::array<std::pair<std::string_view, DType>, 12> kTypeCodes = {{
 
 struct Header {
   std::optional<DType> dtype;
+  // A string is a fixed number of characters, padded with zeros.
+  int64_t string_length = 0;
+  size_t character_bytes = 1;  // 4 for code points
   bool big_endian = false;
   bool fortran_order = false;
   std::optional<Shape> shape;
@@ -43,7 +50,7 @@ struct Header {
 
 [[noreturn]] void unsupported_type(std::string_view description) {
   fail(ErrorCode::kInvalidArgument,
-       "its element type ({}) is not supported; save an array of real numbers or booleans",
+       "its element type ({}) is not supported; save an array of real numbers, booleans or str",
        description);
 }
 
@@ -106,7 +113,16 @@ class HeaderParser {
     for (const auto& [code, dtype] : kTypeCodes) {
       if (description.substr(order_bytes) == code) header.dtype = dtype;
     }
+    if (!header.dtype) string_type(description.substr(order_bytes), header);
     if (!header.dtype) unsupported_type(description);
+  }
+
+  static void string_type(std::string_view code, Header& header) {
+    if (!code.starts_with('U') && !code.starts_with('S')) return;
+    const auto [end, error] = std::from_chars(code.begin() + 1, code.end(), header.string_length);
+    if (error != std::errc() || end != code.end() || header.string_length < 1) damaged();
+    header.character_bytes = code.starts_with('U') ? 4 : 1;
+    header.dtype = DType::kString;
   }
 
   Shape shape() {
@@ -148,7 +164,59 @@ Tensor from_fortran_order(const Tensor& stored) {
   return tensor;
 }
 
+std::string utf8_of(std::string_view code_points, bool big_endian) {
+  std::u32string text;
+  for (size_t offset = 0; offset < code_points.size(); offset += sizeof(uint32_t)) {
+    uint32_t code = 0;
+    std::memcpy(&code, code_points.data() + offset, sizeof(code));
+    if (big_endian) code = __builtin_bswap32(code);
+    if (!is_code_point(code)) {
+      fail(ErrorCode::kInvalidArgument, "it holds {:#x}, which is not a Unicode character", code);
+    }
+    text += static_cast<char32_t>(code);
+  }
+  return to_utf8(text);
+}
+
+Tensor read_strings(std::string_view bytes, const Header& header) {
+  const int64_t width = checked_multiply(header.string_length, header.character_bytes);
+  bytes = take_bytes(bytes, checked_multiply(width, header.shape->checked_elements()));
+  Tensor tensor(DType::kString, *header.shape);
+  for (String& string : tensor.span<String>()) {
+    const std::string_view stored = take_bytes(bytes, width);
+    std::string text =
+        header.character_bytes == 1 ? std::string(stored) : utf8_of(stored, header.big_endian);
+    text.erase(text.find_last_not_of('\0') + 1);
+    string = String::of(text);
+  }
+  return tensor;
+}
+
+Tensor read_numbers(std::string_view bytes, const Header& header) {
+  TensorView stored{*header.dtype, *header.shape};
+  stored.shape.checked_elements();
+  stored.data = const_cast<char*>(take_bytes(bytes, stored.byte_size()).data());
+  Tensor tensor = Tensor::copy_of(stored);
+  if (header.big_endian) {
+    const size_t step = size_of(tensor.dtype);
+    for (size_t offset = 0; offset < tensor.byte_size(); offset += step) {
+      std::reverse(tensor.bytes() + offset, tensor.bytes() + offset + step);
+    }
+  }
+  return tensor;
+}
+
+// Empty if NumPy has no such number type.
+std::string_view type_code(DType dtype) {
+  for (const auto& [code, type] : kTypeCodes) {
+    if (type == dtype) return code;
+  }
+  return {};
+}
+
 }  // namespace
+
+bool npy_holds(DType dtype) { return !type_code(dtype).empty(); }
 
 Tensor parse_npy(std::string_view bytes) {
   if (bytes.empty()) fail(ErrorCode::kInvalidArgument, "the file is empty; save it again");
@@ -166,30 +234,24 @@ Tensor parse_npy(std::string_view bytes) {
   const Header header = HeaderParser(take_bytes(bytes, length)).parse();
   if (!header.dtype || !header.shape) damaged();
 
-  TensorView stored{*header.dtype, *header.shape};
-  stored.shape.checked_elements();
-  stored.data = const_cast<char*>(take_bytes(bytes, stored.byte_size()).data());
-  Tensor tensor = Tensor::copy_of(stored);
-  if (header.big_endian) {
-    const size_t step = size_of(tensor.dtype);
-    for (size_t offset = 0; offset < tensor.byte_size(); offset += step) {
-      std::reverse(tensor.bytes() + offset, tensor.bytes() + offset + step);
-    }
-  }
+  const Tensor tensor =
+      header.dtype == DType::kString ? read_strings(bytes, header) : read_numbers(bytes, header);
   return header.fortran_order ? from_fortran_order(tensor) : tensor;
 }
 
 std::string npy_header(const TensorView& tensor) {
-  const auto* type = std::find_if(kTypeCodes.begin(), kTypeCodes.end(),
-                                  [&](const auto& entry) { return entry.second == tensor.dtype; });
-  if (type == kTypeCodes.end()) {
+  if (tensor.dtype == DType::kString) {
+    fail(ErrorCode::kInvalidArgument, "strings are not written as .npy; use a .pb file");
+  }
+  if (!npy_holds(tensor.dtype)) {
     fail(ErrorCode::kInvalidArgument, "NumPy has no type {}; use a .pb file",
          name_of(tensor.dtype));
   }
   std::string sizes;
   for (const int64_t size : tensor.shape) sizes += fmt::format("{}, ", size);
-  std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
-                                 size_of(tensor.dtype) == 1 ? '|' : '<', type->first, sizes);
+  std::string text =
+      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
+                  size_of(tensor.dtype) == 1 ? '|' : '<', type_code(tensor.dtype), sizes);
 
   // The text ends with a newline, and the elements begin at a multiple of 64 bytes.
   constexpr size_t kAlignment = 64;

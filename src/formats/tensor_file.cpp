@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cctype>
+#include <vector>
 
 #include "base/mapped_file.h"
+#include "base/packing.h"
+#include "base/strings.h"
 #include "formats/npy.h"
 #include "formats/onnx/tensors.h"
 #include "formats/onnx/wire.h"
@@ -69,18 +72,43 @@ Tensor read_onnx(const std::filesystem::path& path, const std::shared_ptr<Mapped
   }
 }
 
+Tensor read_any(const std::filesystem::path& path, const std::shared_ptr<MappedFile>& file,
+                const DeclaredShape& declared) {
+  const Format format = format_of(path);
+  if (format == Format::kNpy) return parse_npy(file->text());
+  if (format == Format::kOnnx) return read_onnx(path, file);
+  return read_raw(file->text(), raw_dtype(format), declared);
+}
+
 }  // namespace
 
 Tensor read_tensor_file(const std::filesystem::path& path, const DeclaredShape& declared) {
   const auto file = std::make_shared<MappedFile>(path);
   try {
-    const Format format = format_of(path);
-    if (format == Format::kNpy) return parse_npy(file->text());
-    if (format == Format::kOnnx) return read_onnx(path, file);
-    return read_raw(file->text(), raw_dtype(format), declared);
+    struct Owner {
+      Tensor elements;
+      StringPool strings;
+    };
+    const auto owner = std::make_shared<Owner>();
+    const StringScope scope(owner->strings);
+    owner->elements = read_any(path, file, declared);
+    return {owner->elements, owner};
   } catch (const Error& error) {
     throw error.within(path.string());
   }
+}
+
+std::string_view tensor_file_extension(DType dtype) { return npy_holds(dtype) ? ".npy" : ".pb"; }
+
+void write_tensor_file(OutputFile& file, const std::filesystem::path& path,
+                       const NamedTensor& named) {
+  const TensorView& tensor = named.tensor;
+  file.write(tensor_file_header(path, named));
+  if (tensor.dtype == DType::kString) return;
+  if (bits_of(tensor.dtype) >= 8) return file.write(std::span(tensor.bytes(), tensor.byte_size()));
+  std::vector<std::byte> packed(packed_bytes(tensor.dtype, tensor.elements()));
+  pack_elements(tensor.dtype, tensor.data, packed.data(), tensor.elements());
+  file.write(std::span(packed));
 }
 
 std::string tensor_file_header(const std::filesystem::path& path, const NamedTensor& named) {
@@ -89,8 +117,9 @@ std::string tensor_file_header(const std::filesystem::path& path, const NamedTen
     if (format == Format::kNpy) return npy_header(named.tensor);
     if (format == Format::kOnnx) return onnx::tensor_proto_header(named);
     if (named.tensor.dtype != raw_dtype(format)) {
-      fail(ErrorCode::kInvalidArgument, "this kind of file holds {}, but '{}' is {}; use .npy",
-           name_of(raw_dtype(format)), named.name, name_of(named.tensor.dtype));
+      fail(ErrorCode::kInvalidArgument, "this kind of file holds {}, but '{}' is {}; use {}",
+           name_of(raw_dtype(format)), named.name, name_of(named.tensor.dtype),
+           tensor_file_extension(named.tensor.dtype));
     }
     return {};
   } catch (const Error& error) {

@@ -12,7 +12,8 @@ namespace {
 
 std::optional<Dims> contents_of(const Constant& constant) {
   const int64_t count = constant.shape().elements();
-  if (is_float(constant.dtype()) || count > kMaxContents) return std::nullopt;
+  const bool is_whole = is_integer(constant.dtype()) || constant.dtype() == DType::kBool;
+  if (!is_whole || count > kMaxContents) return std::nullopt;
   const Tensor tensor = constant.load();
   Dims contents;
   for (int64_t i = 0; i < count; ++i) {
@@ -41,7 +42,8 @@ std::optional<Shape> Value::static_shape() const {
 }
 
 std::optional<double> Value::scalar() const {
-  if (!constant || constant->shape().elements() != 1) return std::nullopt;
+  if (!constant || constant->shape().elements() != 1 || dtype == DType::kString)
+    return std::nullopt;
   return read_as<double>(dtype, constant->load().data);
 }
 

@@ -185,7 +185,7 @@ def test_npy_variants(dtype, version, byte_order, order, shape, tmp_path):
     assert_same(np.load(tmp_path / "y.npy"), values)
 
 
-@pytest.mark.parametrize("dtype", ["U3", "O", "c8", "f4,i4"])
+@pytest.mark.parametrize("dtype", ["M8[s]", "O", "c8", "f4,i4"])
 def test_npy_of_other_things(dtype, tmp_path):
     onnx.save(affine(), tmp_path / "m.onnx")
     flags = input_flags({"x": np.zeros(2, dtype)}, tmp_path)

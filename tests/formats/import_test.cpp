@@ -119,11 +119,12 @@ TEST_F(Import, ChecksEachNodeAgainstItsOperator) {
 }
 
 TEST_F(Import, RefusesUnsupportedTypesOnlyWhereUsed) {
-  const std::string words = initializer(tensor("w", kString, {}));
-  EXPECT_TRUE(load(x_ + words + output("x")).graph);
-  EXPECT_CONTAINS(refusal(words + node("Identity", {"w"}, {"y"}) + output("y")),
-                  "Identity 'y': initializer 'w': the element type string is not supported");
-  EXPECT_CONTAINS(refusal(input("s", kString, {1}) + output("s")), "input 's': the element type");
+  const std::string complex = initializer(tensor("w", kComplex64, {}));
+  EXPECT_TRUE(load(x_ + complex + output("x")).graph);
+  EXPECT_CONTAINS(refusal(complex + node("Identity", {"w"}, {"y"}) + output("y")),
+                  "Identity 'y': initializer 'w': the element type complex64 is not supported");
+  EXPECT_CONTAINS(refusal(input("s", kComplex64, {1}) + output("s")),
+                  "input 's': the element type");
 }
 
 TEST_F(Import, WarnsOfNewerVersions) {

@@ -35,7 +35,7 @@ TEST_F(Errors, Types) {
   expect_refused("Exp", {whole}, {}, "input 0 is int64, but must be a floating-point type");
   expect_refused("Where", {real, real, real}, {}, "must be bool");
   expect_refused("Gather", {real, real}, {}, "must be int32 or int64");
-  expect_refused("Cast", {real}, {{"to", int64_t{8}}}, "element type 8, which is not supported");
+  expect_refused("Cast", {real}, {{"to", int64_t{14}}}, "element type 14, which is not supported");
   expect_refused("RandomNormalLike", {whole}, {}, "'dtype' must be a floating-point type");
 }
 

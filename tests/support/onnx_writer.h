@@ -16,6 +16,7 @@ inline constexpr int kFloat = 1;
 inline constexpr int kInt8 = 3;
 inline constexpr int kInt64 = 7;
 inline constexpr int kString = 8;
+inline constexpr int kComplex64 = 14;
 inline constexpr int kFloat16 = 10;
 inline constexpr int kDouble = 11;
 inline constexpr int kUint32 = 12;

@@ -4,6 +4,8 @@
 #include <array>
 #include <charconv>
 
+#include "base/packing.h"
+#include "base/strings.h"
 #include "formats/onnx/external_path.h"
 #include "formats/onnx/wire.h"
 
@@ -16,24 +18,13 @@ struct ForeignType {
   int64_t bits;
 };
 
-constexpr std::array<ForeignType, 16> kForeignTypes = {{
+constexpr std::array<ForeignType, 3> kForeignTypes = {{
     {0, "undefined", 0},
-    {8, "string", 0},
     {14, "complex64", 64},
     {15, "complex128", 128},
-    {17, "float8e4m3fn", 8},
-    {18, "float8e4m3fnuz", 8},
-    {19, "float8e5m2", 8},
-    {20, "float8e5m2fnuz", 8},
-    {21, "uint4", 4},
-    {22, "int4", 4},
-    {23, "float4e2m1", 4},
-    {24, "float8e8m0", 8},
-    {25, "uint2", 2},
-    {26, "int2", 2},
-    {27, "float6e2m3", 6},
-    {28, "float6e3m2", 6},
 }};
+
+constexpr uint32_t kStringData = 6;
 
 const ForeignType* find_foreign_type(int64_t data_type) {
   for (const ForeignType& type : kForeignTypes) {
@@ -49,7 +40,14 @@ uint32_t typed_field(DType dtype) {
   if (dtype == DType::kF64) return kDouble;
   if (dtype == DType::kI64) return kInt64;
   if (dtype == DType::kU32 || dtype == DType::kU64) return kUint64;
-  return kInt32;  // 16-bit floats too, as their bit patterns
+  return kInt32;  // small floats too, as their bit patterns
+}
+
+void check_element_count(size_t count, const TensorView& view) {
+  if (static_cast<int64_t>(count) != view.elements()) {
+    fail(ErrorCode::kModel, "it holds {} elements, but {} has {}", count, view.describe(),
+         view.elements());
+  }
 }
 
 // Each element is the low bytes of a Stored.
@@ -59,10 +57,7 @@ Tensor decode(std::string_view message, const TensorView& view) {
   for (Fields field(message); field.next();) {
     if (field.number() == typed_field(view.dtype)) field.append_to(values);
   }
-  if (std::ssize(values) != view.elements()) {
-    fail(ErrorCode::kModel, "it holds {} elements, but {} has {}", values.size(), view.describe(),
-         view.elements());
-  }
+  check_element_count(values.size(), view);
   Tensor tensor(view.dtype, view.shape);
   const size_t element_size = size_of(view.dtype);
   std::byte* target = tensor.bytes();
@@ -72,16 +67,48 @@ Tensor decode(std::string_view message, const TensorView& view) {
   return tensor;
 }
 
-void check_byte_count(size_t count, const TensorView& view) {
-  if (count != view.byte_size()) {
-    fail(ErrorCode::kModel, "it holds {} bytes, but {} takes {}", count, view.describe(),
-         view.byte_size());
+Tensor decode_strings(std::string_view message, const TensorView& view) {
+  std::vector<String> strings;
+  for (Fields field(message); field.next();) {
+    if (field.number() == kStringData) strings.push_back(String::of(field.bytes()));
   }
+  check_element_count(strings.size(), view);
+  return Tensor::copy_of({view.dtype, view.shape, strings.data()});
+}
+
+bool is_packed(DType dtype) { return is_narrow(dtype) && bits_of(dtype) < 8; }
+
+size_t stored_bytes(const TensorView& view) { return packed_bytes(view.dtype, view.elements()); }
+
+void check_byte_count(size_t count, const TensorView& view) {
+  if (count != stored_bytes(view)) {
+    fail(ErrorCode::kModel, "it holds {} bytes, but {} takes {}", count, view.describe(),
+         stored_bytes(view));
+  }
+}
+
+Tensor unpacked(const void* bytes, const TensorView& view) {
+  Tensor tensor(view.dtype, view.shape);
+  unpack_elements(view.dtype, bytes, tensor.data, tensor.elements());
+  return tensor;
+}
+
+// Each integer is a packed byte, or one element if elements would straddle bytes.
+Tensor decode_packed(std::string_view message, const TensorView& view) {
+  const int bits = bits_of(view.dtype);
+  if (8 % bits == 0) {
+    const Shape bytes = {static_cast<int64_t>(stored_bytes(view))};
+    return unpacked(decode<int64_t>(message, {DType::kU8, bytes}).data, view);
+  }
+  Tensor tensor = decode<int64_t>(message, view);
+  for (uint8_t& element : tensor.span<uint8_t>()) element %= 1 << bits;
+  return tensor;
 }
 
 Constant in_place(TensorView view, std::string_view bytes, std::shared_ptr<const MappedFile> file) {
   check_byte_count(bytes.size(), view);
   if (bytes.empty()) return Constant(Tensor(view.dtype, view.shape));
+  if (is_packed(view.dtype)) return Constant(unpacked(bytes.data(), view));
   view.data = const_cast<char*>(bytes.data());  // a Constant is never written
   return {view, std::move(file)};
 }
@@ -106,7 +133,7 @@ std::string data_type_name(int64_t data_type) {
 }
 
 int64_t data_type_bits(int64_t data_type) {
-  if (const auto dtype = dtype_from_onnx(data_type)) return 8 * int64_t(size_of(*dtype));
+  if (const auto dtype = dtype_from_onnx(data_type)) return bits_of(*dtype);
   const ForeignType* type = find_foreign_type(data_type);
   return type != nullptr ? type->bits : 0;
 }
@@ -121,8 +148,10 @@ DType supported_dtype(int64_t data_type) {
 Constant TensorReader::read(const TensorProto& tensor) {
   const TensorView view{supported_dtype(tensor.data_type), Shape(tensor.dims)};
   view.shape.checked_elements();
+  if (view.dtype == DType::kString) return Constant(decode_strings(tensor.message, view));
   if (tensor.is_external) return read_external(tensor, view);
   if (tensor.raw_data) return in_place(view, *tensor.raw_data, file_);
+  if (is_packed(view.dtype)) return Constant(decode_packed(tensor.message, view));
   if (view.dtype == DType::kF32) return Constant(decode<float>(tensor.message, view));
   if (view.dtype == DType::kF64) return Constant(decode<double>(tensor.message, view));
   return Constant(decode<int64_t>(tensor.message, view));
@@ -140,12 +169,12 @@ Constant TensorReader::read_external(const TensorProto& tensor, TensorView view)
   std::shared_ptr<const MappedFile>& file = external_files_[location];
   if (file == nullptr) file = std::make_shared<MappedFile>(external_path(path_, location));
   const std::string_view bytes = file->text();
-  if (offset > bytes.size() || view.byte_size() > bytes.size() - offset) {
+  if (offset > bytes.size() || stored_bytes(view) > bytes.size() - offset) {
     fail(ErrorCode::kModel,
          "its external data file '{}' is cut off after {} bytes; download or copy it again",
          location, bytes.size());
   }
-  return in_place(view, bytes.substr(offset, view.byte_size()), file);
+  return in_place(view, bytes.substr(offset, stored_bytes(view)), file);
 }
 
 std::string tensor_proto_header(const NamedTensor& named) {
@@ -157,8 +186,17 @@ std::string tensor_proto_header(const NamedTensor& named) {
   append_integer_field(header, TensorProto::kDataType, onnx_code(named.tensor.dtype));
   begin_bytes_field(header, TensorProto::kName, named.name.size());
   header += named.name;
-  begin_bytes_field(header, TensorProto::kRawData, named.tensor.byte_size());
-  if (header.size() + named.tensor.byte_size() > kLargestMessage) {
+  const TensorView& tensor = named.tensor;
+  if (tensor.dtype == DType::kString) {
+    for (const String& string : tensor.span<const String>()) {
+      if (header.size() > kLargestMessage) break;
+      begin_bytes_field(header, kStringData, string.text().size());
+      header += string.text();
+    }
+  } else {
+    begin_bytes_field(header, TensorProto::kRawData, stored_bytes(tensor));
+  }
+  if (header.size() + stored_bytes(tensor) > kLargestMessage) {
     fail(ErrorCode::kInvalidArgument, "a .pb file holds less than 2 GiB; use .npy");
   }
   return header;

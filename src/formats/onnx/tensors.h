@@ -18,7 +18,7 @@ int64_t data_type_bits(int64_t data_type);  // 0 if its elements have no one siz
 
 DType supported_dtype(int64_t data_type);  // throws if it is not
 
-// Reads the tensors of one file. Raw and external data stay where they lie.
+// Reads the tensors of one file. Raw and external data stay where they lie, unless packed.
 class TensorReader {
  public:
   TensorReader(std::filesystem::path path, std::shared_ptr<const MappedFile> file)
@@ -35,7 +35,8 @@ class TensorReader {
   std::map<std::string_view, std::shared_ptr<const MappedFile>> external_files_;  // by location
 };
 
-// A TensorProto that is complete once the tensor's bytes follow it.
+// A TensorProto that is complete once the tensor's bytes follow it, packed if they are narrower
+// than a byte. That of a string tensor is complete as it is.
 std::string tensor_proto_header(const NamedTensor& named);
 
 }  // namespace linnet::onnx

@@ -16,9 +16,22 @@ struct Verdict {
 Verdict judge(DType dtype, Types types) {
   switch (types) {
     case Types::kNumbers:
-      return {dtype != DType::kBool, "a number type"};
+      return {is_float(dtype) || is_integer(dtype),
+              is_narrow(dtype) ? "a wider number type" : "a number type"};
+    case Types::kNumbersOrBool:
+      return {dtype == DType::kBool || judge(dtype, Types::kNumbers).allowed,
+              is_narrow(dtype) ? "a wider number type, or bool" : "a number type or bool"};
+    case Types::kAllFloats:
+      return {is_float(dtype) || is_narrow_float(dtype), "a floating-point type"};
+    case Types::kIntegers:
+      return {is_integer(dtype), "an integer type of 8 bits or more"};
+    case Types::kBytes:
+      return {dtype == DType::kI8 || dtype == DType::kU8, "int8 or uint8"};
+    case Types::kStrings:
+      return {dtype == DType::kString, "string"};
     case Types::kFloats:
-      return {is_float(dtype), "a floating-point type"};
+      return {is_float(dtype),
+              is_narrow_float(dtype) ? "a wider floating-point type" : "a floating-point type"};
     case Types::kIndices:
       return {dtype == DType::kI32 || dtype == DType::kI64, "int32 or int64"};
     case Types::kBool:

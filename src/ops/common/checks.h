@@ -13,7 +13,19 @@ namespace linnet::ops {
 // The largest stride, dilation or step that is used as it is: times a size, it still fits 64 bits.
 inline constexpr int64_t kMaxStep = int64_t{1} << 20;
 
-enum class Types : uint8_t { kAny, kNumbers, kFloats, kIndices, kBool };
+// Only kAny has strings, and only it and kAllFloats have narrow types.
+enum class Types : uint8_t {
+  kAny,  // for operators that move elements without looking at them
+  kNumbers,
+  kNumbersOrBool,
+  kFloats,
+  kAllFloats,
+  kIntegers,
+  kIndices,
+  kBytes,  // int8 and uint8
+  kBool,
+  kStrings,
+};
 
 // The type of input `index`, which must be among `allowed`.
 DType input_type(const ShapeRule& rule, size_t index, Types allowed);

@@ -15,7 +15,7 @@ namespace linnet::ops {
 // Calls visit(Wide{}) for the wide type that holds every value of `dtype`.
 template <typename Visitor>
 void with_wide_type(DType dtype, Visitor visit) {
-  if (is_float(dtype)) return visit(double{});
+  if (is_float(dtype) || is_narrow_float(dtype)) return visit(double{});
   if (dtype == DType::kU64) return visit(uint64_t{});
   return visit(int64_t{});
 }
@@ -27,6 +27,8 @@ void with_block_size(size_t bytes, Visitor visit) {
   switch (bytes) {
     case 1:
       return visit(std::integral_constant<size_t, 1>{});
+    case 2:
+      return visit(std::integral_constant<size_t, 2>{});
     case 4:
       return visit(std::integral_constant<size_t, 4>{});
     case 8:

@@ -23,7 +23,7 @@ void run(const Call& call) {
 }
 
 SymbolicResult symbolic(Operands x, const Node& node, const Symbols& /*symbols*/) {
-  if (is_float(node.inputs[0]->dtype)) return {};
+  if (!is_integer(node.inputs[0]->dtype) && node.inputs[0]->dtype != DType::kBool) return {};
   const DType to = node.output()->dtype;
   if (to == DType::kI64 || is_float(to)) return x[0];
   // A size is taken to fit, as the model's author took it to.

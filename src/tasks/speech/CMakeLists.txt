@@ -1,5 +1,4 @@
 find_package(nlohmann_json REQUIRED)
-find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 
 linnet_layer(speech linnet_audio linnet_engine)
-target_link_libraries(linnet_speech PRIVATE nlohmann_json::nlohmann_json ${UTF8PROC_LIBRARY})
+target_link_libraries(linnet_speech PRIVATE nlohmann_json::nlohmann_json)

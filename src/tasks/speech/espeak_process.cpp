@@ -13,7 +13,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "tasks/speech/unicode.h"
+#include "base/unicode.h"
 
 namespace linnet {
 namespace {

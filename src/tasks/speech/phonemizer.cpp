@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "tasks/speech/unicode.h"
+#include "base/unicode.h"
 
 namespace linnet {
 namespace {

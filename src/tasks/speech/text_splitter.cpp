@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "tasks/speech/unicode.h"
+#include "base/unicode.h"
 
 namespace linnet {
 namespace {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/log.h"
-#include "tasks/speech/unicode.h"
+#include "base/unicode.h"
 
 namespace linnet {
 namespace {

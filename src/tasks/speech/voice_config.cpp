@@ -10,8 +10,8 @@
 #include "base/error.h"
 #include "base/mapped_file.h"
 #include "base/suggest.h"
+#include "base/unicode.h"
 #include "tasks/speech/text_decoder.h"
-#include "tasks/speech/unicode.h"
 
 namespace linnet {
 namespace {

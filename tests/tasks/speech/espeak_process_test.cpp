@@ -3,8 +3,8 @@
 #include <gtest/gtest.h>
 #include <sys/wait.h>
 
+#include "base/unicode.h"
 #include "support/scratch_folder.h"
-#include "tasks/speech/unicode.h"
 
 namespace linnet {
 namespace {

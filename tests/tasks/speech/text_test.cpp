@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/unicode.h"
 #include "support/scratch_folder.h"
 #include "tasks/speech/text_reader.h"
-#include "tasks/speech/unicode.h"
 
 namespace linnet {
 namespace {

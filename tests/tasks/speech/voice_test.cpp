@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
+#include "base/unicode.h"
 #include "support/scratch_folder.h"
-#include "tasks/speech/unicode.h"
 #include "tasks/speech/utterance.h"
 #include "tasks/speech/voice_config.h"
 

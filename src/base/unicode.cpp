@@ -1,4 +1,4 @@
-#include "tasks/speech/unicode.h"
+#include "base/unicode.h"
 
 #include <utf8proc.h>
 
@@ -55,6 +55,8 @@ std::u32string composed(std::u32string_view text) { return normalized(text, UTF8
 
 std::u32string decomposed(std::u32string_view text) { return normalized(text, UTF8PROC_DECOMPOSE); }
 
+bool is_code_point(char32_t c) { return utf8proc_codepoint_valid(static_cast<int32_t>(c)); }
+
 bool is_space(char32_t c) { return in_categories(c, UTF8PROC_CATEGORY_ZS, UTF8PROC_CATEGORY_CC); }
 
 bool is_letter_or_digit(char32_t c) {
@@ -74,6 +76,10 @@ bool is_combining_mark(char32_t c) {
 
 char32_t to_lower_case(char32_t c) {
   return static_cast<char32_t>(utf8proc_tolower(static_cast<int32_t>(c)));
+}
+
+char32_t to_upper_case(char32_t c) {
+  return static_cast<char32_t>(utf8proc_toupper(static_cast<int32_t>(c)));
 }
 
 }  // namespace linnet

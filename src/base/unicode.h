@@ -1,4 +1,4 @@
-// The little of Unicode that speech needs, over utf8proc.
+// The little of Unicode that speech and string tensors need, over utf8proc.
 #pragma once
 
 #include <string>
@@ -12,6 +12,7 @@ std::u32string from_utf8(std::string_view text);  // drops bytes that are not UT
 std::u32string composed(std::u32string_view text);    // NFC
 std::u32string decomposed(std::u32string_view text);  // NFD
 
+bool is_code_point(char32_t c);
 bool is_space(char32_t c);  // of any width, or a control character
 bool is_letter_or_digit(char32_t c);
 bool is_upper_case(char32_t c);
@@ -19,5 +20,6 @@ bool is_lower_case(char32_t c);
 bool is_caseless_letter(char32_t c);  // as in Chinese, Thai or Arabic
 bool is_combining_mark(char32_t c);
 char32_t to_lower_case(char32_t c);
+char32_t to_upper_case(char32_t c);
 
 }  // namespace linnet
