@@ -49,8 +49,16 @@ const T& Attributes::get(std::string_view name) const {
   const Attribute* attribute = find(name);
   if (attribute == nullptr) fail(ErrorCode::kModel, "'{}' is required, but is missing", name);
   const T* value = std::get_if<T>(attribute);
-  if (value == nullptr) fail(ErrorCode::kModel, "the attribute '{}' has the wrong type", name);
+  if (value == nullptr) refuse_type(name);
   return *value;
+}
+
+AttributeObject* Attributes::any_object(std::string_view name) const {
+  return get<std::shared_ptr<AttributeObject>>(name).get();
+}
+
+void Attributes::refuse_type(std::string_view name) {
+  fail(ErrorCode::kModel, "the attribute '{}' has the wrong type", name);
 }
 
 int64_t Attributes::integer(std::string_view name) const { return get<int64_t>(name); }
@@ -83,6 +91,10 @@ std::vector<int64_t> Attributes::integers(std::string_view name) const {
 
 const std::vector<float>& Attributes::reals(std::string_view name) const {
   return get<std::vector<float>>(name);
+}
+
+const std::vector<std::string>& Attributes::texts(std::string_view name) const {
+  return get<std::vector<std::string>>(name);
 }
 
 const Constant& Attributes::tensor(std::string_view name) const { return get<Constant>(name); }

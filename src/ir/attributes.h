@@ -13,9 +13,16 @@
 
 namespace linnet {
 
+// An attribute with a structure of its own, such as a subgraph. It equals only itself.
+class AttributeObject {
+ public:
+  virtual ~AttributeObject() = default;
+};
+
 // A list of integers is always Dims, since its entries may depend on symbols.
-using Attribute = std::variant<int64_t, float, std::string, Dims, std::vector<float>,
-                               std::vector<std::string>, Constant>;
+using Attribute =
+    std::variant<int64_t, float, std::string, Dims, std::vector<float>, std::vector<std::string>,
+                 Constant, std::shared_ptr<AttributeObject>>;
 
 // A node's named settings. A getter throws if the attribute is of another kind, or is absent and
 // has no fallback.
@@ -38,7 +45,14 @@ class Attributes {
   const Dims& dims(std::string_view name) const;
   std::vector<int64_t> integers(std::string_view name) const;  // throws if one is symbolic
   const std::vector<float>& reals(std::string_view name) const;
+  const std::vector<std::string>& texts(std::string_view name) const;
   const Constant& tensor(std::string_view name) const;
+  template <typename T>
+  T& object(std::string_view name) const {
+    T* found = dynamic_cast<T*>(any_object(name));
+    if (found == nullptr) refuse_type(name);
+    return *found;
+  }
 
   // Sorted by name.
   const std::vector<Entry>& entries() const { return entries_; }
@@ -48,6 +62,8 @@ class Attributes {
  private:
   template <typename T>
   const T& get(std::string_view name) const;
+  AttributeObject* any_object(std::string_view name) const;
+  [[noreturn]] static void refuse_type(std::string_view name);
 
   std::vector<Entry> entries_;
 };

@@ -1,5 +1,7 @@
 #include "ir/builder.h"
 
+#include <utility>
+
 #include "base/convert.h"
 #include "base/error.h"
 #include "ir/evaluate.h"
@@ -42,6 +44,29 @@ Values Builder::add_source(const OpDef& op, const SourceNode& source) {
   if (op.expand != nullptr) return op.expand(*this, source);
   return add(op, source.inputs, source.attributes, source.output_count);
 }
+
+Value* Builder::constant(Constant constant) {
+  return new_constants_.emplace_back(graph_.add_constant(std::move(constant)));
+}
+
+Values Builder::take_new_constants() { return std::exchange(new_constants_, {}); }
+
+Tensor Builder::decide(Value* value, std::string_view what) {
+  return value->constant ? value->constant->load() : ask(value, what);
+}
+
+int64_t Builder::decide(const Dim& size, std::string_view what) {
+  if (const std::optional<int64_t> known = size.constant()) return *known;
+  Value* value =
+      add("Sizes", {}, {{"values", Dims{size}}, {"shape", Dims()}, {"to", onnx_code(DType::kI64)}});
+  return *decide(value, what).as<int64_t>();
+}
+
+Tensor Builder::ask(Value* /*value*/, std::string_view what) {
+  fail(ErrorCode::kNotImplemented, "{} must not change from run to run", what);
+}
+
+Value* Builder::capture(const Builder& /*owner*/, Value* value) { return value; }
 
 Value* Builder::scalar(DType dtype, double value) {
   Tensor tensor(dtype, {});

@@ -26,6 +26,7 @@ class Builder {
 
   // The name that the next nodes get.
   void set_name(std::string name) { name_ = std::move(name); }
+  const std::string& name() const { return name_; }
 
   // A node in canonical form.
   Value* add(std::string_view op, Values inputs, Attributes attributes = {});
@@ -34,7 +35,7 @@ class Builder {
   // A node as a model file states it: through OpDef::expand, if there is one.
   Values add_source(const OpDef& op, const SourceNode& source);
 
-  Value* constant(Constant constant) { return graph_.add_constant(std::move(constant)); }
+  Value* constant(Constant constant);
   Value* constant(Tensor tensor) { return constant(Constant(std::move(tensor))); }
   Value* scalar(DType dtype, double value);
 
@@ -42,18 +43,33 @@ class Builder {
   void require_equal(const Dim& a, const Dim& b, std::string_view message);
   void require_at_least(const Dim& a, const Dim& b, std::string_view message);
 
+  // For expansions: a small tensor or a size that a rank, an axis or the like hangs on. If it is
+  // not constant, the model is compiled for each value that it turns out to have, so prefer to stay
+  // symbolic. `what` names it in messages: "'scales'".
+  Tensor decide(Value* value, std::string_view what);
+  int64_t decide(const Dim& size, std::string_view what);
+
+  // A value of `owner`, which is this builder or one that it builds a body for, as one of its own.
+  virtual Value* capture(const Builder& owner, Value* value);
+
+  // The constants that were added since the last call.
+  Values take_new_constants();
+
  protected:
+  // What decide() gives for a value that is not constant. Here it throws.
+  virtual Tensor ask(Value* value, std::string_view what);
+
   // Takes over a finished node.
   virtual void place(std::list<Node>& nodes);
 
   Graph& graph() const { return graph_; }
-  const std::string& name() const { return name_; }
 
  private:
   void require(Requirement::Kind kind, const Dim& a, const Dim& b, std::string_view message);
 
   Graph& graph_;
   std::string name_;
+  Values new_constants_;
 };
 
 }  // namespace linnet

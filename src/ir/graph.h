@@ -13,6 +13,7 @@
 
 namespace linnet {
 
+struct Outline;
 struct Region;
 
 // Time, in the layout [batch, time, channels].
@@ -34,6 +35,9 @@ struct Value {
   Node* producer = nullptr;  // null for inputs and constants
   std::vector<Node*> users;  // once for each use
   bool is_output = false;
+
+  // Set if this is a sequence or an optional. It then has its elements' type, and rank 0.
+  std::shared_ptr<const Outline> container;
 
   size_t rank() const { return shape.size(); }
   std::optional<Shape> static_shape() const;
@@ -89,7 +93,9 @@ struct GraphOutput {
 struct Rewrite {
   std::string rule;
   std::string node;
-  std::string refusal;  // empty if applied
+  std::string refusal;            // empty if applied
+  EnumSet<Preservation> needed;   // the classes that it relies on
+  EnumSet<Preservation> lacking;  // those of them that refused it
 };
 
 // Nodes in an order that can run: each after the producers of its inputs and of its symbols.

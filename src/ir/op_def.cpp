@@ -6,6 +6,10 @@
 
 namespace linnet {
 
+bool SourceNode::wants(size_t output) const {
+  return output < output_count && !std::ranges::binary_search(unnamed_outputs, output);
+}
+
 const AttributeDef* OpDef::find_attribute(std::string_view attribute) const {
   const auto found = std::ranges::find(attributes, attribute, &AttributeDef::name);
   return found == attributes.end() ? nullptr : &*found;

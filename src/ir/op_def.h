@@ -50,8 +50,12 @@ struct SourceNode {
   Values inputs;  // null where an optional one is left out; none that became an attribute
   Attributes attributes;
   size_t output_count = 1;
-  int64_t opset = std::numeric_limits<int64_t>::max();
+  int64_t opset = std::numeric_limits<int64_t>::max();  // of the operator's own domain
   int64_t index = 0;  // its position in the file, which gives a random operator its stream
+  std::vector<size_t> unnamed_outputs;  // those before the last that the file leaves out
+
+  // An expansion may give null, or nothing, for an output that is not wanted.
+  bool wants(size_t output) const;
 };
 
 struct OpDef {
@@ -91,6 +95,9 @@ struct OpDef {
 
   // Permuting the axes of the data inputs, and the attributes by their roles, permutes the output.
   bool follows_layout = false;
+
+  // Its inputs may be sequences or optionals. The importer refuses them for other operators.
+  bool takes_containers = false;
 
   const AttributeDef* find_attribute(std::string_view attribute) const;
 };

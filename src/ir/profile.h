@@ -49,6 +49,7 @@ class EnumSet {
   }
 
   constexpr bool has(Enum member) const { return (bits_ & bit(member)) != 0; }
+  constexpr void add(Enum member) { bits_ |= bit(member); }
   constexpr void remove(Enum member) { bits_ &= ~bit(member); }
   constexpr void keep_common(EnumSet other) { bits_ &= other.bits_; }
 

@@ -76,14 +76,12 @@ void Requirement::check(std::span<const int64_t> symbols, std::string_view conte
   throw context.empty() ? error : error.within(context);
 }
 
-Dim Symbols::add_size(std::string name) {
-  Dim symbol = add_integer(std::move(name));
-  symbols_.back().range = {0, kMaxElements};
-  return symbol;
-}
+Dim Symbols::add_size(std::string name) { return add(std::move(name), {0, kMaxElements}); }
 
-Dim Symbols::add_integer(std::string name) {
-  symbols_.push_back({std::move(name), {}});
+Dim Symbols::add_integer(std::string name) { return add(std::move(name), {}); }
+
+Dim Symbols::add(std::string name, Interval range) {
+  symbols_.push_back({std::move(name), range});
   return Dim::symbol(static_cast<SymbolId>(symbols_.size() - 1));
 }
 

@@ -41,6 +41,7 @@ class Symbols {
  public:
   Dim add_size(std::string name);     // from 0 to kMaxElements
   Dim add_integer(std::string name);  // any value
+  Dim add(std::string name, Interval range);
 
   // The size itself if it is simple, and else a symbol that stands for it. Each crop or broadcast
   // mentions the size before it several times, so a deep graph's would grow exponentially.

@@ -13,11 +13,13 @@ namespace {
 constexpr int64_t kNewestIrVersion = 14;
 constexpr int64_t kNewestOpset = 29;
 
-int64_t default_opset(const ModelProto& model) {
-  if (model.opsets.empty()) return 1;  // the oldest files state none
+int64_t default_opset(const ModelProto& model, const GraphProto& graph) {
   for (const OpsetProto& opset : model.opsets) {
     if (opset.domain.empty() && opset.version >= 1) return opset.version;
   }
+  const bool is_used =
+      std::ranges::any_of(graph.nodes, [](const NodeProto& node) { return node.domain.empty(); });
+  if (model.opsets.empty() || !is_used) return 1;  // the oldest files state none
   fail(ErrorCode::kModel, "it states no version of ONNX's own operator set; export it again");
 }
 
@@ -99,7 +101,7 @@ ImportedModel import_file(const std::filesystem::path& path, const ModelFile& fi
     fail(ErrorCode::kNotImplemented, "sparse initializers are not supported; export dense ones");
   }
   if (source.outputs.empty()) fail(ErrorCode::kModel, "the model has no outputs");
-  const int64_t opset = default_opset(file.model);
+  const int64_t opset = default_opset(file.model, source);
   const Wiring wiring = Wiring::of(source);
 
   ImportedModel model;
@@ -121,7 +123,7 @@ ImportedModel import_file(const std::filesystem::path& path, const ModelFile& fi
   std::vector<InputBinding> bindings = bind_inputs(source, known);
   while (!model.graph && needs_are_met(source, bindings)) {
     Graph& graph = model.graph.emplace(ops);
-    if (!Translator(source, wiring, opset, tensors, bindings, graph).translate()) {
+    if (!Translator(source, wiring, file.model.opsets, tensors, bindings, graph).translate()) {
       model.graph.reset();
       continue;
     }

@@ -18,6 +18,12 @@ bool all_constant(const Dims& dims) {
   return std::all_of(dims.begin(), dims.end(), [](const Dim& dim) { return dim.is_constant(); });
 }
 
+// The oldest files state none, and some writers leave out the domains beside the default one.
+int64_t opset_of(std::span<const OpsetProto> opsets, std::string_view domain) {
+  const auto found = std::ranges::find(opsets, domain, &OpsetProto::domain);
+  return found == opsets.end() ? 1 : found->version;
+}
+
 Dims integers_of(const Constant& constant) {
   const Tensor tensor = constant.load();
   std::vector<int64_t> integers(static_cast<size_t>(tensor.elements()));
@@ -27,11 +33,12 @@ Dims integers_of(const Constant& constant) {
 
 }  // namespace
 
-Translator::Translator(const GraphProto& source, const Wiring& wiring, int64_t opset,
-                       TensorReader& tensors, std::span<InputBinding> bindings, Graph& graph)
+Translator::Translator(const GraphProto& source, const Wiring& wiring,
+                       std::span<const OpsetProto> opsets, TensorReader& tensors,
+                       std::span<InputBinding> bindings, Graph& graph)
     : source_(source),
       wiring_(wiring),
-      opset_(opset),
+      opsets_(opsets),
       tensors_(tensors),
       bindings_(bindings),
       graph_(graph),
@@ -102,8 +109,11 @@ bool Translator::add_node(size_t index) {
 
   SourceNode source{.attributes = read_attributes(node, op, tensors_),
                     .output_count = node.outputs.size(),
-                    .opset = opset_,
+                    .opset = opset_of(opsets_, node.domain),
                     .index = static_cast<int64_t>(index)};
+  for (size_t position = 0; position < node.outputs.size(); ++position) {
+    if (node.outputs[position].empty()) source.unnamed_outputs.push_back(position);
+  }
   for (size_t position = 0; position < wires.inputs.size(); ++position) {
     const size_t slot = wires.inputs[position];
     const auto attribute = std::find_if(

@@ -25,8 +25,8 @@ struct InputBinding {
 class Translator {
  public:
   // `bindings` has an entry for each input, with a tensor wherever something is needed.
-  Translator(const GraphProto& source, const Wiring& wiring, int64_t opset, TensorReader& tensors,
-             std::span<InputBinding> bindings, Graph& graph);
+  Translator(const GraphProto& source, const Wiring& wiring, std::span<const OpsetProto> opsets,
+             TensorReader& tensors, std::span<InputBinding> bindings, Graph& graph);
 
   // False if more must be known of the inputs. It has then raised their needs in `bindings`.
   bool translate();
@@ -50,7 +50,7 @@ class Translator {
 
   const GraphProto& source_;
   const Wiring& wiring_;
-  int64_t opset_;
+  std::span<const OpsetProto> opsets_;
   TensorReader& tensors_;
   std::span<InputBinding> bindings_;
   Graph& graph_;
