@@ -97,8 +97,8 @@ def peer_section(results: Results, is_whole: bool) -> list[str]:
     restamped = sum(outcome.detail == node_runners.RESTAMPED for outcome in peer.values())
     lines = [
         "",
-        f"{PEER} {version} gets the types that NumPy lacks as raw bytes. An opset or IR version",
-        f"that it refuses is lowered to its newest, which accounts for {restamped} of its passes.",
+        f"{PEER} {version} gets the types that NumPy lacks as raw bytes. A model that it refuses",
+        f"is offered again under older IR and opset versions, which adds {restamped} passes.",
     ]
     if is_whole:
         ours = min(count(results[engine], Verdict.PASSED) for engine in results if engine != PEER)

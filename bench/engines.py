@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import platform
+import re
 import subprocess
 import tempfile
 import time
@@ -35,8 +37,11 @@ class Contestant:
     report: dict[str, Any] = field(default_factory=dict)
 
 
-def onnx_runtime(model: Path, threads: int) -> Engine:
+def onnx_runtime(model: Path, threads: int, sizes: dict[str, int] | None = None) -> Engine:
+    """`sizes` fixes the model's named sizes, which lets it optimise more."""
     options = onnxruntime.SessionOptions()
+    for name, size in (sizes or {}).items():
+        options.add_free_dimension_override_by_name(name, size)
     options.intra_op_num_threads = threads
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.add_session_config_entry("session.set_denormal_as_zero", "1")
@@ -45,14 +50,19 @@ def onnx_runtime(model: Path, threads: int) -> Engine:
     return lambda inputs: session.run(None, inputs)[0]
 
 
-def open_vino(model: Path, threads: int) -> Engine:
+def open_vino(model: Path, threads: int, only_for: Inputs | None = None) -> Engine:
+    """`only_for` fixes the shapes of the inputs, which lets it optimise more."""
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_PRECISION_HINT": "f32",  # its default is bf16 where the CPU has that
         "INFERENCE_NUM_THREADS": threads,
         "CPU_DENORMALS_OPTIMIZATION": True,
     }
-    request = openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
+    core = openvino.Core()
+    network = core.read_model(model)
+    if only_for:
+        network.reshape({name: list(array.shape) for name, array in only_for.items()})
+    request = core.compile_model(network, "CPU", settings).create_infer_request()
     return lambda inputs: request.infer(inputs, share_inputs=True, share_outputs=True)[0]
 
 
@@ -108,8 +118,34 @@ def linnet(model: Path, threads: int, inputs: Inputs) -> Iterator[Contestant]:
             contestant.report = json.loads(process.communicate()[0])
 
 
-def versions() -> dict[str, str]:
+def compare(
+    contestants: dict[str, Contestant], tolerance: float
+) -> tuple[dict[str, float], dict[str, str]]:
+    """Each one's relative L2 distance from ONNX Runtime, and what is wrong with those too far."""
+    expected = contestants["onnxruntime"].output.astype(np.float64)
+    errors, problems = {}, {}
+    for name, contestant in contestants.items():
+        if contestant.output.shape != expected.shape:
+            problems[name] = f"gave the shape {contestant.output.shape}, not {expected.shape}"
+        elif name != "onnxruntime":
+            error = float(np.linalg.norm(contestant.output - expected) / np.linalg.norm(expected))
+            errors[name] = error
+            if not error < tolerance:
+                problems[name] = f"differs from ONNX Runtime by {error:.1e}"
+    return errors, problems
+
+
+def peak_gflops(threads: int) -> float:
+    """The best of a few tries: a disturbed one would flatter our share."""
+    flags = ["--peak", "--threads", str(threads)]
+    return max(float(linnet_devices(*flags)["peak_gflops"]) for _ in range(2))
+
+
+def describe_setup() -> dict[str, str]:
+    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     return {
+        "CPU": cpu[1] if cpu else platform.machine(),
+        "instruction set": linnet_devices()["isa"],
         "ONNX Runtime": onnxruntime.__version__,
         "OpenVINO": openvino.__version__.split("-")[0],
     }

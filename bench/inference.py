@@ -4,8 +4,6 @@ import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from bench import engines, measure, voices
 
 TOLERANCE = 1e-3
@@ -41,20 +39,6 @@ class Result:
 
     def share_of_peak(self, flops: float) -> float:
         return flops / (self.median_ms["linnet"] * 1e6) / self.peak_gflops
-
-
-def _compare(contestants: dict[str, engines.Contestant]) -> tuple[dict[str, float], dict[str, str]]:
-    expected = contestants["onnxruntime"].output.astype(np.float64)
-    errors, problems = {}, {}
-    for name, contestant in contestants.items():
-        if contestant.output.shape != expected.shape:
-            problems[name] = f"gave the shape {contestant.output.shape}, not {expected.shape}"
-        elif name != "onnxruntime":
-            error = float(np.linalg.norm(contestant.output - expected) / np.linalg.norm(expected))
-            errors[name] = error
-            if not error < TOLERANCE:
-                problems[name] = f"differs from ONNX Runtime by {error:.1e}"
-    return errors, problems
 
 
 def _seconds(voice: str, audio: engines.Output) -> float:
@@ -93,9 +77,9 @@ def run(voice: str, threads: int, seconds: list[int], rounds: int) -> Iterator[R
         with engines.linnet(model, threads, inputs) as ours:
             contestants["linnet"] = ours
             timers = {name: entry.time_one_run for name, entry in contestants.items()}
-            peak_before = _peak_gflops(threads)
+            peak_before = engines.peak_gflops(threads)
             medians = measure.interleaved_medians(timers, rounds)
-        errors, problems = _compare(contestants)
+        errors, problems = engines.compare(contestants, TOLERANCE)
         yield Result(
             voice=voice,
             threads=threads,
@@ -104,16 +88,10 @@ def run(voice: str, threads: int, seconds: list[int], rounds: int) -> Iterator[R
             median_ms=medians,
             errors=errors,
             problems=failures | problems,
-            peak_gflops=max(peak_before, _peak_gflops(threads)),
+            peak_gflops=max(peak_before, engines.peak_gflops(threads)),
             flops=ours.report["flops"],
             executed_flops=ours.report["executed_flops"],
             load_ms=ours.report["load_ms"],
             warm_allocations=ours.report["warm_allocations"],
             compilations=ours.report["compilations"],
         )
-
-
-def _peak_gflops(threads: int) -> float:
-    """The best of a few tries: a disturbed one would flatter our share."""
-    flags = ["--peak", "--threads", str(threads)]
-    return max(float(engines.linnet_devices(*flags)["peak_gflops"]) for _ in range(2))

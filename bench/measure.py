@@ -13,6 +13,18 @@ from pathlib import Path
 PAUSE_SECONDS = 0.25
 
 
+def positive(text: str) -> int:
+    """A count on the command line."""
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def in_bursts(timer: Callable[[], float], runs: int) -> Callable[[], float]:
+    """The median of several runs, since a short one straight after a pause mostly times waking."""
+    return lambda: statistics.median_low(timer() for _ in range(runs))
+
+
 def interleaved_medians(timers: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, float]:
     """Each round calls every timer once, after the same pause, starting from a different one."""
     names = list(timers)

@@ -75,14 +75,14 @@ def read_value(path: Path, port: onnx.ValueInfoProto) -> Value:
     return numpy_helper.to_array(onnx.TensorProto.FromString(data))
 
 
-def _serialize(value: Any, port: onnx.ValueInfoProto) -> bytes:
+def _message(value: Any, port: onnx.ValueInfoProto) -> Any:
     if isinstance(value, onnx.TensorProto):
-        return value.SerializeToString()
+        return value
     if port.type.HasField("sequence_type"):
-        return numpy_helper.from_list(value, port.name).SerializeToString()
+        return numpy_helper.from_list(value, port.name)
     if port.type.HasField("optional_type"):
-        return numpy_helper.from_optional(value, port.name).SerializeToString()
-    return numpy_helper.from_array(np.asarray(value), port.name).SerializeToString()
+        return numpy_helper.from_optional(value, port.name)
+    return numpy_helper.from_array(np.asarray(value), port.name)
 
 
 def _is_random(graph: onnx.GraphProto, inputs: Sequence[Any]) -> bool:
@@ -116,7 +116,8 @@ def _write_cases(root: Path) -> None:
             ("output", outputs, graph.output),
         ):
             for number, (value, port) in enumerate(zip(values, ports, strict=True)):
-                (folder / f"{kind}_{number}.pb").write_bytes(_serialize(value, port))
+                data = _message(value, port).SerializeToString()
+                (folder / f"{kind}_{number}.pb").write_bytes(data)
         operators = sorted({node.op_type for node in graph.node})
         index.append(Case(test.name, test.rtol, test.atol, operators, _is_random(graph, inputs)))
     (root / "index.json").write_text(json.dumps([dataclasses.asdict(case) for case in index]))

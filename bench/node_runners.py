@@ -1,5 +1,6 @@
 """Runs node tests through the `linnet` command, and through ONNX Runtime."""
 
+import contextlib
 import ctypes
 import functools
 import multiprocessing
@@ -7,7 +8,7 @@ import os
 import signal
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
@@ -24,6 +25,7 @@ ERROR_PREFIX = "linnet: error: "
 
 # The detail of a test that ONNX Runtime passes only once its version numbers are lowered.
 RESTAMPED = "restamped"
+OLDEST_STAMP = 13
 
 
 def _failure(result: subprocess.CompletedProcess[str]) -> Outcome:
@@ -83,6 +85,7 @@ def _peer_session(model: onnx.ModelProto) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
+    onnxruntime.set_default_logger_severity(4)
     options.log_severity_level = 4
     options.intra_op_num_threads = 1
     return onnxruntime.InferenceSession(
@@ -91,28 +94,27 @@ def _peer_session(model: onnx.ModelProto) -> Any:
 
 
 @functools.cache
-def _peer_accepts(ir_version: int, opset: int) -> bool:
+def _peer_ir_version() -> int:
+    """The newest that ONNX Runtime accepts."""
     x, y = (helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1]) for name in "xy")
     graph = helper.make_graph([helper.make_node("Neg", ["x"], ["y"])], "probe", [x], [y])
-    opsets = [helper.make_opsetid("", opset)]
-    try:
-        _peer_session(helper.make_model(graph, ir_version=ir_version, opset_imports=opsets))
-    except Exception:  # ONNX Runtime's exceptions have no other base
-        return False
-    return True
-
-
-def _restamp(model: onnx.ModelProto) -> bool:
-    """Lowers versions that ONNX Runtime refuses to its newest. Returns whether any changed."""
-    before = model.SerializeToString()
-    old_ir_version, old_opset = 7, 13
-    while model.ir_version > old_ir_version and not _peer_accepts(model.ir_version, old_opset):
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)])
+    while model.ir_version > 7:
+        with contextlib.suppress(Exception):  # ONNX Runtime's exceptions have no other base
+            _peer_session(model)
+            break
         model.ir_version -= 1
+    return int(model.ir_version)
+
+
+def _restamped(model: onnx.ModelProto) -> Iterator[onnx.ModelProto]:
+    """The model with an IR version that ONNX Runtime accepts, and then with each older opset."""
+    model.ir_version = min(model.ir_version, _peer_ir_version())
+    yield model
     for opset in model.opset_import:
-        if opset.domain in ("", "ai.onnx"):
-            while opset.version > old_opset and not _peer_accepts(old_ir_version, opset.version):
-                opset.version -= 1
-    return model.SerializeToString() != before
+        while opset.domain in ("", "ai.onnx") and opset.version > OLDEST_STAMP:
+            opset.version -= 1
+            yield model
 
 
 def _numpy_lacks(port: onnx.ValueInfoProto) -> bool:
@@ -139,10 +141,8 @@ def _run_on_raw_bytes(session: Any, inputs: dict[str, Any]) -> list[Value]:
     return outputs
 
 
-def _run_peer(case: Case) -> Outcome:
-    model = case.model()
+def _run_peer_on(case: Case, model: onnx.ModelProto) -> Outcome:
     graph = model.graph
-    is_restamped = _restamp(model)
     values = case.values("input", graph.input)
     inputs = {port.name: value for port, value in zip(graph.input, values, strict=True)}
     try:
@@ -153,9 +153,16 @@ def _run_peer(case: Case) -> Outcome:
             outputs = session.run(None, inputs)
     except Exception as error:  # ONNX Runtime's exceptions have no other base
         return Outcome(Verdict.REFUSED, " ".join(str(error).split()))
-    outcome = node_cases.judge(case, graph, outputs)
-    if is_restamped and outcome.verdict == Verdict.PASSED:
-        return Outcome(Verdict.PASSED, RESTAMPED)
+    return node_cases.judge(case, graph, outputs)
+
+
+def _run_peer(case: Case) -> Outcome:
+    outcome = _run_peer_on(case, case.model())
+    if outcome.verdict != Verdict.REFUSED:
+        return outcome
+    for model in _restamped(case.model()):
+        if _run_peer_on(case, model).verdict == Verdict.PASSED:
+            return Outcome(Verdict.PASSED, RESTAMPED)
     return outcome
 
 

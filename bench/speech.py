@@ -7,21 +7,14 @@ import argparse
 import dataclasses
 import importlib.metadata
 import json
-import platform
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 from bench import engines, inference, report, startup
+from bench.measure import positive
 
 DEFAULT_VOICES = ["en_US-ljspeech-medium", "en_GB-cori-high"]
-
-
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise ValueError(text)
-    return int(text)
 
 
 def voice_name(text: str) -> str:
@@ -43,11 +36,8 @@ def parse_options() -> argparse.Namespace:
 
 
 def describe_setup(rounds: int) -> dict[str, str]:
-    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     return {
-        "CPU": cpu[1] if cpu else platform.machine(),
-        "instruction set": engines.linnet_devices()["isa"],
-        **engines.versions(),
+        **engines.describe_setup(),
         "piper-tts": importlib.metadata.version("piper-tts"),
         "rounds": str(rounds),
     }

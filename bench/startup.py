@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import engines, measure, voices
+from bench import measure, places, voices
 
 FLOOR_RATIO = 2.0  # for the short text
 FLOOR_MEMORY_SHARE = 0.70
@@ -56,7 +56,7 @@ def run(voice: str, rounds: int) -> Iterator[Result]:
         with tempfile.TemporaryDirectory() as folder:
             files = {name: f"{folder}/{name}.wav" for name in ("linnet", "piper")}
             commands = {
-                "linnet": [str(engines.LINNET), "speak", text, "--voice", model, "-o"],
+                "linnet": [str(places.LINNET), "speak", text, "--voice", model, "-o"],
                 "piper": [piper, text, "--model", model, "--output-file"],
             }
             commands = {name: [*command, files[name]] for name, command in commands.items()}

@@ -74,8 +74,9 @@ run_benchmarks() {
   fi
   case $suite in
     speech) module=speech lists=(bench) ;;
+    onnx) module=onnx_speed lists=(bench full) ;;
     conformance) module=conformance lists=() ;;
-    *) wrong_usage "there is no benchmark suite '$suite', only speech and conformance" ;;
+    *) wrong_usage "there is no benchmark suite '$suite', only speech, onnx and conformance" ;;
   esac
   build_linnet
   need_python "${lists[@]}"
