@@ -3,16 +3,6 @@
 namespace linnet::ops {
 namespace {
 
-AutoPad auto_pad_of(const Attributes& attributes) {
-  const std::string_view name = attributes.text("auto_pad", "NOTSET");
-  if (name == "NOTSET" || name.empty()) return AutoPad::kNotSet;
-  if (name == "VALID") return AutoPad::kValid;
-  if (name == "SAME_UPPER") return AutoPad::kSameUpper;
-  if (name == "SAME_LOWER") return AutoPad::kSameLower;
-  fail(ErrorCode::kModel, "'auto_pad' must be NOTSET, VALID, SAME_UPPER or SAME_LOWER, not '{}'",
-       name);
-}
-
 size_t spatial_rank(const Value& input, const Value& weights) {
   check_rank_at_least(input, 3, "the input");
   if (weights.rank() != input.rank()) {
@@ -22,18 +12,19 @@ size_t spatial_rank(const Value& input, const Value& weights) {
   return input.rank() - 2;
 }
 
-std::vector<int64_t> steps_of(const Attributes& attributes, std::string_view name, size_t rank) {
-  std::vector<int64_t> steps = integers_or(attributes, name, std::vector<int64_t>(rank, 1));
-  check_count(steps.size(), rank, name);
-  for (const int64_t step : steps) {
-    if (step < 1 || step > kMaxStep) {
-      fail(ErrorCode::kModel, "'{}' must be from 1 to {}, not {}", name, kMaxStep, step);
-    }
+SourceWindow window_of(Builder& builder, const SourceNode& source) {
+  const Attributes& attributes = source.attributes;
+  const Value& input = *required_input(source, 0);
+  const Value& weights = *required_input(source, 1);
+  const size_t axes = spatial_rank(input, weights);
+  const Dims taps = sizes_between(weights.shape, 2, weights.rank());
+  const Dims& stated = attributes.has("kernel_shape") ? attributes.dims("kernel_shape") : taps;
+  check_count(stated.size(), axes, "kernel_shape");
+  for (size_t axis = 0; axis < axes; ++axis) {
+    builder.require_equal(stated[axis], taps[axis], "'kernel_shape' does not match the weights");
   }
-  return steps;
+  return {builder, attributes, sizes_between(input.shape, 2, input.rank()), taps};
 }
-
-Dim extent_of(const Dim& taps, int64_t dilation) { return (taps - 1) * dilation + 1; }
 
 // Checks the weights and the bias against the input's channels.
 Dim output_channels(ShapeRule& rule, const Dim& input_channels, Direction direction) {
@@ -57,47 +48,16 @@ Dim output_channels(ShapeRule& rule, const Dim& input_channels, Direction direct
 }  // namespace
 
 SourceConvolution::SourceConvolution(Builder& builder, const SourceNode& source)
-    : auto_pad(auto_pad_of(source.attributes)) {
-  const Attributes& attributes = source.attributes;
-  const Value& input = *required_input(source, 0);
-  const Value& weights = *required_input(source, 1);
-  const size_t axes = spatial_rank(input, weights);
-  strides = steps_of(attributes, "strides", axes);
-  dilations = steps_of(attributes, "dilations", axes);
-  lengths = sizes_between(input.shape, 2, input.rank());
-
-  const Dims taps = sizes_between(weights.shape, 2, weights.rank());
-  const Dims& stated = attributes.has("kernel_shape") ? attributes.dims("kernel_shape") : taps;
-  check_count(stated.size(), axes, "kernel_shape");
-  for (size_t axis = 0; axis < axes; ++axis) {
-    builder.require_equal(stated[axis], taps[axis], "'kernel_shape' does not match the weights");
-    extents.push_back(extent_of(taps[axis], dilations[axis]));
-  }
-
-  const bool has_pads = auto_pad == AutoPad::kNotSet && attributes.has("pads");
-  const Dims pads = has_pads ? attributes.dims("pads") : Dims(2 * axes);
-  check_count(pads.size(), 2 * axes, "pads");
-  for (const Dim& pad : pads) builder.require_at_least(pad, 0, "'pads' must not be negative");
-  begin_pads = sizes_between(pads, 0, axes);
-  end_pads = sizes_between(pads, axes, 2 * axes);
-}
-
-void SourceConvolution::split_padding(size_t axis, const Dim& total) {
-  const Dim half = floor_div(total, 2);
-  begin_pads[axis] = auto_pad == AutoPad::kSameUpper ? half : total - half;
-  end_pads[axis] = total - begin_pads[axis];
-}
+    : SourceWindow(window_of(builder, source)) {}
 
 Value* SourceConvolution::add_to(Builder& builder, std::string_view op,
                                  const SourceNode& source) const {
   Values inputs = {source.inputs[0], source.inputs[1]};
   if (Value* bias = optional_input(source, 2)) inputs.push_back(bias);
-  return builder.add(op, std::move(inputs),
-                     {{"strides", to_dims(strides)},
-                      {"dilations", to_dims(dilations)},
-                      {"pads", joined(begin_pads, end_pads)},
-                      {"group", source.attributes.integer("group", 1)},
-                      {"channels_last", int64_t{0}}});
+  Attributes attributes = canonical_attributes();
+  attributes.set("group", source.attributes.integer("group", 1));
+  attributes.set("channels_last", int64_t{0});
+  return builder.add(op, std::move(inputs), std::move(attributes));
 }
 
 void infer_convolution(ShapeRule& rule, Direction direction) {

@@ -6,31 +6,15 @@
 #include <string_view>
 #include <vector>
 
-#include "ops/common/operator.h"
+#include "ops/common/window.h"
 
 namespace linnet::ops {
 
-enum class AutoPad : uint8_t { kNotSet, kValid, kSameUpper, kSameLower };
-
-// A convolution as a file states it, checked and with its defaults. Lists have an entry for each
-// spatial axis.
-struct SourceConvolution {
+// A convolution as a file states it: the weights give the window.
+struct SourceConvolution : SourceWindow {
   SourceConvolution(Builder& builder, const SourceNode& source);
 
-  size_t rank() const { return lengths.size(); }
-
-  // Shares out `total` between the two ends of an axis.
-  void split_padding(size_t axis, const Dim& total);
-
   Value* add_to(Builder& builder, std::string_view op, const SourceNode& source) const;
-
-  AutoPad auto_pad;
-  std::vector<int64_t> strides;
-  std::vector<int64_t> dilations;
-  Dims lengths;  // of the input
-  Dims extents;  // from the first tap to the last
-  Dims begin_pads;
-  Dims end_pads;
 };
 
 enum class Direction : uint8_t { kForward, kTransposed };
@@ -41,9 +25,5 @@ Access convolution_access(const Node& node, size_t input, size_t axis, Direction
 
 // The attributes that both operators accept.
 std::vector<AttributeDef> convolution_attributes();
-
-inline bool is_channels_last(const Attributes& attributes) {
-  return attributes.integer("channels_last", 0) != 0;
-}
 
 }  // namespace linnet::ops

@@ -5,13 +5,7 @@ namespace {
 
 Values expand(Builder& builder, const SourceNode& source) {
   SourceConvolution conv(builder, source);
-  if (conv.auto_pad == AutoPad::kSameUpper || conv.auto_pad == AutoPad::kSameLower) {
-    for (size_t axis = 0; axis < conv.rank(); ++axis) {
-      const Dim outputs = ceil_div(conv.lengths[axis], conv.strides[axis]);
-      const Dim needed = (outputs - 1) * conv.strides[axis] + conv.extents[axis];
-      conv.split_padding(axis, builder.symbols().max(needed - conv.lengths[axis], 0));
-    }
-  }
+  conv.apply_same_padding(builder.symbols());
   return {conv.add_to(builder, "Conv", source)};
 }
 
