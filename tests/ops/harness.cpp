@@ -37,13 +37,18 @@ Tensor run_node(const Node& node, const std::vector<Tensor>& inputs, Integers& s
     node.op->measure({node.attributes, views, {}, symbols, scratch}, sizes);
     for (size_t i = 0; i < sizes.size(); ++i) symbols[node.measured[i]] = sizes[i];
   }
-  Shape shape;
-  for (const Dim& size : node.output()->shape) shape.push_back(size.evaluate(symbols));
-  Tensor output(node.output()->dtype, shape);
-  const std::vector<const TensorView*> outputs = {&output};
-  if (output.elements() > 0)
+  std::vector<Tensor> results;
+  for (const auto& output : node.outputs) {
+    Shape shape;
+    for (const Dim& size : output->shape) shape.push_back(size.evaluate(symbols));
+    results.emplace_back(output->dtype, shape);
+  }
+  std::vector<const TensorView*> outputs;
+  for (const Tensor& result : results) outputs.push_back(&result);
+  if (results[0].elements() > 0) {
     node.op->run({node.attributes, views, outputs, symbols, scratch, seed});
-  return output;
+  }
+  return results[0];
 }
 
 Value* Harness::input(Dims shape, DType dtype) {

@@ -39,6 +39,19 @@ void add_convolutions(std::vector<Example>& all) {
   }
 }
 
+void add_pools(std::vector<Example>& all) {
+  Attributes window = {{"kernel_shape", Dims{3, 2}}, {"strides", Dims{2, 1}},
+                       {"dilations", Dims{1, 2}},    {"pads", Dims{1, 0, 0, 1}},
+                       {"ceil_mode", int64_t{1}},    {"storage_order", int64_t{0}}};
+  all.push_back({"MaxPoolWithIndices", {{{2, 2, 5, 4}}}, window, true});
+  for (const int64_t channels_last : {0, 1}) {
+    window.set("channels_last", channels_last);
+    for (const std::string_view op : {"MaxPool", "AveragePool", "LpPool"}) {
+      all.push_back({op, {{{2, 3, 5, 4}}}, window, true});
+    }
+  }
+}
+
 // Families whose members all take the same inputs.
 void add_families(std::vector<Example>& all) {
   for (const OpDef& op : standard_ops().all()) {
@@ -85,6 +98,7 @@ std::vector<Example> examples() {
       {"RMSNormalization", {{{2, 3, 4}}, {{3, 1}}}, axis_one},
   };
   add_convolutions(all);
+  add_pools(all);
   add_families(all);
   return all;
 }
@@ -113,8 +127,9 @@ class Trial {
     for (const Input& input : example.inputs) {
       values.push_back(harness_.input(inputs.emplace_back(random_tensor(input, random))));
     }
+    const OpDef& op = standard_ops().get(example.op);
     node = example.canonical
-               ? harness_.builder().add(example.op, values, example.attributes)->producer
+               ? harness_.builder().add(op, values, example.attributes, op.outputs.min)[0]->producer
                : harness_.add(example.op, values, example.attributes)->producer;
     output = run(inputs);
   }
