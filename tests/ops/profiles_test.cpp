@@ -52,6 +52,23 @@ void add_pools(std::vector<Example>& all) {
   }
 }
 
+void add_image_operators(std::vector<Example>& all) {
+  const Input image = {{2, 4, 3, 3}};
+  const Attributes axis_one = {{"axis", int64_t{1}}};
+  const Attributes bins = {{"output_height", int64_t{2}}, {"pooled_shape", Dims{2, 2}}};
+  all.insert(all.end(),
+             {{"Resize", {image}, {{"sizes", Dims{2, 4, 5, 2}}, {"mode", "linear"}}},
+              {"GridSample", {image, {{2, 2, 3, 2}}}, {{"padding_mode", "reflection"}}},
+              {"RoiAlign", {image, {{3, 4}}, {{3}, kIndex}}, bins},
+              {"MaxRoiPool", {{{5, 2, 3, 3}}, {{3, 5}}}, bins},
+              {"GroupNormalization", {image, {{4}}, {{4}}}, {{"num_groups", int64_t{2}}}},
+              {"InstanceNormalization", {image, {{4}}, {{4}}}},
+              {"LRN", {image}, {{"size", int64_t{2}}, {"alpha", 1.0F}}},
+              {"TopK", {image}, {{"k", Dims{2}}, {"axis", int64_t{1}}}},
+              {"ArgMax", {image}, axis_one},
+              {"ArgMin", {image}, axis_one}});
+}
+
 // Families whose members all take the same inputs.
 void add_families(std::vector<Example>& all) {
   for (const OpDef& op : standard_ops().all()) {
@@ -99,6 +116,7 @@ std::vector<Example> examples() {
   };
   add_convolutions(all);
   add_pools(all);
+  add_image_operators(all);
   add_families(all);
   return all;
 }

@@ -38,6 +38,10 @@ Value* blend(Builder& builder, Value* running, Value* current, double momentum) 
   return builder.add("Add", {kept, added});
 }
 
+bool wants_statistics(const SourceNode& source) {
+  return source.wants(1) || source.wants(2) || source.wants(3) || source.wants(4);
+}
+
 Values expand(Builder& builder, const SourceNode& source) {
   const Attributes& attributes = source.attributes;
   for (size_t index = 0; index < 5; ++index) {
@@ -57,7 +61,7 @@ Values expand(Builder& builder, const SourceNode& source) {
   };
   // Before opset 14, only the number of outputs tells.
   const bool training =
-      source.opset >= 14 ? attributes.integer("training_mode", 0) != 0 : source.output_count > 1;
+      source.opset >= 14 ? attributes.integer("training_mode", 0) != 0 : wants_statistics(source);
 
   Value* input = cast(builder, source.inputs[0], dtype);
   const Statistics given = {parameter(3), parameter(4)};

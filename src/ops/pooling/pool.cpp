@@ -52,7 +52,7 @@ Value* add_pool(Builder& builder, const SourceNode& source, std::string_view op,
 }
 
 Values expand_max(Builder& builder, const SourceNode& source) {
-  if (source.output_count == 1) return {add_pool(builder, source, "MaxPool")};
+  if (!source.wants(1)) return {add_pool(builder, source, "MaxPool")};
   Attributes attributes = window_attributes(builder, source);
   const int64_t order = source.attributes.integer("storage_order", 0);
   if (order != 0 && order != 1) {

@@ -1,0 +1,88 @@
+#include "ops/common/sampling.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/strided.h"
+#include "ops/common/elements.h"
+#include "ops/common/products.h"
+
+namespace linnet::ops {
+namespace {
+
+// Enough to fill a cache line of each channel.
+constexpr int64_t kBlockPositions = 32;
+
+}  // namespace
+
+Taps linear_taps(double coordinate, int64_t length) {
+  Taps taps;
+  const bool reaches = coordinate > -1 && coordinate < static_cast<double>(length);
+  if (!reaches || length == 0) return taps;
+  const auto below = static_cast<int64_t>(std::floor(coordinate));
+  const double fraction = coordinate - static_cast<double>(below);
+  if (below >= 0) taps.add(below, 1 - fraction);
+  if (below + 1 < length) taps.add(below + 1, fraction);
+  return taps;
+}
+
+Images::Images(const Call& call, const TensorView& tensor)
+    : shape_(tensor.shape),
+      positions_(shape_.elements(2, shape_.rank())),
+      values_(load<double>(call, rearranged(call, tensor, {shape_[0], positions_, shape_[1]},
+                                            {shape_[1] * positions_, 1, positions_}))) {}
+
+void Images::add_sample(int64_t image, std::span<const Taps> taps, double weight,
+                        int64_t first_channel, std::span<double> sums) const {
+  add_from(at(image, 0) + first_channel, taps, weight, sums);
+}
+
+void Images::add_from(const double* corner, std::span<const Taps> taps, double weight,
+                      std::span<double> sums) const {
+  if (taps.empty()) return add_products(std::span(&weight, 1), corner, sums);
+  const int64_t stride =
+      shape_[1] * shape_.elements(shape_.rank() - taps.size() + 1, shape_.rank());
+  const Taps& first = taps.front();
+  for (size_t tap = 0; tap < first.count; ++tap) {
+    add_from(corner + first.positions[tap] * stride, taps.subspan(1), weight * first.weights[tap],
+             sums);
+  }
+}
+
+ChannelWriter::ChannelWriter(const Call& call, const TensorView& output)
+    : output_(output),
+      positions_(output.shape.elements(2, output.shape.rank())),
+      block_(call.scratch.take<double>(kBlockPositions * output.shape[1])),
+      converted_(scratch_tensor(call, output.dtype, {kBlockPositions, output.shape[1]})) {}
+
+std::span<double> ChannelWriter::next() {
+  if (pending_ == kBlockPositions || (stored_ + pending_) % positions_ == 0) finish();
+  const int64_t channels = output_.shape[1];
+  const std::span<double> row = block_.subspan(pending_++ * channels, channels);
+  std::ranges::fill(row, 0);
+  return row;
+}
+
+void ChannelWriter::finish() {
+  const int64_t channels = output_.shape[1];
+  const size_t size = size_of(output_.dtype);
+  convert(DType::kF64, block_.data(), 1, output_.dtype, converted_.data, pending_ * channels);
+  const int64_t offset = stored_ / positions_ * channels * positions_ + stored_ % positions_;
+  copy_strided(size, {channels, pending_}, converted_.data, {1, channels},
+               output_.bytes() + offset * size, {positions_, 1});
+  stored_ += pending_;
+  pending_ = 0;
+}
+
+Profile sampling_profile(std::string_view summary) {
+  using enum Preservation;
+  return {
+      .computation_structures = {Structure::kWeightedAggregation},
+      .preservation_classes = {kOrder, kRepresentation, kRematerialization},
+      .possible_primitives = {"indexed_load", "vector_map"},
+      .pipeline = {"map coordinates", "weigh", "accumulate"},
+      .summary = summary,
+  };
+}
+
+}  // namespace linnet::ops
