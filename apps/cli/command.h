@@ -31,6 +31,7 @@ class UsageError : public std::runtime_error {
 std::unique_ptr<Command> bench_command();
 std::unique_ptr<Command> devices_command();
 std::unique_ptr<Command> inspect_command();
+std::unique_ptr<Command> ops_command();
 std::unique_ptr<Command> run_command();
 std::unique_ptr<Command> speak_command();
 std::unique_ptr<Command> verify_command();

@@ -39,6 +39,23 @@ std::string on_one_line(std::string_view text) {
   return line;
 }
 
+std::string join(const std::vector<std::string>& texts, std::string_view separator) {
+  std::string joined;
+  for (const std::string& text : texts) {
+    if (&text != &texts.front()) joined += separator;
+    joined += text;
+  }
+  return joined;
+}
+
+std::string bytes_text(size_t bytes) {
+  constexpr double kStep = 1024;
+  const double kilobytes = static_cast<double>(bytes) / kStep;
+  if (kilobytes < 1) return fmt::format("{} B", bytes);
+  if (kilobytes < kStep) return fmt::format("{:.1f} kB", kilobytes);
+  return fmt::format("{:.1f} MB", kilobytes / kStep);
+}
+
 std::string format_table(const Table& rows, std::string_view indent) {
   std::vector<size_t> widths;
   for (const std::vector<std::string>& row : rows) {
@@ -60,6 +77,10 @@ std::string format_table(const Table& rows, std::string_view indent) {
     text += line + '\n';
   }
   return text;
+}
+
+std::string format_section(std::string_view title, const Table& rows) {
+  return rows.empty() ? "" : fmt::format("\n{}\n{}", title, format_table(rows, "  "));
 }
 
 }  // namespace linnet::cli

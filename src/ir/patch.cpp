@@ -28,7 +28,10 @@ Patch::Patch(Graph& graph, std::string rule, Node& anchor)
 }
 
 void Patch::needs(const Node& node, Preservation preservation) {
-  if (node.allows(preservation) || !refusal_.empty()) return;
+  needed_.add(preservation);
+  if (node.allows(preservation)) return;
+  lacking_.add(preservation);
+  if (!refusal_.empty()) return;
   refusal_ = fmt::format("{} lacks the class {}", node.label(), name_of(preservation));
 }
 
@@ -73,7 +76,7 @@ void Patch::substitute(std::function<Dim(SymbolId)> replacement) {
 }
 
 bool Patch::apply() {
-  graph().rewrites_.push_back({rule_, anchor_.label(), refusal_});
+  graph().rewrites_.push_back({rule_, anchor_.label(), refusal_, needed_, lacking_});
   if (!refusal_.empty()) return false;
 
   std::vector<Node*> candidates;

@@ -49,6 +49,8 @@ class Patch : public Builder {
   std::string rule_;
   Node& anchor_;
   std::string refusal_;
+  EnumSet<Preservation> needed_;
+  EnumSet<Preservation> lacking_;
   std::list<Node> added_;
   std::vector<std::pair<Value*, Value*>> replacements_;
   std::vector<Node*> removals_;
