@@ -1,8 +1,10 @@
 #include "ops/common/indices.h"
 
 #include <cstring>
+#include <utility>
 
 #include "base/error.h"
+#include "base/strided.h"
 #include "ops/common/checks.h"
 #include "ops/common/elements.h"
 
@@ -64,6 +66,37 @@ Dims shape_of_blocks(ShapeRule& rule, size_t batch_axes) {
   }
   return joined(sizes_between(indices.shape, 0, indices.rank() - 1),
                 sizes_between(data.shape, batch_axes + *depth, data.rank()));
+}
+
+void check_element_indices(ShapeRule& rule) {
+  const Value& data = rule.input(0);
+  const Value& indices = rule.input(1);
+  input_type(rule, 1, Types::kIndices);
+  const size_t indexed = canonical_axis(rule.attributes().integer("axis"), data.rank());
+  if (indices.rank() != data.rank()) {
+    fail(ErrorCode::kModel, "the data has rank {}, but the indices have rank {}", data.rank(),
+         indices.rank());
+  }
+  for (size_t axis = 0; axis < data.rank(); ++axis) {
+    if (axis == indexed) continue;
+    rule.require_at_least(data.shape[axis], indices.shape[axis],
+                          "the data is smaller than the indices on an axis that is not indexed");
+  }
+}
+
+std::span<int64_t> load_element_offsets(const Call& call) {
+  const Shape& data = call.input(0).shape;
+  const Shape& shape = call.input(1).shape;
+  const size_t axis = call.attributes.integer("axis");
+  const std::span<int64_t> offsets = load_positions(call, call.input(1), data[axis]);
+  Shape strides = data.strides();
+  const int64_t indexed_stride = std::exchange(strides[axis], 0);
+  Shape index = Shape::filled(shape.rank(), 0);
+  for (int64_t& offset : offsets) {
+    offset = offset * indexed_stride + offset_of(index, strides);
+    next_index(index, shape, shape.rank());
+  }
+  return offsets;
 }
 
 void gather_blocks(const std::byte* source, std::span<const int64_t> blocks, size_t block_bytes,

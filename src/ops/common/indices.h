@@ -21,6 +21,11 @@ std::span<int64_t> load_blocks(const Call& call, const TensorView& indices, cons
 // The shape of all the blocks that input 1 names in input 0, as load_blocks reads them.
 Dims shape_of_blocks(ShapeRule& rule, size_t batch_axes);
 
+// Each element of input 1 names one of input 0: that at its own index, but for the position along
+// the node's `axis`, which it holds. The first checks the shapes; the second gives the offsets.
+void check_element_indices(ShapeRule& rule);
+std::span<int64_t> load_element_offsets(const Call& call);
+
 // Copies the numbered blocks of `source`, one after another.
 void gather_blocks(const std::byte* source, std::span<const int64_t> blocks, size_t block_bytes,
                    std::byte* target);

@@ -2,7 +2,7 @@
 
 #include "base/strided.h"
 #include "ops/common/elements.h"
-#include "ops/common/operator.h"
+#include "ops/common/expr.h"
 
 namespace linnet::ops {
 namespace {
@@ -38,6 +38,15 @@ void run(const Call& call) {
   }
 }
 
+Values expand_compress(Builder& builder, const SourceNode& source) {
+  const Inputs inputs(builder, source);
+  const Expr data =
+      source.attributes.has("axis") ? inputs[0] : inputs[0].reshape({product(inputs[0]->shape)});
+  const Expr condition = inputs[1].require_type(DType::kBool, "the condition");
+  const Expr chosen = condition.require_rank(1, "the condition").apply("NonZero");
+  return {data.gather(chosen.reshape({chosen.size(1)}), axis_attribute(source, 0, data->rank()))};
+}
+
 }  // namespace
 
 void define_non_zero(OpSet& ops) {
@@ -50,6 +59,13 @@ void define_non_zero(OpSet& ops) {
       .infer = infer,
       .run = run,
       .measure = measure,
+  });
+  ops.add({
+      .name = "Compress",
+      .inputs = {2, 2},
+      .attributes = {{"axis", Role::kAxes}},
+      .profile = movement_profile("Keeps the positions along an axis where a condition is true."),
+      .expand = expand_compress,
   });
 }
 

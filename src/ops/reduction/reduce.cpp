@@ -3,12 +3,12 @@
 #include <array>
 #include <cmath>
 #include <limits>
-#include <numbers>
 #include <numeric>
 #include <utility>
 
 #include "base/strided.h"
 #include "ops/common/elements.h"
+#include "ops/common/logarithms.h"
 #include "ops/common/operator.h"
 
 namespace linnet::ops {
@@ -127,12 +127,6 @@ void run_log_sum(const Call& call) {
   const std::span<double> totals = fold(call, 0.0, std::plus<>());
   for (double& total : totals) total = std::log(total);
   store(totals, call.output());
-}
-
-// log(e^a + e^b), without overflow. Equal infinities have no difference to take.
-double log_add_exp(double a, double b) {
-  if (a == b) return a + std::numbers::ln2;
-  return larger(a, b) + std::log1p(std::exp(-std::abs(a - b)));
 }
 
 void run_log_sum_exp(const Call& call) {

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <limits>
 
 #include "ops/common/operator.h"
@@ -29,24 +28,41 @@ Dim clamped_position(Builder& builder, const Dim& index, const Dim& size, int64_
 }
 
 // Any step beyond the size takes one element, so a huge one can be replaced before it overflows.
-Dim step_length(const Symbols& symbols, int64_t step, const Dim& size) {
-  const int64_t length = std::abs(std::clamp(step, -kMaxElements, kMaxElements));
-  return length <= kMaxStep ? Dim(length) : symbols.min(length, size + 1);
+Dim step_length(const Symbols& symbols, const Dim& step, const Dim& size) {
+  const Dim bounded = symbols.min(symbols.max(step, -kMaxElements), kMaxElements);
+  const Dim length = symbols.max(bounded, -bounded);
+  return symbols.proves_at_least(kMaxStep, length) ? length : symbols.min(length, size + 1);
+}
+
+struct Stretch {
+  Dim first;
+  Dim distance;  // to the end, in the direction of the step
+};
+
+Stretch stretch_of(Builder& builder, const Dim& size, const Dim& start, const Dim& end,
+                   bool forward) {
+  const Symbols& symbols = builder.symbols();
+  const int64_t low = forward ? 0 : -1;
+  Dim first = clamped_position(builder, start, size, low);
+  // Going backward, a start before the axis still takes its first element, if it has one.
+  if (!forward && start != -1) first = symbols.max(first, symbols.min(0, size - 1));
+  const Dim last = clamped_position(builder, end, size, low);
+  return {first, symbols.max(forward ? last - first : first - last, 0)};
 }
 
 void slice_axis(Builder& builder, SliceOf& slice, size_t axis, const Dim& size, const Dim& start,
-                const Dim& end, int64_t step) {
-  if (step == 0) fail(ErrorCode::kModel, "a step is 0");
+                const Dim& end, const Dim& step) {
   const Symbols& symbols = builder.symbols();
-  const int64_t direction = step > 0 ? 1 : -1;
-  const int64_t low = step > 0 ? 0 : -1;
-  Dim first = clamped_position(builder, start, size, low);
-  // Going backward, a start before the axis still takes its first element, if it has one.
-  if (step < 0 && start != -1) first = symbols.max(first, symbols.min(0, size - 1));
-  const Dim last = clamped_position(builder, end, size, low);
   const Dim length = step_length(symbols, step, size);
-  const Dim distance = symbols.max((last - first) * direction, 0);
-  slice.take(axis, first, ceil_div(distance, length), length * direction);
+  builder.require_at_least(length, 1, "a step is 0");
+  // 1 or 0. If only the run can tell which, it selects one of the two stretches.
+  const Dim forward = symbols.min(symbols.max(step, 0), 1);
+  const Stretch ahead = forward == 0 ? Stretch() : stretch_of(builder, size, start, end, true);
+  const Stretch back = forward == 1 ? Stretch() : stretch_of(builder, size, start, end, false);
+  const Dim backward = 1 - forward;
+  slice.take(axis, forward * ahead.first + backward * back.first,
+             ceil_div(forward * ahead.distance + backward * back.distance, length),
+             length * (forward - backward));
 }
 
 Values expand(Builder& builder, const SourceNode& source) {
@@ -56,7 +72,8 @@ Values expand(Builder& builder, const SourceNode& source) {
   const size_t count = starts.size();
   const auto axes =
       normalize_axes(integers_or(source.attributes, "axes", all_axes(count)), input->rank());
-  const auto steps = integers_or(source.attributes, "steps", std::vector<int64_t>(count, 1));
+  const Dims steps =
+      source.attributes.has("steps") ? source.attributes.dims("steps") : Dims(count, 1);
   check_count(ends.size(), count, "ends");
   check_count(axes.size(), count, "axes");
   check_count(steps.size(), count, "steps");
@@ -77,7 +94,7 @@ void define_slice(OpSet& ops) {
       .attributes = {{.name = "starts", .input = 1, .symbolic = true},
                      {.name = "ends", .input = 2, .symbolic = true},
                      {.name = "axes", .role = Role::kAxes, .input = 3},
-                     {.name = "steps", .input = 4}},
+                     {.name = "steps", .input = 4, .symbolic = true}},
       .profile = view_profile("Takes a range of positions along some axes."),
       .expand = expand,
   });

@@ -1,3 +1,4 @@
+// Operators that update a copy of their data, where indices point.
 #include <algorithm>
 #include <cstring>
 #include <utility>
@@ -23,7 +24,7 @@ Reduction reduction_of(const Attributes& attributes) {
   fail(ErrorCode::kModel, "'reduction' must be none, add, mul, max, min or mean, not '{}'", name);
 }
 
-void infer(ShapeRule& rule) {
+void infer_updates(ShapeRule& rule, const Dims& expected) {
   const Value& data = rule.input(0);
   const Value& updates = rule.input(2);
   if (reduction_of(rule.attributes()) == Reduction::kMean) input_type(rule, 0, Types::kNumbers);
@@ -31,7 +32,6 @@ void infer(ShapeRule& rule) {
     fail(ErrorCode::kModel, "the data is {}, but the updates are {}", name_of(data.dtype),
          name_of(updates.dtype));
   }
-  const Dims expected = shape_of_blocks(rule, 0);
   if (updates.rank() != expected.size()) {
     fail(ErrorCode::kModel, "the updates must have rank {}, not {}", expected.size(),
          updates.rank());
@@ -41,6 +41,19 @@ void infer(ShapeRule& rule) {
                        "the updates do not have the shape that the indices select");
   }
   rule.set_output(0, data.dtype, data.shape);
+}
+
+void infer_nd(ShapeRule& rule) { infer_updates(rule, shape_of_blocks(rule, 0)); }
+
+void infer_elements(ShapeRule& rule) {
+  check_element_indices(rule);
+  infer_updates(rule, rule.input(1).shape);
+}
+
+Values expand_elements(Builder& builder, const SourceNode& source) {
+  Attributes attributes = source.attributes;
+  attributes.set("axis", axis_attribute(source, 0, required_input(source, 0)->rank()));
+  return {builder.add("ScatterElements", source.inputs, std::move(attributes))};
 }
 
 void replace_blocks(const Call& call, std::span<const int64_t> blocks, int64_t block_elements) {
@@ -90,19 +103,24 @@ void reduce_blocks(const Call& call, std::span<const int64_t> blocks, int64_t bl
   store(values, call.output());
 }
 
-void run(const Call& call) {
-  const TensorView& data = call.input(0);
-  const TensorView& indices = call.input(1);
-  const std::span<const int64_t> blocks = load_blocks(call, indices, data.shape, 0);
-  const int64_t block_elements = data.shape.elements(indices.shape.back(), data.shape.rank());
+void update_blocks(const Call& call, std::span<const int64_t> blocks, int64_t block_elements) {
   const Reduction reduction = reduction_of(call.attributes);
   if (reduction == Reduction::kNone) return replace_blocks(call, blocks, block_elements);
-  with_wide_type(data.dtype, [&]<typename Wide>(Wide) {
+  with_wide_type(call.input(0).dtype, [&]<typename Wide>(Wide) {
     reduce_blocks<Wide>(call, blocks, block_elements, reduction);
   });
 }
 
-Access access(const Node& node, size_t input, size_t axis) {
+void run_nd(const Call& call) {
+  const Shape& data = call.input(0).shape;
+  const TensorView& indices = call.input(1);
+  update_blocks(call, load_blocks(call, indices, data, 0),
+                data.elements(indices.shape.back(), data.rank()));
+}
+
+void run_elements(const Call& call) { update_blocks(call, load_element_offsets(call), 1); }
+
+Access access_nd(const Node& node, size_t input, size_t axis) {
   if (input == 0) return Access::same(axis);
   const Value& indices = *node.inputs[1];
   const size_t depth = indices.shape.back().evaluate({});
@@ -110,21 +128,41 @@ Access access(const Node& node, size_t input, size_t axis) {
   return Access::same(indices.rank() - 1 + axis - depth);
 }
 
+// Not kDataMovement: a reduction computes with the elements.
+Profile profile(std::string_view summary, AccessRule access = nullptr) {
+  return {.preservation_classes = {Preservation::kRepresentation},
+          .access = access,
+          .possible_primitives = {"block_copy", "indexed_copy", "atomic_update"},
+          .pipeline = {"copy", "locate", "update"},
+          .summary = summary};
+}
+
 }  // namespace
 
-void define_scatter_nd(OpSet& ops) {
+void define_scatter(OpSet& ops) {
   ops.add({
       .name = "ScatterND",
       .inputs = {3, 3},
       .attributes = {{"reduction"}},
-      // Not kDataMovement: a reduction computes with the elements.
-      .profile = {.preservation_classes = {Preservation::kRepresentation},
-                  .access = access,
-                  .possible_primitives = {"block_copy", "indexed_copy", "atomic_update"},
-                  .pipeline = {"copy", "locate", "update"},
-                  .summary = "Updates the blocks that rows of indices name."},
-      .infer = infer,
-      .run = run,
+      .profile = profile("Updates the blocks that rows of indices name.", access_nd),
+      .infer = infer_nd,
+      .run = run_nd,
+  });
+  ops.add({
+      .name = "ScatterElements",
+      .inputs = {3, 3},
+      .attributes = {{"axis", Role::kAxes}, {"reduction"}},
+      .profile = profile("Updates one position along an axis for each index."),
+      .expand = expand_elements,
+      .infer = infer_elements,
+      .run = run_elements,
+  });
+  ops.add({
+      .name = "Scatter",
+      .inputs = {3, 3},
+      .attributes = {{"axis", Role::kAxes}},
+      .profile = profile("Replaces one position along an axis for each index."),
+      .expand = expand_elements,
   });
 }
 
