@@ -1,6 +1,7 @@
 // Passes trust profiles blindly, so each declaration is checked against the plain loop.
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <random>
 #include <set>
 
@@ -78,8 +79,9 @@ void add_families(std::vector<Example>& all) {
     if (op.name == "Where" || op.name == "Cast") continue;
     const bool logical =
         op.name == "And" || op.name == "Or" || op.name == "Xor" || op.name == "Not";
-    const DType dtype = logical ? DType::kBool : DType::kF32;
+    const DType dtype = logical ? DType::kBool : op.name.starts_with("Bit") ? kIndex : DType::kF32;
     all.push_back({op.name, {{{2, 3, 4}, dtype}}});
+    if (op.name == "BitShift") all.back().attributes.set("direction", "LEFT");
     if (op.inputs.max > 1) all.back().inputs.push_back({{3, 1}, dtype});
   }
 }
@@ -109,6 +111,8 @@ std::vector<Example> examples() {
       {"MatMul", {{{2, 3, 4}}, {{4}}}},
       {"CumSum", {{{2, 5}}}, {{"axis", Dims{1}}, {"exclusive", int64_t{1}}}},
       {"CumSum", {{{2, 5}}}, {{"axis", Dims{1}}, {"reverse", int64_t{1}}}},
+      {"CumProd", {{{2, 5}}}, {{"axis", Dims{1}}}},
+      {"LogCumSumExp", {{{2, 5}}}, axis_one},
       {"Softmax", {{{2, 3, 4}}}, axis_one},
       {"LogSoftmax", {{{2, 3, 4}}}, axis_one},
       {"LayerNormalization", {{{2, 3, 4}}, {{3, 4}}, {{4}}}, axis_one},
@@ -173,7 +177,8 @@ void check_readers(const Trial& trial, size_t input, int64_t element) {
   const Shape& shape = changed[input].shape;
   const Shape source = unravel(element, shape);
   for (size_t flat = 0; flat < after.size(); ++flat) {
-    if (after[flat] == before[flat]) continue;
+    if (after[flat] == before[flat] || (std::isnan(after[flat]) && std::isnan(before[flat])))
+      continue;
     const Shape target = unravel(static_cast<int64_t>(flat), trial.output.shape);
     for (size_t axis = 0; axis < target.rank(); ++axis) {
       const Access access = trial.node->access(input, axis);

@@ -75,8 +75,8 @@ Expr Expr::scalar(double number) const {
 Expr Expr::cast(DType dtype) const { return {*builder_, ops::cast(*builder_, value_, dtype)}; }
 
 Expr Expr::widened() const {
-  if (value_ == nullptr || !is_float(value_->dtype) || value_->dtype == DType::kF64) return *this;
-  return cast(DType::kF32);
+  if (value_ == nullptr || value_->dtype == DType::kF64) return *this;
+  return is_float(value_->dtype) || is_narrow_float(value_->dtype) ? cast(DType::kF32) : *this;
 }
 
 Expr Expr::reshape(Dims shape) const {

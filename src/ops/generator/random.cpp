@@ -105,7 +105,7 @@ Values expand_dropout(Builder& builder, const SourceNode& source) {
   const Expr input = inputs[0];
   const Expr training = inputs.optional(2);
   if (training == nullptr || training->scalar() == 0) {
-    if (source.output_count == 1) return {input};
+    if (!source.wants(1)) return {input};
     const DType mask_type = source.opset < 10 ? input->dtype : DType::kBool;
     return {input, Expr(builder, builder.scalar(mask_type, 1)).expand(input->shape)};
   }

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/strings.h"
 #include "ops/common/elements.h"
 #include "ops/common/expr.h"
 
@@ -40,6 +41,11 @@ bool precedes(const Element& a, const Element& b) {
   return a < b;
 }
 
+template <>
+bool precedes(const String& a, const String& b) {
+  return a.text() < b.text();
+}
+
 // Gives each row the position of the first that equals it. `order` gets sorted by row.
 template <typename Element>
 void find_firsts(const Element* elements, int64_t width, std::span<int64_t> order,
@@ -62,6 +68,10 @@ struct Groups {
         firsts(call.scratch.take<int64_t>(call.input(0).shape[0])) {
     const TensorView& rows = call.input(0);
     std::iota(order.begin(), order.end(), 0);
+    if (rows.dtype == DType::kString) {
+      find_firsts(rows.as<const String>(), rows.shape[1], order, firsts);
+      return;
+    }
     with_wide_type(rows.dtype, [&]<typename Wide>(Wide) {
       find_firsts(load<Wide>(call, rows).data(), rows.shape[1], order, firsts);
     });

@@ -6,13 +6,7 @@
 namespace linnet::ops {
 namespace {
 
-void infer(ShapeRule& rule) {
-  const DType dtype = common_type(rule, Types::kNumbers);
-  if (!is_integer(dtype)) {
-    fail(ErrorCode::kModel, "input 0 is {}, but must be an integer type", name_of(dtype));
-  }
-  rule.set_output(0, dtype, broadcast_inputs(rule));
-}
+constexpr auto kIntegers = infer_same_type<Types::kIntegers>;
 
 template <typename Function>
 constexpr auto on_bits(Function /*function*/) {
@@ -29,7 +23,7 @@ bool shifts_left(const Attributes& attributes) {
 
 void infer_shift(ShapeRule& rule) {
   shifts_left(rule.attributes());
-  infer(rule);
+  kIntegers(rule);
 }
 
 // Seen as unsigned, a negative count is a huge one: both shift every bit out.
@@ -48,13 +42,13 @@ void run_shift(const Call& call) {
 
 void define_bitwise(OpSet& ops) {
   const std::initializer_list<PointwiseRow> rows = {
-      {"BitwiseAnd", 2, infer, "Keeps the bits that are set in both inputs.",
+      {"BitwiseAnd", 2, kIntegers, "Keeps the bits that are set in both inputs.",
        on_bits([](uint64_t a, uint64_t b) { return a & b; })},
-      {"BitwiseOr", 2, infer, "Keeps the bits that are set in either input.",
+      {"BitwiseOr", 2, kIntegers, "Keeps the bits that are set in either input.",
        on_bits([](uint64_t a, uint64_t b) { return a | b; })},
-      {"BitwiseXor", 2, infer, "Keeps the bits that are set in exactly one input.",
+      {"BitwiseXor", 2, kIntegers, "Keeps the bits that are set in exactly one input.",
        on_bits([](uint64_t a, uint64_t b) { return a ^ b; })},
-      {"BitwiseNot", 1, infer, "Flips every bit.", on_bits([](uint64_t x) { return ~x; })},
+      {"BitwiseNot", 1, kIntegers, "Flips every bit.", on_bits([](uint64_t x) { return ~x; })},
   };
   for (const PointwiseRow& row : rows) ops.add(pointwise(row));
 

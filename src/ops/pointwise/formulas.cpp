@@ -110,7 +110,7 @@ Values expand_shrink(Builder& builder, const SourceNode& source) {
 
 Values expand_is_inf(Builder& builder, const SourceNode& source) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  const Expr x = Inputs(builder, source)[0].require_float("input 0").widened();
+  const Expr x = Inputs(builder, source)[0].widened().require_float("input 0");
   const bool positive = source.attributes.integer("detect_positive", 1) != 0;
   const bool negative = source.attributes.integer("detect_negative", 1) != 0;
   if (positive && negative) return {x.apply("Abs").apply("Equal", x.scalar(kInfinity))};

@@ -45,7 +45,7 @@ void define_functions(OpSet& ops) {
        in_double([](double x) { return std::log1p(x); })},
       {"Erf", 1, infer_same_type<Types::kNumbers>, "Computes the error function.",
        in_double([](double x) { return std::erf(x); })},
-      {"IsNaN", 1, infer_predicate<Types::kFloats>, "Tells which elements are not a number.",
+      {"IsNaN", 1, infer_predicate<Types::kAllFloats>, "Tells which elements are not a number.",
        in_double([](double x) { return std::isnan(x); })},
   };
   for (const PointwiseRow& row : rows) ops.add(pointwise(row));
