@@ -56,6 +56,12 @@ Expr Expr::require_integer(std::string_view what) const {
   return *this;
 }
 
+Expr Expr::require_below(const Dim& end, std::string_view what) const {
+  return require_integer(what)
+      .cast(DType::kI64)
+      .apply("CheckRange", {{"end", Dims{end}}, {"what", std::string(what)}});
+}
+
 Expr Expr::apply(std::string_view op, Attributes attributes) const {
   return {*builder_, builder_->add(op, {value_}, std::move(attributes))};
 }
@@ -137,6 +143,11 @@ void Inputs::refuse(size_t index, std::string_view name) const {
   }
 }
 
+Expr add_from_source(Builder& builder, std::string_view op, Values inputs, Attributes attributes) {
+  const SourceNode source = {std::move(inputs), std::move(attributes)};
+  return {builder, builder.add_source(builder.ops().get(op), source)[0]};
+}
+
 Expr size_as_tensor(Builder& builder, const Dim& size) {
   const Attributes attributes = {
       {"values", Dims{size}}, {"shape", Dims()}, {"to", onnx_code(DType::kI64)}};
@@ -154,6 +165,11 @@ Dim tensor_as_size(const Expr& value, std::string_view what) {
   const Expr integer = number.cast(DType::kI64);
   if (integer->contents) return integer->contents->front();
   return integer.apply("ReadSizes")->contents->front();
+}
+
+const Dim& only_entry(const Attributes& attributes, std::string_view name) {
+  check_count(attributes.dims(name).size(), 1, name);
+  return attributes.dims(name)[0];
 }
 
 int64_t count_attribute(const Attributes& attributes, std::string_view name) {

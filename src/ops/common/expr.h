@@ -26,6 +26,8 @@ class Expr {
   Expr require_type(DType dtype, std::string_view what) const;
   Expr require_float(std::string_view what) const;
   Expr require_integer(std::string_view what) const;
+  // Each run checks that its integers are from 0 to end - 1. The result is int64.
+  Expr require_below(const Dim& end, std::string_view what) const;
 
   // An operator with this as its first input.
   Expr apply(std::string_view op, Attributes attributes = {}) const;
@@ -82,6 +84,9 @@ class Inputs {
   const SourceNode& source_;
 };
 
+// The first output of a node that is stated as in a file of the latest opset.
+Expr add_from_source(Builder& builder, std::string_view op, Values inputs, Attributes attributes);
+
 // An int64 scalar.
 Expr size_as_tensor(Builder& builder, const Dim& size);
 
@@ -90,6 +95,9 @@ Expr positions(Builder& builder, const Dim& count, size_t trailing_axes = 0);
 
 // The only element of `value`, truncated. If only the run can tell it, it becomes a symbol.
 Dim tensor_as_size(const Expr& value, std::string_view what);
+
+// An attribute that comes from a scalar input.
+const Dim& only_entry(const Attributes& attributes, std::string_view name);
 
 // An attribute that counts something, from 1 to kMaxStep.
 int64_t count_attribute(const Attributes& attributes, std::string_view name);

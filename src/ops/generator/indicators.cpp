@@ -44,8 +44,8 @@ Values expand_hardmax(Builder& builder, const SourceNode& source) {
     const std::span<const Dim> sizes = input->shape;
     x = input.reshape(joined(sizes_between(input->shape, 0, axis), {product(sizes.subspan(axis))}));
   }
-  const Values largest = builder.add_source(builder.ops().get("ArgMax"), {{x}, {{"axis", axis}}});
-  return {marks({builder, largest[0]}, axis, x.size(axis)).cast(x->dtype).reshape(input->shape)};
+  const Expr largest = add_from_source(builder, "ArgMax", {x}, {{"axis", axis}});
+  return {marks(largest, axis, x.size(axis)).cast(x->dtype).reshape(input->shape)};
 }
 
 }  // namespace

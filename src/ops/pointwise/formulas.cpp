@@ -23,8 +23,7 @@ Expr elu(const Expr& x, float alpha) { return x.apply("Elu", {{"alpha", alpha}})
 Expr sigmoid_gated(const Expr& x, double alpha) { return x * (x * alpha).apply("Sigmoid"); }
 
 Expr gelu(const Expr& x, std::string_view approximate) {
-  const SourceNode source = {{x}, {{"approximate", std::string(approximate)}}};
-  return {x.builder(), x.builder().add_source(x.builder().ops().get("Gelu"), source)[0]};
+  return add_from_source(x.builder(), "Gelu", {x}, {{"approximate", std::string(approximate)}});
 }
 
 Expr with_bias(const Expr& x, const Expr& bias) {
