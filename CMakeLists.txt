@@ -5,6 +5,7 @@ option(LINNET_TESTS "Build the unit tests" OFF)
 option(LINNET_APPS "Build the command line, with the hub client and speech" ON)
 
 include(cmake/Settings.cmake)
+include(cmake/Precompile.cmake)
 include(cmake/Layers.cmake)
 
 find_package(Threads REQUIRED)

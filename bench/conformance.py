@@ -82,7 +82,7 @@ def cause_of(message: str) -> str:
 
 def refusals_section(results: Results, verbose: bool) -> list[str]:
     groups = collections.defaultdict(list)
-    for name, detail in failures(results, [Verdict.REFUSED, Verdict.RANDOM]):
+    for name, detail in failures(results, [Verdict.REFUSED, Verdict.RANDOM, Verdict.DISPUTED]):
         groups[cause_of(detail)].append(name)
     lines = ["", "Not passed, by cause:"] if groups else []
     for cause, names in sorted(groups.items(), key=lambda group: (-len(group[1]), group[0])):

@@ -21,6 +21,14 @@ Value = NDArray[Any] | list["Value"] | None
 
 RANDOM_CAUSE = "the expected values come from NumPy's random stream"
 
+# Tests whose expected values contradict the specification. They never count as passed, and the
+# answer must be ONNX Runtime's.
+DISPUTED = {
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
+        "the expected averages count positions past the padding, unlike ONNX Runtime's"
+    ),
+}
+
 # ONNX's own runner allows bfloat16 two units in the last place, whatever the test says.
 BFLOAT16_RTOL = 2**-6
 
@@ -29,6 +37,7 @@ class Verdict(enum.StrEnum):
     PASSED = "passed"
     REFUSED = "refused"
     RANDOM = "random"
+    DISPUTED = "disputed"
     WRONG = "wrong"
     CRASHED = "crashed"
     HUNG = "hung"
@@ -167,11 +176,13 @@ def _difference(actual: Value, expected: Value, case: Case) -> str:
     return ""
 
 
-def judge(case: Case, graph: onnx.GraphProto, outputs: Sequence[Value]) -> Outcome:
+def judge(
+    case: Case, graph: onnx.GraphProto, outputs: Sequence[Value], expected: Sequence[Value]
+) -> Outcome:
     """Types, shapes, integers and strings must be equal, and floats within the test's tolerance."""
-    for port, ours, theirs in zip(
-        graph.output, outputs, case.values("output", graph.output), strict=True
-    ):
+    for port, ours, theirs in zip(graph.output, outputs, expected, strict=True):
         if difference := _difference(ours, theirs, case):
             return Outcome(Verdict.WRONG, f"'{port.name}': {difference}")
+    if case.name in DISPUTED:
+        return Outcome(Verdict.DISPUTED, DISPUTED[case.name])
     return Outcome(Verdict.RANDOM, RANDOM_CAUSE) if case.is_random else Outcome(Verdict.PASSED)

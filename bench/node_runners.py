@@ -72,7 +72,7 @@ def run_linnet(case: Case, device: str) -> Outcome:
             outputs = _read_outputs(Path(folder), graph)
         except Exception as error:  # each reader has exceptions of its own
             return Outcome(Verdict.WRONG, f"an output cannot be read: {error}")
-    return node_cases.judge(case, graph, outputs)
+    return node_cases.judge(case, graph, outputs, _expected_outputs(case))
 
 
 def linnet_outcomes(cases: Sequence[Case], device: str) -> dict[str, Outcome]:
@@ -141,19 +141,29 @@ def _run_on_raw_bytes(session: Any, inputs: dict[str, Any]) -> list[Value]:
     return outputs
 
 
-def _run_peer_on(case: Case, model: onnx.ModelProto) -> Outcome:
+def _peer_outputs(case: Case, model: onnx.ModelProto) -> list[Value]:
     graph = model.graph
     values = case.values("input", graph.input)
     inputs = {port.name: value for port, value in zip(graph.input, values, strict=True)}
+    session = _peer_session(model)
+    if any(map(_numpy_lacks, [*graph.input, *graph.output])):
+        return _run_on_raw_bytes(session, inputs)
+    return list(session.run(None, inputs))
+
+
+def _expected_outputs(case: Case) -> list[Value]:
+    model = case.model()
+    if case.name in node_cases.DISPUTED:
+        return _peer_outputs(case, model)
+    return case.values("output", model.graph.output)
+
+
+def _run_peer_on(case: Case, model: onnx.ModelProto) -> Outcome:
     try:
-        session = _peer_session(model)
-        if any(map(_numpy_lacks, [*graph.input, *graph.output])):
-            outputs = _run_on_raw_bytes(session, inputs)
-        else:
-            outputs = session.run(None, inputs)
+        outputs = _peer_outputs(case, model)
     except Exception as error:  # ONNX Runtime's exceptions have no other base
         return Outcome(Verdict.REFUSED, " ".join(str(error).split()))
-    return node_cases.judge(case, graph, outputs)
+    return node_cases.judge(case, model.graph, outputs, _expected_outputs(case))
 
 
 def _run_peer(case: Case) -> Outcome:

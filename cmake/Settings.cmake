@@ -28,4 +28,8 @@ if(LINNET_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # Relative paths let every checkout share one cache.
   set(CMAKE_CXX_COMPILER_LAUNCHER
       env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${LINNET_CCACHE})
+  if(LINNET_PRECOMPILE)
+    # ccache refuses precompiled headers without this.
+    list(INSERT CMAKE_CXX_COMPILER_LAUNCHER 1 CCACHE_SLOPPINESS=pch_defines,time_macros)
+  endif()
 endif()

@@ -4,8 +4,10 @@ import functools
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,11 +16,14 @@ import layering
 
 CLANG_TIDY = "clang-tidy-19"
 
+# clang cannot read what g++ has precompiled, and without it a missing #include shows.
+PRECOMPILED = re.compile(r""" -W(no-error=)?invalid-pch| -include ("[^"]*|\S*)/cmake_pch\.hxx"?""")
+
 
 @dataclass(frozen=True)
 class Unit:
     source: Path
-    flags: tuple[str, ...]
+    flags: tuple[str, ...]  # the compiler's whole command line
 
     @functools.cached_property
     def files(self) -> set[Path]:
@@ -48,7 +53,8 @@ def read_units(build: Path) -> dict[Path, Unit]:
     units = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source = Path(entry["file"]).resolve()
-        flags = (flag for flag in shlex.split(entry["command"]) if flag != "-Werror")
+        command = PRECOMPILED.sub("", entry["command"])
+        flags = (flag for flag in shlex.split(command) if flag != "-Werror")
         units[source] = Unit(source, tuple(flags))
     return units
 
@@ -68,6 +74,14 @@ def select(units: dict[Path, Unit], files: list[Path]) -> tuple[list[Unit], list
     return chosen, unused
 
 
+def run_clang_tidy(unit: Unit, build: Path) -> subprocess.CompletedProcess[str]:
+    entry = {"directory": str(build), "file": str(unit.source), "arguments": unit.flags}
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "compile_commands.json").write_text(json.dumps([entry]))
+        command = [CLANG_TIDY, "--quiet", f"-p={folder}", str(unit.source)]
+        return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
 def check(root: Path, files: list[Path], stamps: Path, *, afresh: bool) -> bool:
     build = root / "build"
     units, unused = select(read_units(build), files)
@@ -82,8 +96,7 @@ def check(root: Path, files: list[Path], stamps: Path, *, afresh: bool) -> bool:
     stamps.mkdir(parents=True, exist_ok=True)
 
     def run(unit: Unit, stamp: Path) -> bool:
-        command = [CLANG_TIDY, "--quiet", f"-p={build}", "--extra-arg=-Wno-error", str(unit.source)]
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        result = run_clang_tidy(unit, build)
         if result.returncode != 0:
             print(result.stdout or result.stderr, end="")
             stamp.unlink(missing_ok=True)

@@ -4,6 +4,7 @@ add_library(linnet_test_support STATIC support/onnx_writer.cpp support/test_grap
 target_include_directories(linnet_test_support SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_include_directories(linnet_test_support PUBLIC .)
 target_link_libraries(linnet_test_support PUBLIC linnet_engine GTest::gmock)
+linnet_precompile(linnet_test_support testing)
 
 # tests/ mirrors src/: a layer that is built brings its tests.
 foreach(folder IN LISTS folders)

@@ -6,4 +6,5 @@ add_executable(linnet ${sources})
 target_compile_definitions(linnet PRIVATE LINNET_VERSION="${PROJECT_VERSION}")
 target_link_libraries(linnet PRIVATE linnet_engine linnet_hub linnet_speech CLI11::CLI11
                                      nlohmann_json::nlohmann_json)
+linnet_precompile(linnet standard)
 add_dependencies(linnet linnet-espeak)
