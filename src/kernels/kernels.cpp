@@ -15,6 +15,7 @@ void add_all(KernelTable& table) {
   add_toom_cook(table);
   add_pointwise(table);
   add_normalizations(table);
+  add_axes(table);
   add_noise(table);
   add_copies(table);
 }

@@ -7,6 +7,7 @@
 
 #include "base/noise.h"
 #include "base/range.h"
+#include "kernels/axes.h"
 #include "kernels/isa.h"
 #include "kernels/pointwise_program.h"
 
@@ -124,6 +125,16 @@ struct KernelTable {
   void (*softmax)(const float* source, int64_t rows, int64_t columns, float* target) = nullptr;
   void (*normalize)(const float* source, int64_t rows, int64_t columns, bool centered,
                     float epsilon, const float* scale, const float* shift, float* target) = nullptr;
+
+  // Gives one result for each column. Squares are taken round `centres`, unless that is null.
+  void (*fold_columns)(Fold fold, const Columns& source, const float* centres,
+                       float* target) = nullptr;
+  // `target` has the source's stride.
+  void (*softmax_columns)(const Columns& source, bool logarithm, float* target) = nullptr;
+  // The rows are dense, and `terms` has an entry for each column.
+  void (*standardize)(const float* source, int64_t rows, int64_t columns,
+                      const Standardization& terms, float* target) = nullptr;
+  void (*resample)(const float* source, const Resampling& filter, float* target) = nullptr;
 
   // target[i] = mean + scale * normal_noise(key, positions.begin + i).
   void (*normal_noise)(NoiseKey key, Range positions, float mean, float scale,

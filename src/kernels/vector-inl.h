@@ -43,6 +43,7 @@ void add_staging(KernelTable& table);
 void add_toom_cook(KernelTable& table);
 void add_pointwise(KernelTable& table);
 void add_normalizations(KernelTable& table);
+void add_axes(KernelTable& table);
 void add_noise(KernelTable& table);
 void add_copies(KernelTable& table);
 

@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <chrono>
 
+#include "backends/cpu/axis_kernels.h"
 #include "backends/cpu/lowering.h"
-
-#include "runtime/loop_kernel.h"
 
 namespace linnet {
 namespace {
@@ -27,7 +26,7 @@ class CpuLimits : public FusionLimits {
   bool hosts(const Node& node) const override {
     return is_float32(node.output()) && std::ranges::all_of(node.inputs, is_float32) &&
            (cpu::is_tuned_convolution(node) || cpu::is_tuned_matmul(node) ||
-            cpu::is_tuned_row_reduction(node));
+            cpu::is_tuned_row_reduction(node) || cpu::is_tuned_group_normalization(node));
   }
 
   // These map zero to zero, so it does not matter that the kernels pad first.
@@ -69,13 +68,15 @@ class CpuBackend : public Backend {
     }
     const Node& node = *nodes.front();
     if (!node.region) {
-      return cpu::is_tuned_noise(node) ? cpu::lower_noise(node, table_) : compile_loop(node);
+      return cpu::is_tuned_noise(node) ? cpu::lower_noise(node, table_)
+                                       : cpu::lower_unfused(node, table_);
     }
     const OpDef* core = node.region->core;
     if (core == nullptr || is_convolution(core)) {
       cpu::CompiledRows rows = lower_rows(node, weights);
       return {std::move(rows.kernel), std::move(rows.inputs)};
     }
+    if (core->name == "GroupNormalization") return cpu::lower_group_normalization(node, table_);
     return core->name == "MatMul" ? cpu::lower_matmul(node, table_, weights)
                                   : cpu::lower_row_reduction(node, table_);
   }
