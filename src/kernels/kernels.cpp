@@ -11,6 +11,7 @@ namespace linnet::kernels::HWY_NAMESPACE {
 
 void add_all(KernelTable& table) {
   add_products(table);
+  add_recurrent(table);
   add_staging(table);
   add_toom_cook(table);
   add_pointwise(table);

@@ -10,6 +10,7 @@
 #include "kernels/axes.h"
 #include "kernels/isa.h"
 #include "kernels/pointwise_program.h"
+#include "kernels/recurrent.h"
 
 namespace linnet::kernels {
 
@@ -142,6 +143,8 @@ struct KernelTable {
 
   // Does nothing but independent multiply-adds in registers, and returns how many flops that was.
   double (*spin_multiply_adds)(int64_t rounds) = nullptr;
+
+  RecurrentKernels recurrent;
 };
 
 // `isa` must be one of supported_isas().

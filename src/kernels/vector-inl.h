@@ -39,6 +39,7 @@ constexpr int kTileRows = kHas32Registers ? 12 : (HWY_TARGET == HWY_AVX2 ? 6 : 5
 
 // Each kernel file adds its own.
 void add_products(KernelTable& table);
+void add_recurrent(KernelTable& table);
 void add_staging(KernelTable& table);
 void add_toom_cook(KernelTable& table);
 void add_pointwise(KernelTable& table);

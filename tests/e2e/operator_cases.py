@@ -1,7 +1,7 @@
 """Builds small models, and compares `linnet run` with ONNX Runtime on both devices."""
 
 import numpy as np
-from onnx import helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 from support import reference_session, run_model
 
@@ -27,6 +27,7 @@ class Case:
         self.opset = opset
         self.random = np.random.default_rng(0)
         self.inputs, self.makers, self.nodes, self.constants = [], {}, [], []
+        self.floats = set()  # outputs whose type ONNX Runtime cannot infer
 
     def input(self, *shape, dtype=np.float32, make=None):
         """`make` gives the elements for a value of n; they are random without it."""
@@ -44,7 +45,13 @@ class Case:
     def weights(self, *shape):
         return self.random.uniform(-1, 1, shape).astype(np.float32)
 
+    def given(self, value, dtype=np.int64):
+        """An input that always has these elements, which Linnet cannot know when it compiles."""
+        return self.input(*np.shape(value), dtype=dtype, make=lambda _: value)
+
     def name_of(self, operand):
+        if operand is None:
+            return ""
         if isinstance(operand, str):
             return operand
         name = f"c{len(self.constants)}"
@@ -52,19 +59,33 @@ class Case:
         return name
 
     def __call__(self, op, *operands, outputs=1, **attributes):
-        """Adds a node. An operand is a name, or the elements of a constant."""
+        """Adds a node. An operand is a name, None to leave it out, or a constant's elements."""
         names = [f"v{len(self.nodes)}_{index}" for index in range(outputs)]
-        self.nodes.append(helper.make_node(op, map(self.name_of, operands), names, **attributes))
+        domain, _, op = op.rpartition(".")
+        operands = map(self.name_of, operands)
+        self.nodes.append(
+            helper.make_node(op, operands, names, domain=domain or None, **attributes)
+        )
         return names[0] if outputs == 1 else names
 
-    def check(self, outputs, lengths=(1, 2, 7)):
+    def model(self, outputs):
         results = [helper.make_empty_tensor_value_info(name) for name in outputs]
+        for result in results:
+            if result.name in self.floats:
+                result.type.tensor_type.elem_type = TensorProto.FLOAT
         graph = helper.make_graph(self.nodes, "case", self.inputs, results, self.constants)
-        opsets = [helper.make_opsetid("", self.opset)]
-        model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
-        session = reference_session(model)
+        opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("com.microsoft", 1)]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=10)
+
+    def inputs_for(self, n):
+        return {name: make(n) for name, make in self.makers.items()}
+
+    def check(self, outputs, lengths=(1, 2, 7), oracle=reference_session):
+        """`oracle` may be onnx's ReferenceEvaluator, for what ONNX Runtime does not run."""
+        model = self.model(outputs)
+        session = oracle(model)
         for n in lengths:
-            inputs = {name: make(n) for name, make in self.makers.items()}
+            inputs = self.inputs_for(n)
             expected = session.run(None, inputs)
             for device in DEVICES:
                 actual = run_model(model, inputs, "--device", device)

@@ -90,6 +90,97 @@ TEST_F(Errors, Convolutions) {
   }
 }
 
+TEST_F(Errors, Einsum) {
+  Value* x = input({2, 3});
+  const auto refuses = [&](const char* equation, const Values& inputs, std::string_view words) {
+    expect_refused("Einsum", inputs, {{"equation", equation}}, words);
+  };
+  refuses("ij,jk", {x}, "one term for each of the 1 inputs");
+  refuses("ijk", {x}, "does not fit an input of rank 2");
+  refuses("i1", {x}, "only letters and one ellipsis");
+  refuses("...i...", {x}, "only letters and one ellipsis");
+  refuses("i\xff", {x}, "only letters and one ellipsis");
+  refuses("ij->ik", {x}, "one that no input has");
+  refuses("ij->ii", {x}, "repeats a letter");
+  refuses("ii", {x}, "differ in size");
+  refuses("ij,jk", {x, x}, "differ in size");
+}
+
+TEST_F(Errors, RepeatsAndMarks) {
+  Value* x = input({2, 3});
+  expect_refused("Tile", {x}, {{"repeats", Dims{-1, 1}}}, "is negative");
+  expect_refused("Tile", {x}, {{"repeats", Dims{1, kHuge}}}, "overflows");
+  expect_refused("Trilu", {input({3})}, {}, "rank 2 or more");
+  expect_refused("OneHot", {x, integers({}, {-1}), input({2})}, {}, "the depth is negative");
+  expect_refused("OneHot", {x, integers({}, {2}), input({3})}, {}, "the values has the wrong size");
+  expect_refused("Det", {x}, {}, "not square");
+  expect_refused("TensorScatter", {x, x}, {}, "must not be that of the batch");
+  expect_refused("BitShift", {x, x}, {{"direction", "UP"}}, "not 'UP'");
+  expect_refused("Celu", {x}, {{"alpha", 0.0F}}, "must not be 0");
+}
+
+TEST_F(Errors, Attention) {
+  Value* heads = input({1, 4, 5, 8});
+  Value* packed = input({1, 5, 32});
+  Value* three = input({1, 3, 5, 8});
+  expect_refused("Attention", {packed, packed, packed}, {}, "'q_num_heads' is required");
+  expect_refused("Attention", {packed, packed, packed}, {{"q_num_heads", int64_t{0}}}, "from 1 to");
+  expect_refused("Attention", {packed, packed, packed}, {{"q_num_heads", int64_t{5}}},
+                 "does not divide");
+  expect_refused("Attention", {heads, three, three}, {}, "not a multiple of the key heads");
+  expect_refused("Attention", {heads, heads, heads, input({2, 5})}, {}, "does not broadcast");
+  expect_refused("Attention", {heads, heads, heads, nullptr, heads}, {}, "given together");
+  expect_refused("RotaryEmbedding", {heads, input({1, 5, 3}), input({1, 5, 3})}, {},
+                 "do not cover");
+  expect_refused("com.microsoft.Attention", {packed, input({32, 96})}, {{"do_rotary", int64_t{1}}},
+                 "'do_rotary' is supported only as 0");
+  expect_refused("com.microsoft.GroupQueryAttention", {packed}, {{"k_quant_type", "PER_TENSOR"}},
+                 "a quantised cache is not supported");
+}
+
+TEST_F(Errors, RecurrentLayers) {
+  const Values inputs = {input({4, 1, 3}), input({1, 2, 3}), input({1, 2, 2})};
+  using Names = std::vector<std::string>;
+  expect_refused("LSTM", inputs, {}, "axis 1 of 'W' has the wrong size");
+  expect_refused("RNN", inputs, {{"direction", "sideways"}}, "not 'sideways'");
+  expect_refused("RNN", inputs, {{"hidden_size", kHuge}}, "'hidden_size' must be from 1");
+  expect_refused("RNN", inputs, {{"activations", Names{"Gelu"}}}, "'Gelu' is unknown");
+  expect_refused("RNN", inputs, {{"activations", Names(3, "Tanh")}}, "must have length 1, not 3");
+  expect_refused("RNN", inputs, {{"clip", -1.0F}}, "'clip' must be positive");
+}
+
+TEST_F(Errors, Signals) {
+  Value* signal = input({1, 8, 1});
+  expect_refused("DFT", {input({1, 8, 3})}, {}, "must have size 1 or 2");
+  expect_refused("DFT", {signal}, {{"axis", Dims{-1}}}, "must not be the last");
+  expect_refused("DFT", {signal}, {{"dft_length", Dims{kHuge}}}, "longer than the limit");
+  expect_refused("DFT", {input({1, 8, 2})}, {{"onesided", int64_t{1}}}, "takes real numbers");
+  expect_refused("STFT", {signal}, {{"frame_step", Dims{0}}}, "must be positive");
+  expect_refused("STFT", {signal, input({9})}, {{"frame_step", Dims{1}}}, "shorter than one frame");
+}
+
+TEST(BadData, LengthsAndPositionsOutOfRange) {
+  const Tensor cube = Tensor::floats({1, 1, 1}, {1});
+  const Tensor row = Tensor::floats({1, 2}, {1, 2});
+  for (const int64_t bad : {int64_t{-1}, int64_t{3}, kHuge}) {
+    const Tensor list = Tensor::integers({1}, {bad});
+    const Tensor matrix = Tensor::integers({1, 1}, {bad});
+    const auto says = [bad](const std::string& message, std::string_view words) {
+      EXPECT_EQ(message, fmt::format(fmt::runtime(words), bad));
+    };
+    says(error_in_run("NegativeLogLikelihoodLoss", {row, list}),
+         "a label must be from 0 to 1, not {}");
+    says(error_in_run("ReverseSequence", {Tensor::floats({2, 1}, {1, 2}), list}),
+         "the length {} is not from 0 to 2");
+    says(error_in_run("TensorScatter", {cube, cube, list}),
+         "1 positions from index {} do not fit a cache of 1");
+    says(error_in_run("RNN", {cube, cube, cube, row, list}),
+         "a sequence's length must be from 0 to 1, not {}");
+    says(error_in_run("GroupedMatMul", {Tensor::floats({1, 1}, {1}), cube, matrix}),
+         "index {} is out of range for 1 groups");
+  }
+}
+
 TEST(BadData, IndicesOutOfRange) {
   const Tensor data = Tensor::floats({3}, {1, 2, 3});
   for (const int64_t index : {int64_t{3}, int64_t{-4}, kHuge, -kHuge - 1}) {
@@ -99,6 +190,7 @@ TEST(BadData, IndicesOutOfRange) {
     const Tensor rows = Tensor::integers({1, 1}, {index});
     EXPECT_EQ(error_in_run("Gather", {data, list}), expected);
     EXPECT_EQ(error_in_run("GatherElements", {data, list}), expected);
+    EXPECT_EQ(error_in_run("ScatterElements", {data, list, Tensor::floats({1}, {0})}), expected);
     EXPECT_EQ(error_in_run("GatherND", {data, rows}), expected);
     EXPECT_EQ(error_in_run("ScatterND", {data, rows, Tensor::floats({1}, {0})}), expected);
   }

@@ -67,6 +67,7 @@ class CpuBackend : public Backend {
       return cpu::lower_chain(nodes, std::move(members));
     }
     const Node& node = *nodes.front();
+    if (cpu::is_tuned_recurrence(node)) return cpu::lower_recurrence(node, table_, weights);
     if (!node.region) {
       return cpu::is_tuned_noise(node) ? cpu::lower_noise(node, table_)
                                        : cpu::lower_unfused(node, table_);

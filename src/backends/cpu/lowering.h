@@ -24,6 +24,11 @@ CompiledKernel lower_row_reduction(const Node& region, const kernels::KernelTabl
 bool is_tuned_noise(const Node& node);
 CompiledKernel lower_noise(const Node& node, const kernels::KernelTable& table);
 
+// With the usual activations, and neither clipping nor peepholes.
+bool is_tuned_recurrence(const Node& node);
+CompiledKernel lower_recurrence(const Node& node, const kernels::KernelTable& table,
+                                Arena& weights);
+
 // `kernels` are those of the members.
 CompiledKernel lower_chain(std::span<Node* const> members, std::vector<CompiledRows> kernels);
 

@@ -29,14 +29,11 @@ enum class Cell : uint8_t {
   kLstm,
 };
 
-// The other attributes are `reverse`, for the first direction; `input_forget`; `clip`; and, only
-// where they are not the usual ones, `activations` with an entry of `alphas` and `betas` for each.
+// The other attributes are `reverse`, for the first direction (a second always runs backward);
+// `input_forget`; `clip`; and, only where they are not the usual ones, `activations` with an entry
+// of `alphas` and `betas` for each.
 inline Cell cell_of(const Attributes& attributes) {
   return static_cast<Cell>(attributes.integer("cell"));
-}
-
-inline bool runs_backward(const Attributes& attributes, int64_t direction) {
-  return direction == 1 || attributes.integer("reverse") != 0;
 }
 
 }  // namespace linnet::ops::recurrence

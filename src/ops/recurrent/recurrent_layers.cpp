@@ -310,7 +310,7 @@ void run(const Call& call) {
 
   for (int64_t direction = 0; direction < directions; ++direction) {
     const Stepper stepper(call, direction, weights, extra);
-    const bool backward = recurrence::runs_backward(call.attributes, direction);
+    const bool backward = direction == 1 || call.attributes.integer("reverse") != 0;
     for (int64_t item = 0; item < batch; ++item) {
       const int64_t length =
           call.has_input(kLengths) ? call.input(kLengths).as<int64_t>()[item] : shape[0];
