@@ -55,6 +55,12 @@ std::u32string composed(std::u32string_view text) { return normalized(text, UTF8
 
 std::u32string decomposed(std::u32string_view text) { return normalized(text, UTF8PROC_DECOMPOSE); }
 
+bool is_utf8(std::string_view text) { return to_utf8(from_utf8(text)).size() == text.size(); }
+
+std::string_view general_category(char32_t c) {
+  return utf8proc_category_string(static_cast<int32_t>(c));
+}
+
 bool is_code_point(char32_t c) { return utf8proc_codepoint_valid(static_cast<int32_t>(c)); }
 
 bool is_space(char32_t c) { return in_categories(c, UTF8PROC_CATEGORY_ZS, UTF8PROC_CATEGORY_CC); }

@@ -12,6 +12,9 @@ std::u32string from_utf8(std::string_view text);  // drops bytes that are not UT
 std::u32string composed(std::u32string_view text);    // NFC
 std::u32string decomposed(std::u32string_view text);  // NFD
 
+bool is_utf8(std::string_view text);
+
+std::string_view general_category(char32_t c);  // "Lu", "Nd"
 bool is_code_point(char32_t c);
 bool is_space(char32_t c);  // of any width, or a control character
 bool is_letter_or_digit(char32_t c);

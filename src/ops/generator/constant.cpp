@@ -1,4 +1,5 @@
-#include "ops/common/operator.h"
+#include "base/strings.h"
+#include "ops/common/lookup.h"
 
 namespace linnet::ops {
 namespace {
@@ -22,6 +23,12 @@ Constant value_of(const Attributes& attributes) {
     const std::vector<int64_t> values = attributes.integers("value_ints");
     return Constant(Tensor::integers({std::ssize(values)}, values));
   }
+  if (attributes.has("value_string")) {
+    String string = String::of(attributes.text("value_string", ""));
+    return Constant(Tensor::copy_of({DType::kString, {}, &string}));
+  }
+  if (attributes.has("value_strings"))
+    return Constant(string_tensor(attributes.texts("value_strings")));
   return attributes.tensor("value");
 }
 
@@ -35,7 +42,13 @@ void define_constant(OpSet& ops) {
   ops.add({
       .name = "Constant",
       .inputs = {0, 0},
-      .attributes = {{"value"}, {"value_float"}, {"value_floats"}, {"value_int"}, {"value_ints"}},
+      .attributes = {{"value"},
+                     {"value_float"},
+                     {"value_floats"},
+                     {"value_int"},
+                     {"value_ints"},
+                     {"value_string"},
+                     {"value_strings"}},
       .profile = generator_profile("Gives a tensor that is stored in the model."),
       .expand = expand,
   });

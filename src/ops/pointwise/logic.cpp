@@ -1,4 +1,5 @@
 // Comparisons, and operators on their results.
+#include "base/strings.h"
 #include "ops/common/pointwise.h"
 
 namespace linnet::ops {
@@ -9,6 +10,15 @@ SymbolicResult at_least(const Dim& a, const Dim& b, int64_t margin, const Symbol
   if (symbols.proves_at_least(a, b + margin)) return 1;
   if (symbols.proves_at_least(b + margin, a + 1)) return 0;
   return {};
+}
+
+void run_equal(const Call& call) {
+  if (call.input(0).dtype != DType::kString) {
+    return in_wide_type([](auto a, auto b) { return a == b; })(call);
+  }
+  const auto* a = broadcast_to(call, call.input(0), call.output().shape).as<const String>();
+  const auto* b = broadcast_to(call, call.input(1), call.output().shape).as<const String>();
+  for (uint8_t& equal : call.output().span<uint8_t>()) equal = a++->text() == b++->text();
 }
 
 SymbolicResult symbolic_equal(Operands x, const Node& /*node*/, const Symbols& symbols) {
@@ -40,8 +50,7 @@ void define_logic(OpSet& ops) {
   constexpr auto kOrdered = infer_predicate<Types::kNumbers>;
   constexpr auto kBools = infer_predicate<Types::kBool>;
   const std::initializer_list<PointwiseRow> rows = {
-      {"Equal", 2, infer_predicate<Types::kAny>, "Tells where a == b.",
-       in_wide_type([](auto a, auto b) { return a == b; }), symbolic_equal},
+      {"Equal", 2, infer_predicate<Types::kAny>, "Tells where a == b.", run_equal, symbolic_equal},
       {"Less", 2, kOrdered, "Tells where a < b.",
        in_wide_type([](auto a, auto b) { return a < b; }), symbolic_order<1, 1>},
       {"LessOrEqual", 2, kOrdered, "Tells where a <= b.",
