@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <cctype>
-#include <vector>
 
 #include "base/mapped_file.h"
-#include "base/packing.h"
 #include "base/strings.h"
 #include "formats/npy.h"
 #include "formats/onnx/tensors.h"
@@ -103,12 +101,12 @@ std::string_view tensor_file_extension(DType dtype) { return npy_holds(dtype) ? 
 void write_tensor_file(OutputFile& file, const std::filesystem::path& path,
                        const NamedTensor& named) {
   const TensorView& tensor = named.tensor;
-  file.write(tensor_file_header(path, named));
-  if (tensor.dtype == DType::kString) return;
-  if (bits_of(tensor.dtype) >= 8) return file.write(std::span(tensor.bytes(), tensor.byte_size()));
-  std::vector<std::byte> packed(packed_bytes(tensor.dtype, tensor.elements()));
-  pack_elements(tensor.dtype, tensor.data, packed.data(), tensor.elements());
-  file.write(std::span(packed));
+  const std::string header = tensor_file_header(path, named);
+  // Only a .pb file holds elements that are packed, and strings are all in its header.
+  if (tensor.dtype == DType::kString) return file.write(header);
+  if (bits_of(tensor.dtype) < 8) return file.write(onnx::tensor_proto(named));
+  file.write(header);
+  file.write(std::span(tensor.bytes(), tensor.byte_size()));
 }
 
 std::string tensor_file_header(const std::filesystem::path& path, const NamedTensor& named) {

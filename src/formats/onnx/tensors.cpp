@@ -202,4 +202,17 @@ std::string tensor_proto_header(const NamedTensor& named) {
   return header;
 }
 
+std::string tensor_proto(const NamedTensor& named) {
+  const TensorView& tensor = named.tensor;
+  std::string message = tensor_proto_header(named);
+  const size_t start = message.size();
+  message.resize(start + stored_bytes(tensor));
+  if (is_packed(tensor.dtype)) {
+    pack_elements(tensor.dtype, tensor.data, message.data() + start, tensor.elements());
+  } else {
+    std::copy_n(tensor.as<char>(), stored_bytes(tensor), message.data() + start);
+  }
+  return message;
+}
+
 }  // namespace linnet::onnx

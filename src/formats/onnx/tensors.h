@@ -39,4 +39,7 @@ class TensorReader {
 // than a byte. That of a string tensor is complete as it is.
 std::string tensor_proto_header(const NamedTensor& named);
 
+// The whole message, to nest in another.
+std::string tensor_proto(const NamedTensor& named);
+
 }  // namespace linnet::onnx
