@@ -2,12 +2,15 @@
 
 #include "base/buffer.h"
 #include "passes/passes.h"
+#include "passes/precision.h"
 
 namespace linnet {
 
 void optimize(Graph& graph, const Backend& backend, Tiling tiling) {
   const FusionLimits* limits = backend.fusion_limits();
   if (limits == nullptr) return;
+  passes::widen_halves(graph);
+  passes::lower_quantization(graph);
   passes::simplify(graph);
   passes::raise_idioms(graph);
   passes::fold_into_weights(graph);
