@@ -115,6 +115,45 @@ void fold_columns(Fold fold, const Columns& source, const float* centres, float*
   kFolds[static_cast<size_t>(fold)](source, centres, target);
 }
 
+HWY_INLINE auto matches(Vec x, Vec wanted) { return hn::Or(hn::Eq(x, wanted), hn::IsNaN(x)); }
+
+int64_t find_in_run(const float* data, int64_t length, float wanted, bool last) {
+  const auto absent_from = [&](int64_t i) {
+    return hn::AllFalse(kFloats, matches(load(data + i), splat(wanted)));
+  };
+  int64_t i = last ? length - 1 : 0;
+  if (last) {
+    while (i >= kLanes && absent_from(i + 1 - kLanes)) i -= kLanes;
+  } else {
+    while (i + kLanes < length && absent_from(i)) i += kLanes;
+  }
+  while (data[i] != wanted && !std::isnan(data[i])) i += last ? -1 : 1;
+  return i;
+}
+
+void find_in_columns(const Columns& source, const float* wanted, bool last, int64_t* rows) {
+  const auto [data, length, stride, columns] = source;
+  if (stride == 1) {
+    *rows = find_in_run(data, length, *wanted, last);
+    return;
+  }
+  const hn::RebindToSigned<Floats> integers;
+  for (int64_t first = 0; first < columns; first += kLanes) {
+    const int64_t count = std::min(columns - first, kLanes);
+    const Vec values = load_some(wanted + first, count);
+    auto found = hn::Zero(integers);
+    for (int64_t step = 0; step < length; ++step) {
+      const int64_t row = last ? step : length - 1 - step;
+      const auto match = matches(load_some(data + row * stride + first, count), values);
+      found = hn::IfThenElse(hn::RebindMask(integers, match),
+                             hn::Set(integers, static_cast<int32_t>(row)), found);
+    }
+    std::array<int32_t, kLanes> lanes;
+    hn::StoreU(found, integers, lanes.data());
+    std::copy_n(lanes.begin(), count, rows + first);
+  }
+}
+
 void standardize(const float* source, int64_t rows, int64_t columns, const Standardization& terms,
                  float* target) {
   if (columns == 1) {
@@ -259,6 +298,7 @@ void resample(const float* source, const Resampling& given, float* target) {
 
 void add_axes(KernelTable& table) {
   table.fold_columns = fold_columns;
+  table.find_in_columns = find_in_columns;
   table.standardize = standardize;
   table.softmax_columns = softmax_columns;
   table.resample = resample;

@@ -130,6 +130,10 @@ struct KernelTable {
   // Gives one result for each column. Squares are taken round `centres`, unless that is null.
   void (*fold_columns)(Fold fold, const Columns& source, const float* centres,
                        float* target) = nullptr;
+  // For each column, the first or last row that holds its `wanted` value or a NaN. There must be
+  // one, and fewer than 2^31 rows.
+  void (*find_in_columns)(const Columns& source, const float* wanted, bool last,
+                          int64_t* rows) = nullptr;
   // `target` has the source's stride.
   void (*softmax_columns)(const Columns& source, bool logarithm, float* target) = nullptr;
   // The rows are dense, and `terms` has an entry for each column.

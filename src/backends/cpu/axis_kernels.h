@@ -10,6 +10,8 @@ namespace linnet::cpu {
 
 // For a node outside any Region. Each gives nothing for a node that is not its kind.
 std::optional<CompiledKernel> lower_reduction(const Node& node, const kernels::KernelTable& table);
+std::optional<CompiledKernel> lower_arg_extreme(const Node& node,
+                                                const kernels::KernelTable& table);
 std::optional<CompiledKernel> lower_softmax(const Node& node, const kernels::KernelTable& table);
 std::optional<CompiledKernel> lower_resize(const Node& node, const kernels::KernelTable& table);
 std::optional<CompiledKernel> lower_block_copy(const Node& node);

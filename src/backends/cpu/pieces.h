@@ -21,6 +21,8 @@ void for_parts(ThreadPool& pool, int64_t count, double cycles, const Work& work)
 // cuts do not depend on the number of threads, so neither do sums over the pieces.
 class Pieces {
  public:
+  static constexpr int64_t kColumns = 256;  // the most in a piece
+
   // Each chunk of `length` gives a row of partial results: [outer, chunks, inner] in all.
   static Pieces for_sums(int64_t outer, int64_t length, int64_t inner) {
     constexpr int64_t kRunLength = 4096;
@@ -63,8 +65,6 @@ class Pieces {
   }
 
  private:
-  static constexpr int64_t kColumns = 256;
-
   int64_t outer_;
   int64_t length_;
   int64_t inner_;

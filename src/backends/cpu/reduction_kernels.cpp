@@ -1,7 +1,8 @@
-// The Reduce family, and Softmax and LogSoftmax, along any axes.
+// The Reduce family, ArgMax, ArgMin, Softmax and LogSoftmax, along any axes.
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 #include <memory>
 #include <vector>
 
@@ -85,6 +86,37 @@ class ReductionKernel : public Kernel {
   std::vector<Range> runs_;
 };
 
+class ArgExtremeKernel : public Kernel {
+ public:
+  ArgExtremeKernel(const Node& node, const kernels::KernelTable& table)
+      : table_(table),
+        loop_(compile_loop(node).kernel),
+        axis_(node.attributes.integer("axis")),
+        fold_(node.is("ArgMax") ? Fold::kMax : Fold::kMin),
+        last_(node.attributes.integer("select_last_index") != 0) {}
+
+  void run(const KernelCall& call) const override {
+    constexpr double kCyclesPerElement = 0.5;
+    const auto [outer, length, inner] = ops::AroundAxis(call.inputs[0]->shape, axis_);
+    if (length == 0 || length > std::numeric_limits<int32_t>::max()) return loop_->run(call);
+    const float* source = call.inputs[0]->as<float>();
+    const Pieces pieces(outer, length, inner, length);
+    pieces.for_each(call.pool, source, kCyclesPerElement, [&](const Columns& piece, int64_t at) {
+      std::array<float, Pieces::kColumns> extremes;
+      table_.fold_columns(fold_, piece, nullptr, extremes.data());
+      table_.find_in_columns(piece, extremes.data(), last_, call.outputs[0]->as<int64_t>() + at);
+    });
+    if (call.events != nullptr) call.events->front().kernel = "reduce and find";
+  }
+
+ private:
+  kernels::KernelTable table_;
+  std::unique_ptr<const Kernel> loop_;
+  size_t axis_;
+  Fold fold_;
+  bool last_;
+};
+
 class SoftmaxKernel : public Kernel {
  public:
   SoftmaxKernel(const Node& node, const kernels::KernelTable& table)
@@ -123,6 +155,13 @@ std::optional<CompiledKernel> lower_reduction(const Node& node, const kernels::K
   return {{std::make_unique<ReductionKernel>(node, *reduction, table), {node.inputs[0]}}};
 }
 
+std::optional<CompiledKernel> lower_arg_extreme(const Node& node,
+                                                const kernels::KernelTable& table) {
+  if (!node.is("ArgMax") && !node.is("ArgMin")) return std::nullopt;
+  if (node.inputs[0]->dtype != DType::kF32) return std::nullopt;
+  return {{std::make_unique<ArgExtremeKernel>(node, table), {node.inputs[0]}}};
+}
+
 std::optional<CompiledKernel> lower_softmax(const Node& node, const kernels::KernelTable& table) {
   if (!node.is("Softmax") && !node.is("LogSoftmax")) return std::nullopt;
   if (node.output()->dtype != DType::kF32) return std::nullopt;
@@ -130,7 +169,7 @@ std::optional<CompiledKernel> lower_softmax(const Node& node, const kernels::Ker
 }
 
 CompiledKernel lower_unfused(const Node& node, const kernels::KernelTable& table) {
-  for (const auto lower : {lower_reduction, lower_softmax, lower_resize}) {
+  for (const auto lower : {lower_reduction, lower_arg_extreme, lower_softmax, lower_resize}) {
     if (std::optional<CompiledKernel> kernel = lower(node, table)) return std::move(*kernel);
   }
   std::optional<CompiledKernel> copy = lower_block_copy(node);

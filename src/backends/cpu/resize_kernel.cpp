@@ -1,5 +1,6 @@
 // Resize, up to two neighbouring axes at a time. Each input row that is needed is resized once,
-// and output rows are blends or copies of those.
+// and output rows are blends or copies of those. Where there are fewer output rows, they are
+// blended first.
 #include <algorithm>
 #include <cstring>
 #include <limits>
@@ -85,10 +86,13 @@ class Interpolation {
       : pass_(pass),
         table_(table),
         taps_(pass.rows != nullptr ? pass.rows->taps : 0),
-        slots_(pass.columns != nullptr ? std::min(taps_, pass.source_rows) : 0),
+        slots_(pass.columns != nullptr && pass.target_rows >= pass.source_rows
+                   ? std::min(taps_, pass.source_rows)
+                   : 0),
         workspaces_(call.scratch.make<Workspace>(call.pool.size())) {
     for (Workspace& workspace : workspaces_) {
-      workspace = {call.scratch.take<float>(slots_ * pass.target_row_size),
+      workspace = {call.scratch.take<float>(blends_first() ? pass.source_row_size : 0),
+                   call.scratch.take<float>(slots_ * pass.target_row_size),
                    call.scratch.take<int64_t>(slots_), call.scratch.take<int32_t>(taps_),
                    call.scratch.take<float>(taps_)};
       std::ranges::fill(workspace.held, -1);
@@ -115,20 +119,27 @@ class Interpolation {
       workspace.sources[tap] =
           static_cast<int32_t>(slots_ > 0 ? hold(workspace, first_row + source) : source);
     }
-    table_.resample(
-        slots_ > 0 ? workspace.ring.data() : source_row(first_row),
-        {workspace.sources.data(), workspace.weights.data(), taps_, 1, pass_.target_row_size},
-        target);
+    const kernels::Resampling down = {
+        workspace.sources.data(), workspace.weights.data(), taps_, 1,
+        blends_first() ? pass_.source_row_size : pass_.target_row_size};
+    table_.resample(slots_ > 0 ? workspace.ring.data() : source_row(first_row), down,
+                    blends_first() ? workspace.blend.data() : target);
+    if (blends_first()) table_.resample(workspace.blend.data(), across_, target);
   }
 
  private:
   // One thread's. The taps of an output row are neighbours, so they never share a slot.
   struct Workspace {
+    std::span<float> blend;   // [source_row_size]
     std::span<float> ring;    // [slot][target_row_size]
     std::span<int64_t> held;  // the input row in each slot
     std::span<int32_t> sources;
     std::span<float> weights;
   };
+
+  bool blends_first() const {
+    return pass_.columns != nullptr && pass_.target_rows < pass_.source_rows;
+  }
 
   const float* source_row(int64_t row) const {
     return pass_.source.as<float>() + row * pass_.source_row_size;

@@ -28,6 +28,7 @@ Taps linear_taps(double coordinate, int64_t length) {
 
 Images::Images(const Call& call, const TensorView& tensor)
     : shape_(tensor.shape),
+      strides_(shape_.strides()),
       positions_(shape_.elements(2, shape_.rank())),
       values_(load<double>(call, rearranged(call, tensor, {shape_[0], positions_, shape_[1]},
                                             {shape_[1] * positions_, 1, positions_}))) {}
@@ -39,13 +40,19 @@ void Images::add_sample(int64_t image, std::span<const Taps> taps, double weight
 
 void Images::add_from(const double* corner, std::span<const Taps> taps, double weight,
                       std::span<double> sums) const {
-  if (taps.empty()) return add_products(std::span(&weight, 1), corner, sums);
-  const int64_t stride =
-      shape_[1] * shape_.elements(shape_.rank() - taps.size() + 1, shape_.rank());
+  constexpr size_t kFewestForVectors = 8;
+  const int64_t stride = shape_[1] * strides_[shape_.rank() - taps.size()];
   const Taps& first = taps.front();
   for (size_t tap = 0; tap < first.count; ++tap) {
-    add_from(corner + first.positions[tap] * stride, taps.subspan(1), weight * first.weights[tap],
-             sums);
+    const double* source = corner + first.positions[tap] * stride;
+    const double product = weight * first.weights[tap];
+    if (taps.size() > 1) {
+      add_from(source, taps.subspan(1), product, sums);
+    } else if (sums.size() >= kFewestForVectors) {
+      add_products(std::span(&product, 1), source, sums);
+    } else {
+      for (size_t i = 0; i < sums.size(); ++i) sums[i] += product * source[i];
+    }
   }
 }
 
@@ -56,7 +63,7 @@ ChannelWriter::ChannelWriter(const Call& call, const TensorView& output)
       converted_(scratch_tensor(call, output.dtype, {kBlockPositions, output.shape[1]})) {}
 
 std::span<double> ChannelWriter::next() {
-  if (pending_ == kBlockPositions || (stored_ + pending_) % positions_ == 0) finish();
+  if (pending_ == room_) finish();
   const int64_t channels = output_.shape[1];
   const std::span<double> row = block_.subspan(pending_++ * channels, channels);
   std::ranges::fill(row, 0);
@@ -72,6 +79,7 @@ void ChannelWriter::finish() {
                output_.bytes() + offset * size, {positions_, 1});
   stored_ += pending_;
   pending_ = 0;
+  room_ = std::min(kBlockPositions, positions_ - stored_ % positions_);
 }
 
 Profile sampling_profile(std::string_view summary) {

@@ -47,11 +47,12 @@ class Images {
                 std::span<double> sums) const;
 
   Shape shape_;
+  Shape strides_;
   int64_t positions_;
   std::span<const double> values_;
 };
 
-// Stores all the channels of one flat spatial position of a tensor [batch, channels, spatial...].
+// Fills a tensor [batch, channels, spatial...] with all the channels of one position at a time.
 class ChannelWriter {
  public:
   ChannelWriter(const Call& call, const TensorView& output);
@@ -67,6 +68,7 @@ class ChannelWriter {
   TensorView converted_;
   int64_t stored_ = 0;  // positions, over all the images
   int64_t pending_ = 0;
+  int64_t room_ = 0;  // the positions that this block may have
 };
 
 // For an operator that sums input elements at places, and with weights, that it finds in its data.

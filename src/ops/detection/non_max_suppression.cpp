@@ -2,6 +2,7 @@
 // the threshold falls on the same side as in other engines.
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <optional>
 
 #include "ops/common/elements.h"
@@ -9,6 +10,8 @@
 
 namespace linnet::ops {
 namespace {
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 enum Input : uint8_t { kBoxes, kScores, kMostPerClass, kOverlapThreshold, kScoreThreshold };
 
@@ -28,7 +31,8 @@ struct Box {
   bool overlaps(const Box& other, float threshold) const {
     const Box common = {std::max(left, other.left), std::min(right, other.right),
                         std::max(top, other.top), std::min(bottom, other.bottom)};
-    if (common.right <= common.left || common.bottom <= common.top) return false;
+    // One comparison is far easier to predict than one for each axis.
+    if (std::min(common.right - common.left, common.bottom - common.top) <= 0) return false;
     return common.area() / (area() + other.area() - common.area()) > threshold;
   }
 
@@ -63,7 +67,9 @@ int64_t select_boxes(const Call& call, int64_t* rows) {
   if (overlap < 0 || overlap > 1 || std::isnan(overlap)) {
     fail(ErrorCode::kInvalidArgument, "'iou_threshold' must be from 0 to 1, not {}", overlap);
   }
-  if (most <= 0) return 0;
+  if (most <= 0 || least == kInfinity) return 0;
+  const float lowest = least ? std::nextafter(*least, kInfinity) : -kInfinity;
+  const int64_t length = shape[2];
   const bool centred = call.attributes.integer("center_point_box", 0) != 0;
   Candidate* const heap = call.scratch.take<Candidate>(shape[2]).data();
   Box* const kept = call.scratch.take<Box>(most).data();
@@ -73,8 +79,8 @@ int64_t select_boxes(const Call& call, int64_t* rows) {
     const float* scores = call.input(kScores).as<float>() + list * shape[2];
     const float* boxes = call.input(kBoxes).as<float>() + batch * shape[2] * 4;
     Candidate* end = heap;
-    for (int64_t i = 0; i < shape[2]; ++i) {
-      if (least ? scores[i] > *least : !std::isnan(scores[i])) *end++ = {scores[i], i};
+    for (int64_t i = 0; i < length; ++i) {
+      if (scores[i] >= lowest) *end++ = {scores[i], i};
     }
     std::make_heap(heap, end);
     for (int64_t count = 0; count < most && end != heap;) {

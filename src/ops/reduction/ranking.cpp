@@ -52,13 +52,15 @@ struct Ranked {
 
 // Leaves the best `count` in order at the front of `room`, which is longer than `count`. Each time
 // that it fills up it is cut to the best, and the last of those then turns most others away.
-void select_best(std::span<const uint64_t> keys, int64_t count, std::span<Ranked> room) {
+template <typename KeyAt>
+void select_best(KeyAt key_at, int64_t length, int64_t count, std::span<Ranked> room) {
   const auto cut = room.begin() + count;
   auto end = room.begin();
   std::optional<uint64_t> threshold;
-  for (int64_t index = 0; index < std::ssize(keys); ++index) {
-    if (threshold && keys[index] <= *threshold) continue;
-    *end++ = {keys[index], index};
+  for (int64_t index = 0; index < length; ++index) {
+    const uint64_t key = key_at(index);
+    if (threshold && key <= *threshold) continue;
+    *end++ = {key, index};
     if (end != room.end()) continue;
     std::nth_element(room.begin(), cut - 1, end);
     threshold = (cut - 1)->key;
@@ -96,16 +98,24 @@ void run_top(const Call& call) {
   const TensorView& input = call.input(0);
   const size_t axis = call.attributes.integer("axis");
   const auto [outer, length, inner] = AroundAxis(input.shape, axis);
+  const bool in_place = input.dtype == DType::kF32 && inner == 1;
   const int64_t count = call.output().shape[axis];
   const bool largest = call.attributes.integer("largest") != 0;
   const size_t size = size_of(input.dtype);
-  const std::span<uint64_t> keys = call.scratch.take<uint64_t>(length);
+  const std::span<uint64_t> keys = call.scratch.take<uint64_t>(in_place ? 0 : length);
   const std::span<Ranked> room = call.scratch.take<Ranked>(2 * count + kSpareRoom);
   for (int64_t line = 0; line < outer * inner; ++line) {
     const int64_t source = line / inner * length * inner + line % inner;
     const int64_t target = line / inner * count * inner + line % inner;
-    load_keys(input, source, inner, largest, false, keys);
-    select_best(keys, count, room);
+    if (in_place) {
+      const float* scores = input.as<float>() + source;
+      const uint64_t flips = largest ? 0 : ~uint64_t{0};
+      select_best([=](int64_t i) { return key_of(double{scores[i]}) ^ flips; }, length, count,
+                  room);
+    } else {
+      load_keys(input, source, inner, largest, false, keys);
+      select_best([=](int64_t i) { return keys[i]; }, length, count, room);
+    }
     for (int64_t rank = 0; rank < count; ++rank) {
       call.output(1).as<int64_t>()[target + rank * inner] = room[rank].index;
       std::memcpy(call.output().bytes() + (target + rank * inner) * size,

@@ -45,8 +45,9 @@ class Sampler {
       return taps;
     }
     const int radius = filter_ == Filter::kLinear ? 1 : 2;
+    const double below = std::floor(x);
     for (int tap = 1 - radius; tap <= radius; ++tap) {
-      const double position = std::floor(x) + tap;
+      const double position = below + tap;
       const double distance = std::abs(position - x);
       add_tap(position, radius == 1 ? 1 - distance : cubic_weight(distance, -0.75), length, taps);
     }

@@ -66,6 +66,23 @@ TEST(Reduce, ExtremesKeepNaN) {
       {kThreeAxes[1]}, 0);
 }
 
+TEST(ArgMax, AndArgMinWithTiesAndNaN) {
+  const Recipe recipe = [](TestGraph& g) {
+    Value* x = three_axes(g);
+    Value* rare = g.op("Greater", {x, g.number(3)});
+    Value* whole = g.op("Floor", {x});
+    x = g.op("Where", {rare, g.number(std::numeric_limits<float>::quiet_NaN()), whole});
+    for (const std::string_view op : {"ArgMax", "ArgMin"}) {
+      for (const int64_t axis : {0, 1, 2}) {
+        g.output(g.op(op, {x}, {{"axis", axis}}));
+        g.output(g.op(op, {x}, {{"axis", axis}, {"select_last_index", int64_t{1}}}));
+      }
+    }
+  };
+  expect_cpu_matches_reference(recipe, {kThreeAxes.begin(), kThreeAxes.end() - 1}, 0);
+  EXPECT_THAT(kernels_used(recipe, kThreeAxes[1]), Contains("reduce and find"));
+}
+
 TEST(Softmax, AndItsLogarithmAlongAnyAxis) {
   expect_cpu_matches_reference(
       [](TestGraph& g) {
