@@ -109,7 +109,7 @@ Json report_json(const Model& model, const Measurements& measured) {
 std::string report_text(const Model& model, const Inputs& inputs, const Measurements& measured) {
   Table rows;
   for (const NamedTensor& input : inputs.named()) {
-    rows.push_back({"input", input.name + ": " + input.tensor.describe()});
+    rows.push_back({"input", input.name + ": " + describe_any(input.tensor)});
   }
   rows.push_back({"device", fmt::format("{} ({}, {} thread{})", model.device(), describe_cpu().isa,
                                         model.threads(), model.threads() == 1 ? "" : "s")});

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "command.h"
-#include "formats/tensor_file.h"
+#include "formats/container_file.h"
 #include "made_up_inputs.h"
 
 namespace linnet::cli {
@@ -94,8 +94,9 @@ Inputs InputFlags::read(std::span<const Port> ports) const {
   for (const std::string& text : files) {
     const Assignment file = split_assignment(text, ports);
     // A wrong name is the fault to report, so its file may have any length.
-    const DeclaredShape shape = DeclaredShape::parse(file.port ? file.port->shape : "[?]");
-    inputs.add(file.name, read_tensor_file(file.value, shape));
+    const Port port = file.port != nullptr ? *file.port : Port{.shape = "[?]"};
+    inputs.add(file.name, read_value_file(file.value, port.container, port.dtype,
+                                          DeclaredShape::parse(port.shape)));
   }
   return inputs;
 }

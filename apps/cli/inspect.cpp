@@ -97,8 +97,8 @@ std::string describe_imported(const std::filesystem::path& path) {
   for (const std::string& warning : model.warnings) warn(warning);
   if (!model.graph) {
     fail(ErrorCode::kNotImplemented,
-         "{}: its graph depends on the input '{}'; `linnet run --debug` shows the nodes of one run",
-         path.string(), model.needed.front().name);
+         "{}: its graph depends on {}; `linnet run --debug` shows the nodes of one run",
+         path.string(), model.undecided);
   }
   return to_text(*model.graph);
 }

@@ -1,8 +1,11 @@
 #include "made_up_inputs.h"
 
+#include <algorithm>
+
 #include "base/convert.h"
 #include "base/error.h"
 #include "base/noise.h"
+#include "base/strings.h"
 #include "formats/declared_shape.h"
 
 namespace linnet::cli {
@@ -59,6 +62,10 @@ Tensor random_floats(DType dtype, const Shape& shape, NoiseKey key) {
 
 Tensor filled(DType dtype, const Shape& shape, int64_t value) {
   Tensor tensor(dtype, shape);
+  if (dtype == DType::kString) {
+    std::ranges::fill(tensor.span<String>(), String::of(std::to_string(value)));
+    return tensor;
+  }
   convert(DType::kI64, &value, 0, dtype, tensor.data, tensor.elements());
   return tensor;
 }
@@ -74,15 +81,16 @@ void make_up_inputs(std::span<const Port> ports, ShapesByName shapes, uint64_t s
     const Port& port = ports[index];
     if (inputs.find(port.name) != nullptr) continue;
     const Shape& shape = shapes.at(port.name);
-    if (is_float(port.dtype)) {
-      const NoiseKey key = NoiseKey::of(seed, kFirstStream + index);
-      inputs.add(port.name, random_floats(port.dtype, shape, key));
-      continue;
-    }
     // 1 serves as an index, a divisor and a mask. As a length it would mask nearly all the work.
     const Shape& first = shapes.at(ports[0].name);
     const bool is_length = port.name.find("length") != std::string::npos && first.rank() > 1;
-    inputs.add(port.name, filled(port.dtype, shape, is_length ? first[1] : 1));
+    Tensor tensor = is_float(port.dtype) || is_narrow_float(port.dtype)
+                        ? random_floats(port.dtype, shape, NoiseKey::of(seed, kFirstStream + index))
+                        : filled(port.dtype, shape, is_length ? first[1] : 1);
+    if (port.container != Container::kNone) {
+      tensor = owning_view_of(port.dtype, Sequence({tensor}, port.container));
+    }
+    inputs.add(port.name, std::move(tensor));
   }
 }
 

@@ -1,25 +1,22 @@
-#include <algorithm>
-#include <cmath>
 #include <filesystem>
-#include <limits>
 
 #include "base/convert.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "command.h"
 #include "engine_flags.h"
+#include "formats/container_file.h"
 #include "formats/tensor_file.h"
 #include "hub/resolve.h"
 #include "inputs.h"
 #include "output_set.h"
+#include "output_summary.h"
 #include "print.h"
 
 namespace linnet::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr int64_t kShownElements = 6;
 
 // Where one of the model's outputs goes.
 struct Destination {
@@ -28,95 +25,17 @@ struct Destination {
   OutputFile* file;
 };
 
-// Of the finite elements.
-struct Statistics {
-  double min = std::numeric_limits<double>::infinity();
-  double max = -std::numeric_limits<double>::infinity();
-  double mean = 0;
-  int64_t finite = 0;
-};
-
-Statistics statistics_of(const TensorView& tensor) {
-  Statistics statistics;
-  double sum = 0;
-  const int64_t count = tensor.elements();
-  for (int64_t index = 0; index < count; ++index) {
-    const auto value = read_as<double>(tensor.dtype, tensor.data, index);
-    if (!std::isfinite(value)) continue;
-    statistics.min = std::min(statistics.min, value);
-    statistics.max = std::max(statistics.max, value);
-    sum += value;
-    ++statistics.finite;
-  }
-  statistics.mean = sum / static_cast<double>(statistics.finite);
-  return statistics;
-}
-
-std::string element_text(const TensorView& tensor, int64_t index) {
-  if (is_float(tensor.dtype)) {
-    return fmt::format("{:.6g}", read_as<double>(tensor.dtype, tensor.data, index));
-  }
-  if (is_signed_integer(tensor.dtype)) {
-    return std::to_string(read_as<int64_t>(tensor.dtype, tensor.data, index));
-  }
-  return std::to_string(read_as<uint64_t>(tensor.dtype, tensor.data, index));
-}
-
-std::string summary_text(const TensorView& tensor) {
-  std::string text = "[";
-  for (int64_t index = 0; index < std::min(tensor.elements(), kShownElements); ++index) {
-    text += (index > 0 ? ", " : "") + element_text(tensor, index);
-  }
-  if (tensor.elements() <= kShownElements) return text + "]";
-  text += ", ...]";
-  const Statistics statistics = statistics_of(tensor);
-  if (statistics.finite > 0) {
-    text += fmt::format("  min {:.6g}  max {:.6g}  mean {:.6g}", statistics.min, statistics.max,
-                        statistics.mean);
-  }
-  if (statistics.finite < tensor.elements()) {
-    text += fmt::format("  {} not finite", tensor.elements() - statistics.finite);
-  }
-  return text;
-}
-
-void print_summary(std::span<const Port> ports, std::span<const TensorView> outputs) {
-  Table rows;
-  for (size_t index = 0; index < outputs.size(); ++index) {
-    rows.push_back({ports[index].name, outputs[index].describe(), summary_text(outputs[index])});
-  }
-  print(format_table(rows));
-}
-
-Json summary_json(const Model& model, std::span<const TensorView> outputs) {
-  std::vector<Json> entries;
-  for (size_t index = 0; index < outputs.size(); ++index) {
-    const TensorView& tensor = outputs[index];
-    const Statistics statistics = statistics_of(tensor);
-    entries.push_back(Json::object({
-        {"name", model.outputs()[index].name},
-        {"dtype", name_of(tensor.dtype)},
-        {"shape", std::vector(tensor.shape.begin(), tensor.shape.end())},
-        {"min", statistics.min},
-        {"max", statistics.max},
-        {"mean", statistics.mean},
-        {"not_finite", tensor.elements() - statistics.finite},
-    }));
-  }
-  return Json::object({{"device", model.device()}, {"outputs", entries}});
-}
-
-void write_tensor(const Destination& destination, NamedTensor named) {
+void write_output(const Destination& destination, NamedTensor named) {
   Tensor widened;
-  if (named.tensor.dtype == DType::kBF16 && destination.path.extension() == ".npy") {
+  if (named.tensor.dtype == DType::kBF16 && !is_container(named.tensor) &&
+      destination.path.extension() == ".npy") {
     warn(fmt::format("NumPy has no bfloat16, so {} holds the same values as float32",
                      destination.path.string()));
     widened = Tensor(DType::kF32, named.tensor.shape);
     convert(DType::kBF16, named.tensor.data, 1, DType::kF32, widened.data, widened.elements());
     named.tensor = widened;
   }
-  destination.file->write(tensor_file_header(destination.path, named));
-  destination.file->write(std::span(named.tensor.bytes(), named.tensor.byte_size()));
+  write_value_file(*destination.file, destination.path, named);
 }
 
 class RunCommand : public Command {
@@ -126,7 +45,9 @@ class RunCommand : public Command {
     inputs_.declare_files(options);
     options.add("--output", outputs_, "Write an output to a .npy, .pb, .f32 or .i32 file")
         .value_name("NAME=FILE");
-    options.add("--output-dir", output_dir_, "Write output_0.npy, output_1.npy, ... there")
+    options
+        .add("--output-dir", output_dir_,
+             "Write output_0.npy, ... there, or .pb where NumPy cannot")
         .value_name("DIR");
     options.flag("--json", json_, "Print the summary of the outputs as JSON");
     engine_.declare(options);
@@ -139,7 +60,8 @@ class RunCommand : public Command {
     const std::shared_ptr<const Model> model = Model::load(resolve_model(model_), options);
     const Inputs inputs = inputs_.read(model->inputs());
     OutputSet files;
-    const std::vector<Destination> destinations = open_destinations(model->outputs(), files);
+    if (output_dir_) files.create_folder(*output_dir_);
+    std::vector<Destination> destinations = open_named(model->outputs(), files);
     TraceReport report(engine_);
 
     Runner runner(model);
@@ -147,15 +69,16 @@ class RunCommand : public Command {
     runner.set_trace(report.trace());
     const std::span<const TensorView> outputs = runner.run(inputs.named());
 
+    if (output_dir_) open_numbered(outputs, files, destinations);
     for (const Destination& destination : destinations) {
-      write_tensor(destination,
+      write_output(destination,
                    {model->outputs()[destination.output].name, outputs[destination.output]});
     }
     report.write();
     if (json_) {
       print_json(summary_json(*model, outputs));
     } else if (destinations.empty()) {
-      print_summary(model->outputs(), outputs);
+      print(summary_text(model->outputs(), outputs));
     }
     files.commit();
     report.commit();
@@ -163,15 +86,19 @@ class RunCommand : public Command {
   }
 
  private:
-  std::vector<Destination> open_destinations(std::span<const Port> ports, OutputSet& files) const {
-    std::vector<Destination> destinations;
-    if (output_dir_) {
-      files.create_folder(*output_dir_);
-      for (size_t index = 0; index < ports.size(); ++index) {
-        const fs::path path = fs::path(*output_dir_) / fmt::format("output_{}.npy", index);
-        destinations.push_back({index, path, &files.open(path)});
-      }
+  // Their formats follow the outputs' types, which a model may declare wrongly or not at all.
+  void open_numbered(std::span<const TensorView> outputs, OutputSet& files,
+                     std::vector<Destination>& destinations) const {
+    for (size_t index = 0; index < outputs.size(); ++index) {
+      const std::string_view extension =
+          is_container(outputs[index]) ? ".pb" : tensor_file_extension(outputs[index].dtype);
+      const fs::path path = fs::path(*output_dir_) / fmt::format("output_{}{}", index, extension);
+      destinations.push_back({index, path, &files.open(path)});
     }
+  }
+
+  std::vector<Destination> open_named(std::span<const Port> ports, OutputSet& files) const {
+    std::vector<Destination> destinations;
     for (const std::string& text : outputs_) {
       const Assignment output = split_assignment(text, ports);
       const auto index = static_cast<size_t>(&require_port(output, ports, "output") - ports.data());

@@ -1,7 +1,6 @@
 #include "base/buffer.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -11,26 +10,20 @@
 #endif
 
 #include "base/error.h"
+#include "base/memory_limit.h"
 
 namespace linnet {
 namespace {
 
 constexpr size_t kHugePage = size_t{2} << 20;
 
-// Linux grants more than it has and kills the process on first use, so refuse that up front.
-size_t physical_memory() {
-  static const size_t bytes =
-      static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  return bytes;
-}
-
 }  // namespace
 
 Buffer::Buffer(size_t bytes) : size_(bytes) {
+  check_memory_for(bytes);
   const bool huge = bytes >= 2 * kHugePage;
   void* memory = nullptr;
-  if (bytes > physical_memory() ||
-      posix_memalign(&memory, huge ? kHugePage : kCacheLine, std::max<size_t>(bytes, 1)) != 0) {
+  if (posix_memalign(&memory, huge ? kHugePage : kCacheLine, std::max<size_t>(bytes, 1)) != 0) {
     fail(ErrorCode::kOutOfMemory, "there is not enough memory for a tensor of {} MB", bytes >> 20);
   }
 #ifdef MADV_HUGEPAGE

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cstdint>
 #include <fstream>
-#include <string>
 #include <thread>
 
+#include "base/cgroup.h"
 #include "base/range.h"
 
 namespace linnet {
@@ -28,24 +28,8 @@ std::optional<int> quota_in(const std::filesystem::path& folder) {
 
 std::optional<int> cgroup_cpu_quota(const std::filesystem::path& root) {
   std::optional<int> tightest;
-  std::ifstream groups(root / "proc/self/cgroup");
-  // Each line is "id:controllers:path"; version 2 names no controllers.
-  for (std::string line; std::getline(groups, line);) {
-    const size_t first = line.find(':');
-    const size_t second = line.find(':', first + 1);
-    if (second == std::string::npos) continue;
-    const std::string controllers = line.substr(first + 1, second - first - 1);
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) {
-      continue;
-    }
-    const auto mount = root / "sys/fs/cgroup" / (controllers.empty() ? "" : "cpu");
-    auto group = std::filesystem::path(line.substr(second + 1)).relative_path();
-    for (;; group = group.parent_path()) {
-      if (const auto quota = quota_in(mount / group)) {
-        tightest = std::min(*quota, tightest.value_or(*quota));
-      }
-      if (group.empty()) break;
-    }
+  for (const std::filesystem::path& folder : cgroup_folders(root, "cpu")) {
+    if (const auto quota = quota_in(folder)) tightest = std::min(*quota, tightest.value_or(*quota));
   }
   return tightest;
 }

@@ -1,6 +1,7 @@
 #include "engine/compile.h"
 
 #include "base/buffer.h"
+#include "ir/control.h"
 #include "passes/passes.h"
 #include "passes/precision.h"
 
@@ -20,6 +21,13 @@ void optimize(Graph& graph, const Backend& backend, Tiling tiling) {
   passes::mark_exact(graph);
   passes::fuse(graph, *limits);
   if (tiling == Tiling::kOn) passes::tile(graph, *limits);
+  for (const Node* node : graph.nodes()) {
+    const Control* control = control_of(*node);
+    if (control == nullptr) continue;
+    for (const Body& body : control->bodies) {
+      if (body.graph) optimize(*body.graph, backend, tiling);
+    }
+  }
 }
 
 std::shared_ptr<const Program> compile(Graph graph, const Backend& backend, Tiling tiling) {

@@ -14,8 +14,8 @@ namespace linnet {
 std::string describe_optimized(const std::filesystem::path& path, const ModelOptions& options) {
   ImportedModel imported = import_onnx(path, standard_ops());
   if (!imported.graph) {
-    fail(ErrorCode::kInvalidArgument, "{}: its graph depends on the input '{}'", path.string(),
-         imported.needed.front().name);
+    fail(ErrorCode::kInvalidArgument, "{}: its graph depends on {}", path.string(),
+         imported.undecided);
   }
   Graph& graph = *imported.graph;
   optimize(graph, *open_backend(options.device, options.allow_fallback));

@@ -3,31 +3,67 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/strings.h"
 #include "engine/backends.h"
 #include "engine/compile.h"
+#include "formats/onnx/answers.h"
 #include "ops/registry.h"
+#include "passes/passes.h"
+#include "runtime/session.h"
 
 namespace linnet {
 namespace {
 
-constexpr size_t kMaxSpecializations = 8;
+constexpr size_t kMaxPrograms = 8;
+constexpr int64_t kMaxAnswerElements = int64_t{1} << 20;
 
-std::vector<Port> to_ports(const std::vector<DeclaredTensor>& declared) {
+std::vector<Port> to_ports(const std::vector<DeclaredPort>& declared) {
   std::vector<Port> ports;
-  ports.reserve(declared.size());
-  for (const DeclaredTensor& port : declared) ports.push_back({port.name, port.dtype, port.shape});
+  for (const DeclaredPort& port : declared) {
+    if (port.has_default) continue;
+    ports.push_back({port.name, port.dtype, port.shape.to_string(), port.container});
+  }
   return ports;
 }
 
-// Equal for two sets of inputs just when they agree in all that `needed` lists.
-std::string key_of(const std::vector<NeededInput>& needed, std::span<const NamedTensor> inputs) {
+// Equal for two sets of inputs just when one graph takes both.
+std::string key_of(std::span<const DeclaredPort> declared, std::span<const NamedTensor> inputs) {
   std::string key;
-  for (const NeededInput& need : needed) {
-    const TensorView& tensor = std::ranges::find(inputs, need.name, &NamedTensor::name)->tensor;
-    key += tensor.describe();
-    if (need.elements && tensor.elements() > 0) key.append(tensor.as<char>(), tensor.byte_size());
-  }
+  for (const DeclaredPort& port : inputs_for(declared, inputs))
+    key += port.name + port.shape.to_string();
   return key;
+}
+
+TensorView absent_input(const DeclaredPort& port) {
+  static Sequence tensor = Sequence::absent(Container::kOptional);
+  static Sequence sequence = Sequence::absent(Container::kOptionalSequence);
+  return view_of(port.dtype, port.container == Container::kOptional ? tensor : sequence);
+}
+
+// A session takes a container on trust.
+void check_tensors(const Sequence& sequence, const DeclaredPort& port) {
+  for (int64_t index = 0; index < sequence.size(); ++index) {
+    if (sequence[index].dtype == port.dtype) continue;
+    fail(ErrorCode::kInvalidArgument, "the input '{}' must hold {}, but its tensor {} is {}",
+         port.name, name_of(port.dtype), index, sequence[index].describe());
+  }
+}
+
+TensorView given_for(const DeclaredPort& port, std::span<const NamedTensor> inputs) {
+  const auto count = std::ranges::count(inputs, port.name, &NamedTensor::name);
+  if (count == 0 && is_optional(port.container)) return absent_input(port);
+  if (count != 1) {
+    fail(ErrorCode::kInvalidArgument, "the input '{}' ({}{}) is {}", port.name, name_of(port.dtype),
+         port.shape.to_string(), count == 0 ? "missing" : "given more than once");
+  }
+  const TensorView& given = std::ranges::find(inputs, port.name, &NamedTensor::name)->tensor;
+  if (is_container(given)) {
+    if (port.container == Container::kNone) {
+      fail(ErrorCode::kInvalidArgument, "the input '{}' must be a tensor", port.name);
+    }
+    check_tensors(sequence_of(given), port);
+  }
+  return given;
 }
 
 std::string list_names(const std::vector<Port>& ports) {
@@ -47,9 +83,12 @@ LoadedModel::LoadedModel(std::filesystem::path path, const ModelOptions& options
       pool_(options.threads) {
   ImportedModel imported = import_onnx(path_, standard_ops());
   warnings_ = imported.warnings;
+  declared_inputs_ = imported.inputs;
   inputs_ = to_ports(imported.inputs);
   outputs_ = to_ports(imported.outputs);
-  if (imported.graph) add_specialization(std::move(imported), {});
+  if (imported.graph || imported.question) {
+    add_specialization(std::move(imported), key_of(declared_inputs_, {}));
+  }
 }
 
 int64_t LoadedModel::compilations() const {
@@ -59,48 +98,87 @@ int64_t LoadedModel::compilations() const {
 
 std::vector<TensorView> LoadedModel::arrange(std::span<const NamedTensor> inputs) const {
   for (const NamedTensor& input : inputs) {
-    if (std::ranges::count(inputs_, input.name, &Port::name) == 0) {
+    if (std::ranges::count(declared_inputs_, input.name, &DeclaredPort::name) == 0) {
       fail(ErrorCode::kInvalidArgument, "{} has no input '{}': its inputs are {}", path_.string(),
            input.name, list_names(inputs_));
     }
   }
   std::vector<TensorView> arranged;
-  for (const Port& port : inputs_) {
-    const auto count = std::ranges::count(inputs, port.name, &NamedTensor::name);
-    if (count != 1) {
-      fail(ErrorCode::kInvalidArgument, "{}: the input '{}' ({}{}) is {}", path_.string(),
-           port.name, name_of(port.dtype), port.shape,
-           count == 0 ? "missing" : "given more than once");
+  for (const DeclaredPort& port : declared_inputs_) {
+    if (port.has_default && std::ranges::count(inputs, port.name, &NamedTensor::name) == 0)
+      continue;
+    try {
+      arranged.push_back(given_for(port, inputs));
+    } catch (const Error& error) {
+      throw error.within(path_.string());
     }
-    arranged.push_back(std::ranges::find(inputs, port.name, &NamedTensor::name)->tensor);
   }
   return arranged;
 }
 
-std::shared_ptr<const Program> LoadedModel::program_for(std::span<const NamedTensor> inputs) const {
+std::shared_ptr<const Program> LoadedModel::program_for(std::span<const NamedTensor> inputs,
+                                                        uint64_t seed) const {
+  std::string key = key_of(declared_inputs_, inputs);
+  std::vector<Tensor> answers;
+  while (true) {
+    const Specialization next = find_or_add(key, inputs, answers);
+    if (!next.is_question) return next.program;
+    const Tensor& value = answers.emplace_back(answer(next, inputs, seed));
+    key += value.describe();
+    key.append(value.as<char>(), value.byte_size());
+  }
+}
+
+LoadedModel::Specialization LoadedModel::find_or_add(const std::string& key,
+                                                     std::span<const NamedTensor> inputs,
+                                                     std::span<const Tensor> answers) const {
   const std::lock_guard lock(mutex_);
-  const auto found = std::ranges::find_if(specializations_, [&](const Specialization& candidate) {
-    return candidate.key == key_of(candidate.needed, inputs);
-  });
+  const auto found = std::ranges::find(specializations_, key, &Specialization::key);
   if (found != specializations_.end()) {
     specializations_.splice(specializations_.begin(), specializations_, found);
   } else {
-    add_specialization(import_onnx(path_, standard_ops(), inputs), inputs);
+    add_specialization(import_onnx(path_, standard_ops(), inputs, answers), key);
   }
-  return specializations_.front().program;
+  return specializations_.front();
 }
 
-void LoadedModel::add_specialization(ImportedModel imported,
-                                     std::span<const NamedTensor> inputs) const {
+void LoadedModel::add_specialization(ImportedModel imported, std::string key) const {
+  const bool is_question = !imported.graph;
+  std::optional<Graph>& graph = is_question ? imported.question : imported.graph;
   try {
-    if (!imported.graph) fail(ErrorCode::kModel, "its shapes cannot be derived from its inputs");
-    specializations_.push_front({imported.needed, key_of(imported.needed, inputs),
-                                 compile(std::move(*imported.graph), *backend_, tiling_)});
+    if (!graph) fail(ErrorCode::kModel, "{} is not known", imported.undecided);
+    if (is_question) passes::remove_dead_code(*graph);
+    specializations_.push_front(
+        {std::move(key), compile(std::move(*graph), *backend_, tiling_), is_question});
   } catch (const Error& error) {
     throw error.within(path_.string());
   }
-  ++compilations_;
-  if (specializations_.size() > kMaxSpecializations) specializations_.pop_back();
+  if (!is_question) ++compilations_;
+
+  size_t programs = 0;
+  size_t questions = 0;
+  specializations_.remove_if([&](const Specialization& kept) {
+    return kept.is_question ? ++questions > onnx::kMaxQuestions : ++programs > kMaxPrograms;
+  });
+}
+
+Tensor LoadedModel::answer(const Specialization& question, std::span<const NamedTensor> inputs,
+                           uint64_t seed) const {
+  const std::vector<TensorView> arranged = arrange(inputs);
+  StringPool strings;
+  const StringScope scope(strings);
+  Session session(question.program, pool_);
+  try {
+    const TensorView value = session.run(arranged, {seed})[0];
+    if (value.elements() > kMaxAnswerElements) {
+      fail(ErrorCode::kNotImplemented,
+           "a list that decides ranks or axes has more than {} entries, the limit",
+           kMaxAnswerElements);
+    }
+    return Tensor::copy_of(value);
+  } catch (const Error& error) {
+    throw error.within(path_.string());
+  }
 }
 
 }  // namespace linnet

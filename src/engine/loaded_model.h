@@ -12,8 +12,9 @@ namespace linnet {
 
 // A model file, compiled for one device. Thread-safe.
 //
-// Nearly every model has one Program for all inputs. One that takes axes as an input, or leaves a
-// rank open, is compiled when those are known, and the latest few of its Programs are kept.
+// Nearly every model has one Program for all inputs. One whose ranks or axes depend on the run is
+// compiled when those are known, and the latest few of its Programs are kept. Each value that they
+// depend on has a Program of its own, a question, which computes just that.
 class LoadedModel {
  public:
   LoadedModel(std::filesystem::path path, const ModelOptions& options, Tiling tiling = Tiling::kOn);
@@ -24,27 +25,33 @@ class LoadedModel {
   const std::string& device() const { return device_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
   ThreadPool& pool() const { return pool_; }
-  int64_t compilations() const;
+  int64_t compilations() const;  // questions do not count
 
   // The tensors in the model's order. Throws if one is unknown, repeated or missing.
   std::vector<TensorView> arrange(std::span<const NamedTensor> inputs) const;
 
-  // For inputs that arrange() accepts.
-  std::shared_ptr<const Program> program_for(std::span<const NamedTensor> inputs) const;
+  // For inputs that arrange() accepts, and the seed that they will run with.
+  std::shared_ptr<const Program> program_for(std::span<const NamedTensor> inputs,
+                                             uint64_t seed = 0) const;
 
  private:
   struct Specialization {
-    std::vector<NeededInput> needed;
-    std::string key;
+    std::string key;  // the form of the inputs, and the answers before it
     std::shared_ptr<const Program> program;
+    bool is_question = false;
   };
 
-  void add_specialization(ImportedModel imported, std::span<const NamedTensor> inputs) const;
+  Specialization find_or_add(const std::string& key, std::span<const NamedTensor> inputs,
+                             std::span<const Tensor> answers) const;
+  void add_specialization(ImportedModel imported, std::string key) const;
+  Tensor answer(const Specialization& question, std::span<const NamedTensor> inputs,
+                uint64_t seed) const;
 
   std::filesystem::path path_;
   std::unique_ptr<Backend> backend_;
   Tiling tiling_;
   std::string device_;
+  std::vector<DeclaredPort> declared_inputs_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
   std::vector<std::string> warnings_;

@@ -45,7 +45,7 @@ void Runner::set_trace(Trace* trace) { state_->options.trace = trace; }
 std::span<const TensorView> Runner::run(std::span<const NamedTensor> inputs) {
   const LoadedModel& model = *state_->model->loaded_;
   const std::vector<TensorView> arranged = model.arrange(inputs);
-  std::shared_ptr<const Program> program = model.program_for(inputs);
+  std::shared_ptr<const Program> program = model.program_for(inputs, state_->options.seed);
   std::optional<Session>& session = state_->session;
   if (!session || &session->program() != program.get()) {
     state_->earlier_allocations = allocations();

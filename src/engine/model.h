@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/tensor.h"
+#include "ir/sequence.h"
 #include "runtime/trace.h"
 
 namespace linnet {
@@ -24,6 +25,8 @@ struct Port {
   std::string name;
   DType dtype = DType::kF32;
   std::string shape;  // "[batch, 80]", or "[...]" if the rank is open
+  // If this is one, the type and the shape are its tensors', and it travels as ir/sequence.h says.
+  Container container = Container::kNone;
 };
 
 // A loaded and compiled model. Threads may share one, each with a Runner of its own.
@@ -34,6 +37,8 @@ class Model {
                                            const ModelOptions& options = {});
   ~Model();
 
+  // A run may leave out an optional input, and may add one in place of an initializer that the
+  // file also lists as an input.
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
   const std::string& device() const;  // the one in use, after any fallback

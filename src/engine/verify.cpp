@@ -8,6 +8,7 @@
 #include "base/convert.h"
 #include "base/error.h"
 #include "base/strided.h"
+#include "base/strings.h"
 #include "engine/loaded_model.h"
 #include "runtime/session.h"
 
@@ -32,6 +33,11 @@ Tensor as_named(const Program::TensorPlan& plan, const TensorView& tensor) {
 }
 
 double relative_error(const TensorView& actual, const TensorView& expected) {
+  if (expected.dtype == DType::kString) {
+    const bool is_same = std::ranges::equal(actual.span<String>(), expected.span<String>(), {},
+                                            &String::text, &String::text);
+    return is_same ? 0 : kInfinity;
+  }
   double difference = 0;
   double magnitude = 0;
   for (int64_t i = 0; i < expected.elements(); ++i) {
@@ -50,8 +56,17 @@ double relative_error(const TensorView& actual, const TensorView& expected) {
 Comparison compare(std::string value, std::string node, const TensorView& actual,
                    const TensorView& expected, double tolerance) {
   Comparison result = {std::move(value), std::move(node), kInfinity};
-  if (actual.dtype != expected.dtype || actual.shape != expected.shape) {
-    result.problem = fmt::format("it is {}, not {}", actual.describe(), expected.describe());
+  if (describe_any(actual) != describe_any(expected)) {
+    result.problem = fmt::format("it is {}, not {}", describe_any(actual), describe_any(expected));
+    return result;
+  }
+  if (is_container(expected)) {
+    result.error = 0;
+    for (int64_t i = 0; i < sequence_of(expected).size(); ++i) {
+      Comparison part = compare(result.value, result.node, sequence_of(actual)[i],
+                                sequence_of(expected)[i], tolerance);
+      if (part.error > result.error) result = std::move(part);
+    }
     return result;
   }
   result.error = relative_error(actual, expected);
@@ -65,11 +80,11 @@ Comparison compare(std::string value, std::string node, const TensorView& actual
 std::vector<Tensor> run_once(const LoadedModel& model, std::span<const NamedTensor> inputs,
                              const RunOptions& options) {
   const std::vector<TensorView> arranged = model.arrange(inputs);
-  Session session(model.program_for(inputs), model.pool());
+  Session session(model.program_for(inputs, options.seed), model.pool());
   std::vector<Tensor> outputs;
   try {
     for (const TensorView& output : session.run(arranged, options)) {
-      outputs.push_back(Tensor::copy_of(output));
+      outputs.push_back(copy_of_any(output));
     }
   } catch (const Error& error) {
     throw error.within(model.path().string());
@@ -109,7 +124,7 @@ Verification compare_runs(const LoadedModel& tested, const LoadedModel& referenc
   };
 
   const std::vector<Tensor> expected = run_once(reference, inputs, run);
-  const std::shared_ptr<const Program> program = reference.program_for(inputs);
+  const std::shared_ptr<const Program> program = reference.program_for(inputs, seed);
 
   for (size_t i = 0; i < expected.size(); ++i) {
     const std::string& name = tested.outputs()[i].name;

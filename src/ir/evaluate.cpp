@@ -14,6 +14,9 @@ namespace {
 
 // A broadcast or generated tensor larger than this is cheaper to make than to keep.
 constexpr int64_t kMaxFoldedGrowth = int64_t{1} << 14;
+// A result may be as large as all its inputs together only up to this, or a chain of nodes that
+// each double a constant would fill the memory at load.
+constexpr int64_t kMaxFoldedJoin = int64_t{1} << 26;
 
 // Runs a plain loop on tensors that exist at compile time.
 class LoopRun {
@@ -167,14 +170,19 @@ void propagate_contents(Node& node, const Symbols& symbols) {
 
 std::optional<std::vector<Tensor>> fold(const Node& node, const Symbols& symbols) {
   if (node.has(Structure::kRandom) || node.op->run == nullptr) return std::nullopt;
+  if (node.output()->container) return std::nullopt;
   if (!has_constant_inputs(node) || !has_constant_attributes(node)) return from_contents(node);
 
   LoopRun loop(node, symbols);
-  int64_t budget = kMaxFoldedGrowth;
+  int64_t largest = 0;
+  int64_t total = 0;
   for (const Value* input : node.inputs) {
     loop.add_input(input != nullptr ? std::optional(input->constant->load()) : std::nullopt);
-    if (input != nullptr) budget += input->constant->shape().elements();
+    const int64_t elements = input != nullptr ? input->constant->shape().elements() : 0;
+    largest = std::max(largest, elements);
+    total += elements;
   }
+  const int64_t budget = kMaxFoldedGrowth + std::max(largest, std::min(total, kMaxFoldedJoin));
   if (!node.measured.empty()) loop.measure();
   std::vector<Tensor> results;
   for (size_t i = 0; i < node.outputs.size(); ++i) {

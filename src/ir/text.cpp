@@ -4,6 +4,7 @@
 
 #include <unordered_map>
 
+#include "ir/control.h"
 #include "ir/region.h"
 
 namespace linnet {
@@ -16,22 +17,42 @@ void append(std::string& list, std::string_view separator, std::string_view item
 
 class Printer {
  public:
-  explicit Printer(const Graph& graph) : graph_(graph) {}
+  Printer(const Graph& graph, std::string indent) : graph_(graph), indent_(std::move(indent)) {}
 
   std::string print() {
     std::string text;
     for (const Value* input : graph_.inputs()) {
-      text += fmt::format("input {} '{}'\n", define(*input), input->name);
+      text += fmt::format("{}input {} '{}'\n", indent_, define(*input), input->name);
     }
-    for (const Node* node : graph_.nodes()) text += line(*node);
+    for (const Node* node : graph_.nodes()) {
+      text += indent_ + line(*node);
+      if (const Control* control = control_of(*node)) text += bodies(*control);
+    }
     for (const GraphOutput& output : graph_.outputs()) {
-      text += fmt::format("output {} '{}'\n", use(output.value), output.name);
+      text += fmt::format("{}output {} '{}'\n", indent_, use(output.value), output.name);
     }
     return text;
   }
 
  private:
+  std::string bodies(const Control& control) const {
+    std::string text;
+    for (const Body& body : control.bodies) {
+      const bool is_first = &body == &control.bodies.front();
+      text += fmt::format("{}  {}:\n", indent_,
+                          control.bodies.size() == 1 ? "body"
+                          : is_first                 ? "then"
+                                                     : "else");
+      text += body.graph ? Printer(*body.graph, indent_ + "    ").print()
+                         : fmt::format("{}    fails: {}\n", indent_, body.failure->what());
+    }
+    return text;
+  }
+
   std::string type(const Value& value) const {
+    if (value.container) {
+      return fmt::format("{}({})", name_of(container_of(value)), name_of(value.dtype));
+    }
     return std::string(name_of(value.dtype)) + graph_.symbols().to_string(value.shape);
   }
 
@@ -73,12 +94,13 @@ class Printer {
   }
 
   const Graph& graph_;
+  std::string indent_;
   std::unordered_map<const Value*, size_t> numbers_;
 };
 
 }  // namespace
 
-std::string to_text(const Graph& graph) { return Printer(graph).print(); }
+std::string to_text(const Graph& graph) { return Printer(graph, "").print(); }
 
 std::string op_summary(const Node& node) {
   if (!node.region) return std::string(node.op->name);

@@ -38,4 +38,13 @@ std::vector<int> assign_slots(std::span<const Lifetime> lifetimes) {
   return assignment;
 }
 
+// The spare quarter saves growing for each longer input.
+bool make_room(Buffer& slot, size_t bytes) {
+  constexpr size_t kMaxSpare = size_t{64} << 20;
+  if (slot.data() != nullptr && slot.size() >= bytes) return false;
+  slot = {};
+  slot = Buffer(bytes + std::min(bytes / 4, kMaxSpare));
+  return true;
+}
+
 }  // namespace linnet

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <unordered_map>
 
 #include "base/error.h"
+#include "ir/control.h"
 #include "ir/text.h"
 #include "runtime/memory_plan.h"
 
@@ -34,11 +36,16 @@ Tensor elements_to_keep(const Constant& constant) {
   return elements;
 }
 
+// By where their bytes lie, so that a graph and its bodies keep one copy of what they share.
+using KeptConstants = std::map<std::pair<const std::byte*, size_t>, Tensor>;
+
 class ProgramBuilder {
  public:
-  ProgramBuilder(const Graph& graph, const Backend& backend) : graph_(graph), backend_(backend) {}
+  ProgramBuilder(const Graph& graph, const Backend& backend, KeptConstants& kept)
+      : graph_(graph), backend_(backend), kept_(kept) {}
 
-  std::shared_ptr<const Program> build() {
+  std::shared_ptr<const Program> build(std::vector<SymbolId> parameters) {
+    program_->parameters = std::move(parameters);
     program_->backend = backend_.name();
     for (const Value* input : graph_.inputs()) program_->inputs.push_back(tensor_of(input));
     const std::vector<Node*> nodes = graph_.nodes();
@@ -65,14 +72,42 @@ class ProgramBuilder {
       values_.push_back(value);
       Program::TensorPlan& plan = program_->tensors.emplace_back(
           Program::TensorPlan{value->name, value->name_permutation, value->dtype, value->shape});
-      if (value->constant) plan.constant = elements_to_keep(*value->constant);
+      if (value->constant) plan.constant = keep(*value->constant);
+      plan.container = container_of(*value);
     }
     return entry->second;
+  }
+
+  Tensor keep(const Constant& constant) {
+    const size_t bytes = constant.shape().elements() * size_of(constant.dtype());
+    const auto [entry, is_new] = kept_.try_emplace({constant.bytes(), bytes});
+    if (is_new) entry->second = elements_to_keep(constant);
+    Tensor elements = entry->second;
+    elements.dtype = constant.dtype();
+    elements.shape = constant.shape();
+    return elements;
+  }
+
+  std::vector<Program::Body> compile_bodies(const Node& node) const {
+    std::vector<Program::Body> bodies;
+    for (const Body& body : control_of(node)->bodies) {
+      const auto sizes =
+          std::span(node.attributes.dims("sizes")).subspan(body.first_size, body.parameters.size());
+      bodies.push_back({nullptr, body.failure, body.first_input, {sizes.begin(), sizes.end()}});
+      try {
+        if (!body.graph) continue;
+        bodies.back().program = ProgramBuilder(*body.graph, backend_, kept_).build(body.parameters);
+      } catch (const Error& error) {
+        throw error.within(node.label());
+      }
+    }
+    return bodies;
   }
 
   CompiledKernel compile(std::span<Node* const> nodes) const {
     const Node& last = *nodes.back();
     if (last.has(Structure::kReshape)) return {nullptr, {last.inputs[0]}};
+    if (control_of(last) != nullptr) return {nullptr, {last.inputs.begin(), last.inputs.end()}};
     try {
       for (const Node* node : nodes) {
         const std::string refusal = backend_.refusal(*node);
@@ -92,6 +127,7 @@ class ProgramBuilder {
     for (const Value* input : compiled.inputs) step.inputs.push_back(tensor_of(input));
     for (const auto& output : last.outputs) step.outputs.push_back(tensor_of(output.get()));
     step.measured = last.measured;
+    if (control_of(last) != nullptr) step.bodies = compile_bodies(last);
     program_->steps.push_back(std::move(step));
   }
 
@@ -102,6 +138,7 @@ class ProgramBuilder {
     }
     constexpr size_t kNever = std::numeric_limits<size_t>::max();
     std::vector<size_t> known_in(symbols.size(), kNever);
+    for (const SymbolId parameter : program_->parameters) known_in[parameter] = 0;
     for (const Value* input : graph_.inputs()) {
       for (const Dim& size : input->shape)
         size.for_each_symbol([&](SymbolId s) { known_in[s] = 0; });
@@ -145,7 +182,11 @@ class ProgramBuilder {
       const Program::Step& step = program_->steps[index];
       for (const int input : step.inputs) keep_until(input, index);
       for (const int output : step.outputs) {
-        if (step.kernel == nullptr) {
+        if (values_[output]->container) {
+          program_->tensors[output].slot = program_->container_count++;
+          continue;
+        }
+        if (step.is_reshape()) {
           storage[output] = storage[step.inputs[0]];
           continue;
         }
@@ -165,6 +206,7 @@ class ProgramBuilder {
 
   const Graph& graph_;
   const Backend& backend_;
+  KeptConstants& kept_;
   std::shared_ptr<Program> program_ = std::make_shared<Program>();
   std::unordered_map<const Value*, int> tensors_;
   std::vector<const Value*> values_;
@@ -173,7 +215,8 @@ class ProgramBuilder {
 }  // namespace
 
 std::shared_ptr<const Program> compile_program(const Graph& graph, const Backend& backend) {
-  return ProgramBuilder(graph, backend).build();
+  KeptConstants kept;
+  return ProgramBuilder(graph, backend, kept).build({});
 }
 
 }  // namespace linnet

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
+#include "ir/sequence.h"
 #include "runtime/backend.h"
 
 namespace linnet {
@@ -20,17 +22,30 @@ struct Program {
     DType dtype = DType::kF32;
     Dims shape;
     std::optional<Tensor> constant;
-    int slot = kNone;  // none for inputs, constants and reshapes
+    int slot = kNone;                        // none for inputs, constants and reshapes
+    Container container = Container::kNone;  // containers' slots are numbered apart
+  };
+
+  // A branch of an If, or the body of a Loop. ir/control.h tells their inputs and outputs.
+  struct Body {
+    std::shared_ptr<const Program> program;
+    std::optional<Error> failure;  // in place of a program
+    size_t first_input = 0;
+    Dims sizes;  // of the program's parameters
   };
 
   struct Step {
     std::string node;
     std::string label;
     std::string op;
-    std::unique_ptr<const Kernel> kernel;  // null: the output is the input's memory, reshaped
-    std::vector<int> inputs;               // indexes into `tensors`, or kNone
+    std::unique_ptr<const Kernel> kernel;
+    std::vector<int> inputs;  // indexes into `tensors`, or kNone
     std::vector<int> outputs;
     std::vector<SymbolId> measured;
+    std::vector<Body> bodies;  // in place of a kernel
+
+    // The output is then the input's memory.
+    bool is_reshape() const { return kernel == nullptr && bodies.empty(); }
   };
 
   // Steps whose sizes are all known together. Each stage but the first begins with the step that
@@ -50,7 +65,9 @@ struct Program {
   std::vector<int> outputs;
   std::vector<Step> steps;
   std::vector<Stage> stages;
+  std::vector<SymbolId> parameters;  // of a body: symbols that are given, as its inputs are
   int slot_count = 0;
+  int container_count = 0;
 };
 
 // The graph's operators must outlive the program; the graph and the backend need not.

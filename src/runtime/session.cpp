@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "base/error.h"
+#include "runtime/memory_plan.h"
 
 namespace linnet {
 namespace {
@@ -14,6 +15,9 @@ double now_us() {
 }
 
 std::string describe(const Program& program, const Program::TensorPlan& plan) {
+  if (plan.container != Container::kNone) {
+    return fmt::format("of the kind '{}', with {}", name_of(plan.container), name_of(plan.dtype));
+  }
   std::string sizes;
   for (const Dim& size : plan.shape) {
     if (!sizes.empty()) sizes += ", ";
@@ -33,29 +37,45 @@ void naming_errors(const Program::Step& step, const Action& action) {
 
 }  // namespace
 
-Session::Session(std::shared_ptr<const Program> program, ThreadPool& pool)
+Session::Session(std::shared_ptr<const Program> program, ThreadPool& pool, Arena* outer_scratch)
     : program_(std::move(program)),
       pool_(pool),
       symbols_(program_->symbol_names.size()),
-      slots_(program_->slot_count) {
+      slots_(program_->slot_count),
+      containers_(program_->container_count),
+      outer_scratch_(outer_scratch) {
   for (const Program::TensorPlan& plan : program_->tensors) {
     tensors_.push_back(plan.constant ? TensorView(*plan.constant) : TensorView{plan.dtype});
   }
 }
 
+void Session::set_parameters(std::span<const int64_t> values) {
+  for (size_t i = 0; i < values.size(); ++i) symbols_[program_->parameters[i]] = values[i];
+}
+
+int64_t Session::allocations() const {
+  int64_t count = slot_allocations_ + scratch_.allocations();
+  for (const auto& [step, control] : controls_) count += control.allocations();
+  return count;
+}
+
 std::span<const TensorView> Session::run(std::span<const TensorView> inputs,
                                          const RunOptions& options) {
   bind_inputs(inputs);
-  scratch_.reset();
+  scratch().reset();
   for (const Program::Stage& stage : program_->stages) {
     const auto steps =
         std::span(program_->steps).subspan(stage.first_step, stage.end_step - stage.first_step);
+    double start_us = options.trace != nullptr ? now_us() : 0;
     if (&stage != &program_->stages.front()) {
       naming_errors(steps.front(), [&] { measure(steps.front(), options); });
     }
     for (const auto& [id, size] : stage.abbreviations) symbols_[id] = size.evaluate(symbols_);
     for (const Requirement& requirement : stage.requirements) requirement.check(symbols_);
-    for (const Program::Step& step : steps) naming_errors(step, [&] { run_step(step, options); });
+    for (const Program::Step& step : steps) {
+      naming_errors(step, [&] { run_step(step, options, start_us); });
+      if (options.trace != nullptr) start_us = now_us();
+    }
   }
   outputs_.clear();
   for (const int output : program_->outputs) outputs_.push_back(tensors_[output]);
@@ -67,30 +87,31 @@ void Session::bind_inputs(std::span<const TensorView> inputs) {
     fail(ErrorCode::kInvalidArgument, "the model takes {} inputs, but got {}",
          program_->inputs.size(), inputs.size());
   }
-  std::vector<const Program::TensorPlan*> bound_by(symbols_.size());
+  bound_by_.assign(symbols_.size(), nullptr);
   for (size_t i = 0; i < inputs.size(); ++i) {
-    bind_input(program_->tensors[program_->inputs[i]], inputs[i], bound_by);
+    bind_input(program_->tensors[program_->inputs[i]], inputs[i]);
     tensors_[program_->inputs[i]] = inputs[i];
   }
 }
 
-void Session::bind_input(const Program::TensorPlan& plan, const TensorView& given,
-                         std::vector<const Program::TensorPlan*>& bound_by) {
+void Session::bind_input(const Program::TensorPlan& plan, const TensorView& given) {
   const auto refuse = [&](const std::string& detail) {
     fail(ErrorCode::kInvalidArgument, "the input '{}' must be {}, but is {}{}", plan.name,
-         describe(*program_, plan), given.describe(), detail);
+         describe(*program_, plan), describe_any(given), detail);
   };
+  if (container_of(given) != plan.container) refuse("");
+  if (is_container(given)) return;  // the engine has looked at its tensors
   if (given.dtype != plan.dtype || given.shape.rank() != plan.shape.size()) refuse("");
   given.shape.checked_elements();
   for (size_t axis = 0; axis < plan.shape.size(); ++axis) {
     const auto symbol = plan.shape[axis].as_symbol();
     if (!symbol) {
-      if (plan.shape[axis] != given.shape[axis]) refuse("");
-    } else if (bound_by[*symbol] == nullptr) {
-      bound_by[*symbol] = &plan;
+      if (plan.shape[axis].evaluate(symbols_) != given.shape[axis]) refuse("");
+    } else if (bound_by_[*symbol] == nullptr) {
+      bound_by_[*symbol] = &plan;
       symbols_[*symbol] = given.shape[axis];
     } else if (symbols_[*symbol] != given.shape[axis]) {
-      refuse(fmt::format(", while '{}' makes {} {}", bound_by[*symbol]->name,
+      refuse(fmt::format(", while '{}' makes {} {}", bound_by_[*symbol]->name,
                          program_->symbol_names[*symbol], symbols_[*symbol]));
     }
   }
@@ -103,22 +124,57 @@ KernelCall Session::call_for(const Program::Step& step, const RunOptions& option
   }
   call_outputs_.clear();
   for (const int output : step.outputs) call_outputs_.push_back(&tensors_[output]);
-  return {call_inputs_, call_outputs_, symbols_, scratch_, pool_, options.seed};
+  return {call_inputs_, call_outputs_, symbols_, scratch(), pool_, options.seed};
+}
+
+ControlRunner& Session::control_for(const Program::Step& step) {
+  return controls_.try_emplace(&step, step).first->second;
 }
 
 void Session::measure(const Program::Step& step, const RunOptions& options) {
   KernelCall call = call_for(step, options);
   call.outputs = {};
+  if (!step.bodies.empty()) return measure_results(step, call, options);
   std::vector<int64_t> sizes(step.measured.size());
   step.kernel->measure(call, sizes);
-  scratch_.reset();
+  scratch().reset();
   for (size_t i = 0; i < sizes.size(); ++i) symbols_[step.measured[i]] = sizes[i];
+}
+
+// Only running a body tells its sizes, so its results wait until their memory is placed.
+void Session::measure_results(const Program::Step& step, const KernelCall& call,
+                              const RunOptions& options) {
+  ControlRunner& control = control_for(step);
+  control.run(call, options.trace != nullptr);
+  auto next = step.measured.begin();
+  for (size_t index = 0; index < step.outputs.size(); ++index) {
+    const Dims& shape = program_->tensors[step.outputs[index]].shape;
+    for (size_t axis = 0; axis < shape.size() && next != step.measured.end(); ++axis) {
+      if (shape[axis].as_symbol() == *next)
+        symbols_[*next++] = control.results()[index].shape[axis];
+    }
+  }
+}
+
+void Session::execute(const Program::Step& step, const KernelCall& call) {
+  if (step.bodies.empty()) {
+    step.kernel->run(call);
+    scratch().reset();
+    return;
+  }
+  ControlRunner& control = control_for(step);
+  if (step.measured.empty()) control.run(call, call.events != nullptr);
+  control.store(call);
 }
 
 void Session::place_outputs(const Program::Step& step) {
   for (const int output : step.outputs) {
     const Program::TensorPlan& plan = program_->tensors[output];
     TensorView& tensor = tensors_[output];
+    if (plan.container != Container::kNone) {
+      tensor = view_of(plan.dtype, containers_[plan.slot]);
+      continue;
+    }
     tensor.shape = {};
     for (const Dim& size : plan.shape) tensor.shape.push_back(size.evaluate(symbols_));
     const size_t bytes = tensor.shape.checked_elements() * size_of(tensor.dtype);
@@ -126,28 +182,22 @@ void Session::place_outputs(const Program::Step& step) {
       tensor.data = tensors_[step.inputs[0]].data;
       continue;
     }
-    // Nothing else lives in the slot now. The spare quarter saves growing for each longer input.
     Buffer& slot = slots_[plan.slot];
-    if (slot.data() == nullptr || slot.size() < bytes) {
-      slot = {};
-      slot = Buffer(bytes + bytes / 4);
-      ++slot_allocations_;
-    }
+    if (make_room(slot, bytes)) ++slot_allocations_;
     tensor.data = slot.data();
   }
 }
 
-void Session::run_step(const Program::Step& step, const RunOptions& options) {
-  const double start_us = options.trace != nullptr ? now_us() : 0;
+void Session::run_step(const Program::Step& step, const RunOptions& options, double start_us) {
   place_outputs(step);
   std::vector<TraceEvent> events(options.trace != nullptr ? 1 : 0);
-  const bool has_elements = std::ranges::any_of(
-      step.outputs, [this](int output) { return tensors_[output].elements() > 0; });
-  if (step.kernel != nullptr && has_elements) {
+  const bool has_elements = std::ranges::any_of(step.outputs, [this](int output) {
+    return is_container(tensors_[output]) || tensors_[output].elements() > 0;
+  });
+  if (!step.is_reshape() && has_elements) {
     KernelCall call = call_for(step, options);
     if (options.trace != nullptr) call.events = &events;
-    step.kernel->run(call);
-    scratch_.reset();
+    execute(step, call);
   }
 
   if (options.trace != nullptr) {
@@ -155,7 +205,7 @@ void Session::run_step(const Program::Step& step, const RunOptions& options) {
     event.duration_us = now_us() - start_us;
     event.node = step.node;
     event.op = step.op;
-    event.output = tensors_[step.outputs[0]].describe();
+    event.output = describe_any(tensors_[step.outputs[0]]);
     if (event.kernel.empty()) event.kernel = "none";
     for (TraceEvent& part : events) {
       part.backend = program_->backend;
@@ -165,6 +215,7 @@ void Session::run_step(const Program::Step& step, const RunOptions& options) {
   }
   if (options.observe) {
     for (const int output : step.outputs) {
+      if (is_container(tensors_[output])) continue;
       options.observe(step, program_->tensors[output], tensors_[output]);
     }
   }

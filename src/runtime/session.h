@@ -1,10 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <vector>
 
+#include "runtime/control_runner.h"
 #include "runtime/program.h"
 
 namespace linnet {
@@ -12,7 +14,7 @@ namespace linnet {
 struct RunOptions {
   uint64_t seed = 0;
   Trace* trace = nullptr;
-  // Sees each stored value just after the step that computes it.
+  // Sees each stored tensor of the main graph just after the step that computes it.
   std::function<void(const Program::Step&, const Program::TensorPlan&, const TensorView&)> observe;
 };
 
@@ -20,7 +22,10 @@ struct RunOptions {
 // time.
 class Session {
  public:
-  Session(std::shared_ptr<const Program> program, ThreadPool& pool);
+  // A body's session works in the scratch memory of the one that runs it.
+  Session(std::shared_ptr<const Program> program, ThreadPool& pool, Arena* outer_scratch = nullptr);
+
+  void set_parameters(std::span<const int64_t> values);
 
   // Inputs and outputs are in the graph's order. Outputs are valid until the next run, and while
   // the inputs are.
@@ -28,15 +33,19 @@ class Session {
                                   const RunOptions& options = {});
 
   const Program& program() const { return *program_; }
-  int64_t allocations() const { return slot_allocations_ + scratch_.allocations(); }
+  int64_t allocations() const;
 
  private:
   void bind_inputs(std::span<const TensorView> inputs);
-  void bind_input(const Program::TensorPlan& plan, const TensorView& given,
-                  std::vector<const Program::TensorPlan*>& bound_by);
+  void bind_input(const Program::TensorPlan& plan, const TensorView& given);
   void measure(const Program::Step& step, const RunOptions& options);
+  void measure_results(const Program::Step& step, const KernelCall& call,
+                       const RunOptions& options);
   void place_outputs(const Program::Step& step);
-  void run_step(const Program::Step& step, const RunOptions& options);
+  void run_step(const Program::Step& step, const RunOptions& options, double start_us);
+  void execute(const Program::Step& step, const KernelCall& call);
+  ControlRunner& control_for(const Program::Step& step);
+  Arena& scratch() { return outer_scratch_ != nullptr ? *outer_scratch_ : scratch_; }
   KernelCall call_for(const Program::Step& step, const RunOptions& options);
 
   std::shared_ptr<const Program> program_;
@@ -44,7 +53,11 @@ class Session {
   std::vector<int64_t> symbols_;
   std::vector<TensorView> tensors_;
   std::vector<Buffer> slots_;
+  std::vector<Sequence> containers_;
+  std::map<const Program::Step*, ControlRunner> controls_;
+  std::vector<const Program::TensorPlan*> bound_by_;  // for each symbol, the input that set it
   int64_t slot_allocations_ = 0;
+  Arena* outer_scratch_;
   Arena scratch_{
       size_t{32} << 20};  // one block as a rule, so that every step reuses the same pages
   std::vector<const TensorView*> call_inputs_;

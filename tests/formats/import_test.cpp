@@ -11,8 +11,9 @@ namespace {
 
 class Import : public testing::Test {
  protected:
-  ImportedModel load(const std::string& graph, const std::vector<NamedTensor>& known = {}) {
-    return import_onnx(folder_.write("m.onnx", model(graph)), standard_ops(), known);
+  ImportedModel load(const std::string& graph, const std::vector<NamedTensor>& known = {},
+                     const std::vector<Tensor>& answers = {}) {
+    return import_onnx(folder_.write("m.onnx", model(graph)), standard_ops(), known, answers);
   }
 
   std::string refusal(const std::string& graph, const std::vector<NamedTensor>& known = {}) {
@@ -22,15 +23,6 @@ class Import : public testing::Test {
   static std::string output_shape(const ImportedModel& imported) {
     const Graph& graph = imported.graph.value();
     return graph.symbols().to_string(graph.outputs()[0].value->shape);
-  }
-
-  // "x axes!": the needed inputs, with a mark on those whose elements are.
-  static std::string needs(const ImportedModel& imported) {
-    std::string text;
-    for (const NeededInput& needed : imported.needed) {
-      text += (text.empty() ? "" : " ") + needed.name + (needed.elements ? "!" : "");
-    }
-    return text;
   }
 
   ScratchFolder folder_;
@@ -46,14 +38,14 @@ TEST_F(Import, SizesOfOneNameAreOneSymbolAndPlaceholdersAreNot) {
   EXPECT_TRUE(a[0] == b[0]);
   for (size_t axis = 1; axis < 4; ++axis) EXPECT_FALSE(a[axis] == b[axis]);
   EXPECT_EQ(a[4].constant(), 0);
-  EXPECT_EQ(imported.inputs[1].shape, "[n, ?, ?, ?, Min(p,q)]");
+  EXPECT_EQ(imported.inputs[1].shape.to_string(), "[n, ?, ?, ?, Min(p,q)]");
 }
 
 TEST_F(Import, AnInitializerListedAsAnInputIsAConstant) {
   const ImportedModel imported =
       load(x_ + input("w", kFloat, {4}) + initializer(float_tensor("w", {1, 2, 3, 4})) +
            node("Add", {"x", "w"}, {"y"}) + output("y") + output("x") + output("w"));
-  ASSERT_EQ(imported.inputs.size(), 1U);
+  ASSERT_EQ(imported.graph->inputs().size(), 1U);
   EXPECT_EQ(imported.graph->outputs()[1].value, imported.graph->inputs()[0]);
   EXPECT_TRUE(imported.graph->outputs()[2].value->constant);
 }
@@ -141,7 +133,7 @@ TEST_F(Import, ShapeArithmeticBecomesAnAttribute) {
   const ImportedModel imported =
       load(x_ + input("flat", kFloat, {"m"}) + node("Shape", {"x"}, {"s"}) +
            node("Reshape", {"flat", "s"}, {"y"}) + output("y"));
-  EXPECT_EQ(needs(imported), "");
+  EXPECT_EQ(imported.undecided, "");
   EXPECT_EQ(imported.graph->outputs()[0].value->shape[1].constant(), 4);
   EXPECT_EQ(imported.graph->outputs()[0].value->producer->inputs.size(), 1U);
 }
@@ -150,45 +142,41 @@ TEST_F(Import, SizesGivenAsDataAreReadOnceInEachRun) {
   const ImportedModel imported =
       load(input("s", kInt64, {2}) + node("ConstantOfShape", {"s"}, {"y"}) +
            node("ConstantOfShape", {"s"}, {"z"}) + output("y") + output("z"));
-  EXPECT_EQ(needs(imported), "");
+  EXPECT_EQ(imported.undecided, "");
   const std::vector<GraphOutput>& outputs = imported.graph->outputs();
   EXPECT_FALSE(outputs[0].value->static_shape());
   EXPECT_TRUE(outputs[0].value->shape == outputs[1].value->shape);
 }
 
-TEST_F(Import, AxesGivenAsInputsAreNeededOneAfterAnother) {
+TEST_F(Import, AxesGivenAsInputsAreAskedForOneAfterAnother) {
   const std::string graph = x_ + input("a", kInt64, {1}) + input("b", kInt64, {1}) +
                             node("Unsqueeze", {"x", "a"}, {"t"}) + node("Neg", {"b"}, {"c"}) +
                             node("Unsqueeze", {"t", "c"}, {"y"}) + output("y");
-  const ImportedModel unknown = load(graph);
-  EXPECT_FALSE(unknown.graph);
-  EXPECT_EQ(needs(unknown), "a!");
+  const ImportedModel first = load(graph);
+  EXPECT_FALSE(first.graph);
+  EXPECT_EQ(first.undecided, "'axes' of the node 't'");
+  EXPECT_EQ(first.question->outputs()[0].value->name, "a");
 
   const Tensor one = Tensor::integers({1}, {1});
-  const ImportedModel known = load(graph, {{"a", one}, {"b", one}});
-  EXPECT_EQ(needs(known), "a! b!");
+  EXPECT_EQ(load(graph, {}, {one}).question->outputs()[0].value->name, "c");
+
+  const ImportedModel known = load(graph, {}, {one, Tensor::integers({1}, {-1})});
   EXPECT_EQ(output_shape(known), "[n, 1, 4, 1]");
   EXPECT_EQ(known.graph->inputs().size(), 3U);
-
-  const Tensor two = Tensor::integers({2}, {0, 1});
-  EXPECT_CONTAINS(refusal(graph, {{"a", two}}), "the input 'a' must be int64[1], not int64[2]");
 }
 
-TEST_F(Import, AxesMadeFromASizeNeedOnlyThatShape) {
+TEST_F(Import, OneValueIsAskedForOnceHoweverOftenItIsComputed) {
   const std::string graph = x_ + input("v", kFloat, {"k"}) + node("Shape", {"v"}, {"a"}) +
-                            node("Unsqueeze", {"x", "a"}, {"y"}) + output("y");
-  const Tensor v(DType::kF32, {2});
-  const ImportedModel imported = load(graph, {{"v", v}});
-  EXPECT_EQ(needs(imported), "v");
-  EXPECT_EQ(output_shape(imported), "[n, 4, 1]");
+                            node("Unsqueeze", {"x", "a"}, {"t"}) + node("Shape", {"v"}, {"b"}) +
+                            node("Unsqueeze", {"t", "b"}, {"y"}) + output("y");
+  EXPECT_EQ(output_shape(load(graph, {}, {Tensor::integers({1}, {2})})), "[n, 4, 1, 1]");
 }
 
 TEST_F(Import, AListOfOpenLengthNeedsOnlyItsLength) {
-  const Tensor sizes = Tensor::integers({3}, {2, 2, 2});
-  const ImportedModel imported =
-      load(input("s", kInt64, {"k"}) + node("ConstantOfShape", {"s"}, {"y"}) + output("y"),
-           {{"s", sizes}});
-  EXPECT_EQ(needs(imported), "s");
+  const std::string graph =
+      input("s", kInt64, {"k"}) + node("ConstantOfShape", {"s"}, {"y"}) + output("y");
+  EXPECT_EQ(load(graph).undecided, "the length of 'shape' of the node 'y'");
+  const ImportedModel imported = load(graph, {}, {Tensor::integers({}, {3})});
   EXPECT_EQ(imported.graph->outputs()[0].value->rank(), 3U);
 }
 
@@ -196,17 +184,10 @@ TEST_F(Import, AnOpenRankNeedsAShape) {
   const std::string graph =
       input_of_any_rank("x", kFloat) + node("Exp", {"x"}, {"y"}) + output("y");
   const ImportedModel unknown = load(graph);
-  EXPECT_EQ(needs(unknown), "x");
-  EXPECT_EQ(unknown.inputs[0].shape, "[...]");
+  EXPECT_EQ(unknown.undecided, "the rank of the input 'x'");
+  EXPECT_EQ(unknown.inputs[0].shape.to_string(), "[...]");
   const Tensor given(DType::kF32, {2, 3});
   EXPECT_EQ(output_shape(load(graph, {{"x", given}})), "[2, 3]");
-}
-
-TEST_F(Import, RefusesAxesThatDependOnFloats) {
-  EXPECT_CONTAINS(refusal(x_ + input("f", kFloat, {1}) +
-                          node("Cast", {"f"}, {"a"}, int_attribute("to", kInt64)) +
-                          node("Unsqueeze", {"x", "a"}, {"y"}) + output("y")),
-                  "Unsqueeze 'y': 'axes' depends on the elements of the input 'f'");
 }
 
 }  // namespace

@@ -233,7 +233,8 @@ TEST(Profiles, AreComplete) {
     EXPECT_TRUE(op.profile.summary.ends_with('.'));
     EXPECT_FALSE(op.profile.pipeline.empty());
     EXPECT_FALSE(op.profile.possible_primitives.empty());
-    EXPECT_EQ(op.infer == nullptr, op.run == nullptr);
+    const bool runs_bodies = op.find_attribute("control") != nullptr;
+    EXPECT_EQ(op.infer != nullptr, op.run != nullptr || runs_bodies);
     EXPECT_TRUE(op.run != nullptr || op.expand != nullptr);
   }
 }

@@ -1,10 +1,12 @@
 #include "formats/onnx/import.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/error.h"
-#include "formats/onnx/model_file.h"
+#include "formats/onnx/answers.h"
 #include "formats/onnx/translator.h"
+#include "ir/outline.h"
 
 namespace linnet {
 namespace onnx {
@@ -13,130 +15,124 @@ namespace {
 constexpr int64_t kNewestIrVersion = 14;
 constexpr int64_t kNewestOpset = 29;
 
-int64_t default_opset(const ModelProto& model, const GraphProto& graph) {
+// Those of subgraphs and functions may be in a branch that is never imported.
+void check_operators(const GraphProto& graph, const Library& library, const OpSet& ops) {
+  const auto is_known = [&](const auto& entry) { return find_operator(ops, entry.first); };
+  if (std::ranges::all_of(library.operator_counts(), is_known)) return;
+  for (const NodeProto& node : graph.nodes) {
+    if (library.function_called_by(node) != nullptr) continue;
+    if (find_operator(ops, node.qualified_type()) == nullptr)
+      refuse_unknown_operators(library, ops);
+  }
+}
+
+std::vector<std::string> version_warnings(const std::filesystem::path& path,
+                                          const ModelProto& model) {
+  std::vector<std::string> warnings;
+  const auto warn_if_newer = [&](std::string_view what, int64_t version, int64_t newest) {
+    if (version <= newest) return;
+    warnings.push_back(fmt::format("{}: {} {} is newer than Linnet knows, so it is read as {}",
+                                   path.string(), what, version, newest));
+  };
+  warn_if_newer("IR version", model.ir_version, kNewestIrVersion);
   for (const OpsetProto& opset : model.opsets) {
-    if (opset.domain.empty() && opset.version >= 1) return opset.version;
+    if (opset.domain.empty()) warn_if_newer("opset", opset.version, kNewestOpset);
   }
-  const bool is_used =
-      std::ranges::any_of(graph.nodes, [](const NodeProto& node) { return node.domain.empty(); });
-  if (model.opsets.empty() || !is_used) return 1;  // the oldest files state none
-  fail(ErrorCode::kModel, "it states no version of ONNX's own operator set; export it again");
+  return warnings;
 }
 
-void check_operators(const GraphProto& graph, const OpSet& ops) {
-  std::string unknown;
-  int count = 0;
-  for (const auto& [type, uses] : count_operators(graph)) {
-    if (find_operator(ops, type) == nullptr) unknown += (count++ > 0 ? ", " : "") + type;
-  }
-  if (count > 0) {
-    fail(ErrorCode::kNotImplemented, "it uses {} that Linnet does not support: {}",
-         count == 1 ? "an operator" : "operators", unknown);
-  }
-}
-
-void check_is_tensor(const ValueInfoProto& info) {
-  if (!info.container.empty()) {
-    fail(ErrorCode::kNotImplemented, "its type is '{}', but only dense tensors are supported",
-         info.container);
-  }
-}
-
-DeclaredTensor declare_input(const ValueInfoProto& input) {
-  try {
-    check_is_tensor(input);
-    Shape smallest;
-    for (const DeclaredSize& size : input.shape.sizes) smallest.push_back(size.fixed.value_or(1));
-    smallest.checked_elements();
-    return {std::string(input.name), supported_dtype(input.data_type), input.shape.to_string()};
-  } catch (const Error& error) {
-    throw error.within(fmt::format("input '{}'", input.name));
-  }
-}
-
-// The type may be missing or stale: the graph's replaces it.
-DeclaredTensor declare_output(const ValueInfoProto& output) {
-  try {
-    check_is_tensor(output);
-    const DType dtype = output.data_type == 0 ? DType::kF32 : supported_dtype(output.data_type);
-    return {std::string(output.name), dtype, output.shape.to_string()};
-  } catch (const Error& error) {
-    throw error.within(fmt::format("output '{}'", output.name));
-  }
-}
-
-std::vector<InputBinding> bind_inputs(const GraphProto& graph, std::span<const NamedTensor> known) {
-  std::vector<InputBinding> bindings;
+std::vector<DeclaredPort> declare_inputs(const GraphProto& graph) {
+  std::vector<DeclaredPort> inputs;
   for (const ValueInfoProto& input : graph.inputs) {
-    const auto given = std::find_if(known.begin(), known.end(), [&](const NamedTensor& candidate) {
-      return candidate.name == input.name;
-    });
-    bindings.push_back({input.shape.has_rank ? Need::kNothing : Need::kShape,
-                        given == known.end() ? nullptr : &given->tensor});
-  }
-  return bindings;
-}
-
-// Whether everything needed is known. What is built into the graph is checked here, since the
-// graph cannot tell what the file declared.
-bool needs_are_met(const GraphProto& graph, std::span<const InputBinding> bindings) {
-  for (size_t index = 0; index < bindings.size(); ++index) {
-    const auto [need, tensor] = bindings[index];
-    if (need == Need::kNothing) continue;
-    if (tensor == nullptr) return false;
-    const ValueInfoProto& input = graph.inputs[index];
-    if (onnx_code(tensor->dtype) != input.data_type || !input.shape.admits(tensor->shape)) {
-      fail(ErrorCode::kInvalidArgument, "the input '{}' must be {}{}, not {}", input.name,
-           data_type_name(input.data_type), input.shape.to_string(), tensor->describe());
+    try {
+      inputs.push_back(declare_input(input));
+    } catch (const Error& error) {
+      throw error.within(fmt::format("input '{}'", input.name));
     }
   }
-  return true;
+  // One of a type that cannot be given is just an initializer.
+  for (const ValueInfoProto& input : graph.defaulted_inputs) {
+    const std::optional<DType> dtype = dtype_from_onnx(input.data_type);
+    if (!dtype || input.name.empty() || !input.container.empty()) continue;
+    inputs.push_back({std::string(input.name), *dtype, input.shape, Container::kNone, true});
+  }
+  return inputs;
+}
+
+void add_inputs(std::span<const DeclaredPort> ports, Graph& graph, Translator& translator) {
+  std::map<std::string_view, Dim> named_sizes;
+  for (const DeclaredPort& port : ports) {
+    Value* input = graph.add_input(port.name, port.dtype, {});
+    translator.bind(port.name, input);
+    if (port.container != Container::kNone) {
+      input->container = std::make_shared<const Outline>(outline_of(port));
+      continue;
+    }
+    for (const DeclaredSize& size : port.shape.sizes) {
+      if (size.fixed) {
+        input->shape.emplace_back(*size.fixed);
+      } else if (size.name.empty()) {
+        input->shape.push_back(
+            graph.symbols().add_size(fmt::format("{}.{}", port.name, input->rank())));
+      } else {
+        const auto [entry, is_new] = named_sizes.try_emplace(size.name);
+        if (is_new) entry->second = graph.symbols().add_size(size.name);
+        input->shape.push_back(entry->second);
+      }
+    }
+  }
+}
+
+// A loop may turn an optional into its element, or keep it, depending on whether it ever runs.
+Value* as_declared(Builder& builder, Value* value, const DeclaredPort& port) {
+  if (!is_optional(port.container) || is_optional(container_of(*value))) return value;
+  return builder.add("Optional", {value});
+}
+
+void add_graph(Translation& translation, std::span<const DeclaredPort> inputs,
+               std::span<const Tensor> answers, Graph graph, ImportedModel& model) {
+  AnsweringBuilder builder(graph, answers);
+  Translator translator(translation, builder);
+  add_inputs(inputs, graph, translator);
+  try {
+    const Values outputs = translator.translate();
+    for (size_t index = 0; index < outputs.size(); ++index) {
+      DeclaredPort& port = model.outputs[index];
+      Value* output = as_declared(builder, outputs[index], port);
+      graph.add_output(port.name, output);
+      port.dtype = output->dtype;
+      port.container = container_of(*output);
+    }
+  } catch (const Unanswered& unanswered) {
+    model.undecided = unanswered.what;
+    graph.add_output(unanswered.what, unanswered.value);
+  }
+  graph.sweep();
+  (model.undecided.empty() ? model.graph : model.question) = std::move(graph);
 }
 
 ImportedModel import_file(const std::filesystem::path& path, const ModelFile& file,
-                          const OpSet& ops, std::span<const NamedTensor> known) {
-  const GraphProto& source = file.graph;
-  check_operators(source, ops);
-  if (source.has_sparse_initializers) {
-    fail(ErrorCode::kNotImplemented, "sparse initializers are not supported; export dense ones");
-  }
-  if (source.outputs.empty()) fail(ErrorCode::kModel, "the model has no outputs");
-  const int64_t opset = default_opset(file.model, source);
-  const Wiring wiring = Wiring::of(source);
+                          const OpSet& ops, std::span<const NamedTensor> known,
+                          std::span<const Tensor> answers) {
+  Library library(file);
+  check_operators(file.graph, library, ops);
+  if (file.graph.outputs.empty()) fail(ErrorCode::kModel, "the model has no outputs");
+  library.wiring_of(file.graph);  // so that its faults show even if no graph can be built yet
 
-  ImportedModel model;
-  for (const ValueInfoProto& input : source.inputs) model.inputs.push_back(declare_input(input));
-  for (const ValueInfoProto& output : source.outputs) {
+  ImportedModel model = {.inputs = declare_inputs(file.graph),
+                         .warnings = version_warnings(path, file.model)};
+  for (const ValueInfoProto& output : file.graph.outputs) {
     model.outputs.push_back(declare_output(output));
   }
-  const auto warn_if_newer = [&](std::string_view what, int64_t version, int64_t newest) {
-    if (version <= newest) return;
-    model.warnings.push_back(
-        fmt::format("{}: {} {} is newer than Linnet knows, so it is read as {}", path.string(),
-                    what, version, newest));
-  };
-  warn_if_newer("IR version", file.model.ir_version, kNewestIrVersion);
-  warn_if_newer("opset", opset, kNewestOpset);
-
-  // Each attempt that fails raises a need, so this ends.
+  const std::vector<DeclaredPort> inputs = inputs_for(model.inputs, known);
+  for (const DeclaredPort& input : inputs) {
+    if (input.container != Container::kNone || input.shape.has_rank) continue;
+    model.undecided = fmt::format("the rank of the input '{}'", input.name);
+    return model;
+  }
   TensorReader tensors(path, file.mapping);
-  std::vector<InputBinding> bindings = bind_inputs(source, known);
-  while (!model.graph && needs_are_met(source, bindings)) {
-    Graph& graph = model.graph.emplace(ops);
-    if (!Translator(source, wiring, file.model.opsets, tensors, bindings, graph).translate()) {
-      model.graph.reset();
-      continue;
-    }
-    for (size_t index = 0; index < model.outputs.size(); ++index) {
-      model.outputs[index].dtype = graph.outputs()[index].value->dtype;
-    }
-  }
-  for (size_t index = 0; index < bindings.size(); ++index) {
-    const Need need = bindings[index].need;
-    if (need != Need::kNothing) {
-      model.needed.push_back({model.inputs[index].name, need == Need::kElements});
-    }
-  }
+  Translation translation = {file, library, tensors};
+  add_graph(translation, inputs, answers, Graph(ops), model);
   return model;
 }
 
@@ -144,10 +140,10 @@ ImportedModel import_file(const std::filesystem::path& path, const ModelFile& fi
 }  // namespace onnx
 
 ImportedModel import_onnx(const std::filesystem::path& path, const OpSet& ops,
-                          std::span<const NamedTensor> known) {
+                          std::span<const NamedTensor> known, std::span<const Tensor> answers) {
   const onnx::ModelFile file = onnx::ModelFile::open(path);
   try {
-    ImportedModel model = onnx::import_file(path, file, ops, known);
+    ImportedModel model = onnx::import_file(path, file, ops, known, answers);
     file.mapping->release_pages();
     return model;
   } catch (const Error& error) {

@@ -6,38 +6,30 @@
 #include <string>
 #include <vector>
 
+#include "formats/onnx/ports.h"
 #include "ir/graph.h"
 
 namespace linnet {
 
-// An input or output as the file declares it.
-struct DeclaredTensor {
-  std::string name;
-  DType dtype = DType::kF32;
-  std::string shape;  // "[batch, 80]", or "[...]" if the rank is open
-};
-
-// An input that must be known before a graph can be built.
-struct NeededInput {
-  std::string name;
-  bool elements = false;  // its elements decide axes or a rank; otherwise only its shape is needed
-};
-
 struct ImportedModel {
-  std::vector<DeclaredTensor> inputs;  // without those that have an initializer
-  std::vector<DeclaredTensor> outputs;
-  std::vector<NeededInput> needed;
-  std::optional<Graph> graph;  // absent if something in `needed` is not known
+  std::vector<DeclaredPort> inputs;  // those with a default come last
+  std::vector<DeclaredPort> outputs;
+  std::optional<Graph> graph;  // its inputs are those of inputs_for()
   std::vector<std::string> warnings;
+
+  // If there is no graph: what only a run can tell, as "'axes' of the node 'sum'".
+  std::string undecided;
+  // Unless that is an input's rank: a graph with the model's inputs, whose one output it is.
+  std::optional<Graph> question;
 };
 
 // Reads an ONNX file in place; the graph's constants keep the mapping alive. Errors name the file.
 //
-// Nearly all models give a graph at once, for all sizes. One that takes its axes as an input, or
-// leaves an input's rank open, reports that in `needed`. Import it again with a run's inputs as
-// `known`: the graph then holds for all runs that agree in what `needed` lists. It keeps all
-// inputs.
+// Nearly all models give a graph at once, for all sizes. For one whose ranks or axes depend on the
+// run, import it again with that run's inputs as `known`, and with the answers to its questions so
+// far. The graph then holds for all runs that have the same inputs_for() and the same answers.
 ImportedModel import_onnx(const std::filesystem::path& path, const OpSet& ops,
-                          std::span<const NamedTensor> known = {});
+                          std::span<const NamedTensor> known = {},
+                          std::span<const Tensor> answers = {});
 
 }  // namespace linnet

@@ -48,27 +48,6 @@ ModelFile ModelFile::open(const std::filesystem::path& path) {
   return file;
 }
 
-std::map<std::string, int64_t> count_operators(const GraphProto& graph) {
-  std::map<std::string, int64_t> counts;
-  std::vector<std::string_view> subgraphs;
-  const auto count = [&](const GraphProto& current) {
-    for (const NodeProto& node : current.nodes) {
-      ++counts[node.qualified_type()];
-      for (const std::string_view message : node.attributes) {
-        const AttributeProto attribute = AttributeProto::parse(message);
-        subgraphs.insert(subgraphs.end(), attribute.graphs.begin(), attribute.graphs.end());
-      }
-    }
-  };
-  count(graph);
-  while (!subgraphs.empty()) {
-    const GraphProto subgraph = GraphProto::parse(subgraphs.back());
-    subgraphs.pop_back();
-    count(subgraph);
-  }
-  return counts;
-}
-
 const OpDef* find_operator(const OpSet& ops, std::string_view qualified_type) {
   const OpDef* op = ops.find(qualified_type);
   return op != nullptr && !op->internal ? op : nullptr;

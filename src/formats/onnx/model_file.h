@@ -1,9 +1,8 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
 #include <memory>
-#include <string>
+#include <string_view>
 
 #include "base/mapped_file.h"
 #include "formats/onnx/proto.h"
@@ -20,9 +19,6 @@ struct ModelFile {
   // If the file is not a whole model, the error names it and says what it is.
   static ModelFile open(const std::filesystem::path& path);
 };
-
-// How many nodes have each qualified type, subgraphs included.
-std::map<std::string, int64_t> count_operators(const GraphProto& graph);
 
 // The operator, if it is one that model files may use.
 const OpDef* find_operator(const OpSet& ops, std::string_view qualified_type);

@@ -1,6 +1,9 @@
 #include "formats/onnx/signature.h"
 
 #include "base/error.h"
+#include "formats/onnx/ports.h"
+#include "formats/onnx/sparse.h"
+#include "ir/outline.h"
 
 namespace linnet::onnx {
 namespace {
@@ -15,6 +18,31 @@ void check_count(size_t count, Arity arity, std::string_view noun) {
   }
   fail(ErrorCode::kModel, "it has {} {}{}, but should have {}", count, noun, count == 1 ? "" : "s",
        expected);
+}
+
+}  // namespace
+
+void check_operands(const Values& inputs, size_t output_count, const OpDef& op) {
+  check_count(inputs.size(), op.inputs, "input");
+  check_count(output_count, op.outputs, "output");
+  const bool is_list = op.inputs.max == Arity::kMany && op.inputs.min > 0;
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    if (inputs[index] == nullptr && (is_list || index < op.inputs.min)) {
+      fail(ErrorCode::kModel, "input {} is left out, but is not optional", index);
+    }
+    if (inputs[index] != nullptr && inputs[index]->container && !op.takes_containers) {
+      fail(ErrorCode::kModel, "input {} must be a tensor, but is of the kind '{}'", index,
+           name_of(container_of(*inputs[index])));
+    }
+  }
+}
+
+void check_attribute(std::string_view name, const OpDef& op, const Attributes& earlier) {
+  const AttributeDef* definition = op.find_attribute(name);
+  if (definition == nullptr || definition->internal) {
+    fail(ErrorCode::kNotImplemented, "the attribute '{}' is not supported", name);
+  }
+  if (earlier.has(name)) fail(ErrorCode::kModel, "the attribute '{}' is given twice", name);
 }
 
 Attribute read_attribute(const AttributeProto& attribute, TensorReader& tensors) {
@@ -34,43 +62,17 @@ Attribute read_attribute(const AttributeProto& attribute, TensorReader& tensors)
       return to_dims(attribute.integers);
     case kStrings:
       return std::vector<std::string>(attribute.strings.begin(), attribute.strings.end());
+    case kSparseTensor:
+      return read_dense(tensors, TensorProto::parse_sparse(attribute.bytes));
+    case kType: {
+      const DeclaredPort type = declare_input(ValueInfoProto::parse_type(attribute.bytes));
+      return std::make_shared<OutlineAttribute>(outline_of(type));
+    }
+    case kGraph:
     case kOther:
       break;
   }
-  fail(ErrorCode::kNotImplemented, "only numbers, strings and dense tensors are supported");
-}
-
-}  // namespace
-
-void check_arity(const NodeProto& node, const OpDef& op) {
-  check_count(node.inputs.size(), op.inputs, "input");
-  check_count(node.outputs.size(), op.outputs, "output");
-  const size_t required = op.inputs.max == Arity::kMany ? node.inputs.size() : op.inputs.min;
-  for (size_t index = 0; index < required; ++index) {
-    if (node.inputs[index].empty()) {
-      fail(ErrorCode::kModel, "input {} is left out, but is not optional", index);
-    }
-  }
-}
-
-Attributes read_attributes(const NodeProto& node, const OpDef& op, TensorReader& tensors) {
-  Attributes attributes;
-  for (const std::string_view message : node.attributes) {
-    const AttributeProto attribute = AttributeProto::parse(message);
-    const AttributeDef* definition = op.find_attribute(attribute.name);
-    if (definition == nullptr || definition->internal) {
-      fail(ErrorCode::kNotImplemented, "the attribute '{}' is not supported", attribute.name);
-    }
-    if (attributes.has(attribute.name)) {
-      fail(ErrorCode::kModel, "the attribute '{}' is given twice", attribute.name);
-    }
-    try {
-      attributes.set(attribute.name, read_attribute(attribute, tensors));
-    } catch (const Error& error) {
-      throw error.within(fmt::format("attribute '{}'", attribute.name));
-    }
-  }
-  return attributes;
+  fail(ErrorCode::kNotImplemented, "lists of tensors, graphs and types are not supported");
 }
 
 }  // namespace linnet::onnx

@@ -7,9 +7,14 @@
 
 namespace linnet::onnx {
 
-void check_arity(const NodeProto& node, const OpDef& op);
+// `inputs` has null where one is left out, but not at its end.
+void check_operands(const Values& inputs, size_t output_count, const OpDef& op);
 
-// Throws on an attribute that `op` does not declare: ignoring one could give a wrong answer.
-Attributes read_attributes(const NodeProto& node, const OpDef& op, TensorReader& tensors);
+// Throws unless `op` declares it, since ignoring one could give a wrong answer, and unless it is
+// new.
+void check_attribute(std::string_view name, const OpDef& op, const Attributes& earlier);
+
+// Of any type but a graph.
+Attribute read_attribute(const AttributeProto& attribute, TensorReader& tensors);
 
 }  // namespace linnet::onnx

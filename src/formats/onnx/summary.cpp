@@ -4,7 +4,7 @@
 
 #include "base/checked.h"
 #include "base/range.h"
-#include "formats/onnx/model_file.h"
+#include "formats/onnx/library.h"
 #include "formats/onnx/tensors.h"
 
 namespace linnet {
@@ -36,7 +36,8 @@ OnnxSummary summarize(const onnx::ModelFile& file, const OpSet& ops) {
   }
   for (const auto& [key, value] : model.metadata) summary.metadata.emplace_back(key, value);
 
-  for (const auto& [type, count] : onnx::count_operators(file.graph)) {
+  const onnx::Library library(file);
+  for (const auto& [type, count] : library.operator_counts()) {
     summary.operators.push_back({type, count, onnx::find_operator(ops, type) != nullptr});
   }
   std::sort(summary.operators.begin(), summary.operators.end(), [](const auto& a, const auto& b) {

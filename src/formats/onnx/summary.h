@@ -28,7 +28,7 @@ struct OnnxSummary {
   std::string producer;
   std::vector<Port> inputs;  // without those that have an initializer
   std::vector<Port> outputs;
-  std::vector<Operator> operators;  // the most used first; subgraphs count
+  std::vector<Operator> operators;  // the most used first; subgraphs and called functions count
   int64_t parameters = 0;           // the elements of all initializers
   int64_t parameter_bytes = 0;
   std::vector<std::pair<std::string, std::string>> metadata;

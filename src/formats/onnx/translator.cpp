@@ -1,260 +1,313 @@
 #include "formats/onnx/translator.h"
 
 #include <algorithm>
-#include <map>
 #include <utility>
 
-#include "base/convert.h"
 #include "base/error.h"
+#include "formats/onnx/lists.h"
 #include "formats/onnx/signature.h"
+#include "formats/onnx/sparse.h"
+#include "ir/subgraph.h"
 
 namespace linnet::onnx {
 namespace {
 
-// Of an input that becomes an attribute. Only Split's comes anywhere near.
-constexpr int64_t kMaxListLength = int64_t{1} << 20;
-
-bool all_constant(const Dims& dims) {
-  return std::all_of(dims.begin(), dims.end(), [](const Dim& dim) { return dim.is_constant(); });
+bool contains(const Values& values, const Value* value) {
+  return std::ranges::find(values, value) != values.end();
 }
 
-// The oldest files state none, and some writers leave out the domains beside the default one.
-int64_t opset_of(std::span<const OpsetProto> opsets, std::string_view domain) {
-  const auto found = std::ranges::find(opsets, domain, &OpsetProto::domain);
-  return found == opsets.end() ? 1 : found->version;
+// Frees the elements of a large constant that folding has used up, so that a chain of folded nodes
+// holds only its ends. No later node may read it.
+void release_if_unused(Value& value) {
+  constexpr double kSmallestReleased = 1 << 16;
+  if (!value.constant || !value.users.empty() || value.typical_bytes() < kSmallestReleased) return;
+  value.constant->release_pages();
+  value.constant.reset();
 }
 
-Dims integers_of(const Constant& constant) {
-  const Tensor tensor = constant.load();
-  std::vector<int64_t> integers(static_cast<size_t>(tensor.elements()));
-  convert(tensor.dtype, tensor.data, 1, DType::kI64, integers.data(), tensor.elements());
-  return to_dims(integers);
-}
+// Restores what a nested graph changes, also when an operator goes on after its failure.
+class Nesting {
+ public:
+  Nesting(int& depth, Builder& builder)
+      : depth_(++depth), builder_(builder), name_(builder.name()) {}
+  ~Nesting() {
+    --depth_;
+    builder_.set_name(std::move(name_));
+  }
+  Nesting(const Nesting&) = delete;
+  Nesting& operator=(const Nesting&) = delete;
+
+ private:
+  int& depth_;
+  Builder& builder_;
+  std::string name_;
+};
 
 }  // namespace
 
-Translator::Translator(const GraphProto& source, const Wiring& wiring,
-                       std::span<const OpsetProto> opsets, TensorReader& tensors,
-                       std::span<InputBinding> bindings, Graph& graph)
-    : source_(source),
+void refuse_unknown_operators(const Library& library, const OpSet& ops) {
+  std::string unknown;
+  int count = 0;
+  for (const auto& [type, uses] : library.operator_counts()) {
+    if (find_operator(ops, type) == nullptr) unknown += (count++ > 0 ? ", " : "") + type;
+  }
+  fail(ErrorCode::kNotImplemented, "it uses {} that Linnet does not support: {}",
+       count == 1 ? "an operator" : "operators", unknown);
+}
+
+// A graph attribute, with the translator whose names it sees.
+class Translator::Closure : public Subgraph {
+ public:
+  Closure(Translator& user, const BoundAttribute& attribute)
+      : user_(user),
+        origin_(attribute.origin),
+        source_(user.translation_.library.subgraph(attribute.proto.bytes)),
+        wiring_(user.translation_.library.wiring_of(attribute.proto.bytes)) {}
+
+  size_t input_count() const override { return source_.inputs.size(); }
+  size_t output_count() const override { return source_.outputs.size(); }
+
+  std::optional<size_t> declared_rank(size_t input) const override {
+    if (input >= input_count() || !source_.inputs[input].shape.has_rank) return std::nullopt;
+    return source_.inputs[input].shape.sizes.size();
+  }
+
+  Values add_to(Builder& builder, const Values& inputs) const override {
+    if (inputs.size() != input_count()) {
+      fail(ErrorCode::kModel, "its graph has {} inputs, but should have {}", input_count(),
+           inputs.size());
+    }
+    Translator nested(user_.translation_, builder, source_, wiring_, origin_,
+                      (origin_ != nullptr ? *origin_ : user_).frame_);
+    Values outputs = translate_nested(nested, inputs);
+    if (contains(outputs, nullptr)) fail(ErrorCode::kModel, "an output of its graph is left out");
+    return outputs;
+  }
+
+ private:
+  Translator& user_;
+  Translator* origin_;  // null for a function's default
+  const GraphProto& source_;
+  const Wiring& wiring_;
+};
+
+Translator::Translator(Translation& translation, Builder& builder)
+    : Translator(translation, builder, translation.file.graph,
+                 translation.library.wiring_of(translation.file.graph), nullptr, {}) {}
+
+Translator::Translator(Translation& translation, Builder& builder, const GraphProto& source,
+                       const Wiring& wiring, Translator* outer, Frame frame)
+    : translation_(translation),
+      builder_(builder),
+      source_(source),
       wiring_(wiring),
-      opsets_(opsets),
-      tensors_(tensors),
-      bindings_(bindings),
-      graph_(graph),
-      builder_(graph),
-      values_(wiring.producers.size()) {}
+      outer_(outer),
+      frame_(std::move(frame)),
+      slots_(wiring.producers.size()) {
+  for (const Wiring::Node& node : wiring.nodes) {
+    for (const size_t slot : node.reads) {
+      if (slot != Wiring::kNone) ++slots_[slot].readers_left;
+    }
+  }
+  for (const size_t slot : wiring.outputs) ++slots_[slot].readers_left;
+}
 
-bool Translator::translate() {
-  add_inputs();
+void Translator::bind(std::string_view name, Value* value) {
+  slots_[wiring_.find(name)].value = value;
+}
+
+Values Translator::translate() {
   for (const size_t index : wiring_.order) {
+    const NodeProto& node = source_.nodes[index];
+    check_nesting(translation_.depth, node);
+    check_node_count(++translation_.nodes, node);
     try {
-      if (!add_node(index)) return false;
+      add_node(index);
     } catch (const Error& error) {
-      throw error.within(source_.nodes[index].label());
+      throw error.within(node.label());
     }
   }
-  for (size_t index = 0; index < wiring_.outputs.size(); ++index) {
-    graph_.add_output(std::string(source_.outputs[index].name), value_at(wiring_.outputs[index]));
-  }
-  return true;
+  Values outputs;
+  for (const size_t slot : wiring_.outputs) outputs.push_back(value_at(slot));
+  return outputs;
 }
 
-void Translator::add_inputs() {
-  // A shape that is built in also fixes the sizes of the same name in other inputs.
-  std::map<std::string_view, Dim> named_sizes;
-  for (size_t index = 0; index < bindings_.size(); ++index) {
-    if (bindings_[index].need == Need::kNothing) continue;
-    const std::vector<DeclaredSize>& sizes = source_.inputs[index].shape.sizes;
-    for (size_t axis = 0; axis < sizes.size(); ++axis) {
-      if (!sizes[axis].name.empty()) {
-        named_sizes.emplace(sizes[axis].name, bindings_[index].tensor->shape[axis]);
-      }
-    }
-  }
-
-  for (size_t index = 0; index < bindings_.size(); ++index) {
-    const ValueInfoProto& input = source_.inputs[index];
-    const auto [need, tensor] = bindings_[index];
-    Dims shape;
-    if (need != Need::kNothing) {
-      shape.assign(tensor->shape.begin(), tensor->shape.end());
-    } else {
-      for (const DeclaredSize& size : input.shape.sizes) {
-        if (size.fixed) {
-          shape.emplace_back(*size.fixed);
-        } else if (size.name.empty()) {
-          shape.push_back(
-              graph_.symbols().add_size(fmt::format("{}.{}", input.name, shape.size())));
-        } else {
-          const auto [entry, is_new] = named_sizes.try_emplace(size.name);
-          if (is_new) entry->second = graph_.symbols().add_size(size.name);
-          shape.push_back(entry->second);
-        }
-      }
-    }
-    origins_.resize(graph_.symbols().size(), {.input = index});
-    values_[index] = graph_.add_input(std::string(input.name), supported_dtype(input.data_type),
-                                      std::move(shape));
-    if (need == Need::kElements) values_[index] = builder_.constant(Tensor::copy_of(*tensor));
-  }
+Values Translator::translate_nested(Translator& nested, const Values& inputs) {
+  const Nesting nesting(nested.translation_.depth, nested.builder_);
+  for (size_t slot = 0; slot < inputs.size(); ++slot) nested.slots_[slot].value = inputs[slot];
+  return nested.translate();
 }
 
-bool Translator::add_node(size_t index) {
+void Translator::add_node(size_t index) {
   const NodeProto& node = source_.nodes[index];
   const Wiring::Node& wires = wiring_.nodes[index];
-  const OpDef& op = graph_.ops().get(node.qualified_type());
-  check_arity(node, op);
-  builder_.set_name(std::string(node.name));
-
-  SourceNode source{.attributes = read_attributes(node, op, tensors_),
-                    .output_count = node.outputs.size(),
-                    .opset = opset_of(opsets_, node.domain),
-                    .index = static_cast<int64_t>(index)};
-  for (size_t position = 0; position < node.outputs.size(); ++position) {
-    if (node.outputs[position].empty()) source.unnamed_outputs.push_back(position);
+  builder_.set_name(frame_.prefix + std::string(node.name));
+  Values inputs;
+  for (const size_t slot : std::span(wires.reads).first(node.inputs.size())) {
+    inputs.push_back(slot == Wiring::kNone ? nullptr : value_at(slot));
   }
-  for (size_t position = 0; position < wires.inputs.size(); ++position) {
-    const size_t slot = wires.inputs[position];
-    const auto attribute = std::find_if(
-        op.attributes.begin(), op.attributes.end(),
-        [&](const AttributeDef& candidate) { return std::cmp_equal(candidate.input, position); });
-    if (attribute == op.attributes.end()) {
-      source.inputs.push_back(slot == Wiring::kNone ? nullptr : value_at(slot));
-    } else if (slot != Wiring::kNone) {
-      if (source.attributes.has(attribute->name)) {
-        fail(ErrorCode::kModel, "'{}' is both an attribute and an input", attribute->name);
-      }
-      std::optional<Dims> integers = integers_at(slot, *attribute);
-      origins_.resize(graph_.symbols().size(), {.node = index});
-      if (!integers) {
-        trace_needs(slot, *attribute);
-        return false;
-      }
-      source.attributes.set(attribute->name, std::move(*integers));
-    }
-  }
-  while (!source.inputs.empty() && source.inputs.back() == nullptr) source.inputs.pop_back();
+  while (!inputs.empty() && inputs.back() == nullptr) inputs.pop_back();
 
-  const Values results = builder_.add_source(op, source);
-  origins_.resize(graph_.symbols().size(), {.node = index});
+  const FunctionProto* function = translation_.library.function_called_by(node);
+  const Values results =
+      function != nullptr ? call(node, *function, inputs) : add_operator(index, inputs);
   for (size_t position = 0; position < node.outputs.size(); ++position) {
     if (node.outputs[position].empty()) continue;
     if (position >= results.size() || results[position] == nullptr) {
       fail(ErrorCode::kNotImplemented, "output {} is not supported", position);
     }
-    Value* result = results[position];
-    if (result->name.empty()) result->name = node.outputs[position];
-    values_[wires.first_output + position] = result;
+    // Names in other graphs repeat with each call and iteration, so they would mislead.
+    if (is_main() && results[position]->name.empty()) {
+      results[position]->name = node.outputs[position];
+    }
+    slots_[wires.first_output + position].value = results[position];
   }
-  return true;
+  release_unread(wires, results);
 }
 
-// Initializers are read on first use, so that an unused one can be of any type.
-Value* Translator::value_at(size_t slot) {
-  if (values_[slot] == nullptr) {
-    const TensorProto& initializer = source_.initializers[slot - source_.inputs.size()];
+Values Translator::add_operator(size_t index, const Values& inputs) {
+  const NodeProto& node = source_.nodes[index];
+  const OpDef* op = find_operator(builder_.ops(), node.qualified_type());
+  if (op == nullptr) refuse_unknown_operators(translation_.library, builder_.ops());
+  check_operands(inputs, node.outputs.size(), *op);
+
+  // Nodes outside the main graph are numbered after those in it.
+  const int64_t number = is_main() ? static_cast<int64_t>(index) : kMaxNodes + translation_.nodes;
+  SourceNode source{
+      .output_count = node.outputs.size(), .opset = opset_of(node.domain), .index = number};
+  for (size_t position = 0; position < node.outputs.size(); ++position) {
+    if (node.outputs[position].empty()) source.unnamed_outputs.push_back(position);
+  }
+  const bool has_graphs = set_attributes(node, *op, source.attributes);
+  set_inputs(*op, inputs, source);
+
+  builder_.take_new_constants();
+  Values results = builder_.add_source(*op, source);
+  if (!has_graphs) own_new_constants(index, results);
+  return results;
+}
+
+bool Translator::set_attributes(const NodeProto& node, const OpDef& op, Attributes& attributes) {
+  bool has_graphs = false;
+  for (const BoundAttribute& attribute : attributes_of(node)) {
+    const std::string_view name = attribute.proto.name;
+    check_attribute(name, op, attributes);
     try {
-      values_[slot] = builder_.constant(tensors_.read(initializer));
+      const bool is_graph = attribute.proto.type == AttributeProto::Type::kGraph;
+      has_graphs |= is_graph;
+      attributes.set(name, is_graph ? std::make_shared<Closure>(*this, attribute)
+                                    : read_attribute(attribute.proto, translation_.tensors));
     } catch (const Error& error) {
-      throw error.within(fmt::format("initializer '{}'", initializer.name));
+      throw error.within(fmt::format("attribute '{}'", name));
     }
-    values_[slot]->name = initializer.name;
   }
-  return values_[slot];
+  return has_graphs;
 }
 
-std::optional<Dims> Translator::integers_at(size_t slot, const AttributeDef& attribute) {
-  Value* value = value_at(slot);
-  if (!is_integer(value->dtype) || value->rank() > 1) {
-    fail(ErrorCode::kModel, "'{}' must be a list of integers, not {}{}", attribute.name,
-         name_of(value->dtype), graph_.symbols().to_string(value->shape));
+void Translator::set_inputs(const OpDef& op, const Values& inputs, SourceNode& source) {
+  for (size_t position = 0; position < inputs.size(); ++position) {
+    const auto attribute =
+        std::ranges::find(op.attributes, static_cast<int>(position), &AttributeDef::input);
+    if (attribute == op.attributes.end()) {
+      source.inputs.push_back(inputs[position]);
+    } else if (inputs[position] != nullptr) {
+      if (source.attributes.has(attribute->name)) {
+        fail(ErrorCode::kModel, "'{}' is both an attribute and an input", attribute->name);
+      }
+      source.attributes.set(attribute->name, list_of(builder_, inputs[position], *attribute));
+    }
   }
-  const std::optional<Shape> shape = value->static_shape();
-  if (!shape) return std::nullopt;
-  if (shape->elements() > kMaxListLength) {
-    fail(ErrorCode::kNotImplemented, "'{}' has more than {} entries, the limit", attribute.name,
-         kMaxListLength);
-  }
-  if (shape->elements() == 0) return Dims();
-  if (value->contents && (attribute.symbolic || all_constant(*value->contents))) {
-    return value->contents;
-  }
-  if (value->constant) return integers_of(*value->constant);
-  if (!attribute.symbolic || shape->elements() > kMaxContents) return std::nullopt;
-
-  Value*& sizes = read_sizes_[value];
-  if (sizes == nullptr) sizes = builder_.add("ReadSizes", {value});
-  return sizes->contents;
+  while (!source.inputs.empty() && source.inputs.back() == nullptr) source.inputs.pop_back();
 }
 
-void Translator::trace_needs(size_t slot, const AttributeDef& attribute) {
-  bool raised = false;
-  std::vector<size_t> pending;  // slots whose elements must be known
-  std::vector<bool> visited(wiring_.nodes.size());
-  const auto need_node = [&](size_t node) {
-    if (visited[node]) return;
-    visited[node] = true;
-    for (const size_t input : wiring_.nodes[node].inputs) {
-      if (input != Wiring::kNone && values_[input] != nullptr) pending.push_back(input);
-    }
-  };
-  const auto need_dims = [&](const Dims& dims) {
-    for (const Dim& dim : dims) {
-      dim.for_each_symbol([&](SymbolId symbol) {
-        const Origin origin = origins_[static_cast<size_t>(symbol)];
-        if (origin.input == Wiring::kNone) {
-          need_node(origin.node);
-        } else if (raise_need(origin.input, Need::kShape, attribute)) {
-          raised = true;
-        }
-      });
-    }
-  };
+Values Translator::call(const NodeProto& node, const FunctionProto& function,
+                        const Values& inputs) {
+  const GraphProto& graph = function.graph;
+  if (inputs.size() > graph.inputs.size() || node.outputs.size() > graph.outputs.size()) {
+    fail(ErrorCode::kModel, "it has {} inputs and {} outputs, but its function has {} and {}",
+         inputs.size(), node.outputs.size(), graph.inputs.size(), graph.outputs.size());
+  }
+  Frame frame = {function.opsets, {}, builder_.name() + "/"};
+  for (const std::string_view message : function.defaults) {
+    const AttributeProto attribute = AttributeProto::parse(message);
+    frame.attributes[attribute.name] = {attribute};
+  }
+  for (const BoundAttribute& attribute : attributes_of(node)) {
+    frame.attributes[attribute.proto.name] = attribute;
+  }
+  Translator nested(translation_, builder_, graph, translation_.library.wiring_of(graph), nullptr,
+                    std::move(frame));
+  return translate_nested(nested, inputs);
+}
 
-  // Once its length is known, ReadSizes can do the rest for a symbolic attribute.
-  if (attribute.symbolic && !all_constant(values_[slot]->shape)) {
-    need_dims(values_[slot]->shape);
-  } else {
-    pending.push_back(slot);
-  }
-  while (!pending.empty()) {
-    const size_t current = pending.back();
-    pending.pop_back();
-    const Value& value = *values_[current];
-    if (value.constant) continue;
-    if (value.contents) {
-      need_dims(*value.contents);
-    } else if (wiring_.producers[current] != Wiring::kNone) {
-      need_node(wiring_.producers[current]);
-    } else if (raise_need(current, Need::kElements, attribute)) {
-      raised = true;
+// A reference to an attribute that the function's caller does not give is left out.
+std::vector<Translator::BoundAttribute> Translator::attributes_of(const NodeProto& node) {
+  std::vector<BoundAttribute> attributes;
+  for (const std::string_view message : node.attributes) {
+    AttributeProto stated = AttributeProto::parse(message);
+    if (stated.reference.empty()) {
+      attributes.push_back({std::move(stated), this});
+    } else if (frame_.attributes.contains(stated.reference)) {
+      attributes.emplace_back(frame_.attributes.at(stated.reference)).proto.name = stated.name;
     }
   }
-  if (!raised) {
-    fail(ErrorCode::kNotImplemented,
-         "'{}' cannot be worked out before the model runs; export the model with it as a constant",
-         attribute.name);
+  return attributes;
+}
+
+// The oldest files state none, and some writers leave out the domains beside the default one.
+int64_t Translator::opset_of(std::string_view domain) const {
+  for (const auto opsets : {frame_.opsets, std::span(translation_.file.model.opsets)}) {
+    const auto found = std::ranges::find(opsets, domain, &OpsetProto::domain);
+    if (found != opsets.end()) return found->version;
+  }
+  if (!domain.empty() || translation_.file.model.opsets.empty()) return 1;
+  fail(ErrorCode::kModel,
+       "the model states no version of ONNX's own operator set; export it again");
+}
+
+// Initializers are read on first use, so that an unused one can be of any type. An input that a
+// function's caller leaves out is null.
+Value* Translator::value_at(size_t slot) {
+  Slot& entry = slots_[slot];
+  if (entry.value != nullptr || slot < source_.inputs.size()) return entry.value;
+  if (slot >= wiring_.first_capture()) {
+    return entry.value = captured(wiring_.captures[slot - wiring_.first_capture()]);
+  }
+  const TensorProto& initializer = source_.initializers[slot - source_.inputs.size()];
+  try {
+    entry.value = builder_.constant(read_dense(translation_.tensors, initializer));
+  } catch (const Error& error) {
+    throw error.within(fmt::format("initializer '{}'", initializer.name));
+  }
+  entry.value->name = initializer.name;
+  entry.is_owned = true;
+  return entry.value;
+}
+
+Value* Translator::captured(std::string_view name) {
+  const size_t slot = outer_ != nullptr ? outer_->wiring_.find(name) : Wiring::kNone;
+  if (slot == Wiring::kNone) fail(ErrorCode::kModel, "nothing defines '{}'", name);
+  Value* value = outer_->value_at(slot);
+  return value != nullptr ? builder_.capture(outer_->builder_, value) : nullptr;
+}
+
+void Translator::own_new_constants(size_t index, const Values& results) {
+  for (Value* constant : builder_.take_new_constants()) {
+    if (!contains(results, constant)) {
+      release_if_unused(*constant);
+    } else if (results.size() == 1) {
+      slots_[wiring_.nodes[index].first_output].is_owned = true;
+    }
   }
 }
 
-bool Translator::raise_need(size_t input, Need need, const AttributeDef& attribute) {
-  InputBinding& binding = bindings_[input];
-  if (binding.need >= need) return false;
-  if (need == Need::kElements) {
-    // Each new value of such an input compiles the model again, which suits only short lists.
-    const Value& value = *graph_.inputs()[input];
-    const std::optional<Shape> shape =
-        binding.tensor != nullptr ? binding.tensor->shape : value.static_shape();
-    if (is_float(value.dtype) || (shape && shape->elements() > kMaxContents)) {
-      fail(ErrorCode::kNotImplemented,
-           "'{}' depends on the elements of the input '{}', which works only for up to {} "
-           "integers; export the model with '{}' as a constant",
-           attribute.name, value.name, kMaxContents, attribute.name);
-    }
+void Translator::release_unread(const Wiring::Node& wires, const Values& results) {
+  for (const size_t read : wires.reads) {
+    if (read == Wiring::kNone) continue;
+    Slot& slot = slots_[read];
+    slot.is_owned = slot.is_owned && !contains(results, slot.value);
+    if (--slot.readers_left == 0 && slot.is_owned) release_if_unused(*slot.value);
   }
-  binding.need = need;
-  return true;
 }
 
 }  // namespace linnet::onnx

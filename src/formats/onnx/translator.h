@@ -1,64 +1,89 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <map>
 #include <span>
-#include <unordered_map>
+#include <string>
 #include <vector>
 
-#include "formats/onnx/proto.h"
+#include "formats/onnx/library.h"
 #include "formats/onnx/tensors.h"
-#include "formats/onnx/wiring.h"
 #include "ir/builder.h"
 
 namespace linnet::onnx {
 
-// How much of one of the model's inputs is built into the graph.
-enum class Need : uint8_t { kNothing, kShape, kElements };
-
-struct InputBinding {
-  Need need = Need::kNothing;
-  const TensorView* tensor = nullptr;  // a run's value for it, if that is known
+// What all the translators of one import share.
+struct Translation {
+  const ModelFile& file;
+  Library& library;
+  TensorReader& tensors;
+  int64_t nodes = 0;  // translated so far
+  int depth = 0;
 };
 
-// One attempt to turn the file's nodes, whose operators are all known, into a Graph.
+// Throws an error that lists every operator of the model that `ops` lacks.
+[[noreturn]] void refuse_unknown_operators(const Library& library, const OpSet& ops);
+
+// Adds the nodes of one graph to a builder: the main graph, a subgraph, or a function for one call.
 class Translator {
  public:
-  // `bindings` has an entry for each input, with a tensor wherever something is needed.
-  Translator(const GraphProto& source, const Wiring& wiring, std::span<const OpsetProto> opsets,
-             TensorReader& tensors, std::span<InputBinding> bindings, Graph& graph);
+  Translator(Translation& translation, Builder& builder);  // of the main graph
 
-  // False if more must be known of the inputs. It has then raised their needs in `bindings`.
-  bool translate();
+  // Gives a value to an input, or to an initializer in place of its own.
+  void bind(std::string_view name, Value* value);
+
+  Values translate();  // the outputs
 
  private:
-  // What gives a symbol its value: an input's shape, or what a node measures.
-  struct Origin {
-    size_t input = Wiring::kNone;
-    size_t node = Wiring::kNone;
+  class Closure;
+
+  // An attribute, and where the names in it resolve if it is a graph.
+  struct BoundAttribute {
+    AttributeProto proto;
+    Translator* origin = nullptr;
   };
 
-  void add_inputs();
-  bool add_node(size_t index);
+  // What the main graph or a function call shares with its subgraphs.
+  struct Frame {
+    std::span<const OpsetProto> opsets;
+    std::map<std::string_view, BoundAttribute> attributes;
+    std::string prefix;  // of the nodes' names
+  };
+
+  struct Slot {
+    Value* value = nullptr;
+    size_t readers_left = 0;
+    bool is_owned = false;  // a constant that no other slot holds
+  };
+
+  Translator(Translation& translation, Builder& builder, const GraphProto& source,
+             const Wiring& wiring, Translator* outer, Frame frame);
+
+  static Values translate_nested(Translator& nested, const Values& inputs);
+
+  void add_node(size_t index);
+  Values add_operator(size_t index, const Values& inputs);
+  bool set_attributes(const NodeProto& node, const OpDef& op,
+                      Attributes& attributes);  // any graphs?
+  void set_inputs(const OpDef& op, const Values& inputs, SourceNode& source);
+  Values call(const NodeProto& node, const FunctionProto& function, const Values& inputs);
+  std::vector<BoundAttribute> attributes_of(const NodeProto& node);
+  int64_t opset_of(std::string_view domain) const;
+
   Value* value_at(size_t slot);
+  Value* captured(std::string_view name);
+  void own_new_constants(size_t index, const Values& results);
+  void release_unread(const Wiring::Node& wires, const Values& results);
 
-  // The elements of a node's input that becomes `attribute`, if they can be had.
-  std::optional<Dims> integers_at(size_t slot, const AttributeDef& attribute);
-  // Raises the needs of the inputs that would make those elements known.
-  void trace_needs(size_t slot, const AttributeDef& attribute);
-  bool raise_need(size_t input, Need need, const AttributeDef& attribute);
+  bool is_main() const { return &source_ == &translation_.file.graph; }
 
+  Translation& translation_;
+  Builder& builder_;
   const GraphProto& source_;
   const Wiring& wiring_;
-  std::span<const OpsetProto> opsets_;
-  TensorReader& tensors_;
-  std::span<InputBinding> bindings_;
-  Graph& graph_;
-  Builder builder_;
-  Values values_;                // by slot
-  std::vector<Origin> origins_;  // by SymbolId
-  std::unordered_map<const Value*, Value*>
-      read_sizes_;  // so that one list gives one set of symbols
+  Translator* outer_;  // null unless this is a subgraph
+  Frame frame_;
+  std::vector<Slot> slots_;
 };
 
 }  // namespace linnet::onnx

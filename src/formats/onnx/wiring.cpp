@@ -1,7 +1,5 @@
 #include "formats/onnx/wiring.h"
 
-#include <unordered_map>
-
 #include "base/error.h"
 
 namespace linnet::onnx {
@@ -32,7 +30,7 @@ std::vector<size_t> sort_nodes(const GraphProto& graph, const Wiring& wiring) {
     reach(root);
     while (!stack.empty()) {
       Visit& visit = stack.back();
-      const std::vector<size_t>& inputs = wiring.nodes[visit.node].inputs;
+      const std::vector<size_t>& inputs = wiring.nodes[visit.node].reads;
       if (visit.next_input < inputs.size()) {
         const size_t slot = inputs[visit.next_input++];
         if (slot != Wiring::kNone) reach(wiring.producers[slot]);
@@ -46,14 +44,10 @@ std::vector<size_t> sort_nodes(const GraphProto& graph, const Wiring& wiring) {
   return order;
 }
 
-}  // namespace
-
-Wiring Wiring::of(const GraphProto& graph) {
-  Wiring wiring;
-  std::unordered_map<std::string_view, size_t> slots;
-  slots.reserve(graph.inputs.size() + graph.initializers.size() + graph.nodes.size());
+void define_names(const GraphProto& graph, Wiring& wiring) {
+  wiring.slots.reserve(graph.inputs.size() + graph.initializers.size() + graph.nodes.size());
   const auto define = [&](std::string_view name, size_t producer) {
-    if (!name.empty() && !slots.emplace(name, wiring.producers.size()).second) {
+    if (!name.empty() && !wiring.slots.emplace(name, wiring.producers.size()).second) {
       fail(ErrorCode::kModel, "the name '{}' is defined twice", name);
     }
     wiring.producers.push_back(producer);
@@ -61,32 +55,53 @@ Wiring Wiring::of(const GraphProto& graph) {
 
   for (const ValueInfoProto& input : graph.inputs) {
     if (input.name.empty()) fail(ErrorCode::kModel, "an input has no name");
-    define(input.name, kNone);
+    define(input.name, Wiring::kNone);
   }
-  for (const TensorProto& initializer : graph.initializers) define(initializer.name, kNone);
+  for (const TensorProto& initializer : graph.initializers) define(initializer.name, Wiring::kNone);
   wiring.nodes.resize(graph.nodes.size());
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
     wiring.nodes[index].first_output = wiring.producers.size();
     for (const std::string_view name : graph.nodes[index].outputs) define(name, index);
   }
+}
 
-  const auto find = [&](std::string_view name) {
-    const auto found = slots.find(name);
-    return found == slots.end() ? kNone : found->second;
+}  // namespace
+
+size_t Wiring::find(std::string_view name) const {
+  const auto found = slots.find(name);
+  return found == slots.end() ? kNone : found->second;
+}
+
+Wiring Wiring::of(const GraphProto& graph, bool may_capture, const Subgraphs& subgraphs) {
+  Wiring wiring;
+  define_names(graph, wiring);
+  const auto resolve = [&](std::string_view name) {
+    const size_t slot = wiring.find(name);
+    if (slot != kNone || name.empty() || !may_capture) return slot;
+    wiring.slots.emplace(name, wiring.producers.size());
+    wiring.producers.push_back(kNone);
+    wiring.captures.push_back(name);
+    return wiring.producers.size() - 1;
   };
+
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
     const NodeProto& node = graph.nodes[index];
-    wiring.nodes[index].inputs.reserve(node.inputs.size());
+    std::vector<size_t>& reads = wiring.nodes[index].reads;
+    reads.reserve(node.inputs.size());
     for (const std::string_view name : node.inputs) {
-      const size_t slot = find(name);
-      if (slot == kNone && !name.empty()) {
+      reads.push_back(resolve(name));
+      if (reads.back() == kNone && !name.empty()) {
         fail(ErrorCode::kModel, "{}: nothing defines its input '{}'", node.label(), name);
       }
-      wiring.nodes[index].inputs.push_back(slot);
+    }
+    // A name that nothing defines is a fault only if its subgraph is ever imported.
+    for (const std::string_view message : node.graphs) {
+      for (const std::string_view name : subgraphs(message).captures)
+        reads.push_back(resolve(name));
     }
   }
   for (const ValueInfoProto& output : graph.outputs) {
-    const size_t slot = find(output.name);
+    const size_t slot = resolve(output.name);
     if (slot == kNone) fail(ErrorCode::kModel, "nothing defines the output '{}'", output.name);
     wiring.outputs.push_back(slot);
   }

@@ -14,6 +14,7 @@ void define_identity(OpSet& ops) {
       .name = "Identity",
       .profile = reshape_profile("Passes its input on."),
       .expand = expand,
+      .takes_containers = true,
   });
 }
 

@@ -5,17 +5,14 @@
 namespace linnet::ops {
 namespace {
 
-// A rank cannot depend on the run, so a symbolic size is required not to be 1.
+// The rank depends on which sizes are 1, so that is decided for those that may be.
 std::vector<int64_t> axes_of_size_one(Builder& builder, const Dims& shape) {
+  const Symbols& symbols = builder.symbols();
   std::vector<int64_t> axes;
   for (const int64_t axis : all_axes(shape.size())) {
     const Dim excess = shape[axis] - 1;
-    if (excess == 0) {
-      axes.push_back(axis);
-    } else {
-      builder.require_at_least(builder.symbols().max(excess, -excess), 1,
-                               "a variable size is 1, so the node must list its 'axes'");
-    }
+    const Dim differs = symbols.min(symbols.max(excess, -excess), 1);
+    if (builder.decide(differs, "whether a size is 1") == 0) axes.push_back(axis);
   }
   return axes;
 }
