@@ -67,7 +67,7 @@ def test_a_function_holding_a_subgraph():
     )
     check(model, {"x": X, "m": np.int64(3)})
     counts = json.loads(command("inspect", model, {}, "--json").stdout)["operators"]
-    assert {entry["name"] for entry in counts} == {"Loop", "Identity", "Elu", "Add"}
+    assert set(counts) == {"Loop", "Identity", "Elu", "Add"}
 
 
 def test_a_graph_passed_to_a_function_sees_its_caller():
@@ -98,8 +98,7 @@ def chain_of_functions(depth, calls):
 def test_calls_are_counted_as_they_expand():
     model = chain_of_functions(5, 3)
     check(model, {"x": floats(2)}, [-floats(2)])
-    (entry,) = json.loads(command("inspect", model, {}, "--json").stdout)["operators"]
-    assert (entry["name"], entry["count"]) == ("Neg", 3**5)
+    assert json.loads(command("inspect", model, {}, "--json").stdout)["operators"] == {"Neg": 3**5}
 
 
 def test_the_limits_of_functions():
@@ -199,8 +198,9 @@ def test_a_tensor_beyond_the_memory():
 
 def test_tensors_that_together_exceed_the_memory():
     model = parse("""g (int64[1] s) => (float[] a, float[] b, float[] c, float[] d) {
-        a = ConstantOfShape(s)  b = Exp(a)  c = Cos(a)  d = Sin(a)
+        a = ConstantOfShape(s)  b = Add(a, one)  c = Add(b, one)  d = Add(c, one)
     }""")
+    with_weights(model, one=np.float32([1]))
     message = refusal(model, {"s": np.int64([2**24])}, env=SMALL_MACHINE)
     assert "': there is not enough memory for" in message
 

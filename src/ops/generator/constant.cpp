@@ -29,7 +29,7 @@ Constant value_of(const Attributes& attributes) {
   }
   if (attributes.has("value_strings"))
     return Constant(string_tensor(attributes.texts("value_strings")));
-  return attributes.tensor("value");
+  return attributes.tensor(attributes.has("sparse_value") ? "sparse_value" : "value");
 }
 
 Values expand(Builder& builder, const SourceNode& source) {
@@ -43,6 +43,7 @@ void define_constant(OpSet& ops) {
       .name = "Constant",
       .inputs = {0, 0},
       .attributes = {{"value"},
+                     {"sparse_value"},
                      {"value_float"},
                      {"value_floats"},
                      {"value_int"},
