@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from operator_cases import Case
+from support import reference_session
 
 NONE = np.zeros(0, np.float32)
 
@@ -330,3 +331,30 @@ def test_moving_blocks_and_cropping():
             c("CenterCropPad", x, given(c, [1, 9, 3, 9], np.int64)),
         ]
     c.check(outputs, (2, 8))
+
+
+def test_fused_convolutions():
+    c = Case()
+    x, addend = c.input("n", 4, 5, 6), c.input("n", 6, 5, 6)
+    activations = {"Relu": [], "Tanh": [], "Sigmoid": [], "LeakyRelu": [0.3]}
+    activations |= {"Clip": [-1.0, 2.0], "HardSigmoid": [0.1, 0.4]}
+    outputs = []
+    for (name, parameters), extra in itertools.product(activations.items(), [[], [addend]]):
+        operands = [x, c.weights(6, 2, 3, 3), c.weights(6), *extra]
+        settings = {"activation": name, "activation_params": parameters or None}
+        outputs.append(c("com.microsoft.FusedConv", *operands, group=2, pads=[1] * 4, **settings))
+    c.check(outputs, (1, 2))
+
+
+def test_channels_last_operators_equal_their_standard_forms():
+    """ONNX Runtime has these two only for GPUs, so it runs what they stand for."""
+    ours, theirs = Case(), Case()
+    weights, bias, scale = ours.weights(6, 3, 2, 4), ours.weights(6), ours.weights(6)
+    x = ours("com.microsoft.NhwcConv", ours.input(2, 5, 7, 4), weights, bias, strides=[1, 2])
+    x = ours("com.microsoft.GroupNorm", x, scale, bias, groups=3, activation=1)
+
+    y = theirs("Transpose", theirs.input(2, 5, 7, 4), perm=[0, 3, 1, 2])
+    y = theirs("Conv", y, weights.transpose(0, 3, 1, 2), bias, strides=[1, 2])
+    y = theirs("GroupNormalization", y, scale, bias, num_groups=3)
+    y = theirs("Transpose", theirs("Mul", y, theirs("Sigmoid", y)), perm=[0, 2, 3, 1])
+    ours.check([x], (1,), oracle=lambda _: reference_session(theirs.model([y])))

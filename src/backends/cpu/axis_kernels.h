@@ -14,6 +14,8 @@ std::optional<CompiledKernel> lower_arg_extreme(const Node& node,
                                                 const kernels::KernelTable& table);
 std::optional<CompiledKernel> lower_softmax(const Node& node, const kernels::KernelTable& table);
 std::optional<CompiledKernel> lower_resize(const Node& node, const kernels::KernelTable& table);
+std::optional<CompiledKernel> lower_grid_sample(const Node& node,
+                                                const kernels::KernelTable& table);
 std::optional<CompiledKernel> lower_block_copy(const Node& node);
 
 // The first of those that applies, or else the node's plain loop.

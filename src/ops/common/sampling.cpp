@@ -3,15 +3,30 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/range.h"
 #include "base/strided.h"
+#include "ops/common/choices.h"
 #include "ops/common/elements.h"
 #include "ops/common/products.h"
+#include "ops/common/resampling.h"
 
 namespace linnet::ops {
 namespace {
 
 // Enough to fill a cache line of each channel.
 constexpr int64_t kBlockPositions = 32;
+
+int filter_radius(const Attributes& attributes) {
+  constexpr std::array kRadii = {1, 0, 2};
+  return kRadii[choice<size_t>(attributes, "mode", {"linear", "nearest", "cubic"})];
+}
+
+template <typename Real>
+Real grid_position(double coordinate, int64_t length, bool align_corners) {
+  const Real shifted = static_cast<Real>(coordinate) + 1;
+  const auto size = static_cast<Real>(length);
+  return align_corners ? shifted / 2 * (size - 1) : (shifted * size - 1) / 2;
+}
 
 }  // namespace
 
@@ -24,6 +39,47 @@ Taps linear_taps(double coordinate, int64_t length) {
   if (below >= 0) taps.add(below, 1 - fraction);
   if (below + 1 < length) taps.add(below + 1, fraction);
   return taps;
+}
+
+GridSampler::GridSampler(const Attributes& attributes)
+    : radius_(filter_radius(attributes)),
+      padding_(choice<Padding>(attributes, "padding_mode", {"zeros", "border", "reflection"})),
+      align_corners_(attributes.integer("align_corners", 0) != 0) {}
+
+Taps GridSampler::taps_at(double coordinate, int64_t length, DType dtype) const {
+  constexpr double kCubicSlope = -0.75;
+  Taps taps;
+  if (length == 0) return taps;
+  double x = dtype == DType::kF64 ? grid_position<double>(coordinate, length, align_corners_)
+                                  : grid_position<float>(coordinate, length, align_corners_);
+  if (std::isnan(x)) {
+    taps.add(0, x);
+    return taps;
+  }
+  x = std::clamp<double>(x, -2 * kMaxElements, 2 * kMaxElements);
+  if (radius_ == 0) x = std::rint(x);
+  const auto below = static_cast<int64_t>(std::floor(x));
+  for (int64_t position = below + std::min(1 - radius_, 0); position <= below + radius_;
+       ++position) {
+    const double distance = std::abs(static_cast<double>(position) - x);
+    const double weight = radius_ == 2 ? cubic_weight(distance, kCubicSlope) : 1 - distance;
+    if (position >= 0 && position < length) {
+      taps.add(position, weight);
+    } else if (padding_ != Padding::kZeros) {
+      add_outside(position, weight, length, taps);
+    }
+  }
+  return taps;
+}
+
+void GridSampler::add_outside(int64_t position, double weight, int64_t length, Taps& taps) const {
+  if (padding_ == Padding::kReflection && length > 1) {
+    // The mirrors stand on the end positions, or else half a position beyond them.
+    const int64_t period = 2 * (align_corners_ ? length - 1 : length);
+    position -= floor_div(position, period) * period;
+    if (position >= length) position = period - position - (align_corners_ ? 0 : 1);
+  }
+  taps.add(std::clamp<int64_t>(position, 0, length - 1), weight);
 }
 
 Images::Images(const Call& call, const TensorView& tensor)

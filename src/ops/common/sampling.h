@@ -26,6 +26,26 @@ struct Taps {
 // Linear interpolation, with zeros all round the axis.
 Taps linear_taps(double coordinate, int64_t length);
 
+// What GridSample reads for one coordinate of its grid.
+class GridSampler {
+ public:
+  explicit GridSampler(const Attributes& attributes);  // throws if a mode is unknown
+
+  size_t most_taps() const { return size_t{1} << static_cast<size_t>(radius_); }
+
+  // `dtype` is the grid's: its precision decides the nearest position.
+  Taps taps_at(double coordinate, int64_t length, DType dtype) const;
+
+ private:
+  enum class Padding : uint8_t { kZeros, kBorder, kReflection };
+
+  void add_outside(int64_t position, double weight, int64_t length, Taps& taps) const;
+
+  int radius_;  // of the filter: 0 for nearest, 1 for linear and 2 for cubic
+  Padding padding_;
+  bool align_corners_;
+};
+
 // A tensor [batch, channels, spatial...], copied to scratch memory with its channels last, so that
 // the work of finding a position is shared by all of them.
 class Images {

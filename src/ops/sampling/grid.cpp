@@ -1,85 +1,16 @@
 // GridSample, and AffineGrid, which makes grids for it. A grid's coordinates run from -1 to 1, and
 // name the last spatial axis first.
-#include <algorithm>
 #include <array>
-#include <cmath>
 #include <string>
+#include <utility>
 
-#include "base/range.h"
 #include "base/strided.h"
-#include "ops/common/choices.h"
 #include "ops/common/elements.h"
 #include "ops/common/operator.h"
-#include "ops/common/resampling.h"
 #include "ops/common/sampling.h"
 
 namespace linnet::ops {
 namespace {
-
-enum class Filter : uint8_t { kLinear, kNearest, kCubic };
-enum class Padding : uint8_t { kZeros, kBorder, kReflection };
-
-bool aligns_corners(const Attributes& attributes) {
-  return attributes.integer("align_corners", 0) != 0;
-}
-
-class Sampler {
- public:
-  explicit Sampler(const Attributes& attributes)
-      : filter_(choice<Filter>(attributes, "mode", {"linear", "nearest", "cubic"})),
-        padding_(choice<Padding>(attributes, "padding_mode", {"zeros", "border", "reflection"})),
-        align_corners_(aligns_corners(attributes)) {}
-
-  Taps taps_at(double coordinate, int64_t length, DType dtype) const {
-    Taps taps;
-    if (length == 0) return taps;
-    double x = dtype == DType::kF64 ? to_position<double>(coordinate, length)
-                                    : to_position<float>(coordinate, length);
-    if (std::isnan(x)) {
-      taps.add(0, x);
-      return taps;
-    }
-    x = std::clamp<double>(x, -2 * kMaxElements, 2 * kMaxElements);
-    if (filter_ == Filter::kNearest) {
-      add_tap(std::nearbyint(x), 1, length, taps);
-      return taps;
-    }
-    const int radius = filter_ == Filter::kLinear ? 1 : 2;
-    const double below = std::floor(x);
-    for (int tap = 1 - radius; tap <= radius; ++tap) {
-      const double position = below + tap;
-      const double distance = std::abs(position - x);
-      add_tap(position, radius == 1 ? 1 - distance : cubic_weight(distance, -0.75), length, taps);
-    }
-    return taps;
-  }
-
- private:
-  // In the grid's own precision, which decides the nearest position.
-  template <typename Real>
-  Real to_position(double coordinate, int64_t length) const {
-    const Real shifted = static_cast<Real>(coordinate) + 1;
-    const auto size = static_cast<Real>(length);
-    return align_corners_ ? shifted / 2 * (size - 1) : (shifted * size - 1) / 2;
-  }
-
-  void add_tap(double at, double weight, int64_t length, Taps& taps) const {
-    auto position = static_cast<int64_t>(at);
-    const bool outside = position < 0 || position >= length;
-    if (outside && padding_ == Padding::kZeros) return;
-    if (outside && padding_ == Padding::kReflection && length > 1) {
-      // The mirrors stand on the end positions, or else half a position beyond them.
-      const int64_t period = 2 * (align_corners_ ? length - 1 : length);
-      position -= floor_div(position, period) * period;
-      if (position >= length) position = period - position - (align_corners_ ? 0 : 1);
-    }
-    taps.add(std::clamp<int64_t>(position, 0, length - 1), weight);
-  }
-
-  Filter filter_;
-  Padding padding_;
-  bool align_corners_;
-};
 
 // Opset 20 renamed two modes.
 Values expand_sample(Builder& builder, const SourceNode& source) {
@@ -92,7 +23,7 @@ Values expand_sample(Builder& builder, const SourceNode& source) {
 void infer_sample(ShapeRule& rule) {
   const Value& input = rule.input(0);
   const Value& grid = rule.input(1);
-  [[maybe_unused]] const Sampler checked(rule.attributes());
+  [[maybe_unused]] const GridSampler checked(rule.attributes());
   input_type(rule, 1, Types::kFloats);
   check_rank_at_least(input, 3, "the input");
   if (grid.rank() != input.rank()) {
@@ -108,7 +39,7 @@ void infer_sample(ShapeRule& rule) {
 }
 
 void run_sample(const Call& call) {
-  const Sampler sampler(call.attributes);
+  const GridSampler sampler(call.attributes);
   const Shape& shape = call.input(0).shape;
   const TensorView& grid = call.input(1);
   const size_t rank = shape.rank() - 2;
@@ -151,7 +82,7 @@ void infer_affine(ShapeRule& rule) {
 void run_affine(const Call& call) {
   const Shape& shape = call.output().shape;
   const size_t rank = shape.back();
-  const bool align_corners = aligns_corners(call.attributes);
+  const bool align_corners = call.attributes.integer("align_corners", 0) != 0;
   const auto coordinate_of = [&](int64_t position, int64_t length) {
     const auto twice = static_cast<double>(2 * position);
     if (!align_corners) return (twice + 1) / static_cast<double>(length) - 1;

@@ -177,6 +177,21 @@ TEST(Resize, KeepsTheChannelsLastAndTheSizesSymbolic) {
   EXPECT_THAT(kernels_used(recipe, kImages[1]), ElementsAre("resize"));
 }
 
+TEST(GridSample, EveryModeWithPointsOutsideTheImage) {
+  for (const char* mode : {"nearest", "linear", "cubic"}) {
+    const Recipe recipe = [=](TestGraph& g) {
+      Value* x = g.input({2, 3, g.size("h"), 5});
+      Value* grid = g.input({2, 9, g.size("w"), 2});
+      for (const char* padding : {"zeros", "border", "reflection"}) {
+        g.output(g.op("GridSample", {x, grid}, {{"mode", mode}, {"padding_mode", padding}}));
+      }
+    };
+    expect_cpu_matches_reference(recipe, kImages);
+    expect_cpu_matches_reference(recipe, {{{"h", 0}, {"w", 2}}}, 0);
+    EXPECT_THAT(kernels_used(recipe, kImages[1]), ::testing::Each("grid sample"));
+  }
+}
+
 TEST(Concat, AlongAnyAxisWithEmptyParts) {
   for (const int64_t axis : {0, 1, 2}) {
     const Recipe recipe = [=](TestGraph& g) {
