@@ -16,11 +16,6 @@ def floats(*values):
     return np.array(values, np.float32)
 
 
-def given(c, values, dtype=np.float32):
-    """The same elements in every run, but not known at load."""
-    return c.input(*np.shape(values), dtype=dtype, make=lambda _: values)
-
-
 def after_conv(c, x, channels):
     """A value that the CPU keeps channels-last."""
     return c("Conv", x, c.weights(channels, channels, 1, 1))
@@ -74,7 +69,7 @@ def test_unpooling_and_folding():
             c("MaxUnpool", *pooled, **window),
             c("MaxUnpool", *pooled, c("Shape", x), **window),
             c("Col2Im", columns, [5, 5], [2, 3], strides=[2, 1], pads=[1, 1, 0, 0]),
-            c("Col2Im", columns, given(c, [15], np.int64), [4]),
+            c("Col2Im", columns, c.given([15]), [4]),
         ],
         (2, 6),
     )
@@ -163,7 +158,7 @@ def test_resizing_before_opset_11(op, opset):
         if opset == 7:
             outputs.append(c(op, x, mode=mode, scales=floats(*each).tolist()))
         else:
-            outputs += [c(op, x, s, mode=mode) for s in [floats(*each), given(c, each)]]
+            outputs += [c(op, x, s, mode=mode) for s in [floats(*each), c.given(each, np.float32)]]
     c.check(outputs, (2, 7))
 
 
@@ -187,13 +182,13 @@ def test_resize_with_targets_from_the_run_in_both_layouts():
     outputs = []
     for x, mode in itertools.product([plain, after_conv(c, plain, 4)], ["nearest", "linear"]):
         outputs += [
-            c("Resize", x, "", given(c, [1, 1, 1.7, 0.5]), mode=mode),
-            c("Resize", x, "", given(c, [3, 2]), mode=mode, axes=[3, 2]),
-            c("Resize", x, "", "", given(c, [1, 4, 5, 11], np.int64), mode=mode),
+            c("Resize", x, "", c.given([1, 1, 1.7, 0.5], np.float32), mode=mode),
+            c("Resize", x, "", c.given([3, 2], np.float32), mode=mode, axes=[3, 2]),
+            c("Resize", x, "", "", c.given([1, 4, 5, 11]), mode=mode),
             c("Resize", x, "", "", c("Mul", c("Shape", x), [1, 1, 3, 2]), mode=mode),
             *(
                 c("Resize", x, r, "", [1, 4, 6, 5], mode=mode, **crop)
-                for r in [floats(*roi), given(c, roi)]
+                for r in [floats(*roi), c.given(roi, np.float32)]
             ),
             *(
                 c(
@@ -306,7 +301,7 @@ def test_ranking_with_ties(dtype):
     x = c.input(3, "n", 4, dtype=dtype, make=lambda n: c.random.integers(-9, 9, (3, n, 4)))
     length = c("Slice", c("Shape", x), [1], [2])
     outputs = []
-    for k, largest in itertools.product([[0], [1], length, given(c, [3], np.int64)], [0, 1]):
+    for k, largest in itertools.product([[0], [1], length, c.given([3])], [0, 1]):
         outputs += c("TopK", x, k, axis=1, largest=largest, outputs=2)
     outputs += c("TopK", x, [2], outputs=2)
     for op, axis, flag in itertools.product(["ArgMax", "ArgMin"], [1, -1], [0, 1]):
@@ -328,7 +323,7 @@ def test_moving_blocks_and_cropping():
             *(c("DepthToSpace", x, blocksize=2, mode=mode) for mode in ["DCR", "CRD"]),
             c("SpaceToDepth", x, blocksize=2),
             c("CenterCropPad", x, [5, 3], axes=[2, 3]),
-            c("CenterCropPad", x, given(c, [1, 9, 3, 9], np.int64)),
+            c("CenterCropPad", x, c.given([1, 9, 3, 9])),
         ]
     c.check(outputs, (2, 8))
 
