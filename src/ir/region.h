@@ -66,8 +66,8 @@ class FusionLimits {
   virtual bool runs_ranges(const Node& region) const = 0;
 
   virtual size_t max_members() const = 0;
-  // Values smaller than this stay in cache anyway.
-  virtual double min_tiled_bytes() const = 0;
+  // Whether storing it whole would push it out of the close caches.
+  virtual bool is_worth_tiling(const Value& value) const = 0;
 };
 
 }  // namespace linnet

@@ -12,6 +12,11 @@ namespace linnet::kernels::HWY_NAMESPACE {
 void add_all(KernelTable& table) {
   add_products(table);
   add_recurrent(table);
+  add_row_products(table);
+  add_balancing(table);
+  add_winograd(table);
+  add_windows(table);
+  add_attention(table);
   add_staging(table);
   add_toom_cook(table);
   add_pointwise(table);
@@ -34,6 +39,7 @@ KernelTable kernels_for(Isa isa) {
       HWY_CHOOSE_AVX2(add_all), HWY_CHOOSE_AVX3(add_all)};
   KernelTable table = {isa};
   kBuilders[static_cast<size_t>(isa)](table);
+  table.pairs_products = table.multiply_paired != nullptr && wants_paired_products();
   return table;
 }
 

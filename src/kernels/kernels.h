@@ -4,11 +4,15 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 
 #include "base/noise.h"
 #include "base/range.h"
+#include "kernels/attention.h"
 #include "kernels/axes.h"
+#include "kernels/images.h"
 #include "kernels/isa.h"
+#include "kernels/pairing.h"
 #include "kernels/pointwise_program.h"
 #include "kernels/recurrent.h"
 
@@ -19,10 +23,12 @@ namespace linnet::kernels {
 inline constexpr int64_t kBlock = 16;
 
 struct Activation {
-  enum class Kind : uint8_t { kNone, kRelu, kLeakyRelu };
+  enum class Kind : uint8_t { kNone, kRelu, kLeakyRelu, kClamp };  // the last only in a Sink
 
   Kind kind = Kind::kNone;
   float slope = 0;
+  float low = 0;
+  float high = 0;
 };
 
 // Rows of channels, as a product or a convolution reads them.
@@ -37,7 +43,7 @@ struct Source {
   int64_t window = 1;
 };
 
-// Where sums go: out = activation((sum + bias + addends) * scale).
+// Where sums go: out = function(activation((sum + bias + addends) * scale)).
 struct Sink {
   struct Operand {
     const float* data = nullptr;  // the first column of row `rows.begin`; null if there is none
@@ -52,6 +58,7 @@ struct Sink {
   std::array<Operand, 2> addends;
   Operand scale;  // one for each row
   Activation activation;
+  Opcode function = Opcode::kCopy;  // or one of kSinkFunctions
 };
 
 // sums[row][panel column] = the sum over taps and depth of left[tap][row][depth] * right.
@@ -76,6 +83,21 @@ struct Product {
   int64_t upcoming_size = 0;
 };
 
+// A product whose left operand stays where it is. Each row is made of runs of depth, which begin at
+// the same offsets from every row's pointer.
+struct RowProduct {
+  const float* const* rows = nullptr;  // one for each of the Sink's
+  std::span<const int64_t> runs;
+  int64_t run_length = 0;
+  const float* right = nullptr;  // panels of [run][run_length][panel_width]
+  int64_t panel_stride = 0;
+  int64_t band = 0;      // how many tiles of rows go through all the panels together
+  bool resumes = false;  // the Sink's data holds sums to go on from, with their bias
+  // Whether to bring each panel into cache while the one before is in use, and then `upcoming`.
+  bool fetches_weights = false;
+  const float* upcoming = nullptr;
+};
+
 // Tiles of a Toom-Cook convolution (toom_cook_points.h). Tile t covers the rows
 // first_rows[t] + i * dilation.
 struct Tiles {
@@ -88,8 +110,9 @@ struct Tiles {
 
 struct KernelTable {
   Isa isa = Isa::kScalar;
-  int64_t panel_width = 0;  // the columns of a register tile
-  int64_t tile_rows = 0;    // and its most rows
+  int64_t panel_width = 0;   // the columns of a register tile
+  int64_t tile_rows = 0;     // and its most rows
+  int64_t pointer_rows = 0;  // or in a RowProduct
 
   // Stages the rows first + i * step, for i below count.
   void (*stage)(const Source& source, int64_t first, int64_t step, int64_t count, float* staged,
@@ -100,6 +123,20 @@ struct KernelTable {
   void (*multiply_narrow)(const Product& product) = nullptr;
   // `sums` is [rows.size()][panel_width].
   void (*finish)(const float* sums, Range rows, const Sink& sink) = nullptr;
+
+  void (*multiply_rows)(const RowProduct& product, const Sink& sink) = nullptr;
+
+  // Paired products (pairing.h), which only some instruction sets have.
+  bool pairs_products = false;  // whether they are faster on this processor
+  // Scales the panels in place and fills in `balance`; or gives false, if they do not suit.
+  bool (*balance_weights)(float* weights, int64_t panel_stride, int64_t columns,
+                          const Balance& balance) = nullptr;
+  // `depth` is a slice of the product's runs, taken end to end.
+  void (*stage_paired)(const RowProduct& product, int64_t rows, const Balance& balance, Range depth,
+                       const PairedRows& staged) = nullptr;
+  // One slice: `product` has one run, and `balance` begins at the slice and at the Sink's columns.
+  void (*multiply_paired)(const RowProduct& product, const PairedRows& staged,
+                          const Balance& balance, const Sink& sink) = nullptr;
 
   // Reads each tile's rows, moved by `shift`, and stages them as [point][block][tile][kBlock].
   void (*toom_input)(const Source& source, const Tiles& tiles, int64_t shift, float* staged,
@@ -115,6 +152,21 @@ struct KernelTable {
   // [tap][round_up(channels, kBlock)].
   void (*depthwise)(const Source& source, const float* weights, int64_t taps, int64_t stride,
                     int64_t dilation, int64_t shift, const Sink& sink) = nullptr;
+
+  // The channels are a multiple of 4. `weights` are panels of [chunk of channels][tap][channel].
+  void (*winograd)(const Image& image, const Window& window, const WinogradBlock& block,
+                   const float* weights, const Sink& sink) = nullptr;
+  // The Sink's rows are the pixels of output row `y`, and there is at least a vector of channels.
+  // `weights` is [tap][channel], and `pixels` has room for kDepthwisePixels pointers for each tap.
+  void (*depthwise_row)(const Image& image, const Window& window, int64_t y, const float* weights,
+                        const float** pixels, const Sink& sink) = nullptr;
+  // Row `y` of the output, which is `width` pixels wide. The whole input is `height` rows high.
+  void (*pool_row)(const Image& image, int64_t height, const Window& window, Pooling pooling,
+                   int64_t y, int64_t width, float* target) = nullptr;
+
+  // `scratch` has attention_scratch_size() floats.
+  void (*attend)(const AttentionPanel& panel, float* scratch) = nullptr;
+  void (*survey_mask)(Matrix mask, int64_t queries, int64_t length, MaskEffect* effects) = nullptr;
 
   // Copies, transposes or broadcasts into rows that are dense. The source may be misaligned, as
   // weights in a model file are.

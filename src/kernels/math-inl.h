@@ -22,15 +22,6 @@ HWY_INLINE Vec polynomial(Vec x, const std::array<float, kSize>& coefficients) {
   return sum;
 }
 
-// Unlike the hardware's minimum and maximum, these keep a NaN in x on every instruction set.
-HWY_INLINE Vec at_most(Vec x, float limit) {
-  return hn::IfThenElse(hn::Gt(x, splat(limit)), splat(limit), x);
-}
-
-HWY_INLINE Vec at_least(Vec x, float limit) {
-  return hn::IfThenElse(hn::Lt(x, splat(limit)), splat(limit), x);
-}
-
 HWY_INLINE Vec exp(Vec x) {
   // (e^r - 1 - r) / r^2, for |r| up to ln(2) / 2.
   constexpr std::array kCoefficients = {0.00138152565F, 0.00836872868F, 0.0416683815F, 0.166665211F,
@@ -54,6 +45,25 @@ HWY_INLINE Vec exp(Vec x) {
   const Vec first = hn::BitCast(kFloats, hn::ShiftLeft<23>(half));
   const Vec second = hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::Sub(exponents, half)));
   return hn::Mul(hn::Mul(fraction, first), second);
+}
+
+// For x up to 0. What would be a denormal is 0.
+HWY_INLINE Vec exp2_of_negative(Vec x) {
+  // (2^r - 1) / r, for |r| up to 1/2.
+  constexpr std::array kCoefficients = {0.00132647242F, 0.00967151324F, 0.0555073376F, 0.240222421F,
+                                        0.693146978F};
+  constexpr float kRounder = 0x1.8p23F + 127;
+  x = at_least(x, -127);
+  const Vec rounded = hn::Add(x, splat(kRounder));
+  const Vec r = hn::Sub(x, hn::Sub(rounded, splat(kRounder)));
+  const hn::RebindToUnsigned<Floats> words;
+  const Vec power = hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(words, rounded)));
+  return hn::MulAdd(polynomial(r, kCoefficients), hn::Mul(r, power), power);
+}
+
+// Its relative error grows with -x, to 5e-6 at most, where the result counts for nothing in a sum.
+HWY_INLINE Vec exp_of_negative(Vec x) {
+  return exp2_of_negative(hn::Mul(x, splat(std::numbers::log2e_v<float>)));
 }
 
 HWY_INLINE Vec sigmoid(Vec x) { return hn::Div(splat(1), hn::Add(splat(1), exp(hn::Neg(x)))); }

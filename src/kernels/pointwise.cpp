@@ -25,9 +25,28 @@ HWY_INLINE Vec keeping_nan(Vec a, Vec b, Vec result) {
   return hn::IfThenElse(hn::Or(hn::IsNaN(a), hn::IsNaN(b)), hn::Add(a, b), result);
 }
 
+// x P(X < x) is max(x, 0) - |x| P(X > |x|), which cancels nothing.
 HWY_INLINE Vec gelu(Vec x) {
-  const Vec gate = hn::Add(erf(hn::Mul(x, splat(std::numbers::sqrt2_v<float> / 2))), splat(1));
-  return hn::Mul(hn::Mul(x, splat(0.5F)), gate);
+  // log2 P(X > x), to 3e-8 in the probability, for x up to 6. It keeps falling beyond that.
+  constexpr std::array kLogTail = {-1.38096936e-06F, 2.2808856e-05F, -0.000112639441F,
+                                   -0.000299845298F, 0.00725495775F, -0.0526133525F,
+                                   -0.459174377F,    -1.15110883F,   -0.999999929F};
+  const Vec size = at_most(hn::Abs(x), 14);
+  return hn::NegMulAdd(size, exp2_of_negative(polynomial(size, kLogTail)), relu(x));
+}
+
+// x / (1 + 2^-gate), where the gate has the sign of x.
+HWY_INLINE Vec gated(Vec x, Vec gate) {
+  const Vec small = exp2_of_negative(hn::Neg(hn::Abs(gate)));
+  return hn::Div(hn::IfThenElse(hn::Lt(x, zero()), hn::Mul(x, small), x), hn::Add(small, splat(1)));
+}
+
+// (1 + tanh(u)) / 2 is the sigmoid of 2u.
+HWY_INLINE Vec tanh_gelu(Vec x) {
+  constexpr double kLinear =
+      2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi * std::numbers::log2e;
+  const Vec slope = hn::MulAdd(hn::Mul(x, x), splat(kLinear * 0.044715), splat(kLinear));
+  return gated(x, hn::Mul(x, slope));
 }
 
 HWY_INLINE Vec softplus(Vec x) {
@@ -88,6 +107,8 @@ HWY_INLINE Vec apply(Vec a, Vec b, Vec c, Vec alpha, Vec beta) {
       return hn::Ceil(a);
     case kFloor:
       return hn::Floor(a);
+    case kRound:
+      return hn::Round(a);
     case kExp:
       return exp(a);
     case kTanh:
@@ -98,6 +119,10 @@ HWY_INLINE Vec apply(Vec a, Vec b, Vec c, Vec alpha, Vec beta) {
       return erf(a);
     case kGelu:
       return gelu(a);
+    case kTanhGelu:
+      return tanh_gelu(a);
+    case kSilu:
+      return gated(a, hn::Mul(a, splat(std::numbers::log2e_v<float>)));
     case kSoftplus:
       return softplus(a);
     case kLog:
@@ -116,6 +141,8 @@ HWY_INLINE Vec apply(Vec a, Vec b, Vec c, Vec alpha, Vec beta) {
       return relu(a);
     case kLeakyRelu:
       return leaky_relu(a, alpha);
+    case kIsNan:
+      return truth(hn::IsNaN(a));
     case kIsZero:
       return truth(hn::Eq(a, zero()));
     case kIsNotZero:
@@ -279,7 +306,32 @@ void evaluate(const PointwiseTile& tile) {
   }
 }
 
+template <Opcode kOpcode>
+void execute_in_place(float* data, int64_t rows, int64_t row_stride, int64_t columns) {
+  for (int64_t column = 0; column < columns; column += kLanes) {
+    const int64_t count = columns - column;
+    float* at = data + column;
+    for (int64_t row = 0; row < rows; ++row, at += row_stride) {
+      store_some(apply<kOpcode>(load_some(at, count), zero(), zero(), zero(), zero()), at, count);
+    }
+  }
+}
+
+template <size_t... kIndex>
+constexpr auto in_place_executors(std::index_sequence<kIndex...> /*functions*/) {
+  return std::array{&execute_in_place<kSinkFunctions[kIndex]>...};
+}
+
 }  // namespace
+
+void apply_in_place(Opcode function, float* data, int64_t rows, int64_t row_stride,
+                    int64_t columns) {
+  static constexpr auto kExecutors =
+      in_place_executors(std::make_index_sequence<kSinkFunctions.size()>());
+  size_t index = 0;
+  while (kSinkFunctions[index] != function) ++index;
+  kExecutors[index](data, rows, row_stride, columns);
+}
 
 void add_pointwise(KernelTable& table) { table.evaluate = evaluate; }
 

@@ -17,11 +17,14 @@ enum class Opcode : uint8_t {
   kReciprocal,
   kCeil,
   kFloor,
+  kRound,
   kExp,
   kTanh,
   kSigmoid,
   kErf,
   kGelu,
+  kTanhGelu,
+  kSilu,
   kSoftplus,
   kLog,
   kSin,
@@ -31,6 +34,7 @@ enum class Opcode : uint8_t {
   kHardSwish,
   kRelu,
   kLeakyRelu,
+  kIsNan,
   kIsZero,
   kIsNotZero,
   kPRelu,
@@ -47,6 +51,10 @@ enum class Opcode : uint8_t {
   kGreaterOrEqual,
   kWhere,
 };
+
+// The costly activations, which a product can apply to each tile as it is finished.
+inline constexpr std::array kSinkFunctions = {Opcode::kGelu, Opcode::kSilu, Opcode::kTanhGelu,
+                                              Opcode::kHardSwish};
 
 // Registers are numbered: first the inputs, then one for each instruction's result.
 inline constexpr size_t kMaxRegisters = 40;

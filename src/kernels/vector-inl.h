@@ -40,6 +40,11 @@ constexpr int kTileRows = kHas32Registers ? 12 : (HWY_TARGET == HWY_AVX2 ? 6 : 5
 // Each kernel file adds its own.
 void add_products(KernelTable& table);
 void add_recurrent(KernelTable& table);
+void add_row_products(KernelTable& table);
+void add_balancing(KernelTable& table);
+void add_winograd(KernelTable& table);
+void add_windows(KernelTable& table);
+void add_attention(KernelTable& table);
 void add_staging(KernelTable& table);
 void add_toom_cook(KernelTable& table);
 void add_pointwise(KernelTable& table);
@@ -50,6 +55,9 @@ void add_copies(KernelTable& table);
 
 void copy_matrix(const float* source, int64_t row_stride, int64_t column_stride, int64_t rows,
                  int64_t columns, float* target, int64_t target_stride);
+
+void apply_in_place(Opcode function, float* data, int64_t rows, int64_t row_stride,
+                    int64_t columns);
 
 // Moves a pointer on, hiding the result from the optimiser. In unrolled loops g++ otherwise works
 // out every address beforehand and spills them all, which costs more than the arithmetic.
@@ -96,7 +104,20 @@ HWY_INLINE void store_some(Vec value, float* data, int64_t count) {
 
 HWY_INLINE float sum_of_lanes(Vec value) { return hn::GetLane(hn::SumOfLanes(kFloats, value)); }
 
-HWY_INLINE Vec relu(Vec x) { return hn::IfThenZeroElse(hn::Lt(x, zero()), x); }
+// These keep a NaN in x. x86's instructions do so by giving their second operand.
+constexpr bool kIsX86 = HWY_TARGET == HWY_SSE4 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
+
+HWY_INLINE Vec at_most(Vec x, Vec limit) {
+  return kIsX86 ? hn::Min(limit, x) : hn::IfThenElse(hn::Gt(x, limit), limit, x);
+}
+
+HWY_INLINE Vec at_least(Vec x, Vec limit) {
+  return kIsX86 ? hn::Max(limit, x) : hn::IfThenElse(hn::Lt(x, limit), limit, x);
+}
+
+HWY_INLINE Vec at_most(Vec x, float limit) { return at_most(x, splat(limit)); }
+HWY_INLINE Vec at_least(Vec x, float limit) { return at_least(x, splat(limit)); }
+HWY_INLINE Vec relu(Vec x) { return at_least(x, zero()); }
 
 HWY_INLINE Vec leaky_relu(Vec x, Vec slope) {
   return hn::IfThenElse(hn::Lt(x, zero()), hn::Mul(x, slope), x);
@@ -119,38 +140,61 @@ HWY_INLINE void activate(Vec (&rows)[kRows], Activation activation) {
   }
 }
 
-// Finishes sums that have their bias already: `count` columns, up to a vector, of the rows
-// row + i * step. Those count from sink.rows.begin.
+// Calls visit(sum, address, lanes), where the rows are `stride` apart from `first`. The last vector
+// has `count` lanes, or is whole.
+template <int kVectors, int kRows, typename Float, typename Visitor>
+HWY_INLINE void along_rows(Vec (*sums)[kRows], Float* first, int64_t stride, int64_t count,
+                           const Visitor& visit) {
+  LINNET_UNROLL
+  for (int row = 0; row < kRows; ++row, advance(first, stride)) {
+    LINNET_UNROLL
+    for (int i = 0; i < kVectors; ++i) {
+      visit(sums[i][row], first + i * kLanes, i + 1 < kVectors ? kLanes : count);
+    }
+  }
+}
+
+// Finishes sums[vector][i], which have their bias already, as the rows row + i * step. Those count
+// from sink.rows.begin. The last vector has `count` columns, or is whole.
+template <int kVectors, int kRows>
+HWY_INLINE void deliver_vectors(Vec (*sums)[kRows], const Sink& sink, int64_t row, int64_t step,
+                                int64_t column, int64_t count) {
+  for (const Sink::Operand& addend : sink.addends) {
+    if (addend.data == nullptr) break;
+    along_rows<kVectors>(sums, addend.data + row * addend.row_stride + column,
+                         step * addend.row_stride, count,
+                         [](Vec& sum, const float* in, int64_t lanes)
+                             HWY_ATTR { sum = hn::Add(sum, load_some(in, lanes)); });
+  }
+  LINNET_UNROLL
+  for (int i = 0; i < kVectors; ++i) {
+    if (sink.scale.data != nullptr) {
+      along_rows<1>(
+          sums + i, sink.scale.data + row * sink.scale.row_stride, step * sink.scale.row_stride, 1,
+          [](Vec& sum, const float* in, int64_t) HWY_ATTR { sum = hn::Mul(sum, splat(*in)); });
+    }
+    if (sink.activation.kind == Activation::Kind::kClamp) {
+      LINNET_UNROLL
+      for (Vec& x : sums[i]) x = at_most(at_least(x, sink.activation.low), sink.activation.high);
+    } else {
+      activate(sums[i], sink.activation);
+    }
+  }
+  float* out = sink.data + row * sink.row_stride + column;
+  const int64_t stride = step * sink.row_stride;
+  along_rows<kVectors>(sums, out, stride, count,
+                       [](Vec sum, float* target, int64_t lanes)
+                           HWY_ATTR { store_some(sum, target, lanes); });
+  if (sink.function != Opcode::kCopy) {
+    apply_in_place(sink.function, out, kRows, stride,
+                   (kVectors - 1) * kLanes + std::min(count, kLanes));
+  }
+}
+
 template <int kRows>
 HWY_INLINE void deliver(Vec (&sums)[kRows], const Sink& sink, int64_t row, int64_t step,
                         int64_t column, int64_t count) {
-  for (const Sink::Operand& addend : sink.addends) {
-    if (addend.data == nullptr) break;
-    const float* in = addend.data + row * addend.row_stride + column;
-    const int64_t stride = step * addend.row_stride;
-    LINNET_UNROLL
-    for (Vec& sum : sums) {
-      sum = hn::Add(sum, load_some(in, count));
-      advance(in, stride);
-    }
-  }
-  if (sink.scale.data != nullptr) {
-    const float* in = sink.scale.data + row * sink.scale.row_stride;
-    const int64_t stride = step * sink.scale.row_stride;
-    LINNET_UNROLL
-    for (Vec& sum : sums) {
-      sum = hn::Mul(sum, splat(*in));
-      advance(in, stride);
-    }
-  }
-  activate(sums, sink.activation);
-  float* out = sink.data + row * sink.row_stride + column;
-  const int64_t stride = step * sink.row_stride;
-  LINNET_UNROLL
-  for (const Vec& sum : sums) {
-    store_some(sum, out, count);
-    advance(out, stride);
-  }
+  deliver_vectors<1>(&sums, sink, row, step, column, count);
 }
 
 }  // namespace linnet::kernels::HWY_NAMESPACE

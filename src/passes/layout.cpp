@@ -85,9 +85,12 @@ void sink_transpose(Graph& graph, Node& node) {
   if (transpose == nullptr) return;
   const Permutation permutation = transpose->attributes.integers("perm");
   const size_t last = permutation.size() - 1;
-  // A reduction along the last axis is at its fastest already.
-  if (node.has(Structure::kReduction) && node.access(0, last).kind == Access::Kind::kWhole &&
-      permutation[last] != static_cast<int64_t>(last)) {
+  // A reduction along the last axis alone is at its fastest already.
+  const auto reads_whole = [&](size_t axis) {
+    return node.access(0, axis).kind == Access::Kind::kWhole;
+  };
+  if (node.has(Structure::kReduction) && reads_whole(last) &&
+      (last == 0 || !reads_whole(last - 1)) && permutation[last] != static_cast<int64_t>(last)) {
     return;
   }
   Patch patch(graph, "sink transpose", node);
@@ -116,21 +119,51 @@ std::optional<std::vector<size_t>> split_counts(const Dims& from, const Dims& to
   return next == to.size() ? std::optional(counts) : std::nullopt;
 }
 
-// Splitting channels into heads, for one, needs no particular layout.
+// Some neighbouring axes of a reshape's input, and those of its output that they become.
+struct AxisGroup {
+  Range from;
+  Range to;
+};
+
+// Nothing unless the reshape only splits axes, or only joins them.
+std::optional<std::vector<AxisGroup>> group_axes(const Dims& from, const Dims& to) {
+  const bool splits = to.size() >= from.size();
+  const auto counts = splits ? split_counts(from, to) : split_counts(to, from);
+  if (!counts) return std::nullopt;
+  std::vector<AxisGroup> groups;
+  int64_t next = 0;
+  for (const size_t count : *counts) {
+    const Range one = {std::ssize(groups), std::ssize(groups) + 1};
+    const Range many = {next, next + static_cast<int64_t>(count)};
+    groups.push_back(splits ? AxisGroup{one, many} : AxisGroup{many, one});
+    next = many.end;
+  }
+  return groups;
+}
+
+// Splitting channels into heads, or joining an image's rows, needs no particular layout.
 void sink_through_reshape(Graph& graph, Node& node) {
   const Node* transpose = produced_by(node.inputs[0], "Transpose");
   if (transpose == nullptr) return;
   const Dims& target = node.output()->shape;
-  const auto counts = split_counts(node.inputs[0]->shape, target);
-  if (!counts) return;
+  auto groups = group_axes(node.inputs[0]->shape, target);
+  if (!groups) return;
+  const Permutation inner_axes = transpose->attributes.integers("perm");
+  for (const auto& [from, to] : *groups) {
+    if (from.empty()) return;
+    for (int64_t axis = from.begin + 1; axis < from.end; ++axis) {
+      if (inner_axes[axis] != inner_axes[axis - 1] + 1) return;
+    }
+  }
+  std::ranges::sort(*groups, {},
+                    [&](const AxisGroup& group) { return inner_axes[group.from.begin]; });
 
   Dims inner_shape;
   Permutation permutation(target.size());
-  for (const int64_t axis : inverse(transpose->attributes.integers("perm"))) {
-    const size_t first = std::reduce(counts->begin(), counts->begin() + axis);
-    for (size_t part = first; part < first + (*counts)[axis]; ++part) {
-      permutation[part] = std::ssize(inner_shape);
-      inner_shape.push_back(target[part]);
+  for (const auto& [from, to] : *groups) {
+    for (int64_t axis = to.begin; axis < to.end; ++axis) {
+      permutation[axis] = std::ssize(inner_shape);
+      inner_shape.push_back(target[axis]);
     }
   }
   Patch patch(graph, "sink transpose", node);

@@ -19,7 +19,7 @@ bool reads_nearby(const Node& reader, const Value& value) {
     if (rows.kind == Access::Kind::kWhole || rows.kind == Access::Kind::kPrefix) return false;
     if (rows.axis != static_cast<int>(kChainAxis)) return false;
   }
-  return value.shape[0] == reader.output()->shape[0];
+  return value.rank() == reader.output()->rank() && value.shape[0] == reader.output()->shape[0];
 }
 
 class Tiler {
@@ -52,8 +52,7 @@ class Tiler {
   std::vector<Node*> gather(Node& last) const {
     return order_.gather(last, [&](const Node& node, const std::vector<Node*>& members) {
       const Value& output = *node.output();
-      return can_be_member(node) && !output.is_output &&
-             output.typical_bytes() >= limits_.min_tiled_bytes() &&
+      return can_be_member(node) && !output.is_output && limits_.is_worth_tiling(output) &&
              std::ranges::all_of(output.users, [&](const Node* user) {
                return std::ranges::find(members.rbegin(), members.rend(), user) != members.rend() &&
                       reads_nearby(*user, output);

@@ -48,7 +48,9 @@ class ChainRun {
 
   int64_t batches() const { return tensors_.back().shape[0]; }
   int64_t length(size_t index) const { return tensors_[index].shape[kChainAxis]; }
-  int64_t width(size_t index) const { return tensors_[index].shape.back(); }
+  int64_t width(size_t index) const {
+    return tensors_[index].shape.elements(kChainAxis + 1, tensors_[index].shape.rank());
+  }
 
   void plan() {
     std::vector<ChainMember> links;

@@ -18,9 +18,10 @@ void choose_chunks(std::vector<ChainedRegion>& members) {
   const auto keeps_rate = [](const ChainMember::Read& read) { return read.access.stride == 1; };
   for (ChainedRegion& member : members) {
     const int64_t width = member.shape.back().constant().value_or(kChunkFloats);
+    const int64_t fitting = std::min(kChunkFloats / std::max(width, int64_t{1}), kMaxChunkRows);
+    // A few of an image's rows fill the cache already.
     member.chunk_rows =
-        std::max(std::min(kChunkFloats / std::max(width, int64_t{1}), kMaxChunkRows),
-                 member.kernel->preferred_rows());
+        std::max(member.shape.size() > 3 ? 1 : fitting, member.kernel->preferred_rows());
     member.sets_pace = member.changes_rate;
     for (const ChainMember::Read& read : member.reads) {
       ChainedRegion& source = members[read.member];

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/contraction.h"
 #include "backends/cpu/lowering.h"
+#include "backends/cpu/weighted_kernel.h"
 #include "kernels/toom_cook_points.h"
 
 namespace linnet::cpu {
@@ -56,49 +57,18 @@ struct Geometry {
   }
 };
 
-struct Packed {
-  const float* weights = nullptr;
-  const float* bias = nullptr;
-};
-
-// What the two kinds of convolution share. Weights that are not constant are packed in each run.
-class ConvolutionBase : public RowKernel {
+// What the two kinds of convolution share.
+class ConvolutionBase : public WeightedKernel {
  public:
   ConvolutionBase(const Node& node, const kernels::KernelTable& table)
-      : RowKernel(node, table, true), geometry_(*node.region->core, node) {
+      : WeightedKernel(node, table), geometry_(*node.region->core, node) {
     if (!node.region->load.empty()) {
       const Term& load = node.region->load.back();
       load_ = activation_of(*load.op, load.attributes).value_or(kernels::Activation{});
     }
   }
 
-  void pack_once(const Constant& weights, const Value* bias, Arena& arena) {
-    const Tensor bias_elements = bias != nullptr ? bias->constant->load() : Tensor();
-    packed_ =
-        pack(reinterpret_cast<const float*>(weights.bytes()), bias_elements.as<float>(), arena);
-    weights.release_pages();
-  }
-
  protected:
-  // `weights` may be misaligned, and `bias` null.
-  virtual Packed pack(const float* weights, const float* bias, Arena& arena) const = 0;
-
-  Packed packed_for(const KernelCall& call) const {
-    if (call.inputs[1] == nullptr) return packed_;
-    return pack(call.inputs[1]->as<float>(),
-                call.inputs[2] != nullptr ? call.inputs[2]->as<float>() : nullptr, call.scratch);
-  }
-
-  // `runs` runs of `count` values, each padded with zeros to `padded`.
-  static const float* pad_bias(const float* bias, int64_t runs, int64_t count, int64_t padded,
-                               Arena& arena) {
-    float* result = arena.make<float>(runs * padded).data();
-    for (int64_t run = 0; bias != nullptr && run < runs; ++run) {
-      std::copy_n(bias + run * count, count, result + run * padded);
-    }
-    return result;
-  }
-
   kernels::Source source_of(const Frame& frame, int64_t batch, Range channels) const {
     const Operand& input = frame.inputs[0];
     const Shape& shape = input.tensor->shape;
@@ -114,12 +84,10 @@ class ConvolutionBase : public RowKernel {
   }
 
   const Geometry& geometry() const { return geometry_; }
-  const Packed& packed() const { return packed_; }
 
  private:
   Geometry geometry_;
   kernels::Activation load_;
-  Packed packed_;
 };
 
 class ConvolutionKernel : public ConvolutionBase {
@@ -179,7 +147,7 @@ class ConvolutionKernel : public ConvolutionBase {
   // Up to six points round no worse than a direct sum, whose chains of additions are longer.
   static int64_t max_points(const Node& node) {
     constexpr int64_t kMaxExactPoints = 6;
-    if (!node.region->core->profile.preservation_classes.has(Preservation::kOrder)) return 0;
+    if (!allows_fast_algorithms(node)) return 0;
     return node.exact ? kMaxExactPoints : kernels::kMaxToomPoints;
   }
 
@@ -288,25 +256,12 @@ bool is_tuned_convolution(const Node& node) {
   return !geometry.transposed || geometry.taps() * geometry.stride <= 16 * geometry.size;
 }
 
-bool has_constant_weights(const Node& convolution) {
-  return convolution.inputs[1]->constant &&
-         (!convolution.has_input(2) || convolution.inputs[2]->constant);
-}
-
 CompiledRows lower_convolution(const Node& region, const kernels::KernelTable& table,
                                Arena& weights) {
-  std::unique_ptr<ConvolutionBase> kernel;
   if (Geometry(*region.region->core, region).is_depthwise()) {
-    kernel = std::make_unique<DepthwiseKernel>(region, table);
-  } else {
-    kernel = std::make_unique<ConvolutionKernel>(region, table);
+    return with_weights(std::make_unique<DepthwiseKernel>(region, table), region, weights);
   }
-  std::vector<const Value*> inputs(region.inputs.begin(), region.inputs.end());
-  if (has_constant_weights(region)) {
-    kernel->pack_once(*inputs[1]->constant, inputs[2], weights);
-    inputs[1] = inputs[2] = nullptr;
-  }
-  return {std::move(kernel), std::move(inputs)};
+  return with_weights(std::make_unique<ConvolutionKernel>(region, table), region, weights);
 }
 
 }  // namespace linnet::cpu

@@ -6,6 +6,8 @@
 #include "backends/cpu/axis_kernels.h"
 #include "backends/cpu/lowering.h"
 
+#include "backends/cpu/weighted_kernel.h"
+
 namespace linnet {
 namespace {
 
@@ -13,6 +15,10 @@ bool is_float32(const Value* value) { return value == nullptr || value->dtype ==
 
 bool is_convolution(const OpDef* op) {
   return op != nullptr && (op->name == "Conv" || op->name == "ConvTranspose");
+}
+
+bool is_pooling(const OpDef* op) {
+  return op != nullptr && (op->name == "MaxPool" || op->name == "AveragePool");
 }
 
 class CpuLimits : public FusionLimits {
@@ -26,26 +32,37 @@ class CpuLimits : public FusionLimits {
   bool hosts(const Node& node) const override {
     return is_float32(node.output()) && std::ranges::all_of(node.inputs, is_float32) &&
            (cpu::is_tuned_convolution(node) || cpu::is_tuned_matmul(node) ||
-            cpu::is_tuned_row_reduction(node) || cpu::is_tuned_group_normalization(node));
+            cpu::is_tuned_group_normalization(node) || cpu::is_tuned_image_convolution(node) ||
+            cpu::is_tuned_pooling(node) || cpu::is_tuned_attention(node) ||
+            cpu::is_tuned_row_reduction(node));
   }
 
   // These map zero to zero, so it does not matter that the kernels pad first.
   bool loads_through(const Node& core, const Node& pointwise) const override {
-    return is_convolution(core.op) && cpu::activation_of(*pointwise.op, pointwise.attributes);
+    return cpu::is_tuned_convolution(core) &&
+           cpu::activation_of(*pointwise.op, pointwise.attributes);
   }
 
-  bool reads_views(const Node& core) const override { return core.is("MatMul"); }
+  bool reads_views(const Node& core) const override {
+    return core.is("MatMul") || cpu::is_tuned_attention(core);
+  }
 
   bool runs_ranges(const Node& region) const override {
     const OpDef* core = region.region->core;
-    return region.output()->rank() == 3 && is_float32(region.output()) &&
-           (core == nullptr || (is_convolution(core) && cpu::has_constant_weights(region)));
+    const size_t rank = region.output()->rank();
+    if ((rank != 3 && rank != 4) || !is_float32(region.output())) return false;
+    if (core == nullptr || is_pooling(core)) return true;
+    if (!is_convolution(core)) return false;
+    return rank == 3 ? cpu::has_constant_weights(region) : cpu::is_light_image_convolution(region);
   }
 
   // Each member takes a register, and brings at most two more operands.
   size_t max_members() const override { return (kernels::kMaxRegisters - 1) / 3; }
 
-  double min_tiled_bytes() const override { return 1 << 20; }
+  // An image's size is usually known, while a signal's typical length is a guess on the long side.
+  bool is_worth_tiling(const Value& value) const override {
+    return value.typical_bytes() >= (value.rank() == 4 ? 384 << 10 : 1 << 20);
+  }
 };
 
 class CpuBackend : public Backend {
@@ -73,19 +90,23 @@ class CpuBackend : public Backend {
                                        : cpu::lower_unfused(node, table_);
     }
     const OpDef* core = node.region->core;
-    if (core == nullptr || is_convolution(core)) {
+    if (core == nullptr || is_convolution(core) || is_pooling(core)) {
       cpu::CompiledRows rows = lower_rows(node, weights);
       return {std::move(rows.kernel), std::move(rows.inputs)};
     }
     if (core->name == "GroupNormalization") return cpu::lower_group_normalization(node, table_);
+    if (core->name == "ScaledDotProductAttention") return cpu::lower_attention(node, table_);
     return core->name == "MatMul" ? cpu::lower_matmul(node, table_, weights)
                                   : cpu::lower_row_reduction(node, table_);
   }
 
  private:
   cpu::CompiledRows lower_rows(const Node& region, Arena& weights) const {
-    return region.region->core == nullptr ? cpu::lower_pointwise(region, table_)
-                                          : cpu::lower_convolution(region, table_, weights);
+    const OpDef* core = region.region->core;
+    if (core == nullptr) return cpu::lower_pointwise(region, table_);
+    if (is_pooling(core)) return cpu::lower_pooling(region, table_);
+    return region.output()->rank() == 4 ? cpu::lower_image_convolution(region, table_, weights)
+                                        : cpu::lower_convolution(region, table_, weights);
   }
 
   kernels::KernelTable table_;

@@ -10,9 +10,23 @@ CompiledRows lower_pointwise(const Node& region, const kernels::KernelTable& tab
 
 // Conv and ConvTranspose along one axis, channels-last.
 bool is_tuned_convolution(const Node& node);
-bool has_constant_weights(const Node& convolution);
+
 CompiledRows lower_convolution(const Node& region, const kernels::KernelTable& table,
                                Arena& weights);
+
+// Conv, MaxPool and AveragePool over images, channels-last.
+bool is_tuned_image_convolution(const Node& node);
+bool is_tuned_pooling(const Node& node);
+// Whether it does so little work for each element that it gains from a chain.
+bool is_light_image_convolution(const Node& region);
+CompiledRows lower_image_convolution(const Node& region, const kernels::KernelTable& table,
+                                     Arena& weights);
+CompiledRows lower_depthwise_image(const Node& region, const kernels::KernelTable& table,
+                                   Arena& weights);
+CompiledRows lower_pooling(const Node& region, const kernels::KernelTable& table);
+
+bool is_tuned_attention(const Node& node);
+CompiledKernel lower_attention(const Node& region, const kernels::KernelTable& table);
 
 bool is_tuned_matmul(const Node& node);
 CompiledKernel lower_matmul(const Node& region, const kernels::KernelTable& table, Arena& weights);

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/contraction.h"
 #include "backends/cpu/lowering.h"
+#include "backends/cpu/row_filter.h"
 #include "base/strided.h"
 
 namespace linnet::cpu {
@@ -20,20 +21,9 @@ struct Matrices {
 
 Matrices matrices_of(const TensorView& tensor, const std::optional<Region::View>& view, size_t rank,
                      std::span<const int64_t> symbols) {
-  Shape shape = tensor.shape;
-  AxisMap::Layout layout = {0, shape.strides()};
-  if (view) {
-    layout = view->map.evaluate(tensor.shape, symbols);
-    shape = {};
-    for (const Dim& size : view->shape) shape.push_back(size.evaluate(symbols));
-  }
-  Shape strides = Shape::filled(rank - shape.rank(), 0);
-  for (size_t axis = 0; axis < shape.rank(); ++axis) {
-    const bool broadcasts = shape[axis] == 1 && axis + 2 < shape.rank();
-    strides.push_back(broadcasts ? 0 : layout.strides[axis]);
-  }
-  const float* data = shape.elements() > 0 ? tensor.as<float>() + layout.offset : nullptr;
-  return {data, strides, shape[shape.rank() - 2], shape.back()};
+  const ViewedInput input(tensor, view, symbols);
+  return {input.data, input.broadcast_strides(rank, 2), input.shape[input.shape.rank() - 2],
+          input.shape.back()};
 }
 
 class MatMulKernel : public RegionKernel {
@@ -42,7 +32,7 @@ class MatMulKernel : public RegionKernel {
       : RegionKernel(node, table, true),
         views_{node.region->core_inputs[0], node.region->core_inputs[1]} {}
 
-  void pack_once(const Constant& right, Arena& arena) {
+  void pack_once(const Node& region, const Constant& right, Arena& arena) {
     const Shape& shape = right.shape();
     const Filter filter({shape[shape.rank() - 2], shape.back()}, table(), 0);
     float* packed = arena.take<float>(filter.packed_size()).data();
@@ -50,6 +40,8 @@ class MatMulKernel : public RegionKernel {
          {reinterpret_cast<const float*>(right.bytes()), shape.back(), 1}, packed);
     right.release_pages();
     packed_ = packed;
+    balance_ = balance_for_pairing(table(), region, packed, filter.panel_size(),
+                                   filter.shape().channels, filter.shape().columns, arena);
   }
 
   void run(const KernelCall& call) const override {
@@ -77,7 +69,11 @@ class MatMulKernel : public RegionKernel {
     const auto workspaces = call.scratch.make<Workspace>(tasks > 1 ? call.pool.size() : 1);
     for (Workspace& workspace : workspaces) {
       const bool dense = run.left.column_stride() == 1;
-      workspace = {call.scratch.take<float>(run.plan.scratch_floats).data(),
+      workspace = {call.scratch
+                       .take<float>(filter.is_narrow() || run.left.columns == 0
+                                        ? run.plan.scratch_floats
+                                        : paired_scratch_size(balance_))
+                       .data(),
                    call.scratch.take<float>(dense ? 0 : part_rows * run.left.columns).data(),
                    call.scratch.take<float>(packed_ != nullptr ? 0 : filter.packed_size()).data()};
     }
@@ -94,6 +90,7 @@ class MatMulKernel : public RegionKernel {
       event.kernel = filter.is_narrow() ? "dot" : "gemm";
       event.flops = event.executed_flops =
           2 * filter.multiply_adds(run.plan, frame.matrices() * frame.rows());
+      if (balance_ != nullptr) report_pairing(event);
     }
   }
 
@@ -119,6 +116,7 @@ class MatMulKernel : public RegionKernel {
   void run_part(const Run& run, const Filter& filter, const Shape& corner, Range rows, Range panels,
                 const Workspace& workspace) const {
     const Matrices& left = run.left;
+    const float* weights = packed_ != nullptr ? packed_ : workspace.right;
     kernels::Source source = {.rows = rows, .channels = left.columns};
     if (left.columns > 0) {
       source.data = left.data + offset_of(corner, left.strides) + rows.begin * left.row_stride();
@@ -137,12 +135,14 @@ class MatMulKernel : public RegionKernel {
              workspace.right);
       }
     }
+    if (!filter.is_narrow() && left.columns > 0)
+      return multiply_in_place(run, filter, source, corner, panels, weights, workspace.scratch);
     const Contraction contraction = {.table = table(),
                                      .store = store(),
                                      .frame = run.frame,
                                      .filter = filter,
                                      .plan = run.plan,
-                                     .weights = packed_ != nullptr ? packed_ : workspace.right,
+                                     .weights = weights,
                                      .bias = run.zeros,
                                      .source = source,
                                      .corner = corner,
@@ -151,8 +151,38 @@ class MatMulKernel : public RegionKernel {
     contraction.run(workspace.scratch);
   }
 
+  void multiply_in_place(const Run& run, const Filter& filter, const kernels::Source& source,
+                         Shape corner, Range panels, const float* weights, float* scratch) const {
+    const Range columns = columns_of(table(), panels, run.frame.columns());
+    const RowFilter row_filter = {.table = table(),
+                                  .weights = weights + panels.begin * filter.panel_size(),
+                                  .panel_size = filter.panel_size(),
+                                  .columns = columns.size(),
+                                  .run_length = source.channels,
+                                  .balance = balance_,
+                                  .first_column = columns.begin,
+                                  .scratch = scratch};
+    corner[run.frame.column_axis()] = columns.begin;
+    const int64_t blocks = ceil_div(source.rows.size(), RowFilter::kMaxRows);
+    for (int64_t index = 0; index < blocks; ++index) {
+      const Range block = source.rows.part(index, blocks, RowFilter::kRowUnit);
+      corner[run.frame.row_axis()] = block.begin;
+      const Rectangle rectangle = {corner, block.size(), columns.size()};
+      kernels::Sink sink = store().sink(run.frame, rectangle);
+      sink.rows = block;
+      sink.bias = run.zeros;
+      std::array<const float*, RowFilter::kMaxRows> rows;
+      for (int64_t row = block.begin; row < block.end; ++row) {
+        rows[row - block.begin] = source.data + (row - source.rows.begin) * source.row_stride;
+      }
+      row_filter.apply(rows.data(), sink);
+      store().finish(table(), run.frame, rectangle);
+    }
+  }
+
   std::array<std::optional<Region::View>, 2> views_;
   const float* packed_ = nullptr;
+  const kernels::Balance* balance_ = nullptr;
 };
 
 }  // namespace
@@ -167,7 +197,7 @@ CompiledKernel lower_matmul(const Node& region, const kernels::KernelTable& tabl
   const std::optional<Constant>& right = inputs[1]->constant;
   if (right && !region.region->core_inputs[1] && right->shape().elements() > 0 &&
       right->shape().elements(0, right->shape().rank() - 2) == 1) {
-    kernel->pack_once(*right, weights);
+    kernel->pack_once(region, *right, weights);
     inputs[1] = nullptr;
   }
   return {std::move(kernel), std::move(inputs)};

@@ -17,7 +17,8 @@ class PointwiseKernel : public RowKernel {
       run_one_row(frame, call.pool);
     } else {
       for_row_blocks(frame, call.pool, cost_, [&](int64_t matrix, Range rows) {
-        run_rows(frame, {}, matrix, rows, nullptr);
+        store().finish(table(), frame,
+                       {corner_of(frame, matrix, rows.begin), rows.size(), frame.columns()});
       });
     }
     if (call.events != nullptr) report(frame, {}, call.events->front());
@@ -28,8 +29,7 @@ class PointwiseKernel : public RowKernel {
 
   void run_rows(const Frame& frame, const RowPlan& /*plan*/, int64_t batch, Range rows,
                 float* /*scratch*/) const override {
-    store().finish(table(), frame,
-                   {corner_of(frame, batch, rows.begin), rows.size(), frame.columns()});
+    finish_rows(frame, batch, rows, {0, frame.columns()});
   }
 
   void report(const Frame& /*frame*/, const RowPlan& /*plan*/, TraceEvent& event) const override {

@@ -17,6 +17,22 @@ struct RowPlan {
   int64_t scratch_floats = 0;
 };
 
+// Whether the Region's core may take fewer products than its definition has.
+bool allows_fast_algorithms(const Node& region);
+
+// A core's input as its view shows it, or the tensor itself if there is no view.
+struct ViewedInput {
+  ViewedInput(const TensorView& tensor, const std::optional<Region::View>& view,
+              std::span<const int64_t> symbols);
+
+  const float* data = nullptr;
+  Shape shape;
+  Shape strides;
+
+  // Strides over `rank` axes, and 0 along those of size 1 but the last `kept`.
+  Shape broadcast_strides(size_t rank, size_t kept) const;
+};
+
 // A lowered Region.
 class RegionKernel : public Kernel {
  public:
@@ -32,6 +48,9 @@ class RegionKernel : public Kernel {
   // Joins axes of the output where every operand allows it, which makes fewer and larger pieces of
   // work. The last `kept` axes stay as they are.
   static void merge_axes_of(Frame& frame, size_t kept, Arena& scratch);
+
+  // Does the rest of the store expression for these rows of kChainAxis, and these columns.
+  void finish_rows(const Frame& frame, int64_t batch, Range rows, Range columns) const;
 
   // The index of the first element of one row, in matrix number `matrix` of the output.
   static Shape corner_of(const Frame& frame, int64_t matrix, int64_t row);
@@ -57,7 +76,8 @@ class RegionKernel : public Kernel {
   StoreProgram store_;
 };
 
-// A Region of rank 3 that can compute any range of rows by itself, and so be part of a chain.
+// A Region that can compute any range of rows by itself, and so be part of a chain. Rows are the
+// positions of kChainAxis: steps of time, or the rows of an image.
 class RowKernel : public RegionKernel {
  public:
   using RegionKernel::RegionKernel;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 
 #include "base/strided.h"
 
@@ -29,6 +30,7 @@ constexpr auto kOpcodes = std::to_array<std::pair<std::string_view, Opcode>>({
     {"GreaterOrEqual", Opcode::kGreaterOrEqual},
     {"HardSigmoid", Opcode::kHardSigmoid},
     {"HardSwish", Opcode::kHardSwish},
+    {"IsNaN", Opcode::kIsNan},
     {"LeakyRelu", Opcode::kLeakyRelu},
     {"Less", Opcode::kLess},
     {"LessOrEqual", Opcode::kLessOrEqual},
@@ -43,6 +45,7 @@ constexpr auto kOpcodes = std::to_array<std::pair<std::string_view, Opcode>>({
     {"Pow", Opcode::kMul},  // only squares
     {"Reciprocal", Opcode::kReciprocal},
     {"Relu", Opcode::kRelu},
+    {"Round", Opcode::kRound},
     {"Sigmoid", Opcode::kSigmoid},
     {"Sin", Opcode::kSin},
     {"Softplus", Opcode::kSoftplus},
@@ -58,14 +61,20 @@ const Opcode* find_opcode(const OpDef& op) {
   return row == kOpcodes.end() ? nullptr : &row->second;
 }
 
+Opcode opcode_of(const Term& term) {
+  const Opcode opcode = *find_opcode(*term.op);
+  if (term.op->name == "Cast" && term.dtype == DType::kBool) return Opcode::kIsNotZero;
+  const bool by_tanh = opcode == Opcode::kGelu && term.attributes.text("approximate", "") == "tanh";
+  return by_tanh ? Opcode::kTanhGelu : opcode;
+}
+
 kernels::Instruction instruction_of(const Term& term, const std::vector<uint8_t>& registers) {
-  kernels::Instruction instruction = {*find_opcode(*term.op)};
+  kernels::Instruction instruction = {opcode_of(term)};
   for (size_t i = 0; i < term.operands.size(); ++i) {
     instruction.operands[i] = registers[term.operands[i]];
   }
   if (term.op->name == "Pow") instruction.operands[1] = instruction.operands[0];
-  if (term.op->name == "Cast" && term.dtype == DType::kBool)
-    instruction.opcode = Opcode::kIsNotZero;
+
   instruction.alpha = term.attributes.real("alpha", 0);
   instruction.beta = term.attributes.real("beta", 0);
   return instruction;
@@ -93,6 +102,43 @@ bool is_constant_along_rows(const Term& term) {
          (term.kind == Term::Kind::kInput && term.view.axes.back().source < 0);
 }
 
+// Whether one stride takes an operand from each pixel of an image to the next, across its rows too.
+bool has_even_pixels(const Term& term, const Node& node) {
+  const bool is_image = node.output()->rank() == 4 && node.attributes.has("channels_last");
+  if (!is_image || term.kind != Term::Kind::kInput) return true;
+  const AxisMap::Axis& y = term.view.axes[1];
+  const AxisMap::Axis& x = term.view.axes[2];
+  if (y.source < 0 || x.source < 0) return y.source == x.source;
+  return x.source == y.source + 1 && y.step == 1 && x.step == 1 &&
+         node.inputs[term.input]->shape[x.source] == node.output()->shape[2];
+}
+
+// The operand of a term with two that is not term `index`.
+const Term& other_operand(const Expression& expression, const Term& term, size_t index) {
+  return expression[term.operands[term.operands[0] == index ? 1 : 0]];
+}
+
+// The constant that is the only reader's other operand, if that reader is of this operator.
+std::optional<float> limit_after(const Expression& expression, size_t index, std::string_view op) {
+  const auto next = only_reader(expression, index);
+  if (!next || expression[*next].op->name != op) return std::nullopt;
+  const Term& limit = other_operand(expression, expression[*next], index);
+  if (limit.kind != Term::Kind::kConstant || std::isnan(limit.constant)) return std::nullopt;
+  return static_cast<float>(limit.constant);
+}
+
+// The term that is x * Sigmoid(x), if nothing else reads x, which is term `index`, or the sigmoid.
+std::optional<size_t> silu_after(const Expression& expression, size_t index) {
+  std::vector<size_t> readers;
+  for (size_t i = index + 1; i < expression.size(); ++i) {
+    if (std::ranges::count(expression[i].operands, index) > 0) readers.push_back(i);
+  }
+  const bool found = readers.size() == 2 && expression[readers[0]].op->name == "Sigmoid" &&
+                     expression[readers[1]].op->name == "Mul" &&
+                     only_reader(expression, readers[0]) == readers[1];
+  return found ? std::optional(readers[1]) : std::nullopt;
+}
+
 }  // namespace
 
 bool can_evaluate(const Node& node) {
@@ -101,7 +147,7 @@ bool can_evaluate(const Node& node) {
   };
   if (find_opcode(*node.op) == nullptr || !is_supported(node.output())) return false;
   if (node.is("Pow")) return is_supported(node.inputs[0]) && node.inputs[1]->scalar() == 2;
-  if (node.is("Gelu") && node.attributes.text("approximate", "none") != "none") return false;
+
   return std::ranges::all_of(node.inputs, is_supported);
 }
 
@@ -131,15 +177,46 @@ StoreProgram::Leaf StoreProgram::leaf_of(const Term& term) const {
 // last term so covered.
 size_t StoreProgram::fill_sink(const Node& node) {
   const Expression& expression = node.region->store;
+  const size_t current = add_activation(expression, add_to_sums(node));
+  if (const auto product = silu_after(expression, current)) {
+    function_ = Opcode::kSilu;
+    return *product;
+  }
+  const auto next = only_reader(expression, current);
+  if (!next || std::ranges::count(kernels::kSinkFunctions, opcode_of(expression[*next])) == 0)
+    return current;
+  function_ = opcode_of(expression[*next]);
+  return *next;
+}
+
+size_t StoreProgram::add_activation(const Expression& expression, size_t current) {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  const auto next = only_reader(expression, current);
+  if (!next) return current;
+  if (const auto activation = activation_of(*expression[*next].op, expression[*next].attributes)) {
+    activation_ = *activation;
+    return *next;
+  }
+  const auto low = limit_after(expression, current, "Max");
+  if (low) current = *next;
+  const auto high = limit_after(expression, current, "Min");
+  if (high) current = *only_reader(expression, current);
+  if (low || high) {
+    activation_ = {.kind = kernels::Activation::Kind::kClamp,
+                   .low = low.value_or(-kInfinity),
+                   .high = high.value_or(kInfinity)};
+  }
+  return current;
+}
+
+size_t StoreProgram::add_to_sums(const Node& node) {
+  const Expression& expression = node.region->store;
   size_t current = 0;
   while (const auto next = only_reader(expression, current)) {
     const Term& term = expression[*next];
-    if (const auto activation = activation_of(*term.op, term.attributes)) {
-      activation_ = *activation;
-      return *next;
-    }
     if (term.operands.size() != 2 || scale_) break;
-    const Term& other = expression[term.operands[term.operands[0] == current ? 1 : 0]];
+    const Term& other = other_operand(expression, term, current);
+    if (!has_even_pixels(other, node)) break;
     const std::string_view op = term.op->name;
     const auto reciprocal = static_cast<float>(1 / other.constant);
     if (op == "Add" && has_dense_rows(other) && addends_.size() < kernels::Sink().addends.size()) {
@@ -208,7 +285,8 @@ kernels::Sink StoreProgram::sink(const Frame& frame, const Rectangle& rectangle)
   kernels::Sink sink = {.data = frame.output.floats(offset_of(rectangle.corner, frame.strides)),
                         .row_stride = frame.strides[frame.row_axis()] * rectangle.row_step,
                         .columns = rectangle.columns,
-                        .activation = activation_};
+                        .activation = activation_,
+                        .function = function_};
   for (size_t i = 0; i < addends_.size(); ++i) sink.addends[i] = operand_of(addends_[i]);
   if (scale_) sink.scale = operand_of(*scale_);
   return sink;

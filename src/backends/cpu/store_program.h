@@ -25,8 +25,11 @@ class StoreProgram {
   void bind(Frame& frame, std::span<const int64_t> symbols) const;
   size_t input_count() const { return inputs_.size(); }
 
-  // All but its bias and rows.
+  // All but its bias and rows. In an image, the rectangle's rows are pixels, and may run on into
+  // the image's next rows.
   kernels::Sink sink(const Frame& frame, const Rectangle& rectangle) const;
+
+  bool has_rest() const { return !leaves_.empty(); }
 
   // The rest, in place on what the core has written.
   void finish(const kernels::KernelTable& table, const Frame& frame,
@@ -47,6 +50,8 @@ class StoreProgram {
 
   Leaf leaf_of(const Term& term) const;
   size_t fill_sink(const Node& node);
+  size_t add_to_sums(const Node& node);
+  size_t add_activation(const Expression& expression, size_t current);
   void compile_rest(const Expression& expression, std::optional<size_t> element);
   kernels::TileInput locate(const Leaf& leaf, const Frame& frame, const Rectangle& rectangle) const;
 
@@ -55,6 +60,7 @@ class StoreProgram {
   std::vector<Leaf> addends_;
   std::optional<Leaf> scale_;
   kernels::Activation activation_;
+  kernels::Opcode function_ = kernels::Opcode::kCopy;
 
   std::vector<Leaf> leaves_;
   std::vector<kernels::Instruction> instructions_;

@@ -115,7 +115,9 @@ std::vector<AttributeDef> convolution_attributes() {
           {"kernel_shape"},
           {.name = "pads", .symbolic = true},
           {"strides"},
-          {.name = "channels_last", .internal = true}};
+          {.name = "channels_last", .internal = true},
+          // The factors are whole numbers whose sums must be exact, so no fast algorithm may run.
+          {.name = "whole_numbers", .internal = true}};
 }
 
 }  // namespace linnet::ops
