@@ -17,7 +17,9 @@ void optimize(Graph& graph, const Backend& backend, Tiling tiling) {
   passes::fold_into_weights(graph);
   passes::fold_padding(graph);
   passes::choose_layout(graph);
+  passes::restate_windows(graph, *limits);
   passes::simplify(graph);
+  passes::hoist_pointwise(graph, *limits);
   passes::mark_exact(graph);
   passes::fuse(graph, *limits);
   if (tiling == Tiling::kOn) passes::tile(graph, *limits);

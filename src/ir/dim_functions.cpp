@@ -113,11 +113,22 @@ Dim min(const Dim& a, const Dim& b) { return extreme(Atom::Kind::kMin, a, b); }
 
 Dim max(const Dim& a, const Dim& b) { return extreme(Atom::Kind::kMax, a, b); }
 
+// Whether `b` is a minimum of `a` and a positive constant, and so 1 where `a` is. Models cut a
+// table of positions to the input's length like this.
+static bool is_capped(const Dim& b, const Dim& a) {
+  const Atom* atom = DimForm::as_atom(b);
+  if (atom == nullptr || atom->kind != Atom::Kind::kMin) return false;
+  const Dim& cap = atom->a == a ? atom->b : atom->a;
+  return (atom->a == a || atom->b == a) && cap.constant().value_or(0) >= 1;
+}
+
 Dim broadcast(const Dim& a, const Dim& b) {
   if (b == 1) return a;
   if (a == 1) return b;
   if (a.is_constant() || absorbs(Atom::Kind::kBroadcast, a, b)) return a;
   if (b.is_constant() || absorbs(Atom::Kind::kBroadcast, b, a)) return b;
+  if (is_capped(b, a)) return a;
+  if (is_capped(a, b)) return b;
   return commutative(Atom::Kind::kBroadcast, a, b);
 }
 

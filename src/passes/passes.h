@@ -12,8 +12,9 @@ void simplify(Graph& graph);
 // Removes nodes on which no output depends, for its elements or its sizes.
 void remove_dead_code(Graph& graph);
 
-// Turns the spelled-out LayerNorm, RMSNorm, Softmax and GELU into single operators.
+// Turns the spelled-out LayerNorm, RMSNorm, Softmax, GELU and attention into single operators.
 void raise_idioms(Graph& graph);
+bool raise_attention(Graph& graph, Node& node);  // one of those, where it ends with `node`
 
 // Moves constant scales and shifts into convolutions.
 void fold_into_weights(Graph& graph);
@@ -24,6 +25,13 @@ void fold_padding(Graph& graph);
 
 // Makes convolutions channels-last, and sinks the transposes until they cancel.
 void choose_layout(Graph& graph);
+
+// Restates channels-last ConvTranspose over images, and pooling over signals, if they have no
+// kernel.
+void restate_windows(Graph& graph, const FusionLimits& limits);
+
+// Moves pointwise work in front of reshapes and concatenations, where it can fuse.
+void hoist_pointwise(Graph& graph, const FusionLimits& limits);
 
 // Sets Node::exact on all that a data-dependent size depends on.
 void mark_exact(Graph& graph);

@@ -54,13 +54,32 @@ Value* affine_part(const Value* value, std::string_view op, int64_t axis) {
   return other->constant && other->shape == normalized ? other : nullptr;
 }
 
+struct Quotient {
+  Value* dividend = nullptr;
+  Value* divisor = nullptr;
+};
+
+// a / b, or a * (1 / b).
+Quotient as_quotient(const Node& node) {
+  if (node.is("Div")) return {node.inputs[0], node.inputs[1]};
+  for (size_t side = 0; side < 2 && node.is("Mul"); ++side) {
+    const Node* inverse = node.inputs[side]->producer;
+    if (inverse != nullptr &&
+        (inverse->is("Reciprocal") || (inverse->is("Div") && is_about(inverse->inputs[0], 1)))) {
+      return {node.inputs[1 - side], inverse->inputs.back()};
+    }
+  }
+  return {};
+}
+
 // x / sqrt(mean(x^2) + epsilon), where for LayerNorm x is y - mean(y); then a scale and a shift.
 bool raise_normalization(Graph& graph, Node& node) {
-  const Node* root = node.is("Div") ? produced_by(node.inputs[1], "Sqrt") : nullptr;
+  const Quotient quotient = as_quotient(node);
+  const Node* root = produced_by(quotient.divisor, "Sqrt");
   const Node* sum = root != nullptr ? produced_by(root->inputs[0], "Add") : nullptr;
   const Node* variance = produced_by(
       beside(sum, [](const Value* v) { return v->scalar().has_value(); }), "ReduceMean");
-  Value* x = node.inputs.empty() ? nullptr : node.inputs[0];
+  Value* x = quotient.dividend;
   if (variance == nullptr || squared_operand(variance->inputs[0]) != x) return false;
   const auto axis = trailing_axes(*variance);
   if (!axis || node.output()->shape != x->shape) return false;
@@ -113,6 +132,23 @@ bool raise_softmax(Graph& graph, Node& node) {
   return patch.apply();
 }
 
+bool is_cube_of(const Value* cube, const Value* x) {
+  if (const Node* power = produced_by(cube, "Pow"))
+    return power->inputs[0] == x && is_about(power->inputs[1], 3);
+  const Value* square = beside(produced_by(cube, "Mul"), [&](const Value* v) { return v == x; });
+  return square != nullptr && squared_operand(square) == x;
+}
+
+// Whether `gate` is 1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3)).
+bool is_tanh_gate(const Value* gate, const Value* x) {
+  const Node* tanh = produced_by(beside_constant(produced_by(gate, "Add"), 1), "Tanh");
+  if (tanh == nullptr) return false;
+  const Value* sum = beside_constant(produced_by(tanh->inputs[0], "Mul"),
+                                     std::numbers::sqrt2 * std::numbers::inv_sqrtpi);
+  const Value* term = beside(produced_by(sum, "Add"), [&](const Value* v) { return v == x; });
+  return is_cube_of(beside_constant(produced_by(term, "Mul"), 0.044715), x);
+}
+
 // The x in 1 + erf(x / sqrt(2)).
 Value* gate_operand(const Value* gate) {
   const Node* erf = produced_by(beside_constant(produced_by(gate, "Add"), 1), "Erf");
@@ -123,7 +159,7 @@ Value* gate_operand(const Value* gate) {
   return beside_constant(produced_by(erf->inputs[0], "Mul"), 1 / std::numbers::sqrt2);
 }
 
-// 0.5 * x * (1 + erf(x / sqrt(2))), with the three factors in any order.
+// 0.5 * x * either gate, with the three factors in any order.
 bool raise_gelu(Graph& graph, Node& node) {
   if (!node.is("Mul")) return false;
   for (size_t side = 0; side < 2; ++side) {
@@ -133,10 +169,13 @@ bool raise_gelu(Graph& graph, Node& node) {
     std::ranges::sort(factors);
     do {
       Value* x = factors[0];
-      if (gate_operand(factors[1]) != x || !is_about(factors[2], 0.5)) continue;
+      const bool by_tanh = is_tanh_gate(factors[1], x);
+      if ((!by_tanh && gate_operand(factors[1]) != x) || !is_about(factors[2], 0.5)) continue;
       Patch patch(graph, "raise GELU", node);
       patch.needs(node, Preservation::kRepresentation);
-      patch.replace(node.output(), patch.add("Gelu", {x}, {{"approximate", std::string("none")}}));
+      patch.replace(
+          node.output(),
+          patch.add("Gelu", {x}, {{"approximate", std::string(by_tanh ? "tanh" : "none")}}));
       return patch.apply();
     } while (std::ranges::next_permutation(factors).found);
   }
@@ -147,7 +186,7 @@ bool raise_gelu(Graph& graph, Node& node) {
 
 void raise_idioms(Graph& graph) {
   for (Node* node : graph.nodes()) {
-    for (const auto rule : {raise_normalization, raise_softmax, raise_gelu}) {
+    for (const auto rule : {raise_normalization, raise_softmax, raise_gelu, raise_attention}) {
       // In other types the steps' own rounding is part of the result.
       if (!node->removed && node->output()->dtype == DType::kF32) rule(graph, *node);
     }
