@@ -1,4 +1,4 @@
-// GridSample of 2-D images. A block of the grid becomes a table of positions and weights, which
+// GridSample. A block of the grid becomes a table of positions and weights, which
 // then serves every channel.
 #include <algorithm>
 #include <array>
@@ -25,21 +25,27 @@ struct Table {
   size_t outside_count = 0;
 };
 
+int64_t taps_per_point(const Node& node) {
+  const auto per_axis = static_cast<int64_t>(ops::GridSampler(node.attributes).most_taps());
+  return Shape::filled(node.output()->rank() - 2, per_axis).elements();
+}
+
 class GridSampleKernel : public Kernel {
  public:
   GridSampleKernel(const Node& node, const kernels::KernelTable& table)
       : table_(table),
         loop_(compile_loop(node).kernel),
         sampler_(node.attributes),
-        taps_(static_cast<int64_t>(sampler_.most_taps() * sampler_.most_taps())) {}
+        taps_(taps_per_point(node)) {}
 
   void run(const KernelCall& call) const override {
     constexpr double kCyclesPerElement = 4;
     const Shape& input = call.inputs[0]->shape;
     const TensorView& output = *call.outputs[0];
-    const int64_t plane = input[2] * input[3];
+    const int64_t plane = input.elements(2, input.rank());
     if (plane == 0 || plane > std::numeric_limits<int32_t>::max()) return loop_->run(call);
-    const int64_t points = output.shape[2] * output.shape[3];
+    const int64_t points = output.shape.elements(2, input.rank());
+    const int64_t axes = call.inputs[1]->shape.back();
     const int64_t blocks = ceil_div(points, kBlockPoints);
     const double cycles = kCyclesPerElement * static_cast<double>(output.elements());
     for_parts(call.pool, input[0] * blocks, cycles, [&](Range part, int /*thread*/) {
@@ -48,7 +54,7 @@ class GridSampleKernel : public Kernel {
         const int64_t image = block / blocks;
         const int64_t first = block % blocks * kBlockPoints;
         const int64_t count = std::min(kBlockPoints, points - first);
-        fill(table, call.inputs[1]->as<float>() + 2 * (image * points + first), count, input);
+        fill(table, call.inputs[1]->as<float>() + axes * (image * points + first), count, input);
         for (int64_t line = image * input[1]; line < (image + 1) * input[1]; ++line) {
           float* target = output.as<float>() + line * points + first;
           table_.resample(call.inputs[0]->as<float>() + line * plane,
@@ -64,21 +70,28 @@ class GridSampleKernel : public Kernel {
   void fill(Table& table, const float* grid, int64_t count, const Shape& input) const {
     table.outside_count = 0;
     for (int32_t point = 0; point < count; ++point) {
-      const ops::Taps columns = sampler_.taps_at(grid[2 * point], input[3], DType::kF32);
-      const ops::Taps rows = sampler_.taps_at(grid[2 * point + 1], input[2], DType::kF32);
-      int64_t entry = point;
-      int32_t source = 0;
-      for (size_t row = 0; row < rows.count; ++row) {
-        for (size_t column = 0; column < columns.count; ++column, entry += count) {
-          source = static_cast<int32_t>(rows.positions[row] * input[3] + columns.positions[column]);
-          table.sources[entry] = source;
-          table.weights[entry] = static_cast<float>(rows.weights[row] * columns.weights[column]);
+      int32_t* sources = &table.sources[point];
+      float* weights = &table.weights[point];
+      *sources = 0;
+      *weights = 1;
+      int64_t known = 1;
+      int64_t stride = 1;
+      // Each axis multiplies the taps found so far by its own. The first copy overwrites them last.
+      for (size_t axis = input.rank() - 1; axis >= 2; stride *= input[axis--]) {
+        const ops::Taps taps = sampler_.taps_at(*grid++, input[axis], DType::kF32);
+        for (size_t tap = taps.count; tap-- > 0;) {
+          for (int64_t from = 0; from < known * count; from += count) {
+            const int64_t to = from + static_cast<int64_t>(tap) * known * count;
+            sources[to] = static_cast<int32_t>(sources[from] + taps.positions[tap] * stride);
+            weights[to] = weights[from] * static_cast<float>(taps.weights[tap]);
+          }
         }
+        known *= static_cast<int64_t>(taps.count);
       }
-      if (entry == point) table.outside[table.outside_count++] = point;
-      for (; entry < taps_ * count; entry += count) {
-        table.sources[entry] = source;
-        table.weights[entry] = 0;
+      if (known == 0) table.outside[table.outside_count++] = point;
+      for (int64_t spare = known * count; spare < taps_ * count; spare += count) {
+        sources[spare] = *sources;
+        weights[spare] = 0;
       }
     }
   }
@@ -93,7 +106,7 @@ class GridSampleKernel : public Kernel {
 
 std::optional<CompiledKernel> lower_grid_sample(const Node& node,
                                                 const kernels::KernelTable& table) {
-  if (!node.is("GridSample") || node.output()->rank() != 4) return std::nullopt;
+  if (!node.is("GridSample") || taps_per_point(node) > kMostTaps) return std::nullopt;
   if (node.inputs[0]->dtype != DType::kF32 || node.inputs[1]->dtype != DType::kF32) {
     return std::nullopt;
   }

@@ -192,6 +192,15 @@ TEST(GridSample, EveryModeWithPointsOutsideTheImage) {
   }
 }
 
+TEST(GridSample, LinesAndVolumes) {
+  const Recipe recipe = [](TestGraph& g) {
+    g.output(g.op("GridSample", {g.input({2, 3, 9}), g.input({2, 140, 1})}, {{"mode", "cubic"}}));
+    g.output(g.op("GridSample", {g.input({2, 3, 4, 5, 6}), g.input({2, 5, 6, 7, 3})}));
+  };
+  expect_cpu_matches_reference(recipe, {{}});
+  EXPECT_THAT(kernels_used(recipe, {}), ::testing::Each("grid sample"));
+}
+
 TEST(Concat, AlongAnyAxisWithEmptyParts) {
   for (const int64_t axis : {0, 1, 2}) {
     const Recipe recipe = [=](TestGraph& g) {
