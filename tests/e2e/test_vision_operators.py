@@ -353,3 +353,35 @@ def test_channels_last_operators_equal_their_standard_forms():
     y = theirs("GroupNormalization", y, scale, bias, num_groups=3)
     y = theirs("Transpose", theirs("Mul", y, theirs("Sigmoid", y)), perm=[0, 2, 3, 1])
     ours.check([x], (1,), oracle=lambda _: reference_session(theirs.model([y])))
+
+
+def test_operators_follow_any_transpose():
+    c = Case()
+    x = c("Transpose", c.input(4, "n", 2, 5), perm=[2, 0, 1, 3])
+    c.check(
+        [
+            c("GroupNormalization", x, c.weights(4), c.weights(4), num_groups=2),
+            c("LRN", x, size=3, alpha=0.5),
+            c("Resize", x, "", floats(1, 1, 2, 1.5), mode="linear"),
+            c("ArgMax", x, axis=1),
+        ]
+    )
+
+
+def test_half_precision():
+    c = Case(19)
+    x = c.input(2, 3, "n", 4, dtype=np.float16)
+    scale, bias, mean, variance = (np.abs(c.weights(3)).astype(np.float16) + 1 for _ in range(4))
+    c.check(
+        [
+            c("BatchNormalization", x, scale, bias, mean, variance),
+            c("InstanceNormalization", x, scale, bias),
+            c("MaxPool", x, kernel_shape=[2, 2]),
+            c("AveragePool", x, kernel_shape=[2, 2]),
+            c("GlobalAveragePool", x),
+            c("Resize", x, "", floats(1, 1, 1.3, 2), mode="linear"),
+            c("GridSample", x, c("Tanh", c.input(2, 3, 3, 2, dtype=np.float16)), mode="nearest"),
+            *c("TopK", x, [2], outputs=2),
+        ],
+        (2, 7),
+    )
