@@ -30,6 +30,7 @@ class UsageError : public std::runtime_error {
 // main.cpp gives each its name and its line in the help.
 std::unique_ptr<Command> bench_command();
 std::unique_ptr<Command> devices_command();
+std::unique_ptr<Command> explain_command();
 std::unique_ptr<Command> inspect_command();
 std::unique_ptr<Command> ops_command();
 std::unique_ptr<Command> run_command();

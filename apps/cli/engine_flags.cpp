@@ -18,7 +18,8 @@ void EngineFlags::declare(Options& options) {
       .range(0, kMaxThreads);
   options.add("--seed", seed, "Seed of all random numbers (default: 0)");
   options.flag("--debug", debug, "Print each node's time, backend and kernel on stderr");
-  options.add("--profile", profile, "Write a trace that Perfetto opens").value_name("FILE");
+  options.add("--profile", profile, "Write a trace for Perfetto, and print a summary on stderr")
+      .value_name("FILE");
   options.add("--precision", precision, "Precision of the arithmetic (default: f32)")
       .choices({"f32", "f16", "bf16"});
   std::vector<Option> ways = {
@@ -58,7 +59,9 @@ Trace* TraceReport::trace() { return debug_ || profile_ ? &trace_ : nullptr; }
 
 void TraceReport::write() {
   if (debug_) std::fputs(trace_table(trace_).c_str(), stderr);
-  if (profile_) profile_->write(trace_json(trace_).text() + '\n');
+  if (!profile_) return;
+  profile_->write(trace_json(trace_).text() + '\n');
+  if (!debug_) std::fputs(trace_summary(trace_).c_str(), stderr);
 }
 
 void TraceReport::commit() {

@@ -46,7 +46,7 @@ class TraceReport {
   // For Runner::set_trace: null if neither option was given.
   Trace* trace();
 
-  // After the last run: prints the table and writes the profile, which appears on commit().
+  // After the last run: prints the tables and writes the profile, which appears on commit().
   void write();
   void commit();
 

@@ -18,6 +18,29 @@ int64_t node_count(const OnnxSummary& summary) {
   return count;
 }
 
+std::vector<std::string> unsupported_operators(const OnnxSummary& summary) {
+  std::vector<std::string> names;
+  for (const OnnxSummary::Operator& op : summary.operators) {
+    if (!op.supported) names.push_back(op.name);
+  }
+  return names;
+}
+
+// Why Linnet would refuse the model, or nothing. Known operators may still have attributes or types
+// that are not supported, which only importing it shows.
+std::string find_problem(const std::filesystem::path& path, const OnnxSummary& summary) {
+  const std::vector<std::string> unsupported = unsupported_operators(summary);
+  if (!unsupported.empty()) return "it needs " + join(unsupported, ", ");
+  try {
+    import_onnx(path, standard_ops());
+  } catch (const Error& error) {
+    const std::string message = error.what();
+    const std::string prefix = path.string() + ": ";
+    return message.starts_with(prefix) ? message.substr(prefix.size()) : message;
+  }
+  return "";
+}
+
 Json ports_json(const std::vector<OnnxSummary::Port>& ports) {
   std::vector<Json> entries;
   for (const OnnxSummary::Port& port : ports) {
@@ -29,11 +52,10 @@ Json ports_json(const std::vector<OnnxSummary::Port>& ports) {
 
 Json summary_json(const std::filesystem::path& path, const OnnxSummary& summary) {
   Json::Members operators;
-  std::vector<std::string> unsupported;
   for (const OnnxSummary::Operator& op : summary.operators) {
     operators.emplace_back(op.name, op.count);
-    if (!op.supported) unsupported.push_back(op.name);
   }
+  const std::string problem = find_problem(path, summary);
   return Json::object({
       {"path", path.string()},
       {"format", "onnx"},
@@ -44,15 +66,12 @@ Json summary_json(const std::filesystem::path& path, const OnnxSummary& summary)
       {"outputs", ports_json(summary.outputs)},
       {"nodes", node_count(summary)},
       {"operators", Json::object(operators)},
-      {"unsupported_operators", unsupported},
+      {"unsupported_operators", unsupported_operators(summary)},
+      {"problem", problem.empty() ? Json() : problem},
       {"parameters", summary.parameters},
       {"parameter_bytes", summary.parameter_bytes},
       {"metadata", Json::object(Json::Members(summary.metadata.begin(), summary.metadata.end()))},
   });
-}
-
-std::string section(std::string_view title, const Table& rows) {
-  return rows.empty() ? "" : fmt::format("\n{}\n{}", title, format_table(rows, "  "));
 }
 
 Table ports_table(const std::vector<OnnxSummary::Port>& ports) {
@@ -80,6 +99,8 @@ std::string summary_text(const std::filesystem::path& path, const OnnxSummary& s
   facts.push_back({"nodes", std::to_string(node_count(summary))});
   facts.push_back({"parameters", fmt::format("{} ({:.1f} MB)", summary.parameters,
                                              double(summary.parameter_bytes) / (1 << 20))});
+  const std::string problem = find_problem(path, summary);
+  facts.push_back({"loads", problem.empty() ? "yes" : "no: " + problem});
   Table operators;
   for (const OnnxSummary::Operator& op : summary.operators) {
     operators.push_back({op.name, std::to_string(op.count), op.supported ? "" : "not supported"});
@@ -87,9 +108,9 @@ std::string summary_text(const std::filesystem::path& path, const OnnxSummary& s
   Table metadata;
   for (const auto& [key, value] : summary.metadata) metadata.push_back({key, shortened(value)});
 
-  return format_table(facts) + section("Inputs", ports_table(summary.inputs)) +
-         section("Outputs", ports_table(summary.outputs)) + section("Operators", operators) +
-         section("Metadata", metadata);
+  return format_table(facts) + format_section("Inputs", ports_table(summary.inputs)) +
+         format_section("Outputs", ports_table(summary.outputs)) +
+         format_section("Operators", operators) + format_section("Metadata", metadata);
 }
 
 std::string describe_imported(const std::filesystem::path& path) {

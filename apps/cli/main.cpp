@@ -29,6 +29,7 @@ constexpr std::array kCommands = {
     CommandEntry{"run", "Run a model on tensor files", run_command},
     CommandEntry{"bench", "Time a model", bench_command},
     CommandEntry{"inspect", "Show what a model file holds", inspect_command},
+    CommandEntry{"explain", "Show a model's rewrites, kernels and memory plan", explain_command},
     CommandEntry{"verify", "Compare a device's results with the reference's", verify_command},
     CommandEntry{"ops", "List the operators, or show one's profile", ops_command},
     CommandEntry{"devices", "Show what this machine has", devices_command},

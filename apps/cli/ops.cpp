@@ -26,6 +26,7 @@ These are the operators that a model file may use. `linnet ops NAME` prints one'
 | --- | --- |
 | loop | the operator's own plain loop |
 | expansion | it is replaced by other operators on import |
+| subgraphs | it runs its subgraphs, each compiled for the device |
 | kernel | tuned SIMD kernels do all of the work |
 | no work | nothing is left to run: the result shares its input's memory, or is known at load |
 
@@ -42,7 +43,8 @@ struct Entry {
 
   std::string on_reference() const {
     if (op->profile.computation_structures.has(Structure::kReshape)) return "no work";
-    return op->run != nullptr ? "loop" : "expansion";
+    if (op->run != nullptr) return "loop";
+    return op->infer != nullptr ? "subgraphs" : "expansion";
   }
 
   std::string on_cpu() const {

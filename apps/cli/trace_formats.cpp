@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <span>
 #include <tuple>
 
 #include "print.h"
@@ -12,27 +13,95 @@
 namespace linnet::cli {
 namespace {
 
+using Cells = std::vector<std::string>;
+
+// Of several events.
 struct Total {
   const TraceEvent* first = nullptr;
   int64_t calls = 0;
   double duration_us = 0;
   double flops = 0;
+  size_t output_bytes = 0;  // the largest
+
+  void add(const Total& other) {
+    calls += other.calls;
+    duration_us += other.duration_us;
+    flops += other.flops;
+    output_bytes = std::max(output_bytes, other.output_bytes);
+  }
 };
 
 std::vector<Total> total_by_node(const Trace& trace) {
-  using Key = std::tuple<std::string_view, std::string_view, std::string_view, int>;
+  // Nodes may have no names, or equal ones, so their places in the program tell them apart.
+  using Key = std::tuple<std::string_view, std::string_view, std::string_view, int, int>;
   std::map<Key, size_t> rows;
   std::vector<Total> totals;
   for (const TraceEvent& event : trace.events) {
-    const auto [row, is_new] =
-        rows.emplace(Key(event.node, event.op, event.kernel, event.depth), totals.size());
+    const Key key(event.node, event.op, event.kernel, event.depth, event.step);
+    const auto [row, is_new] = rows.emplace(key, totals.size());
     if (is_new) totals.push_back({&event});
-    Total& total = totals[row->second];
-    ++total.calls;
-    total.duration_us += event.duration_us;
-    total.flops += event.flops;
+    totals[row->second].add({&event, 1, event.duration_us, event.flops, event.output_bytes});
   }
   return totals;
+}
+
+double total_time_us(const Trace& trace) {
+  double all_us = 0;
+  for (const TraceEvent& event : trace.events) all_us += event.depth == 0 ? event.duration_us : 0;
+  return all_us;
+}
+
+Cells heading(const Cells& labels) {
+  Cells cells = {"  time ms", " share", "GFLOP/s", "   memory", "calls"};
+  cells.insert(cells.end(), labels.begin(), labels.end());
+  return cells;
+}
+
+Cells row_of(const Total& total, double all_us, const Cells& labels) {
+  const bool has_rate = total.flops > 0 && total.duration_us > 0;
+  Cells cells = {fmt::format("{:9.3f}", total.duration_us / 1e3),
+                 fmt::format("{:5.1f}%", all_us > 0 ? 100 * total.duration_us / all_us : 0),
+                 has_rate ? fmt::format("{:7.1f}", total.flops / total.duration_us / 1e3) : "",
+                 total.output_bytes > 0 ? fmt::format("{:>9}", bytes_text(total.output_bytes)) : "",
+                 fmt::format("{:5}", total.calls)};
+  cells.insert(cells.end(), labels.begin(), labels.end());
+  return cells;
+}
+
+Table nodes_table(std::span<const Total> totals, double all_us) {
+  Table rows = {heading({"backend", "kernel", "op", "output", "node"})};
+  for (const Total& total : totals) {
+    const TraceEvent& event = *total.first;
+    const std::string op = (event.depth > 0 ? "| " : "") + event.op;
+    rows.push_back(
+        row_of(total, all_us, {event.backend, event.kernel, op, event.output, event.node}));
+  }
+  return rows;
+}
+
+// Leaves out the events that others are parts of, so that no time counts twice.
+Trace innermost(const Trace& trace) {
+  Trace kept;
+  for (size_t index = 0; index < trace.events.size(); ++index) {
+    const bool has_parts = index + 1 < trace.events.size() &&
+                           trace.events[index + 1].depth > trace.events[index].depth;
+    if (!has_parts) kept.events.push_back(trace.events[index]);
+  }
+  return kept;
+}
+
+void sort_slowest_first(std::vector<Total>& totals) {
+  std::ranges::stable_sort(totals, std::ranges::greater(), &Total::duration_us);
+}
+
+std::vector<Total> total_by_kernel(const std::vector<Total>& nodes) {
+  std::vector<Total> kernels;
+  for (const Total& node : nodes) {
+    const auto found = std::ranges::find(kernels, node.first->kernel,
+                                         [](const Total& total) { return total.first->kernel; });
+    (found != kernels.end() ? *found : kernels.emplace_back(Total{node.first})).add(node);
+  }
+  return kernels;
 }
 
 double from_nanoseconds(int64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e3; }
@@ -41,22 +110,31 @@ int64_t to_nanoseconds(double microseconds) { return std::llround(microseconds *
 }  // namespace
 
 std::string trace_table(const Trace& trace) {
-  double all_us = 0;
-  for (const TraceEvent& event : trace.events) all_us += event.depth == 0 ? event.duration_us : 0;
-
-  Table rows = {
-      {"  time ms", " share", "GFLOP/s", "calls", "backend", "kernel", "op", "output", "node"}};
-  for (const Total& total : total_by_node(trace)) {
-    const TraceEvent& event = *total.first;
-    const bool has_rate = total.flops > 0 && total.duration_us > 0;
-    rows.push_back({fmt::format("{:9.3f}", total.duration_us / 1e3),
-                    fmt::format("{:5.1f}%", all_us > 0 ? 100 * total.duration_us / all_us : 0),
-                    has_rate ? fmt::format("{:7.1f}", total.flops / total.duration_us / 1e3) : "",
-                    fmt::format("{:5}", total.calls), event.backend, event.kernel,
-                    (event.depth > 0 ? "| " : "") + event.op, event.output, event.node});
-  }
+  const double all_us = total_time_us(trace);
+  Table rows = nodes_table(total_by_node(trace), all_us);
   rows.push_back({fmt::format("{:9.3f}", all_us / 1e3), "in all"});
   return format_table(rows);
+}
+
+std::string trace_summary(const Trace& trace) {
+  constexpr size_t kShownNodes = 30;
+  const double all_us = total_time_us(trace);
+  const Trace parts = innermost(trace);
+  std::vector<Total> nodes = total_by_node(parts);
+  sort_slowest_first(nodes);
+  const size_t shown = std::min(nodes.size(), kShownNodes);
+  const std::string title =
+      shown == nodes.size()
+          ? "Nodes, slowest first"
+          : fmt::format("The slowest {} of {} nodes; --debug lists all", shown, nodes.size());
+
+  std::vector<Total> kernels = total_by_kernel(nodes);
+  sort_slowest_first(kernels);
+  Table rows = {heading({"kernel"})};
+  for (const Total& total : kernels) rows.push_back(row_of(total, all_us, {total.first->kernel}));
+  rows.push_back({fmt::format("{:9.3f}", all_us / 1e3), "in all"});
+  return format_section(title, nodes_table(std::span(nodes).first(shown), all_us)) +
+         format_section("Kernels", rows);
 }
 
 Json trace_json(const Trace& trace) {
@@ -78,6 +156,7 @@ Json trace_json(const Trace& trace) {
     const Json arguments = Json::object({{"node", event.node},
                                          {"kernel", event.kernel},
                                          {"output", event.output},
+                                         {"output_bytes", event.output_bytes},
                                          {"flops", event.flops},
                                          {"executed_flops", event.executed_flops}});
     events.push_back(Json::object({{"name", event.op},

@@ -10,6 +10,9 @@ namespace linnet::cli {
 // A row for each node, in the order of running. The times of several runs are added.
 std::string trace_table(const Trace& trace);
 
+// The slowest nodes, and then the totals of each kernel.
+std::string trace_summary(const Trace& trace);
+
 // Chrome's Trace Event Format, which Perfetto opens.
 Json trace_json(const Trace& trace);
 

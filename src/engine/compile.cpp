@@ -32,8 +32,10 @@ void optimize(Graph& graph, const Backend& backend, Tiling tiling) {
   }
 }
 
-std::shared_ptr<const Program> compile(Graph graph, const Backend& backend, Tiling tiling) {
+std::shared_ptr<const Program> compile(Graph graph, const Backend& backend, Tiling tiling,
+                                       const std::function<void(const Graph&)>& on_optimized) {
   optimize(graph, backend, tiling);
+  if (on_optimized) on_optimized(graph);
   trim_heap();  // most of the imported graph is gone, and the weights are about to need the room
   std::shared_ptr<const Program> program = compile_program(graph, backend);
   graph = Graph(graph.ops());

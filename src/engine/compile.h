@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "runtime/program.h"
@@ -13,6 +14,7 @@ enum class Tiling : uint8_t { kOn, kOff };
 void optimize(Graph& graph, const Backend& backend, Tiling tiling = Tiling::kOn);
 
 std::shared_ptr<const Program> compile(Graph graph, const Backend& backend,
-                                       Tiling tiling = Tiling::kOn);
+                                       Tiling tiling = Tiling::kOn,
+                                       const std::function<void(const Graph&)>& on_optimized = {});
 
 }  // namespace linnet

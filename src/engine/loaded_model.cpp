@@ -79,6 +79,7 @@ LoadedModel::LoadedModel(std::filesystem::path path, const ModelOptions& options
     : path_(std::move(path)),
       backend_(open_backend(options.device, options.allow_fallback)),
       tiling_(tiling),
+      on_optimized_(options.on_optimized),
       device_(backend_->name()),
       pool_(options.threads) {
   ImportedModel imported = import_onnx(path_, standard_ops());
@@ -148,8 +149,9 @@ void LoadedModel::add_specialization(ImportedModel imported, std::string key) co
   try {
     if (!graph) fail(ErrorCode::kModel, "{} is not known", imported.undecided);
     if (is_question) passes::remove_dead_code(*graph);
-    specializations_.push_front(
-        {std::move(key), compile(std::move(*graph), *backend_, tiling_), is_question});
+    specializations_.push_front({std::move(key),
+                                 compile(std::move(*graph), *backend_, tiling_, on_optimized_),
+                                 is_question});
   } catch (const Error& error) {
     throw error.within(path_.string());
   }

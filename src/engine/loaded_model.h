@@ -50,6 +50,7 @@ class LoadedModel {
   std::filesystem::path path_;
   std::unique_ptr<Backend> backend_;
   Tiling tiling_;
+  std::function<void(const Graph&)> on_optimized_;
   std::string device_;
   std::vector<DeclaredPort> declared_inputs_;
   std::vector<Port> inputs_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -12,12 +13,15 @@
 
 namespace linnet {
 
+class Graph;
 class LoadedModel;
 
 struct ModelOptions {
   std::string device = "cpu";  // see engine/devices.h
   bool allow_fallback = true;  // an absent device gives a warning and the CPU, not an error
   int threads = 0;             // 0: as many as affinity and the cgroup quota allow
+  // Sees each graph once the passes are done with it.
+  std::function<void(const Graph&)> on_optimized;
 };
 
 // An input or output as the model declares it.

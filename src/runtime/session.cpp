@@ -206,9 +206,14 @@ void Session::run_step(const Program::Step& step, const RunOptions& options, dou
     event.node = step.node;
     event.op = step.op;
     event.output = describe_any(tensors_[step.outputs[0]]);
+    for (const int output : step.outputs) {
+      const bool is_stored = !step.is_reshape() && !is_container(tensors_[output]);
+      event.output_bytes += is_stored ? tensors_[output].byte_size() : 0;
+    }
     if (event.kernel.empty()) event.kernel = "none";
     for (TraceEvent& part : events) {
       part.backend = program_->backend;
+      part.step = static_cast<int>(&step - program_->steps.data());
       part.start_us += start_us;
       options.trace->events.push_back(std::move(part));
     }
