@@ -182,12 +182,12 @@ def group_query(c, x, past, totals, more=(), outputs=3, **attributes):
 
 
 def cache(c, batch, capacity, used):
-    """Keys and values, with zeros after each item's `used` ones."""
+    """Keys and values, with NaN after each item's `used` ones, as in memory never written."""
 
     def make(n):
         length = n if capacity == "n" else capacity
         inside = np.arange(length)[:, None] < np.reshape(used(n), (-1, 1, 1, 1))
-        return c.weights(batch, 2, length, 16) * inside
+        return np.where(inside, c.weights(batch, 2, length, 16), np.nan)
 
     return [c.input(batch, 2, capacity, 16, make=make) for _ in range(2)]
 

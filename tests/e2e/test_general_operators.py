@@ -28,6 +28,31 @@ def test_functions_and_activations(opset):
     )
 
 
+def test_withdrawn_operators():
+    c = Case(8)
+    x = c.input("n", 3, 2, 2)
+    c.check(
+        [c("ImageScaler", x, scale=0.5, bias=[1.0, -2.0, 3.0]), c("Affine", x, alpha=2.0, beta=0.5)]
+    )
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float64])
+def test_formulas_in_other_precisions(dtype):
+    c = Case(24)
+    x = c.input("n", 4, dtype=dtype)
+    square = c("Einsum", x, x, equation="ij,kj->ik")
+    c.check(
+        [square, *(c(op, x) for op in ["Softsign", "Selu", "Shrink", "Trilu"])],
+        oracle=ReferenceEvaluator,
+    )
+
+
+def test_strings_are_sorted_by_their_text():
+    c = Case()
+    words = c("Gather", np.array(["b", "", "ab", "b", "a"], object), c.given([3, 0, 2, 1, 4, 2]))
+    c.check(c("Unique", c("Tile", words, [2]), outputs=4)[1:], [1])
+
+
 def test_later_activations():
     c = Case(24)
     x = c.input("n", 5)

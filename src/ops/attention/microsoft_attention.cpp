@@ -181,15 +181,20 @@ class GroupQuery {
     const Dim capacity = builder_.symbols().max(shape[2], total_);
     const Expr old =
         past != nullptr ? past.require_shape(shape, "the cache") : heads.slice(2, 0, 0);
-    const Expr starts =
-        starts_.reshape({batch_}).require_below(shape[2] + 1, "the number of cached keys");
-    const Values operands = {
-        old.require_type(heads->dtype, "the cache").pad(2, 0, capacity - shape[2]), heads, starts};
-    return {builder_, builder_.add("TensorScatter", operands, {{"axis", int64_t{2}}})};
+    return {builder_, builder_.add("AppendToCache",
+                                   {old.require_type(heads->dtype, "the cache"), heads,
+                                    starts_.reshape({batch_})},
+                                   {{"capacity", Dims{capacity}}})};
   }
 
   Attention attention(const Expr& queries, const Expr& keys, const Expr& values) const {
-    Attention attention(queries, keys.slice(2, 0, total_), values.slice(2, 0, total_),
+    const bool smooth = attributes_.integer("smooth_softmax", 0) == 1;
+    // Cutting off a cache's spare room copies it, which is worth while only if scores are stored.
+    const bool stores_scores =
+        smooth || inputs_.optional(10) != nullptr || inputs_.optional(11) != nullptr ||
+        attributes_.real("softcap", 0) > 0 || attributes_.integer("qk_output", 0) != 0;
+    const Dim used = stores_scores ? total_ : keys.size(2);
+    Attention attention(queries, keys.slice(2, 0, used), values.slice(2, 0, used),
                         scale_of(attributes_));
     attention.set_cap(attributes_.real("softcap", 0));
     if (const Expr bias = inputs_.optional(10); bias != nullptr) {
@@ -199,7 +204,7 @@ class GroupQuery {
     }
     if (inputs_.optional(11) != nullptr) {
       attention.set_sink(inputs_[11]);
-    } else if (attributes_.integer("smooth_softmax", 0) == 1) {
+    } else if (smooth) {
       attention.set_sink(queries.scalar(0).expand({queries.size(1)}));
     }
     limit_keys(attention);

@@ -27,7 +27,9 @@ Reduction reduction_of(const Attributes& attributes) {
 void infer_updates(ShapeRule& rule, const Dims& expected) {
   const Value& data = rule.input(0);
   const Value& updates = rule.input(2);
-  if (reduction_of(rule.attributes()) == Reduction::kMean) input_type(rule, 0, Types::kNumbers);
+  if (const Reduction reduction = reduction_of(rule.attributes()); reduction != Reduction::kNone) {
+    input_type(rule, 0, reduction == Reduction::kMean ? Types::kNumbers : Types::kNumbersOrBool);
+  }
   if (updates.dtype != data.dtype) {
     fail(ErrorCode::kModel, "the data is {}, but the updates are {}", name_of(data.dtype),
          name_of(updates.dtype));

@@ -137,6 +137,35 @@ void run_tensor_scatter(const Call& call) {
   }
 }
 
+// The inputs are a cache and new positions, both [batch, heads, time, depth], and how many of the
+// cache's positions each item keeps.
+void infer_append(ShapeRule& rule) {
+  Dims shape = rule.input(0).shape;
+  shape[2] = only_entry(rule.attributes(), "capacity");
+  require_one_per_batch(rule, 2, shape[0], "the lengths");
+  rule.set_output(0, rule.input(0).dtype, std::move(shape));
+}
+
+void run_append(const Call& call) {
+  const auto [heads, capacity, depth] = AroundAxis(call.output().shape, 2);
+  const int64_t old_length = call.input(0).shape[2];
+  const int64_t added = call.input(1).shape[2];
+  const size_t row = depth * size_of(call.output().dtype);
+  const std::span<const int64_t> lengths = load<int64_t>(call, call.input(2));
+  std::byte* target = call.output().bytes();
+  for (int64_t head = 0; head < heads; ++head) {
+    const int64_t kept = lengths[head / call.output().shape[1]];
+    if (kept < 0 || kept > std::min(old_length, capacity - added)) {
+      fail(ErrorCode::kInvalidArgument,
+           "{} new positions cannot follow the first {} of a cache that has {} and may grow to {}",
+           added, kept, old_length, capacity);
+    }
+    target = std::copy_n(call.input(0).bytes() + head * old_length * row, kept * row, target);
+    target = std::copy_n(call.input(1).bytes() + head * added * row, added * row, target);
+    target = std::fill_n(target, (capacity - kept - added) * row, std::byte{0});
+  }
+}
+
 }  // namespace
 
 void define_block_copies(OpSet& ops) {
@@ -164,6 +193,17 @@ void define_block_copies(OpSet& ops) {
       .expand = expand_tensor_scatter,
       .infer = infer_tensor_scatter,
       .run = run_tensor_scatter,
+      .data_inputs = 2,
+  });
+  ops.add({
+      .name = "AppendToCache",
+      .internal = true,
+      .inputs = {3, 3},
+      .attributes = {{.name = "capacity", .symbolic = true}},
+      .profile = movement_profile(
+          "Puts new positions after those that each item has, and zeros after them."),
+      .infer = infer_append,
+      .run = run_append,
       .data_inputs = 2,
   });
 }

@@ -61,6 +61,19 @@ Expr thresholded_relu(const Expr& x, const Expr& /*second*/, const Attributes& a
   return x.apply("Greater", x.scalar(attributes.real("alpha", 1))).choose(x, x.scalar(0));
 }
 
+Expr affine(const Expr& x, const Expr& /*second*/, const Attributes& attributes) {
+  return x * attributes.real("alpha", 1) + attributes.real("beta", 0);
+}
+
+Expr image_scaler(const Expr& x, const Expr& /*second*/, const Attributes& attributes) {
+  const std::vector<float>& biases = attributes.reals("bias");
+  Builder& builder = x.builder();
+  builder.require_equal(std::ssize(biases), x.require_rank(4, "input 0").size(1),
+                        "'bias' must have an entry for each channel");
+  const Expr bias(builder, builder.constant(Tensor::floats({std::ssize(biases), 1, 1}, biases)));
+  return x * attributes.real("scale", 1) + bias.cast(x->dtype);
+}
+
 Expr swiglu(const Expr& gate, const Expr& value, const Attributes& attributes) {
   return sigmoid_gated(gate, attributes.real("alpha", 1)) *
          value.require_shape(gate->shape, "input 1");
@@ -143,6 +156,11 @@ void define_formulas(OpSet& ops) {
       "Zeroes small elements, and moves the others toward zero.");
   add("IsInf", {1, 1}, {{"detect_negative"}, {"detect_positive"}}, expand_is_inf,
       "Tells which elements are infinite.");
+
+  // ONNX withdrew these two with opset 10, but older vision models still have them.
+  add("Affine", {1, 1}, {{"alpha"}, {"beta"}}, expand<affine>, "Computes alpha * x + beta.");
+  add("ImageScaler", {1, 1}, {{"bias"}, {"scale"}}, expand<image_scaler>,
+      "Scales an image, and adds a bias to each channel.");
 
   add("com.microsoft.Gelu", {1, 1}, {}, expand<bias_gelu>, "Computes the exact Gelu.");
   add("com.microsoft.BiasGelu", {2, 2}, {}, expand<bias_gelu>, "Computes Gelu(x + bias).");
