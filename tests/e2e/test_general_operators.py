@@ -235,6 +235,7 @@ def test_fourier_transforms_of_any_length():
         actual = run_model(c.model(outputs), inputs, "--device", device)
         for ours, theirs in zip(actual, expected, strict=True):
             np.testing.assert_allclose(ours @ [1, 1j][: ours.shape[-1]], theirs, atol=1e-10)
+        assert not actual[2][:, [0, -1], :, 1].any(), "the first and last bins must be real"
 
 
 def test_spectrograms():

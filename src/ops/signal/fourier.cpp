@@ -229,6 +229,11 @@ void run(const Call& call) {
       if (mirrored && i > 0) signal[length - i] = std::conj(signal[i]);
     }
     transform.apply();
+    if (parts_in == 1) {
+      // These bins of a real signal are real. Rounding would give their phase a random sign.
+      signal[0].imag(0);
+      if (length % 2 == 0) signal[length / 2].imag(0);
+    }
     for (int64_t i = 0; i < to.length; ++i) {
       double* number =
           &output[(line / lanes * to.length + i) * to.inner + line % lanes * parts_out];
