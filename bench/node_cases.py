@@ -21,14 +21,6 @@ Value = NDArray[Any] | list["Value"] | None
 
 RANDOM_CAUSE = "the expected values come from NumPy's random stream"
 
-# Tests whose expected values contradict the specification. They never count as passed, and the
-# answer must be ONNX Runtime's.
-DISPUTED = {
-    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
-        "the expected averages count positions past the padding, unlike ONNX Runtime's"
-    ),
-}
-
 # ONNX's own runner allows bfloat16 two units in the last place, whatever the test says.
 BFLOAT16_RTOL = 2**-6
 
@@ -66,9 +58,17 @@ class Case:
     def model(self) -> onnx.ModelProto:
         return onnx.load(self.folder / "model.onnx")
 
-    def values(self, kind: str, ports: Sequence[onnx.ValueInfoProto]) -> list[Value]:
-        """`kind` is "input" or "output"."""
-        return [read_value(self.folder / f"{kind}_{i}.pb", port) for i, port in enumerate(ports)]
+    def inputs(self) -> dict[str, Value]:
+        return self._values("input", self.model().graph.input)
+
+    def expected(self) -> list[Value]:
+        return list(self._values("output", self.model().graph.output).values())
+
+    def _values(self, kind: str, ports: Sequence[onnx.ValueInfoProto]) -> dict[str, Value]:
+        return {
+            port.name: read_value(self.folder / f"{kind}_{index}.pb", port)
+            for index, port in enumerate(ports)
+        }
 
 
 def read_value(path: Path, port: onnx.ValueInfoProto) -> Value:
@@ -176,13 +176,9 @@ def _difference(actual: Value, expected: Value, case: Case) -> str:
     return ""
 
 
-def judge(
-    case: Case, graph: onnx.GraphProto, outputs: Sequence[Value], expected: Sequence[Value]
-) -> Outcome:
+def judge(case: Case, outputs: Sequence[Value], expected: Sequence[Value]) -> Outcome:
     """Types, shapes, integers and strings must be equal, and floats within the test's tolerance."""
-    for port, ours, theirs in zip(graph.output, outputs, expected, strict=True):
+    for index, (ours, theirs) in enumerate(zip(outputs, expected, strict=True)):
         if difference := _difference(ours, theirs, case):
-            return Outcome(Verdict.WRONG, f"'{port.name}': {difference}")
-    if case.name in DISPUTED:
-        return Outcome(Verdict.DISPUTED, DISPUTED[case.name])
+            return Outcome(Verdict.WRONG, f"output {index}: {difference}")
     return Outcome(Verdict.RANDOM, RANDOM_CAUSE) if case.is_random else Outcome(Verdict.PASSED)

@@ -1,23 +1,18 @@
 """Runs node tests through the `linnet` command, and through ONNX Runtime."""
 
-import contextlib
-import ctypes
-import functools
 import multiprocessing
 import os
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
-from typing import Any
 
 import onnx
-from onnx import helper, numpy_helper
 
-from bench import node_cases, places
+from bench import node_cases, node_disputes, node_peer, places
 from bench.node_cases import Case, Outcome, Value, Verdict
 
 TIME_LIMIT_SECONDS = 120
@@ -25,7 +20,6 @@ ERROR_PREFIX = "linnet: error: "
 
 # The detail of a test that ONNX Runtime passes only once its version numbers are lowered.
 RESTAMPED = "restamped"
-OLDEST_STAMP = 13
 
 
 def _failure(result: subprocess.CompletedProcess[str]) -> Outcome:
@@ -72,7 +66,7 @@ def run_linnet(case: Case, device: str) -> Outcome:
             outputs = _read_outputs(Path(folder), graph)
         except Exception as error:  # each reader has exceptions of its own
             return Outcome(Verdict.WRONG, f"an output cannot be read: {error}")
-    return node_cases.judge(case, graph, outputs, _expected_outputs(case))
+    return node_disputes.judge(case, outputs)
 
 
 def linnet_outcomes(cases: Sequence[Case], device: str) -> dict[str, Outcome]:
@@ -81,96 +75,19 @@ def linnet_outcomes(cases: Sequence[Case], device: str) -> dict[str, Outcome]:
         return {case.name: outcome for case, outcome in zip(cases, outcomes, strict=True)}
 
 
-def _peer_session(model: onnx.ModelProto) -> Any:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    onnxruntime.set_default_logger_severity(4)
-    options.log_severity_level = 4
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(
-        model.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=False
-    )
-
-
-@functools.cache
-def _peer_ir_version() -> int:
-    """The newest that ONNX Runtime accepts."""
-    x, y = (helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1]) for name in "xy")
-    graph = helper.make_graph([helper.make_node("Neg", ["x"], ["y"])], "probe", [x], [y])
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)])
-    while model.ir_version > 7:
-        with contextlib.suppress(Exception):  # ONNX Runtime's exceptions have no other base
-            _peer_session(model)
-            break
-        model.ir_version -= 1
-    return int(model.ir_version)
-
-
-def _restamped(model: onnx.ModelProto) -> Iterator[onnx.ModelProto]:
-    """The model with an IR version that ONNX Runtime accepts, and then with each older opset."""
-    model.ir_version = min(model.ir_version, _peer_ir_version())
-    yield model
-    for opset in model.opset_import:
-        while opset.domain in ("", "ai.onnx") and opset.version > OLDEST_STAMP:
-            opset.version -= 1
-            yield model
-
-
-def _numpy_lacks(port: onnx.ValueInfoProto) -> bool:
-    code = port.type.tensor_type.elem_type
-    return code != 0 and helper.tensor_dtype_to_np_dtype(code).type.__module__ != "numpy"
-
-
-def _run_on_raw_bytes(session: Any, inputs: dict[str, Any]) -> list[Value]:
-    """For bfloat16, float8, int4 and the like, which ONNX Runtime packs as ONNX's files do."""
-    import onnxruntime
-
-    feeds = {}
-    for name, array in inputs.items():
-        tensor = numpy_helper.from_array(array)
-        value = onnxruntime.OrtValue.ortvalue_from_shape_and_type(array.shape, tensor.data_type)
-        assert value.tensor_size_in_bytes() == len(tensor.raw_data)
-        ctypes.memmove(value.data_ptr(), tensor.raw_data, len(tensor.raw_data))
-        feeds[name] = value
-    outputs: list[Value] = []
-    for value in session.run_with_ort_values(None, feeds):
-        data = ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes())
-        tensor = onnx.TensorProto(data_type=value.element_type(), dims=value.shape(), raw_data=data)
-        outputs.append(numpy_helper.to_array(tensor))
-    return outputs
-
-
-def _peer_outputs(case: Case, model: onnx.ModelProto) -> list[Value]:
-    graph = model.graph
-    values = case.values("input", graph.input)
-    inputs = {port.name: value for port, value in zip(graph.input, values, strict=True)}
-    session = _peer_session(model)
-    if any(map(_numpy_lacks, [*graph.input, *graph.output])):
-        return _run_on_raw_bytes(session, inputs)
-    return list(session.run(None, inputs))
-
-
-def _expected_outputs(case: Case) -> list[Value]:
-    model = case.model()
-    if case.name in node_cases.DISPUTED:
-        return _peer_outputs(case, model)
-    return case.values("output", model.graph.output)
-
-
 def _run_peer_on(case: Case, model: onnx.ModelProto) -> Outcome:
     try:
-        outputs = _peer_outputs(case, model)
+        outputs = node_peer.outputs(case, model)
     except Exception as error:  # ONNX Runtime's exceptions have no other base
         return Outcome(Verdict.REFUSED, " ".join(str(error).split()))
-    return node_cases.judge(case, model.graph, outputs, _expected_outputs(case))
+    return node_disputes.judge(case, outputs)
 
 
 def _run_peer(case: Case) -> Outcome:
     outcome = _run_peer_on(case, case.model())
     if outcome.verdict != Verdict.REFUSED:
         return outcome
-    for model in _restamped(case.model()):
+    for model in node_peer.restamped(case.model()):
         if _run_peer_on(case, model).verdict == Verdict.PASSED:
             return Outcome(Verdict.PASSED, RESTAMPED)
     return outcome

@@ -30,8 +30,9 @@ These are the operators that a model file may use. `linnet ops NAME` prints one'
 | kernel | tuned SIMD kernels do all of the work |
 | no work | nothing is left to run: the result shares its input's memory, or is known at load |
 
-The `cpu` column comes from running a typical float32 node of each operator. Other types, ranks and
-attributes may take the plain loop; `linnet explain MODEL` shows what each node of a model gets.
+The `cpu` column comes from running a typical float32 node, and repeats `reference` for an operator
+that has none. The parts of an expansion may have kernels, and other types, ranks and attributes may
+take the plain loop: `linnet explain MODEL` shows what each node of a model gets.
 )";
 
 // An operator's definition, with what a sample node shows of it.

@@ -40,6 +40,10 @@ std::vector<Operands> usual_operands(const OpDef& op) {
   const Operand per_column = {{16}, true};
   const Operand scalar = {{}, true};
   const Operand sequence = {{1, 8, 16}};
+  const auto recurrent = [&](int64_t gates) {
+    const Operand weights = {{1, gates * 16, 16}, true};
+    return Operands{sequence, weights, weights};
+  };
   if (op.profile.computation_structures.has(Structure::kPointwise)) {
     return {{image},   {image, image},     {flags, image, image}, {flags},       {flags, flags},
             {indexes}, {indexes, indexes}, {image, scalar},       {image, flags}};
@@ -54,6 +58,12 @@ std::vector<Operands> usual_operands(const OpDef& op) {
           {image, image},
           {image, image, image},
           {sequence, sequence, per_column},
+          {sequence, per_column},
+          {sequence, sequence, sequence},
+          recurrent(1),
+          recurrent(3),
+          recurrent(4),
+          {image, {{1, 16, 16, 2}}},
           {image, indexes},
           {image, indexes, image},
           {image, tuples},
@@ -80,6 +90,9 @@ std::vector<Attributes> usual_attributes() {
           {{"starts", list({0, 2})}, {"ends", list({1, 6})}},
           {{"blocksize", int64_t{2}}},
           {{"num_groups", int64_t{2}}},
+          {{"num_heads", int64_t{2}}},
+          {{"hidden_size", int64_t{16}}},
+          {{"equation", std::string("ij,jk->ik")}},
           {{"size", int64_t{3}}},
           {{"k", list({3})}},
           {{"direction", std::string("LEFT")}}};
