@@ -1,4 +1,4 @@
-"""For tests of subgraphs, functions and containers, whose models are written in ONNX's text form."""
+"""For tests of subgraphs, functions and containers, with models in ONNX's text form."""
 
 import tempfile
 from pathlib import Path

@@ -142,7 +142,8 @@ def test_sequence_map(tensors):
     check(model, {"s": tensors, "t": tensors, "x": x}, expected)
 
 
-OR_DEFAULT = parse("""g (optional(float[?]) o, float[2] x) => (float[?] y, optional(float[?]) same) {
+OR_DEFAULT = parse("""g (optional(float[?]) o, float[2] x)
+    => (float[?] y, optional(float[?]) same) {
     has = OptionalHasElement(o)
     y = If(has) <then_branch = t () => (float[?] p) { p = OptionalGetElement(o) },
                  else_branch = e () => (float[?] q) { q = Neg(x) }>
