@@ -86,8 +86,14 @@ std::string describe_any(const TensorView& view) {
                      name_of(view.dtype), is_maps ? "map" : "tensor", count == 1 ? "" : "s");
 }
 
+// A copy gets a list of its own, which no run appends to.
 Tensor copy_of_any(const TensorView& view) {
-  return is_container(view) ? owning_view_of(view.dtype, sequence_of(view)) : Tensor::copy_of(view);
+  if (!is_container(view)) return Tensor::copy_of(view);
+  const Sequence& sequence = sequence_of(view);
+  if (sequence.is_absent()) return owning_view_of(view.dtype, sequence);
+  std::deque<Tensor> tensors;
+  for (int64_t index = 0; index < sequence.size(); ++index) tensors.push_back(sequence[index]);
+  return owning_view_of(view.dtype, Sequence(std::move(tensors), sequence.container()));
 }
 
 }  // namespace linnet

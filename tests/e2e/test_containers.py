@@ -68,6 +68,7 @@ def test_a_sequence_of_known_length_costs_nothing():
     [
         ("axis = 1", None),
         ("axis = -2, keepdims = 0", None),
+        ("axis = 1, keepdims = 0", 1),
         ("axis = 1", 2),
         ("axis = 1", [1, 0, 4]),
     ],

@@ -164,6 +164,23 @@ def test_an_input_overrides_its_initializer():
     assert "the input 'w' must be" in refusal(model, {"x": floats(2, 4), "w": floats(3, 5)})
 
 
+def test_a_fused_value_that_is_also_an_output():
+    model = parse("""g (float[n, 4] x) => (float[] product, float[] mean, float[] y) {
+        product = MatMul(x, w)
+        active = Relu(product)
+        axes = Constant<value_ints = [-1]>()
+        mean = ReduceMean(active, axes)
+        centred = Sub(active, mean)
+        square = Mul(centred, centred)
+        variance = ReduceMean(square, axes)
+        shifted = Add(variance, epsilon)
+        deviation = Sqrt(shifted)
+        y = Div(centred, deviation)
+    }""")
+    with_weights(model, w=floats(4, 40), epsilon=np.array(1e-5, np.float32))
+    check(model, {"x": floats(3, 4)})
+
+
 def test_a_fused_value_that_a_branch_also_reads():
     model = parse("""g (bool c, float[n, 4] x) => (float[] y, float[] z) {
         product = MatMul(x, w)

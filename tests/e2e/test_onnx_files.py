@@ -164,10 +164,13 @@ def test_initializers_in_typed_fields(dtype):
     assert_same(run_model(passing_through(code, [tensor]), {})[0], values)
 
 
-def test_bfloat16_outputs_are_widened_for_numpy():
+def test_bfloat16_outputs_are_widened_only_for_numpy(tmp_path):
     tensor = helper.make_tensor("x", TensorProto.BFLOAT16, [2], [1.5, 2.0**100])
-    (output,) = run_model(passing_through(TensorProto.BFLOAT16, [tensor]), {})
-    assert_same(output, np.float32([1.5, 2.0**100]))
+    onnx.save(passing_through(TensorProto.BFLOAT16, [tensor]), tmp_path / "m.onnx")
+    linnet("run", "m.onnx", "--output", "x=x.npy", "--output-dir", ".", cwd=tmp_path)
+    assert_same(np.load(tmp_path / "x.npy"), np.float32([1.5, 2.0**100]))
+    exact = numpy_helper.to_array(onnx.load_tensor(tmp_path / "output_0.pb"))
+    assert_same(exact, numpy_helper.to_array(tensor))
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

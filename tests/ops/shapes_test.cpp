@@ -80,11 +80,9 @@ TEST_F(Shapes, ReshapeReadsZeroAndMinusOneInARun) {
   EXPECT_THROW(resolve(5, -1), Error);
 }
 
-TEST_F(Shapes, SqueezeWithoutAxesRefusesARunThatWouldChangeTheRank) {
-  EXPECT_EQ(add("Squeeze", {input({1, n_, 1, 3})})->shape, (Dims{n_, 3}));
-  EXPECT_NO_THROW(check_requirements({0}));
-  EXPECT_NO_THROW(check_requirements({2}));
-  EXPECT_THROW(check_requirements({1}), Error);
+TEST_F(Shapes, SqueezeWithoutAxesAsksOnlyAboutSizesThatMayBeOne) {
+  EXPECT_EQ(add("Squeeze", {input({1, n_ + 2, 1, 3})})->shape, (Dims{n_ + 2, 3}));
+  EXPECT_THROW(add("Squeeze", {input({1, n_, 1, 3})}), Error);  // no run answers here
 }
 
 TEST_F(Shapes, ContentsFollowShapeArithmetic) {

@@ -1,6 +1,8 @@
 #include "ops/common/iteration.h"
 
+#include <algorithm>
 #include <limits>
+#include <span>
 
 #include "ir/control.h"
 #include "ops/common/containers.h"
@@ -63,7 +65,9 @@ class LoopBuilder {
       const Values outputs = iterate(body, counter, inputs);
       const std::vector<Outline> assumed = outlines_;
       if (!widen(body, outputs)) return std::nullopt;
-      if (outlines_ != assumed) continue;
+      // The body only appends to the collected sequences, so it fits whatever they hold.
+      const auto carried = std::span(assumed).first(carried_count_);
+      if (!std::equal(carried.begin(), carried.end(), outlines_.begin())) continue;
 
       if (limit_->scalar() >= kMaxElements && is_true(*state[0]) && is_true(*outputs[0])) {
         fail(ErrorCode::kModel, "its condition always holds, so it would never end");

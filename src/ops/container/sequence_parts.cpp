@@ -34,11 +34,15 @@ Values expand_split(Builder& builder, const SourceNode& source) {
   Value* input = required_input(source, 0);
   const int64_t axis = axis_attribute(source, 0, input->rank());
   Value* split = optional_input(source, 1);
-  const bool drops_axis = split == nullptr && source.attributes.integer("keepdims", 1) == 0;
   if (split == nullptr) split = builder.scalar(DType::kI64, 1);
   if (!is_signed_integer(split->dtype) || split->rank() > 1) {
     fail(ErrorCode::kModel, "'split' must be an integer or a list of integers");
   }
+  // The specification has 'keepdims' ignored beside any 'split', but PyTorch writes unbind() with a
+  // 'split' of 1, and ONNX Runtime then drops the axis.
+  const bool drops_axis =
+      source.attributes.integer("keepdims", 1) == 0 && split->rank() == 0 &&
+      *builder.decide(cast(builder, split, DType::kI64), "'split'").as<int64_t>() == 1;
 
   const std::optional<Dims> parts = known_parts(*split, input->shape[axis]);
   if (!parts) {
