@@ -24,7 +24,8 @@ class Vocabulary : public AttributeObject {
         is_text_(pool.dtype == DType::kString),
         min_length_(attributes.integer("min_gram_length")),
         max_length_(attributes.integer("max_gram_length")),
-        max_skip_(attributes.integer("max_skip_count")) {
+        max_skip_(attributes.integer("max_skip_count")),
+        columns_(attributes.integers("ngram_indexes")) {
     if (min_length_ < 1 || max_length_ < min_length_ || max_skip_ < 0) {
       fail(ErrorCode::kModel,
            "the lengths of n-grams must be positive and in order, and the skip not negative");
@@ -48,14 +49,10 @@ class Vocabulary : public AttributeObject {
         count_from(tokens.subspan(start), skip + 1, shortest, scores);
       }
     }
-    for (size_t i = 0; i < scores.size(); ++i) {
-      if (counts_once_) scores[i] = std::min(scores[i], 1.0F);
-      if (!weights_.empty() && scores[i] > 0) scores[i] *= weights_[i];
-    }
   }
 
  private:
-  static constexpr int64_t kNoColumn = -1;
+  static constexpr int64_t kNoGram = -1;
 
   void count_from(std::span<const int64_t> tokens, int64_t step, int64_t shortest,
                   std::span<float> scores) const {
@@ -65,59 +62,58 @@ class Vocabulary : public AttributeObject {
       const auto edge = edges_.find({node, tokens[(length - 1) * step]});
       if (edge == edges_.end()) return;
       node = edge->second;
-      if (length >= shortest && columns_[node] != kNoColumn) ++scores[columns_[node]];
+      const int64_t gram = grams_[node];
+      if (length < shortest || gram == kNoGram) continue;
+      float& score = scores[columns_[gram]];
+      score = (counts_once_ ? 0 : score) + weights_[gram];
     }
   }
 
   void add_grams(const Attributes& attributes, const Tensor& pool) {
     std::vector<int64_t> tokens(pool.elements());
     tokens_.find(pool, tokens.data());
-    const std::vector<int64_t> columns = attributes.integers("ngram_indexes");
     std::vector<int64_t> starts = attributes.integers("ngram_counts");
     starts.push_back(std::ssize(tokens));
     if (starts.front() < 0 || !std::ranges::is_sorted(starts)) {
       fail(ErrorCode::kModel, "'ngram_counts' must be positions in the pool, in order");
     }
-    for (const int64_t column : columns) {
+    for (const int64_t column : columns_) {
       if (column < 0 || column >= kMaxElements) {
         fail(ErrorCode::kModel, "'ngram_indexes' holds {}, which is out of range", column);
       }
       width_ = std::max(width_, column + 1);
     }
-    auto column = columns.begin();
+    int64_t gram = 0;
     for (int64_t length = 1; length < std::ssize(starts); ++length) {
       for (int64_t start = starts[length - 1]; start < starts[length]; start += length) {
-        if (start + length > starts[length] || column == columns.end()) {
+        if (start + length > starts[length] || gram == std::ssize(columns_)) {
           fail(ErrorCode::kModel, "the pool does not match 'ngram_counts' and 'ngram_indexes'");
         }
-        add_gram(std::span(tokens).subspan(start, length), *column++);
+        add_gram(std::span(tokens).subspan(start, length), gram++);
       }
     }
   }
 
-  void add_gram(std::span<const int64_t> tokens, int64_t column) {
+  void add_gram(std::span<const int64_t> tokens, int64_t gram) {
     size_t node = 0;
     for (const int64_t token : tokens) {
-      const auto [edge, is_new] = edges_.try_emplace({node, token}, columns_.size());
-      if (is_new) columns_.push_back(kNoColumn);
+      const auto [edge, is_new] = edges_.try_emplace({node, token}, grams_.size());
+      if (is_new) grams_.push_back(kNoGram);
       node = edge->second;
     }
-    if (columns_[node] != kNoColumn) fail(ErrorCode::kModel, "an n-gram is in the pool twice");
-    columns_[node] = column;
+    if (grams_[node] != kNoGram) fail(ErrorCode::kModel, "an n-gram is in the pool twice");
+    grams_[node] = gram;
   }
 
-  // A weight belongs to a column of the result, as exporters and ONNX Runtime have it.
   void choose_weights(const Attributes& attributes) {
     const std::string_view mode = attributes.text("mode", "");
     if (mode != "TF" && mode != "IDF" && mode != "TFIDF") {
       fail(ErrorCode::kModel, "'mode' must be TF, IDF or TFIDF, not '{}'", mode);
     }
     counts_once_ = mode == "IDF";
-    if (mode == "TF" || !attributes.has("weights")) return;
-    weights_ = attributes.reals("weights");
-    if (!weights_.empty() && std::ssize(weights_) < width_) {
-      check_count(weights_.size(), width_, "weights");
-    }
+    if (mode != "TF" && attributes.has("weights")) weights_ = attributes.reals("weights");
+    if (weights_.empty()) weights_.assign(columns_.size(), 1);
+    check_count(weights_.size(), columns_.size(), "weights");
   }
 
   KeyTable tokens_;
@@ -125,11 +121,12 @@ class Vocabulary : public AttributeObject {
   int64_t min_length_;
   int64_t max_length_;
   int64_t max_skip_;
+  std::vector<int64_t> columns_;                        // by n-gram
   std::map<std::pair<size_t, int64_t>, size_t> edges_;  // from a node and a token to the next node
-  std::vector<int64_t> columns_ = {kNoColumn};          // by node; the first is the root
+  std::vector<int64_t> grams_ = {kNoGram};  // the one that ends at each node; the first is the root
   int64_t width_ = 0;
   bool counts_once_ = false;
-  std::vector<float> weights_;
+  std::vector<float> weights_;  // by n-gram
 };
 
 Values expand(Builder& builder, const SourceNode& source) {
