@@ -6,7 +6,7 @@ core_packages=(
   libhwy-dev libprotozero-dev nlohmann-json3-dev libcli11-dev libfmt-dev libutf8proc-dev
   libespeak-ng-dev espeak-ng-data libcurl4-openssl-dev libssl-dev
 )
-test_packages=(libgtest-dev libgmock-dev)
+test_packages=(libgtest-dev libgmock-dev libleptonica-dev)
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck git)
 
 missing_packages() {

@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "base/mapped_file.h"
-#include "hub/shared_library.h"
+#include "base/shared_library.h"
 
 namespace linnet {
 namespace {

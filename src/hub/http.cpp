@@ -7,8 +7,8 @@
 #include <exception>
 #include <memory>
 
+#include "base/shared_library.h"
 #include "hub/settings.h"
-#include "hub/shared_library.h"
 
 namespace linnet {
 namespace {

@@ -225,12 +225,23 @@ def test_n_bit_weights(depth, bits, dtype):
     rest = [[], [packed_zeros], [packed_zeros, "", c.weights(columns).astype(dtype)]]
     if bits == 4:
         rest += [[c.scales(columns, blocks, near=4).astype(dtype)]]
-    if bits == 4 and depth == 96:
-        rest += [[packed_zeros, c.random.integers(0, blocks, depth, np.int32)]]
     attributes = {"K": depth, "N": columns, "bits": bits, "block_size": 32}
     outputs = [c(f"{MS}.MatMulNBits", x, weights, scales, *more, **attributes) for more in rest]
     outputs += [c(f"{MS}.MatMulNBits", x, c.given(weights), c.given(scales), **attributes)]
     c.compare(outputs, lengths=(1, 5), judge=assert_close)
+
+
+def test_n_bit_weights_whose_blocks_are_listed():
+    def nibbles(packed):
+        return np.stack([packed & 15, packed >> 4], -1).reshape(len(packed), -1).astype(np.float32)
+
+    c = TypedCase()
+    weights, scales, zeros = c.codes(np.uint8, 5, 3, 16), c.scales(5, 3), c.codes(np.uint8, 5, 2)
+    blocks = c.random.integers(0, 3, 90, np.int32)
+    inputs = [c.given(np.eye(90, dtype=np.float32)), weights, scales, zeros, blocks]
+    y = c(f"{MS}.MatMulNBits", *inputs, K=90, N=5, block_size=32)
+    expected = (nibbles(weights)[:, :90] - nibbles(zeros)[:, blocks]) * scales[:, blocks]
+    c.compare([y], reference=lambda *_: [expected.T])
 
 
 @pytest.mark.parametrize("kind", [0, 1])

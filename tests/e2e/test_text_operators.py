@@ -1,12 +1,13 @@
 """The operators on strings, and those of classical machine learning, against ONNX Runtime."""
 
 import itertools
+from statistics import NormalDist
 
 import numpy as np
 import pytest
 from onnx import numpy_helper
 
-from typed_models import ML, TypedCase, assert_close, texts
+from typed_models import ML, TypedCase, assert_close, onnx_runtime, texts
 
 PATTERNS = r"""
     a* (a|b)+c? (?:ab|a)(?:bc|c) a{2} a{1,2}b{0,} (a*)* (a|)+b a{,2} a+?b*? ^a$ a^b (?m)a$\n^b .+
@@ -160,9 +161,27 @@ def test_tree_ensembles():
     trees = forest(c)
     outputs = [
         c(f"{ML}.TreeEnsemble", x, aggregate_function=aggregate, post_transform=transform, **trees)
-        for aggregate, transform in [(0, 0), (1, 1), (2, 2), (3, 3)]
+        for aggregate, transform in [(0, 0), (1, 3), (2, 0), (3, 0)]
     ]
     c.compare(outputs, lengths=(1, 40), judge=assert_close)
+
+
+def test_transforms_of_tree_scores():
+    """ONNX Runtime swaps the first two of these, and approximates the third."""
+    c = TypedCase()
+    x, trees = c.input(20, 4), forest(c, trees=30)
+    outputs = [
+        c(f"{ML}.TreeEnsemble", x, aggregate_function=0, post_transform=transform, **trees)
+        for transform in (0, 1, 2, 4)
+    ]
+
+    def transformed(model, inputs):
+        scores = onnx_runtime(model, inputs)[0]
+        softmax = np.exp(scores) / np.exp(scores).sum(axis=1, keepdims=True)
+        probit = np.vectorize(NormalDist().inv_cdf, [np.float32])(scores)
+        return [scores, softmax, 1 / (1 + np.exp(-scores)), probit]
+
+    c.compare(outputs, judge=assert_close, reference=transformed)
 
 
 @pytest.mark.parametrize(

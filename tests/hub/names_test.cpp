@@ -2,10 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include "base/shared_library.h"
 #include "hub/digest.h"
 #include "hub/documents.h"
 #include "hub/http.h"
-#include "hub/shared_library.h"
 #include "support/scratch_folder.h"
 
 namespace linnet {

@@ -1,4 +1,4 @@
-#include "hub/shared_library.h"
+#include "base/shared_library.h"
 
 #include <dlfcn.h>
 
@@ -14,8 +14,8 @@ SharedLibrary::SharedLibrary(std::initializer_list<const char*> names, std::stri
     handle_ = dlopen(name, RTLD_NOW | RTLD_LOCAL);
     if (handle_ != nullptr) return;
   }
-  fail(ErrorCode::kRuntime, "downloads need the library {}, which cannot be loaded; install {}",
-       *names.begin(), package_);
+  fail(ErrorCode::kRuntime, "the library {} cannot be loaded; install {}", *names.begin(),
+       package_);
 }
 
 void* SharedLibrary::address_of(const char* name) const {

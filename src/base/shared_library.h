@@ -5,7 +5,7 @@
 
 namespace linnet {
 
-// A system library opened on first use and never closed. Linking the ones that downloads need would
+// A system library opened on first use and never closed. Linking the ones that few runs need would
 // slow every start of the program and add to its memory.
 class SharedLibrary {
  public:
