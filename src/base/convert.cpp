@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "base/integer_range.h"
 #include "base/packing.h"
 #include "base/small_floats.h"
 #include "base/strings.h"
@@ -122,6 +123,15 @@ void store(const Wide* values, int64_t count, DType dtype, void* target, int64_t
   if (is_narrow_float(dtype)) {
     for (int64_t i = 0; i < count; ++i) {
       bytes[i] = static_cast<uint8_t>(encode_float(dtype, static_cast<double>(values[i]), {}));
+    }
+    return;
+  }
+  // The specification leaves a float that is out of range undefined. ONNX's own cast gives 0.
+  if (is_narrow_integer(dtype) && std::is_floating_point_v<Wide>) {
+    const IntegerRange range = range_of(dtype);
+    for (int64_t i = 0; i < count; ++i) {
+      const double whole = std::trunc(values[i]);
+      bytes[i] = narrow<uint8_t>(whole >= range.lowest && whole <= range.highest ? whole : 0);
     }
     return;
   }

@@ -150,7 +150,7 @@ def test_strings_move_like_numbers():
     joined = c("Concat", x, texts("long " * 20000, "").reshape(1, 2), axis=0)
     outputs = [
         c("Transpose", joined),
-        c("Gather", joined, [-1, 0]),
+        c("Gather", joined, [-1, 0], axis=1),
         c("Expand", x, [2, 1, 2]),
         c("Where", c("Equal", joined, texts("a")), texts("yes"), joined),
         c("Constant", value_strings=["p", "q"]),
