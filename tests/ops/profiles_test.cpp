@@ -76,7 +76,7 @@ void add_families(std::vector<Example>& all) {
     if (op.run == nullptr) continue;
     if (op.name.starts_with("Reduce")) all.push_back({op.name, {{{3, 4, 2}}}, {{"axes", Dims{1}}}});
     if (!op.profile.computation_structures.has(Structure::kPointwise)) continue;
-    if (op.name == "Where" || op.name == "Cast") continue;
+    if (op.name == "Where" || op.name.ends_with("Cast")) continue;
     const bool logical =
         op.name == "And" || op.name == "Or" || op.name == "Xor" || op.name == "Not";
     const DType dtype = logical ? DType::kBool : op.name.starts_with("Bit") ? kIndex : DType::kF32;
@@ -91,6 +91,7 @@ std::vector<Example> examples() {
   std::vector<Example> all = {
       {"Where", {{{3, 1}, DType::kBool}, {{2, 1, 4}}, {{4}}}},
       {"Cast", {{{2, 3}}}, {{"to", onnx_code(DType::kF64)}}},
+      {"BitCast", {{{2, 3}}}, {{"to", onnx_code(DType::kI32)}}},
       {"Reshape", {{{2, 3, 4, 2}}}, {{"shape", Dims{2, 1, 4, 3, 2}}}},
       {"Reshape", {{{2, 3, 2}}}, {{"shape", Dims{3, 2, 2}}}},
       {"Transpose", {{{2, 3, 4}}}, {{"perm", Dims{2, 0, 1}}}},

@@ -4,7 +4,6 @@
 #include <string>
 
 #include "ops/common/lookup.h"
-#include "ops/common/pointwise.h"
 
 namespace linnet::ops {
 namespace {
@@ -76,6 +75,10 @@ Values expand_label_encoder(Builder& builder, const SourceNode& source) {
   return {builder.add("Gather", {table, positions}, {{"axis", int64_t{0}}})};
 }
 
+void find_keys(const Call& call) {
+  call.attributes.object<KeyTable>("keys").find(call.input(0), call.output().as<int64_t>());
+}
+
 Values expand_binarizer(Builder& builder, const SourceNode& source) {
   Value* input = required_input(source, 0);
   // The threshold may be a fraction even if the input is not.
@@ -101,19 +104,16 @@ Values expand_feature_extractor(Builder& builder, const SourceNode& source) {
 }  // namespace
 
 void define_features(OpSet& ops) {
-  OpDef find_keys = pointwise({
-      "FindKeys",
-      1,
-      [](ShapeRule& rule) { rule.set_output(0, DType::kI64, rule.input(0).shape); },
-      "Gives each element's position in a list of keys.",
-      [](const Call& call) {
-        call.attributes.object<KeyTable>("keys").find(call.input(0), call.output().as<int64_t>());
-      },
+  ops.add({
+      .name = "FindKeys",
+      .internal = true,
+      .attributes = {{"keys"}},
+      .profile = {.possible_primitives = {"hash_lookup"},
+                  .pipeline = {"look up"},
+                  .summary = "Gives each element's position in a list of keys."},
+      .infer = [](ShapeRule& rule) { rule.set_output(0, DType::kI64, rule.input(0).shape); },
+      .run = find_keys,
   });
-  find_keys.internal = true;
-  find_keys.attributes = {{"keys"}};
-  ops.add(std::move(find_keys));
-
   ops.add({
       .name = "ai.onnx.ml.LabelEncoder",
       .attributes = {{"classes_strings"},

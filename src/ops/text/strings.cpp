@@ -193,15 +193,22 @@ void run_normalizer(const Call& call) {
 }  // namespace
 
 void define_strings(OpSet& ops) {
-  ops.add(pointwise({"StringConcat", 2, infer_same_type<Types::kStrings>,
-                     "Joins the strings of two tensors, pair by pair.", run_concat}));
-
-  OpDef match = pointwise({"RegexFullMatch", 1, infer_predicate<Types::kStrings>,
-                           "Tells which strings match a regular expression wholly.", run_match});
-  match.attributes = {{"pattern"}};
-  match.expand = expand_match;
-  ops.add(std::move(match));
-
+  ops.add({
+      .name = "StringConcat",
+      .inputs = {2, 2},
+      .profile =
+          text_profile("Joins the strings of two tensors, pair by pair.", {"broadcast", "join"}),
+      .infer = infer_same_type<Types::kStrings>,
+      .run = run_concat,
+  });
+  ops.add({
+      .name = "RegexFullMatch",
+      .attributes = {{"pattern"}},
+      .profile = text_profile("Tells which strings match a regular expression wholly.", {"match"}),
+      .expand = expand_match,
+      .infer = infer_predicate<Types::kStrings>,
+      .run = run_match,
+  });
   ops.add({
       .name = "StringSplit",
       .outputs = {1, 2},
