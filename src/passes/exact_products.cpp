@@ -102,9 +102,9 @@ Value* sliced(Builder& builder, Value* value, size_t axis, int64_t begin, int64_
 }
 
 // The Round changes nothing, but keeps later passes from moving a scale into the weights.
-Value* add_part(Builder& builder, std::string_view op, Values factors,
-                const Attributes& attributes) {
-  return builder.add("Round", {builder.add(op, std::move(factors), attributes)});
+Value* add_part(Builder& builder, std::string_view op, Values factors, Attributes attributes) {
+  attributes.set("whole_numbers", int64_t{1});
+  return builder.add("Round", {builder.add(op, std::move(factors), std::move(attributes))});
 }
 
 ExactParts cut_product(Builder& builder, std::string_view op, const Values& factors,
@@ -129,9 +129,7 @@ ExactParts convolution_parts(Builder& builder, const Node& node) {
   const std::vector<int64_t> cuts =
       cuts_for(*node.inputs[1], {(*shape)[0], (*shape)[1], 1, shape->elements(2, shape->rank())});
   if (cuts.size() > 2 && node.attributes.integer("group") != 1) return {};
-  Attributes attributes = node.attributes;
-  attributes.set("whole_numbers", int64_t{1});
-  return cut_product(builder, "Conv", node.inputs, {1, 1}, cuts, attributes);
+  return cut_product(builder, "Conv", node.inputs, {1, 1}, cuts, node.attributes);
 }
 
 // Pads the depth, and splits it into [count, length].

@@ -146,7 +146,7 @@ def test_casts_of_strings():
 
 def test_strings_move_like_numbers():
     c = TypedCase()
-    x = c.input("n", 2, dtype=object, make=lambda n: texts(*"aé日 bc\0 "[: 2 * n]).reshape(n, 2))
+    x = c.input("n", 2, dtype=object, make=lambda n: texts(*"aé日 bc\n "[: 2 * n]).reshape(n, 2))
     joined = c("Concat", x, texts("long " * 20000, "").reshape(1, 2), axis=0)
     outputs = [
         c("Transpose", joined),

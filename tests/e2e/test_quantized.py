@@ -99,7 +99,7 @@ def test_long_products_are_exact(left, right):
 
     c = TypedCase()
     zeros = [dtype(np.iinfo(dtype).min) for dtype in (left, right)]
-    a, b = c.given(extreme(left, 2, 13, 1500)), extreme(right, 1500, 19)
+    a, b = c.given(extreme(left, 2, 40, 1500)), extreme(right, 1500, 130)
     open_a = c.input(2, 3, "n", dtype=left, make=lambda n: extreme(left, 2, 3, n))
     open_b = c.input("n", 5, dtype=right, make=lambda n: extreme(right, n, 5))
     factors = [(a, b), (a, c.given(b)), (a, b[:, 0]), (open_a, open_b)]
