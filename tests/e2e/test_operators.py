@@ -75,6 +75,7 @@ def test_arithmetic_on_shapes():
         c(op, a, b) for op in ["Div", "Mod"] for a in [n, below, c("Neg", n)] for b in [2, -2]
     ]
     integers += [
+        c("Abs", below),
         c("Max", below, 0),
         c("Min", n, 2),
         c("Size", x),

@@ -98,9 +98,20 @@ TEST_F(Shapes, ContentsStopWhereARunCouldDiffer) {
   Value* n = first_size(input({n_}));
   Value* two = integers({}, {2});
   EXPECT_EQ(add("Div", {n, two})->contents, Dims{floor_div(n_, 2)});
-  EXPECT_FALSE(add("Div", {add("Sub", {n, two}), two})->contents);
+  EXPECT_FALSE(add("Div", {two, n})->contents);
   EXPECT_FALSE(add("Less", {n, two})->contents);
   EXPECT_FALSE(add("Cast", {n}, {{"to", onnx_code(DType::kU8)}})->contents);
+}
+
+TEST_F(Shapes, ContentsOfAQuotientTruncateForEitherSign) {
+  Value* dividend = add("Sub", {first_size(input({n_})), integers({}, {7})});
+  for (const int64_t divisor : {3, -3, 32}) {
+    const std::optional<Dims> contents = add("Div", {dividend, integers({}, {divisor})})->contents;
+    ASSERT_TRUE(contents);
+    for (int64_t n = 0; n < 80; ++n) {
+      EXPECT_EQ(contents->front().evaluate(Integers{n}), (n - 7) / divisor);
+    }
+  }
 }
 
 TEST_F(Shapes, RangeIsMeasuredOnlyWhenItDependsOnData) {

@@ -99,18 +99,26 @@ SymbolicResult symbolic_neg(Operands x, const Node& /*node*/, const Symbols& /*s
   return -x[0];
 }
 
-// Div truncates and floor_div does not, so the signs must be known.
-SymbolicResult symbolic_div(Operands x, const Node& /*node*/, const Symbols& symbols) {
-  const Interval a = symbols.bounds(x[0]);
-  const Interval b = symbols.bounds(x[1]);
-  if ((a.low < 0 && a.high > 0) || (b.low <= 0 && b.high >= 0)) return {};
-  const Dim a_sign = a.low >= 0 ? 1 : -1;
-  const Dim b_sign = b.low > 0 ? 1 : -1;
-  return a_sign * b_sign * floor_div(a_sign * x[0], b_sign * x[1]);
+SymbolicResult symbolic_abs(Operands x, const Node& /*node*/, const Symbols& symbols) {
+  return symbols.max(x[0], -x[0]);
 }
 
-SymbolicResult symbolic_mod(Operands x, const Node& /*node*/, const Symbols& symbols) {
-  if (symbols.bounds(x[0]).low < 0 || symbols.bounds(x[1]).low <= 0) return {};
+// Div truncates and floor_div does not, so each sign of the dividend has a term of its own. In a
+// size such as (height - 1) / 32, the negative one is always 0.
+SymbolicResult symbolic_div(Operands x, const Node& /*node*/, const Symbols& symbols) {
+  const Interval divisor = symbols.bounds(x[1]);
+  if (divisor.low <= 0 && divisor.high >= 0) return {};
+  const Dim sign = divisor.low > 0 ? 1 : -1;
+  const auto term = [&](const Dim& dividend) {
+    const Dim result = floor_div(symbols.max(dividend, 0), sign * x[1]);
+    return symbols.bounds(result).high == 0 ? Dim(0) : result;
+  };
+  return sign * (term(x[0]) - term(-x[0]));
+}
+
+SymbolicResult symbolic_mod(Operands x, const Node& node, const Symbols& symbols) {
+  const bool floored = node.attributes.integer("fmod", 0) == 0;
+  if (symbols.bounds(x[1]).low <= 0 || (!floored && symbols.bounds(x[0]).low < 0)) return {};
   return x[0] - floor_div(x[0], x[1]) * x[1];
 }
 
@@ -131,7 +139,7 @@ void define_arithmetic(OpSet& ops) {
       {"Neg", 1, kNumbers, "Changes each element's sign.",
        in_wide_type([](auto x) { return negated(x); }), symbolic_neg},
       {"Abs", 1, kNumbers, "Takes each element's absolute value.",
-       in_wide_type([](auto x) { return magnitude(x); })},
+       in_wide_type([](auto x) { return magnitude(x); }), symbolic_abs},
       {"Sign", 1, kNumbers, "Gives -1, 0 or 1 by each element's sign.",
        in_wide_type([](auto x) { return sign(x); })},
   };
