@@ -141,7 +141,12 @@ class PanelRun {
     const float* end = first + keys * kPanelWidth;
     const Vec before = load(&peaks_[lane]);
     Vec peak = before;
-    for (const float* at = first; at < end; at += kPanelWidth) peak = hn::Max(load(at), peak);
+    Vec other_peak = load(end - kPanelWidth);
+    for (const float* at = first; at + kPanelWidth < end; at += 2 * kPanelWidth) {
+      peak = hn::Max(load(at), peak);
+      other_peak = hn::Max(load(at + kPanelWidth), other_peak);
+    }
+    peak = hn::Max(peak, other_peak);
     const Vec shift = hn::IfThenZeroElse(hn::Eq(peak, splat(-kInfinity)), peak);
     Vec total = zero();
     for (float* at = first; at < end; at += kPanelWidth) {

@@ -212,29 +212,57 @@ HWY_INLINE float scale_row(float* out, int64_t depth, float factor) {
   return sum_of_lanes(term);
 }
 
-void stage_paired(const RowProduct& product, int64_t rows, const Balance& balance, Range depth,
-                  const PairedRows& staged) {
+// Some rows from `first` on, which make one tile.
+void stage_tile(const RowProduct& product, int64_t first, int64_t count, const Balance& balance,
+                Range depth, const PairedRows& staged) {
   const int64_t tile_size = kPairedRows * round_up(depth.size(), kPairBlock);
   const bool is_dense = product.runs.size() == 1;
   std::array<std::array<float, kMaxPairedSlice>, kPairedRows> gathered;
+
+  float* tile = staged.elements + first / kPairedRows * tile_size;
+  // Each loop goes over the whole tile, so that one row's sums overlap the next row's loads.
+  for (int64_t i = 0; i < count && !is_dense; ++i) {
+    gather_runs(product, product.rows[first + i], depth, gathered[i].data());
+  }
+  for (int64_t i = 0; i < count; ++i) {
+    const float* in =
+        is_dense ? product.rows[first + i] + product.runs[0] + depth.begin : gathered[i].data();
+    const float size =
+        stage_row(in, balance.depth_factors + depth.begin, depth.size(), tile + i * kPairBlock);
+    staged.factors[first + i] = size == 0 ? 0 : nearest_power(size);
+  }
+  for (int64_t i = 0; i < count; ++i) {
+    const float size = staged.factors[first + i];
+    staged.terms[first + i] =
+        scale_row(tile + i * kPairBlock, depth.size(), size == 0 ? 0 : 1 / size);
+  }
+}
+
+void stage_paired(const RowProduct& product, int64_t rows, const Balance& balance, Range depth,
+                  float* staged) {
   for (int64_t first = 0; first < rows; first += kPairedRows) {
-    const int64_t count = std::min<int64_t>(kPairedRows, rows - first);
-    float* tile = staged.elements + first / kPairedRows * tile_size;
-    // Each loop goes over the whole tile, so that one row's sums overlap the next row's loads.
-    for (int64_t i = 0; i < count && !is_dense; ++i) {
-      gather_runs(product, product.rows[first + i], depth, gathered[i].data());
+    float* memory = staged;
+    for (int64_t step = depth.begin; step < depth.end; step += balance.slice) {
+      stage_tile(product, first, std::min<int64_t>(kPairedRows, rows - first), balance,
+                 {step, std::min(step + balance.slice, depth.end)}, PairedRows(memory, rows));
+      memory += PairedRows::size(rows, balance.slice);
     }
-    for (int64_t i = 0; i < count; ++i) {
-      const float* in =
-          is_dense ? product.rows[first + i] + product.runs[0] + depth.begin : gathered[i].data();
-      const float size =
-          stage_row(in, balance.depth_factors + depth.begin, depth.size(), tile + i * kPairBlock);
-      staged.factors[first + i] = size == 0 ? 0 : nearest_power(size);
+  }
+}
+
+void stage_balanced(const RowProduct& product, int64_t rows, const Balance& balance,
+                    float* staged) {
+  for (int64_t row = 0; row < rows; ++row, staged += balance.depth) {
+    const float* in = product.rows[row] + product.runs[0];
+    if (product.runs.size() > 1) {
+      gather_runs(product, product.rows[row], {0, balance.depth}, staged);
+      in = staged;
     }
-    for (int64_t i = 0; i < count; ++i) {
-      const float size = staged.factors[first + i];
-      staged.terms[first + i] =
-          scale_row(tile + i * kPairBlock, depth.size(), size == 0 ? 0 : 1 / size);
+    for (int64_t step = 0; step < balance.depth; step += kLanes) {
+      const int64_t count = balance.depth - step;
+      store_some(
+          hn::Mul(load_some(in + step, count), load_some(balance.depth_factors + step, count)),
+          staged + step, count);
     }
   }
 }
@@ -245,6 +273,7 @@ void add_balancing(KernelTable& table) {
   if (table.multiply_paired != nullptr) {
     table.balance_weights = balance_weights;
     table.stage_paired = stage_paired;
+    table.stage_balanced = stage_balanced;
   }
 }
 

@@ -71,10 +71,28 @@ void reverse(const float* source, int64_t row_stride, int64_t rows, int64_t colu
   copy_elements(source, row_stride, -1, {0, rows}, {whole_columns, columns}, target, target_stride);
 }
 
+// From three planes to pixels, as the input of every network for colour images goes.
+void interleave_three(const float* source, int64_t plane_stride, int64_t rows, float* target) {
+  const int64_t whole_rows = rows - rows % kLanes;
+  for (int64_t row = 0; row < whole_rows; row += kLanes) {
+    const float* in = source + row;
+    hn::StoreInterleaved3(load(in), load(in + plane_stride), load(in + 2 * plane_stride), kFloats,
+                          target + 3 * row);
+  }
+  copy_elements(source, 1, plane_stride, {whole_rows, rows}, {0, 3}, target, 3);
+}
+
 }  // namespace
 
 void copy_matrix(const float* source, int64_t row_stride, int64_t column_stride, int64_t rows,
                  int64_t columns, float* target, int64_t target_stride) {
+  if (target_stride == columns && rows > 1) {
+    if (column_stride == 1 && row_stride == columns && columns < kLanes) {
+      return copy_matrix(source, 0, 1, 1, rows * columns, target, 0);
+    }
+    if (columns == 3 && row_stride == 1)
+      return interleave_three(source, column_stride, rows, target);
+  }
   const bool by_rows = column_stride >= -1 && column_stride <= 1;
   if (columns < kQuad || (!by_rows && row_stride != 1)) {
     return copy_elements(source, row_stride, column_stride, {0, rows}, {0, columns}, target,

@@ -47,6 +47,17 @@ HWY_INLINE Vec exp(Vec x) {
   return hn::Mul(hn::Mul(fraction, first), second);
 }
 
+// A polynomial in half as many steps one after another, for where little else can overlap them.
+template <size_t kSize>
+HWY_INLINE Vec split_polynomial(Vec x, const std::array<float, kSize>& coefficients) {
+  const Vec square = hn::Mul(x, x);
+  Vec sums[2] = {splat(coefficients[0]), splat(coefficients[1])};
+  LINNET_UNROLL
+  for (size_t i = 2; i < kSize; ++i)
+    sums[i % 2] = hn::MulAdd(sums[i % 2], square, splat(coefficients[i]));
+  return hn::MulAdd(sums[kSize % 2], x, sums[(kSize + 1) % 2]);
+}
+
 // For x up to 0. What would be a denormal is 0.
 HWY_INLINE Vec exp2_of_negative(Vec x) {
   // (2^r - 1) / r, for |r| up to 1/2.
@@ -58,7 +69,7 @@ HWY_INLINE Vec exp2_of_negative(Vec x) {
   const Vec r = hn::Sub(x, hn::Sub(rounded, splat(kRounder)));
   const hn::RebindToUnsigned<Floats> words;
   const Vec power = hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(words, rounded)));
-  return hn::MulAdd(polynomial(r, kCoefficients), hn::Mul(r, power), power);
+  return hn::MulAdd(split_polynomial(r, kCoefficients), hn::Mul(r, power), power);
 }
 
 // Its relative error grows with -x, to 5e-6 at most, where the result counts for nothing in a sum.

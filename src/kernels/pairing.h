@@ -13,9 +13,11 @@
 
 #include <cstdint>
 
+#include "base/range.h"
+
 namespace linnet::kernels {
 
-inline constexpr int64_t kMaxPairedSlice = 512;
+inline constexpr int64_t kMaxPairedSlice = 256;
 
 // What balancing has done to some panels of weights, which are used a slice of depth at a time.
 struct Balance {
@@ -29,9 +31,14 @@ struct Balance {
 
 // One slice of some rows, staged for a product.
 struct PairedRows {
-  float* elements = nullptr;  // [tile][block of depth][row][two panel widths]
-  float* terms = nullptr;     // minus the sum of x0 x1
-  float* factors = nullptr;   // for the sums
+  static int64_t size(int64_t rows, int64_t slice) { return round_up(rows, 8) * (slice + 2); }
+
+  PairedRows(float* memory, int64_t rows)
+      : terms(memory), factors(terms + round_up(rows, 8)), elements(factors + round_up(rows, 8)) {}
+
+  float* terms;     // minus the sum of x0 x1
+  float* factors;   // for the sums
+  float* elements;  // [tile][block of depth][row][two panel widths]
 };
 
 }  // namespace linnet::kernels

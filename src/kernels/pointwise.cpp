@@ -32,7 +32,7 @@ HWY_INLINE Vec gelu(Vec x) {
                                    -0.000299845298F, 0.00725495775F, -0.0526133525F,
                                    -0.459174377F,    -1.15110883F,   -0.999999929F};
   const Vec size = at_most(hn::Abs(x), 14);
-  return hn::NegMulAdd(size, exp2_of_negative(polynomial(size, kLogTail)), relu(x));
+  return hn::NegMulAdd(size, exp2_of_negative(split_polynomial(size, kLogTail)), relu(x));
 }
 
 // x / (1 + 2^-gate), where the gate has the sign of x.

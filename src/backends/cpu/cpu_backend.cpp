@@ -61,7 +61,7 @@ class CpuLimits : public FusionLimits {
 
   // An image's size is usually known, while a signal's typical length is a guess on the long side.
   bool is_worth_tiling(const Value& value) const override {
-    return value.typical_bytes() >= (value.rank() == 4 ? 384 << 10 : 1 << 20);
+    return value.typical_bytes() >= (value.rank() == 4 ? 640 << 10 : 1 << 20);
   }
 };
 

@@ -91,7 +91,7 @@ class ImageConvolutionKernel : public WeightedKernel {
     event.flops = images * filter_.multiply_adds(0, frame.shape[1], frame.rows());
     event.executed_flops =
         images * filter_.multiply_adds(plan.points, frame.shape[1], frame.rows());
-    if (packed().balance != nullptr) report_pairing(event);
+    report_pairing(packed().balance, frame.shape[1] * frame.rows(), event);
   }
 
  private:
@@ -127,6 +127,9 @@ class ImageConvolutionKernel : public WeightedKernel {
     if (groups_.count > 1 ||
         ImageFilter::suits_winograd(window(), groups_.channels, groups_.columns))
       return;
+    // Gathering each pixel's window takes more columns to repay.
+    constexpr int64_t kMinGatheredColumns = 128;
+    if (window().taps() > 1 && groups_.columns < kMinGatheredColumns) return;
     weights.balance =
         balance_for_pairing(table(), region, weights.weights, filter_.panel_size(),
                             window().taps() * groups_.channels, groups_.columns, arena);

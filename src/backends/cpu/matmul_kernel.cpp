@@ -90,7 +90,7 @@ class MatMulKernel : public RegionKernel {
       event.kernel = filter.is_narrow() ? "dot" : "gemm";
       event.flops = event.executed_flops =
           2 * filter.multiply_adds(run.plan, frame.matrices() * frame.rows());
-      if (balance_ != nullptr) report_pairing(event);
+      report_pairing(balance_, part_rows, event);
     }
   }
 

@@ -1,59 +1,94 @@
 #include "backends/cpu/row_filter.h"
 
 #include <algorithm>
+#include <array>
 
 #include "backends/cpu/region_kernel.h"
 
 namespace linnet::cpu {
 namespace {
 
-// Each panel reads all the rows, so a long depth is cut into slices that stay in the L2 cache.
-int64_t slice_for(int64_t depth, int64_t longest, int64_t unit) {
+// Each panel reads all the rows, so a long depth is cut into parts that stay in the L2 cache.
+constexpr int64_t kPartFloats = 80 << 10;
+constexpr int64_t kLongestSlice =
+    kernels::kMaxPairedSlice;  // of a panel, which stays in the L1 cache
+
+// With fewer, a product waits for its weights, and a plain one reads them in a better order.
+constexpr int64_t kMinPairedRows = 32;
+
+int64_t even_length(int64_t depth, int64_t longest, int64_t unit) {
   return round_up(ceil_div(depth, ceil_div(depth, longest)), unit);
+}
+
+// Calls multiply(product, steps, sink) for each part of the depth, which is some whole `unit`s.
+template <typename Multiply>
+void by_parts(const kernels::RowProduct& whole, const kernels::Sink& sink, int64_t unit,
+              int64_t panel_width, const Multiply& multiply) {
+  const int64_t depth = std::ssize(whole.runs) * whole.run_length;
+  const int64_t longest = std::max(kPartFloats / sink.rows.size(), kLongestSlice) / unit * unit;
+  const int64_t length = even_length(depth, longest, unit);
+  for (int64_t first = 0; first < depth; first += length) {
+    const Range steps = {first, std::min(first + length, depth)};
+    const bool is_last = steps.end == depth;
+    const int64_t offset = whole.runs[0] + first;
+    kernels::RowProduct product = whole;
+    product.runs = {&offset, 1};
+    product.run_length = steps.size();
+    product.right += first * panel_width;
+    product.upcoming = is_last ? nullptr : whole.right + steps.end * panel_width;
+    product.resumes = first > 0;
+    multiply(product, steps, is_last ? sink : sink.unfinished());
+  }
 }
 
 }  // namespace
 
-void RowFilter::apply(const float* const* rows, const kernels::Sink& sink) const {
-  constexpr int64_t kSliceFloats = 56 << 10;
-  constexpr int64_t kShortestSlice = 256;
-  constexpr int64_t kSmallWeights = 32 << 10;  // floats
+kernels::RowProduct RowFilter::product_of(const float* const* rows, int64_t count) const {
+  constexpr int64_t kSmallWeights = 8 << 10;  // floats
   constexpr int64_t kSmallBand = 4;
-  if (sink.rows.empty() || columns == 0) return;
-  const kernels::RowProduct whole = {rows, runs, run_length, weights, panel_size};
-  kernels::RowProduct product = whole;
+  kernels::RowProduct product = {rows, runs, run_length, weights, panel_size};
   // Small weights are cheap to read again, so a few rows go through all of them and are written in
   // order. Others are best read as seldom as can be.
   const bool stays_cached = ceil_div(columns, table.panel_width) * panel_size <= kSmallWeights;
   product.band = stays_cached ? kSmallBand : kMaxRows;
-  product.fetches_weights = !stays_cached && sink.rows.size() > table.pointer_rows;
-  if (balance == nullptr && runs.size() > 1) return table.multiply_rows(product, sink);
+  product.fetches_weights = !stays_cached && count > table.pointer_rows;
+  if (balance != nullptr) product.column_factors = balance->column_factors + first_column;
+  return product;
+}
 
-  const int64_t depth = std::ssize(runs) * run_length;
-  const int64_t longest = std::max(kSliceFloats / sink.rows.size(), kShortestSlice);
-  const int64_t length =
-      balance != nullptr ? balance->slice : slice_for(depth, longest, kernels::kBlock);
-  const kernels::Sink partial = {sink.data, sink.row_stride, sink.rows, sink.columns, sink.bias};
-  for (int64_t index = 0; index * length < depth; ++index) {
-    const Range slice = {index * length, std::min((index + 1) * length, depth)};
-    const bool is_last = slice.end == depth;
-    const int64_t offset = runs[0] + slice.begin;
-    product.runs = {&offset, 1};
-    product.run_length = slice.size();
-    product.right = weights + slice.begin * table.panel_width;
-    product.upcoming = is_last ? nullptr : weights + slice.end * table.panel_width;
-    product.resumes = index > 0;
-    if (balance == nullptr) {
-      table.multiply_rows(product, is_last ? sink : partial);
-      continue;
-    }
-    const kernels::PairedRows staged = {scratch + 2 * kMaxRows, scratch, scratch + kMaxRows};
-    table.stage_paired(whole, sink.rows.size(), *balance, slice, staged);
-    kernels::Balance part = *balance;
-    part.column_factors += first_column;
-    part.column_terms += index * part.stride + first_column;
-    table.multiply_paired(product, staged, part, is_last ? sink : partial);
-  }
+void RowFilter::apply(const float* const* rows, const kernels::Sink& sink) const {
+  const int64_t count = sink.rows.size();
+  if (count <= 0 || columns == 0) return;
+  kernels::RowProduct product = product_of(rows, count);
+  if (balance == nullptr) return apply_plain(product, sink);
+  if (count >= kMinPairedRows) return apply_paired(product, sink);
+
+  table.stage_balanced(product, count, *balance, scratch);
+  std::array<const float*, kMinPairedRows> staged;
+  for (int64_t row = 0; row < count; ++row) staged[row] = scratch + row * balance->depth;
+  product.rows = staged.data();
+  product.runs = {&kNoOffset, 1};
+  product.run_length = balance->depth;
+  apply_plain(product, sink);
+}
+
+void RowFilter::apply_plain(const kernels::RowProduct& whole, const kernels::Sink& sink) const {
+  // Neighbouring windows share most of their pixels, so those stay cached as they are.
+  if (whole.runs.size() > 1) return table.multiply_rows(whole, sink);
+  by_parts(whole, sink, kernels::kBlock, table.panel_width,
+           [&](const kernels::RowProduct& product, Range, const kernels::Sink& target) {
+             table.multiply_rows(product, target);
+           });
+}
+
+void RowFilter::apply_paired(const kernels::RowProduct& whole, const kernels::Sink& sink) const {
+  by_parts(whole, sink, balance->slice, table.panel_width,
+           [&](const kernels::RowProduct& product, Range steps, const kernels::Sink& target) {
+             table.stage_paired(whole, sink.rows.size(), *balance, steps, scratch);
+             kernels::Balance part = *balance;
+             part.column_terms += steps.begin / part.slice * part.stride + first_column;
+             table.multiply_paired(product, scratch, part, target);
+           });
 }
 
 const kernels::Balance* balance_for_pairing(const kernels::KernelTable& table, const Node& region,
@@ -62,13 +97,13 @@ const kernels::Balance* balance_for_pairing(const kernels::KernelTable& table, c
   // With less, staging the rows and finishing the tiles cost what pairing saves.
   constexpr int64_t kMinDepth = 64;
   constexpr int64_t kMinColumns = 64;
-  constexpr int64_t kLongestSlice = 256;
+
   if (!table.pairs_products || depth < kMinDepth || columns < kMinColumns || region.exact ||
       !allows_fast_algorithms(region)) {
     return nullptr;
   }
   kernels::Balance& balance = arena.make<kernels::Balance>(1)[0];
-  balance = {depth, slice_for(depth, kLongestSlice, 2 * table.panel_width),
+  balance = {depth, even_length(depth, kLongestSlice, 2 * table.panel_width),
              round_up(columns, table.panel_width)};
   balance.depth_factors = arena.take<float>(depth).data();
   balance.column_factors = arena.take<float>(balance.stride).data();
@@ -77,10 +112,15 @@ const kernels::Balance* balance_for_pairing(const kernels::KernelTable& table, c
 }
 
 int64_t paired_scratch_size(const kernels::Balance* balance) {
-  return balance != nullptr ? RowFilter::kMaxRows * (balance->slice + 2) : 0;
+  if (balance == nullptr) return 0;
+  // A part may have a slice too many, and a tile's worth of rows.
+  const int64_t paired =
+      2 * kPartFloats + kernels::PairedRows::size(RowFilter::kMaxRows, kLongestSlice);
+  return round_up(std::max(paired, kMinPairedRows * balance->depth), kernels::kBlock);
 }
 
-void report_pairing(TraceEvent& event) {
+void report_pairing(const kernels::Balance* balance, int64_t rows, TraceEvent& event) {
+  if (balance == nullptr || rows < kMinPairedRows) return;
   event.kernel = "paired " + event.kernel;
   event.executed_flops *= 0.75;
 }

@@ -29,6 +29,11 @@ struct RowFilter {
 
   // `rows` has a pointer for each of the sink's, of which there are kMaxRows at most.
   void apply(const float* const* rows, const kernels::Sink& sink) const;
+
+ private:
+  kernels::RowProduct product_of(const float* const* rows, int64_t count) const;
+  void apply_plain(const kernels::RowProduct& whole, const kernels::Sink& sink) const;
+  void apply_paired(const kernels::RowProduct& whole, const kernels::Sink& sink) const;
 };
 
 // Balances packed weights in place, if paired products would be faster and may run. Null otherwise.
@@ -36,7 +41,7 @@ const kernels::Balance* balance_for_pairing(const kernels::KernelTable& table, c
                                             float* weights, int64_t panel_size, int64_t depth,
                                             int64_t columns, Arena& arena);
 int64_t paired_scratch_size(const kernels::Balance* balance);
-void report_pairing(TraceEvent& event);
+void report_pairing(const kernels::Balance* balance, int64_t rows, TraceEvent& event);
 
 inline Range columns_of(const kernels::KernelTable& table, Range panels, int64_t columns) {
   return Range{0, columns}.intersect(
