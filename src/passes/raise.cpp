@@ -113,14 +113,17 @@ bool raise_normalization(Graph& graph, Node& node) {
   return patch.apply();
 }
 
-// exp(x - max(x)) / sum(exp(x - max(x))).
+// With y = x - max(x): exp(y) / sum(exp(y)), or its logarithm y - log(sum(exp(y))).
 bool raise_softmax(Graph& graph, Node& node) {
-  const Node* exponential = node.is("Div") ? produced_by(node.inputs[0], "Exp") : nullptr;
+  const Node* logarithm = node.is("Sub") ? produced_by(node.inputs[1], "Log") : nullptr;
+  if (logarithm == nullptr && !node.is("Div")) return false;
+  const Node* sum =
+      produced_by(logarithm != nullptr ? logarithm->inputs[0] : node.inputs[1], "ReduceSum");
+  const Node* exponential = sum != nullptr ? produced_by(sum->inputs[0], "Exp") : nullptr;
   if (exponential == nullptr) return false;
-  const Node* sum = produced_by(node.inputs[1], "ReduceSum");
   const Node* shift = produced_by(exponential->inputs[0], "Sub");
   const Node* peak = shift != nullptr ? produced_by(shift->inputs[1], "ReduceMax") : nullptr;
-  if (sum == nullptr || peak == nullptr || sum->inputs[0] != exponential->output() ||
+  if (peak == nullptr || node.inputs[0] != (logarithm != nullptr ? shift : exponential)->output() ||
       peak->inputs[0] != shift->inputs[0]) {
     return false;
   }
@@ -128,7 +131,8 @@ bool raise_softmax(Graph& graph, Node& node) {
   if (axes.size() != 1 || axes != peak->attributes.integers("axes")) return false;
   Patch patch(graph, "raise Softmax", node);
   patch.needs(*sum, Preservation::kOrder);
-  patch.replace(node.output(), patch.add("Softmax", {peak->inputs[0]}, {{"axis", axes[0]}}));
+  patch.replace(node.output(), patch.add(logarithm != nullptr ? "LogSoftmax" : "Softmax",
+                                         {peak->inputs[0]}, {{"axis", axes[0]}}));
   return patch.apply();
 }
 

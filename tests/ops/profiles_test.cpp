@@ -90,6 +90,10 @@ std::vector<Example> examples() {
   const Attributes axis_one = {{"axis", int64_t{1}}};
   std::vector<Example> all = {
       {"Where", {{{3, 1}, DType::kBool}, {{2, 1, 4}}, {{4}}}},
+      {"ScaledDotProductAttention",
+       {{{2, 2, 3, 2}}, {{2, 1, 4, 2}}, {{2, 1, 4, 3}}, {{3, 4}}},
+       {},
+       true},
       {"Cast", {{{2, 3}}}, {{"to", onnx_code(DType::kF64)}}},
       {"BitCast", {{{2, 3}}}, {{"to", onnx_code(DType::kI32)}}},
       {"Reshape", {{{2, 3, 4, 2}}}, {{"shape", Dims{2, 1, 4, 3, 2}}}},

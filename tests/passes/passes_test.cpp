@@ -19,14 +19,6 @@ void expect_becomes(const Recipe& recipe, const std::vector<std::string>& ops) {
   expect_cpu_matches_reference(recipe, kLengths, 1e-4);
 }
 
-OpSet without(std::string_view name, Preservation preservation) {
-  OpSet ops = standard_ops();
-  for (OpDef& op : ops.all()) {
-    if (op.name == name) op.profile.preservation_classes.remove(preservation);
-  }
-  return ops;
-}
-
 Value* signal(TestGraph& g) { return g.input({2, 8, g.size("time")}); }
 Value* rows(TestGraph& g) { return g.input({g.size("time"), 8}); }
 
@@ -169,6 +161,80 @@ TEST(Fuse, AValueWithAnotherReaderIsStored) {
         g.output(activated);
       },
       {"MatMul+Relu", "Tanh"});
+}
+
+Value* power(TestGraph& g, Value* x, float exponent) {
+  return g.op("Pow", {x, g.number(exponent)});
+}
+
+TEST(Raise, GeluByTanh) {
+  expect_becomes(
+      [](TestGraph& g) {
+        Value* x = g.op("Mul", {rows(g), g.number(4)});
+        Value* sum = g.op("Add", {x, g.op("Mul", {power(g, x, 3), g.number(0.044715F)})});
+        Value* gate = g.op("Tanh", {g.op("Mul", {sum, g.number(0.79788456F)})});
+        g.output(g.op("Mul", {g.op("Mul", {x, g.number(0.5F)}), g.op("Add", {gate, g.number(1)})}));
+      },
+      {"Mul+Gelu"});
+}
+
+TEST(Raise, RmsNormByAReciprocal) {
+  expect_becomes(
+      [](TestGraph& g) {
+        Value* x = rows(g);
+        Value* root =
+            g.op("Sqrt", {g.op("Add", {reduce(g, "ReduceMean", power(g, x, 2)), g.number(1e-6F)})});
+        g.output(g.op("Mul", {g.weights({8}), g.op("Mul", {x, g.op("Reciprocal", {root})})}));
+      },
+      {"RMSNormalization"});
+}
+
+TEST(Raise, LogSoftmax) {
+  expect_becomes(
+      [](TestGraph& g) {
+        Value* x = rows(g);
+        Value* shifted = g.op("Sub", {x, reduce(g, "ReduceMax", x)});
+        g.output(
+            g.op("Sub", {shifted, g.op("Log", {reduce(g, "ReduceSum", g.op("Exp", {shifted}))})}));
+      },
+      {"LogSoftmax"});
+}
+
+void sigmoid_of_heads(TestGraph& g) {
+  Value* x = rows(g);
+  Value* first = g.op("MatMul", {x, g.weights({8, 6})});
+  Value* second =
+      g.op("Reshape", {g.op("MatMul", {x, g.weights({8, 12})})}, {{"shape", Dims{-1, 6}}});
+  g.output(g.op("Sigmoid", {g.op("Concat", {first, second}, {{"axis", int64_t{0}}})}));
+}
+
+TEST(Hoist, AcrossConcatIntoWhatFeedsIt) {
+  expect_becomes(sigmoid_of_heads, {"MatMul+Sigmoid", "MatMul+Sigmoid", "Concat"});
+  EXPECT_THAT(optimized_ops(sigmoid_of_heads, without("Concat", Preservation::kRepresentation)),
+              ElementsAre("MatMul", "MatMul", "Concat", "Sigmoid"));
+}
+
+TEST(Hoist, AcrossReshapes) {
+  expect_becomes(
+      [](TestGraph& g) {
+        Value* x = g.input({2, g.size("time"), 8});
+        Value* product =
+            g.op("MatMul", {g.op("Reshape", {x}, {{"shape", Dims{-1, 8}}}), g.weights({8, 8})});
+        Value* y = g.op("Add", {g.op("Reshape", {product}, {{"shape", x->shape}}), g.weights({8})});
+        g.output(g.op("Add", {g.op("Mul", {y, g.op("Sigmoid", {y})}), x}));
+      },
+      {"MatMul+Add+Sigmoid+Mul+Add"});
+}
+
+TEST(Layout, PatchesBecomeTokensWithoutACopy) {
+  expect_becomes(
+      [](TestGraph& g) {
+        Value* patches = g.op("Conv", {g.input({2, 3, g.size("time"), 8}), g.weights({5, 3, 1, 2})},
+                              {{"strides", Dims{1, 2}}});
+        g.output(g.op("Transpose", {g.op("Reshape", {patches}, {{"shape", Dims{2, 5, -1}}})},
+                      {{"perm", Dims{0, 2, 1}}}));
+      },
+      {"Copy", "Conv"});
 }
 
 TEST(Profiles, TakingAClassAwayStopsItsRewrite) {

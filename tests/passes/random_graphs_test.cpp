@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "support/test_graph.h"
 
@@ -92,6 +93,93 @@ class RandomGraph {
   std::mt19937 random_;
   Values values_;
 };
+
+// Networks on images: windows, residuals, gates, and what changes the layout between them.
+class RandomNetwork {
+ public:
+  RandomNetwork(TestGraph& g, unsigned seed) : g_(g), random_(seed) {
+    Value* x = g.input({g.size("batch"), 8, g.size("height"), g.size("width")});
+    for (int step = 0; step < 9; ++step) {
+      earlier_.push_back(x);
+      x = next(x);
+    }
+    g.output(x);
+    if (below(3) == 0) g.output(earlier_[below(std::ssize(earlier_))]);
+  }
+
+ private:
+  int64_t below(int64_t limit) { return static_cast<int64_t>(random_() % limit); }
+
+  Attributes window(int64_t taps) {
+    const int64_t stride = below(4) == 0 ? 2 : 1;
+    return {{"kernel_shape", Dims{taps, taps}},
+            {"strides", Dims{stride, stride}},
+            {"pads", Dims(4, taps / 2)}};
+  }
+
+  Value* convolved(Value* x, int64_t groups, int64_t columns) {
+    const int64_t taps = 1 + 2 * below(3);
+    Attributes attributes = window(taps);
+    attributes.set("group", groups);
+    const Shape shape = {columns, x->shape[1].evaluate({}) / groups, taps, taps};
+    const float deviation = 1 / std::sqrt(static_cast<float>(shape.elements(1, 4)));
+    return g_.op("Conv", {x, g_.weights(shape, deviation), g_.weights({columns})}, attributes);
+  }
+
+  // The earliest value with the same shape.
+  Value* twin(Value* x) { return *std::ranges::find(earlier_, x->shape, &Value::shape); }
+
+  Value* next(Value* x) {
+    const int64_t channels = x->shape[1].evaluate({});
+    switch (below(13)) {
+      case 0:
+      case 1:
+      case 2:
+        return convolved(x, 1 + below(2), 8 + 4 * below(3));
+      case 3:
+        return convolved(x, channels, channels);
+      case 4:
+        return g_.op(below(2) == 0 ? "MaxPool" : "AveragePool", {x}, window(3));
+      case 5:
+        return g_.op(std::array{"Relu", "HardSwish", "Gelu"}[below(3)], {x});
+      case 6:
+        return g_.op("Clip", {x, g_.number(-0.5F), g_.number(1)});
+      case 7:
+        return g_.op("Add", {x, twin(x)});
+      case 8:
+        return g_.op("Mul",
+                     {x, g_.op("Sigmoid", {below(2) == 0 ? x : g_.op("GlobalAveragePool", {x})})});
+      case 9:
+        return g_.op("Sigmoid", {g_.op("Concat", {g_.op("Neg", {x}), g_.op("Abs", {twin(x)})},
+                                       {{"axis", 1 + below(3)}})});
+      case 10:
+        return g_.op(
+            "Add", {g_.op("Mul", {x, g_.weights({channels, 1, 1})}), g_.weights({channels, 1, 1})});
+      case 11:
+        return g_.op("ConvTranspose", {x, g_.weights({channels, 8, 2, 3})},
+                     {{"strides", Dims{2, 1}}});
+      default: {
+        const Dims& shape = x->shape;
+        Value* flat =
+            g_.op("Reshape", {x}, {{"shape", Dims{shape[0], shape[1], shape[2] * shape[3]}}});
+        return g_.op("Reshape", {g_.op("Tanh", {flat})}, {{"shape", shape}});
+      }
+    }
+  }
+
+  TestGraph& g_;
+  std::mt19937 random_;
+  Values earlier_;
+};
+
+TEST(RandomGraphs, NetworksOnImagesAgreeToo) {
+  for (unsigned seed = 0; seed < 150 && !HasFailure(); ++seed) {
+    expect_cpu_matches_reference(
+        [seed](TestGraph& g) { RandomNetwork(g, seed); },
+        {{{"batch", 1}, {"height", 1}, {"width", 2}}, {{"batch", 2}, {"height", 11}, {"width", 9}}},
+        1e-4);
+  }
+}
 
 TEST(RandomGraphs, TheCpuAgreesWithTheReference) {
   for (unsigned seed = 0; seed < 200 && !HasFailure(); ++seed) {

@@ -106,6 +106,14 @@ double worst_error(const TensorView& actual, const TensorView& expected) {
   return worst / std::sqrt((squares + 1) / static_cast<double>(wanted.size() + 1));
 }
 
+OpSet without(std::string_view name, Preservation preservation) {
+  OpSet ops = standard_ops();
+  for (OpDef& op : ops.all()) {
+    if (op.name == name) op.profile.preservation_classes.remove(preservation);
+  }
+  return ops;
+}
+
 void expect_cpu_matches_reference(const Recipe& recipe, const std::vector<Sizes>& runs,
                                   double tolerance) {
   static ThreadPool one_thread(1);

@@ -56,6 +56,9 @@ double worst_error(const TensorView& actual, const TensorView& expected);
 void expect_cpu_matches_reference(const Recipe& recipe, const std::vector<Sizes>& runs,
                                   double tolerance = 2e-5);
 
+// The standard operators, with a class taken from the profile of one.
+OpSet without(std::string_view name, Preservation preservation);
+
 // What the optimised graph's nodes compute, leaving out reshapes.
 std::vector<std::string> optimized_ops(const Recipe& recipe, const OpSet& ops = standard_ops());
 

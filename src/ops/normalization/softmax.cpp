@@ -30,13 +30,15 @@ void normalize(double* values, int64_t length, int64_t stride) {
   const int64_t end = length * stride;
   double peak = values[0];
   for (int64_t i = 0; i < end; i += stride) peak = larger(peak, values[i]);
-  double sum = 0;
+  // The sum less one of its 1s, since the logarithm of a sum just above 1 would lose its digits.
+  double peaks = -1;
+  double rest = 0;
   for (int64_t i = 0; i < end; i += stride) {
     const double power = std::exp(values[i] - peak);
-    sum += power;
+    (values[i] - peak == 0 ? peaks : rest) += power;
     values[i] = kLogarithm ? values[i] - peak : power;
   }
-  const double correction = kLogarithm ? std::log(sum) : 1 / sum;
+  const double correction = kLogarithm ? std::log1p(peaks + rest) : 1 / (1 + peaks + rest);
   for (int64_t i = 0; i < end; i += stride) {
     values[i] = kLogarithm ? values[i] - correction : values[i] * correction;
   }
