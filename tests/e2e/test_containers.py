@@ -235,6 +235,7 @@ def test_other_commands_take_containers():
         t = SequenceMap(s, x) <body = b (float[] p, float[] q) => (float[] r) { r = Add(p, q) }>
     }""")
     assert "cpu agrees with reference" in command("verify", model, {}).stdout
+    assert "Loop" in command("explain", model, {}).stdout
     assert "sequence of 1 float32 tensor" in command("bench", model, {}).stdout
     shown = json.loads(command("run", model, {"s": RAGGED, "o": floats(3)}, "--json").stdout)
     (output,) = shown["outputs"]

@@ -321,6 +321,17 @@ def test_scan_of_opset_8(lengths):
     check(model, inputs | ({"lengths": np.int64(lengths)} if lengths else {}))
 
 
+def test_loops_that_would_take_for_ever_to_compile():
+    """Each body is built twice, since its carried value grows."""
+    body = "b (int64 i, bool c, float[?] v) => (bool c, float[?] x) {}"
+    for n in range(26):
+        body = f"""b (int64 i{n}, bool c{n}, float[?] v{n}) => (bool c{n}, float[?] w{n}) {{
+            t{n} = Loop(m, "", x) <body = {body}>  w{n} = Concat<axis = 0>(v{n}, t{n})
+        }}"""
+    model = loop_model("int64 m, float[1] x", "float[?] y", 'y = Loop(m, "", x)', body)
+    assert "expands to more than 2097152 nodes" in refusal(model)
+
+
 def nested_branches(depth):
     graph = helper.make_graph([helper.make_node("Neg", ["x"], ["y0"])], "g", [], [float_port("y0")])
     for level in range(1, depth + 1):

@@ -12,6 +12,10 @@
 namespace linnet::onnx {
 namespace {
 
+// What a subgraph counts for by itself. A loop's body may be built several times, so the attempts
+// at deeply nested ones grow exponentially, and should reach the limit soon.
+constexpr int64_t kNodesPerSubgraph = 32;
+
 bool contains(const Values& values, const Value* value) {
   return std::ranges::find(values, value) != values.end();
 }
@@ -77,6 +81,7 @@ class Translator::Closure : public Subgraph {
       fail(ErrorCode::kModel, "its graph has {} inputs, but should have {}", input_count(),
            inputs.size());
     }
+    user_.translation_.nodes += kNodesPerSubgraph;
     Translator nested(user_.translation_, builder, source_, wiring_, origin_,
                       (origin_ != nullptr ? *origin_ : user_).frame_);
     Values outputs = translate_nested(nested, inputs);
