@@ -9,6 +9,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import onnx
+from onnx import helper
 
 from bench import node_cases, node_peer
 from bench.node_cases import Case, Outcome, Value, Verdict
@@ -18,12 +20,24 @@ def _onnx_runtime(case: Case) -> list[Value]:
     return node_peer.outputs(case, case.model())
 
 
-def _onnx_evaluator(case: Case) -> list[Value]:
+def _onnx_evaluator(case: Case, model: onnx.ModelProto | None = None) -> list[Value]:
     from onnx.reference import ReferenceEvaluator
 
-    outputs = ReferenceEvaluator(case.model()).run(None, case.inputs())
+    outputs = ReferenceEvaluator(model or case.model()).run(None, case.inputs())
     assert isinstance(outputs, list)
     return outputs
+
+
+def _with_softmax_rounded_once(case: Case) -> list[Value]:
+    model = case.model()
+    nodes = model.graph.node
+    [(index, softmax)] = [pair for pair in enumerate(nodes) if pair[1].op_type == "Softmax"]
+    widen = helper.make_node("Cast", softmax.input, ["wide_in"], to=onnx.TensorProto.DOUBLE)
+    narrow = helper.make_node("Cast", ["wide_out"], softmax.output, to=onnx.TensorProto.FLOAT16)
+    softmax.input[0], softmax.output[0] = "wide_in", "wide_out"
+    nodes.insert(index + 1, narrow)
+    nodes.insert(index, widen)
+    return _onnx_evaluator(case, model)
 
 
 def _inverse_transform_in_double(case: Case) -> list[Value]:
@@ -49,6 +63,11 @@ DISPUTES = [
         "test_dft_inverse(_opset19)?",
         "the expected zeros hold rounding noise above the tolerance; NumPy's in float64 do not",
         _inverse_transform_in_double,
+    ),
+    Dispute(
+        "test_attention_4d_causal_fp16_expanded",
+        "the expected values round each step inside Softmax to float16, and not just its result",
+        _with_softmax_rounded_once,
     ),
     Dispute(
         "test_logsoftmax_small_log_probability_.*_expanded(_ver18)?",
