@@ -80,6 +80,8 @@ std::vector<Attributes> usual_attributes() {
           {{"axes", list({1})}},
           {{"to", int64_t{7}}},
           {{"value_float", 1.0F}},
+          {{"alpha", 2.0F}},
+          {{"scale", 2.0F}},
           {{"axis", int64_t{1}}, {"split", list({4, 4})}},
           {{"shape", list({2, 8, 16, 16})}},
           {{"kernel_shape", list({3, 3})}},
