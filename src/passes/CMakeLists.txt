@@ -1,1 +1,4 @@
 linnet_layer(passes linnet_ir)
+
+# GCC vectorises a loop of unknown length only at -O3, and this one reads every weight.
+set_source_files_properties(exact_products.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
+#include <cstdlib>
 #include <numeric>
 
+#include "base/range.h"
 #include "passes/rewriting.h"
 
 namespace linnet::passes {
@@ -17,75 +18,68 @@ constexpr int64_t kMaxWeight = (int64_t{1} << 24) / kSpan;
 constexpr int64_t kSafeDepth = 256;  // whatever the elements
 static_assert(kSafeDepth * kSpan <= kMaxWeight);
 
-// The second factor as [outer, depth, columns, taps]: a sum runs over the depth and the taps.
+// The second factor as [outer, depth, taps, columns]: a sum runs over the depth and the taps.
 struct WeightLayout {
   int64_t outer;
   int64_t depth;
-  int64_t columns;
   int64_t taps;
+  int64_t columns;
 };
 
-// The positive and the negative weights that each sum has met.
-class Totals {
- public:
-  Totals(const float* weights, const WeightLayout& layout)
-      : weights_(weights),
-        layout_(layout),
-        positive_(layout.outer * layout.columns),
-        negative_(positive_.size()) {}
+// The weights that one sum has met.
+struct Total {
+  int32_t sum = 0;
+  int32_t magnitude = 0;
 
-  // False if a sum might no longer be exact.
-  bool add(int64_t position) {
-    const auto [outer, depth, columns, taps] = layout_;
-    int beyond = 0;
-    for (int64_t row = 0; row < outer; ++row) {
-      const float* weights = weights_ + (row * depth + position) * columns * taps;
-      float* positive = positive_.data() + row * columns;
-      float* negative = negative_.data() + row * columns;
-      for (int64_t tap = 0; tap < taps; ++tap) {
-        for (int64_t i = 0; i < columns; ++i) {
-          const float weight = weights[tap * columns + i];  // one of the two counts is 1
-          positive[i] += (std::abs(weight) + weight) / 2;
-          negative[i] += (std::abs(weight) - weight) / 2;
-          beyond |= static_cast<int>(positive[i] > kMaxWeight) |
-                    static_cast<int>(negative[i] > kMaxWeight);
-        }
-      }
+  void add(float weight) {
+    sum += static_cast<int32_t>(weight);
+    magnitude += std::abs(static_cast<int32_t>(weight));
+  }
+
+  // The positive ones and the negative ones are each within the limit.
+  bool is_exact() const { return magnitude + std::abs(sum) <= 2 * kMaxWeight; }
+};
+
+// Adds a range of the depth to each total. False if a sum might no longer be exact.
+bool add_weights(std::vector<Total>& totals, const float* weights, const WeightLayout& layout,
+                 Range range) {
+  const auto [outer, depth, taps, columns] = layout;
+  const int64_t count = range.size() * taps;
+  for (int64_t row = 0; row < outer; ++row) {
+    const float* first = weights + (row * depth + range.begin) * taps * columns;
+    Total* targets = totals.data() + row * columns;
+    if (columns == 1) {
+      for (int64_t i = 0; i < count; ++i) targets->add(first[i]);
+      continue;
     }
-    return beyond == 0;
+    for (int64_t i = 0; i < count; ++i) {
+      for (int64_t column = 0; column < columns; ++column) targets[column].add(*first++);
+    }
   }
+  return std::ranges::all_of(totals, &Total::is_exact);
+}
 
-  void clear() {
-    std::ranges::fill(positive_, 0);
-    std::ranges::fill(negative_, 0);
-  }
-
- private:
-  const float* weights_;
-  WeightLayout layout_;
-  std::vector<float> positive_;
-  std::vector<float> negative_;
-};
-
-// Where the parts begin and end along the depth. Empty if even one position is too much.
+// Where the parts begin and end along the depth. Empty if there is no good way to cut it.
 std::vector<int64_t> cuts_for(const Value& weights, const WeightLayout& layout) {
+  constexpr int64_t kMaxParts = 256;
+  constexpr int64_t kMaxTaps = int64_t{1} << 20;  // so that a Total cannot overflow
   const int64_t safe = kSafeDepth / std::max<int64_t>(layout.taps, 1);
   if (layout.depth <= safe) return {0, layout.depth};
+  if (layout.taps > (weights.constant ? kMaxTaps : kSafeDepth)) return {};
+
+  const Tensor elements = weights.constant ? weights.constant->load() : Tensor();
+  std::vector<Total> totals(layout.outer * layout.columns);
+  const int64_t step = std::max<int64_t>(safe, 1);
   std::vector<int64_t> cuts = {0};
-  if (weights.constant) {
-    const Tensor elements = weights.constant->load();
-    Totals totals(elements.as<float>(), layout);
-    for (int64_t position = 0; position < layout.depth; ++position) {
-      if (totals.add(position)) continue;
-      totals.clear();
-      if (!totals.add(position)) return {};
-      cuts.push_back(position);
+  for (int64_t begin = 0; begin < layout.depth; begin += step) {
+    const Range range = {begin, std::min(begin + step, layout.depth)};
+    if (weights.constant) {
+      if (add_weights(totals, elements.as<float>(), layout, range)) continue;
+      std::ranges::fill(totals, Total());
+      if (!add_weights(totals, elements.as<float>(), layout, range)) return {};
     }
-  } else {
-    constexpr int64_t kMaxParts = 256;
-    if (safe == 0 || layout.depth / safe > kMaxParts) return {};
-    for (int64_t position = safe; position < layout.depth; position += safe)
-      cuts.push_back(position);
+    if (begin > 0) cuts.push_back(begin);
+    if (std::ssize(cuts) > kMaxParts) return {};
   }
   cuts.push_back(layout.depth);
   return cuts;
@@ -127,7 +121,7 @@ ExactParts convolution_parts(Builder& builder, const Node& node) {
   const std::optional<Shape> shape = node.inputs[1]->static_shape();
   if (!shape) return {};
   const std::vector<int64_t> cuts =
-      cuts_for(*node.inputs[1], {(*shape)[0], (*shape)[1], 1, shape->elements(2, shape->rank())});
+      cuts_for(*node.inputs[1], {(*shape)[0], (*shape)[1], shape->elements(2, shape->rank()), 1});
   if (cuts.size() > 2 && node.attributes.integer("group") != 1) return {};
   return cut_product(builder, "Conv", node.inputs, {1, 1}, cuts, node.attributes);
 }

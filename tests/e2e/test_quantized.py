@@ -107,14 +107,22 @@ def test_long_products_are_exact(left, right):
     c.compare(outputs, lengths=(0, 5, 256, 1001), reference=specification)
 
 
+def test_a_dense_layer_is_exact():
+    """Its size and its varied weights would suit a fast algorithm, which rounds."""
+    c = TypedCase()
+    a, b = c.codes(np.uint8, 128, 384) | 128, c.codes(np.uint8, 384, 256)
+    c.compare([c("MatMulInteger", c.given(a), b)], reference=specification)
+
+
 @pytest.mark.parametrize(("left", "right"), SIGN_MIXES)
 def test_zero_points_by_row_and_column(left, right):
     c = TypedCase()
-    a, b = c.codes(left, 4, 300), c.codes(right, 300, 4)
-    a_zeros, b_zeros = c.codes(left, 4), c.codes(right, 4)
+    a, b = c.codes(left, 128, 300), c.codes(right, 300, 128)
+    a_zeros, b_zeros = c.codes(left, 128), c.codes(right, 128)
     expected = (a.astype(np.int32) - a_zeros[:, None]) @ (b.astype(np.int32) - b_zeros)
-    y = c("MatMulInteger", c.given(a), b, a_zeros, b_zeros)
-    c.compare([y], reference=lambda *_: [expected])
+    zeros = [(a_zeros, b_zeros), (a_zeros[:, None], b_zeros[None])]
+    outputs = [c("MatMulInteger", c.given(a), b, *pair) for pair in zeros]
+    c.compare(outputs, reference=lambda *_: [expected] * 2)
 
 
 def exact_convolution(x, w, pad, group):

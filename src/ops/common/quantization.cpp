@@ -36,6 +36,14 @@ Quantization dynamic_quantization(Builder& builder, Value* reals) {
   return {chosen[0], chosen[1]};
 }
 
+Value* filled_like(Builder& builder, const Value& parameter, DType dtype, double number) {
+  Value* scalar = builder.scalar(dtype, number);
+  const Attributes attributes = {{"shape", parameter.shape}};
+  return parameter.constant
+             ? add_decoder(builder, "Expand", {scalar}, attributes, dtype, parameter.shape)
+             : builder.add("Expand", {scalar}, attributes);
+}
+
 Value* add_decoder(Builder& builder, std::string_view op, const Values& inputs,
                    const Attributes& attributes, DType dtype, const Dims& shape) {
   const std::optional<Shape> sizes = Value{.shape = shape}.static_shape();

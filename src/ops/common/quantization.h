@@ -29,6 +29,9 @@ Value* dequantize(Builder& builder, Value* codes, const Quantization& quantizati
 // The uint8 quantization that covers a float32 tensor's range in each run.
 Quantization dynamic_quantization(Builder& builder, Value* reals);
 
+// One number in the shape of another parameter, and constant if that is, however large.
+Value* filled_like(Builder& builder, const Value& parameter, DType dtype, double number);
+
 // As Builder::add, but it folds constants even if the result is larger, so that weights are decoded
 // once and not in each run. The caller has checked the inputs, and states the result's type and
 // shape.

@@ -44,14 +44,7 @@ Value* first_columns(Builder& builder, Value* matrix, const Dim& count) {
 
 // Stands in for the zero points that are left out: the middle of the codes' range.
 Value* middle_codes(Builder& builder, int64_t bits, const Value& scales) {
-  const std::optional<Shape> shape = scales.static_shape();
-  const int middle = 1 << (bits - 1);
-  if (!scales.constant || !shape) {
-    return builder.add("Expand", {builder.scalar(DType::kU8, middle)}, {{"shape", scales.shape}});
-  }
-  const Tensor codes(DType::kU8, *shape);
-  std::ranges::fill(codes.span<uint8_t>(), middle);
-  return builder.constant(codes);
+  return filled_like(builder, scales, DType::kU8, 1 << (bits - 1));
 }
 
 // [N, K], with K padded to whole blocks unless the node has a list of each column's block.

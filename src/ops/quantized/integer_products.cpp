@@ -57,6 +57,11 @@ Value* centred(Builder& builder, Value* codes, Value* zero_point, Factor kind) {
          name_of(codes->dtype));
   }
   if (product(zero_point->shape) == 1) return dequantize(builder, codes, {one, zero_point});
+  if (zero_point->rank() == 1 && codes->rank() > 1 && kind != Factor::kImage) {
+    const int64_t axis = kind == Factor::kFilter ? 0 : (kind == Factor::kLeft ? -2 : -1);
+    return dequantize(builder, codes,
+                      {filled_like(builder, *zero_point, DType::kF32, 1), zero_point, axis});
+  }
   return builder.add(
       "Sub", {dequantize(builder, codes, {one}), parameter_of(builder, zero_point, *codes, kind)});
 }
