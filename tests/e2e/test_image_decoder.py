@@ -28,8 +28,16 @@ def test_colour_and_grey():
 
 @pytest.mark.parametrize(
     "content",
-    [b"", b"P6", b"not an image, just words", COLOUR[:40], b"\xff\xd8\xff\xe0" + bytes(50)]
-    + [b"\x89PNG\r\n\x1a\n" + bytes(50), b"BM" + bytes(60), b"II*\0" + bytes(60)],
+    [
+        b"",
+        b"P6",
+        b"not an image, just words",
+        COLOUR[:40],
+        b"\xff\xd8\xff\xe0" + bytes(50),
+        b"\x89PNG\r\n\x1a\n" + bytes(50),
+        b"BM" + bytes(60),
+        b"II*\x00" + bytes(60),
+    ],
     ids=lambda content: content[:4].hex(),
 )
 def test_what_is_not_an_image_has_no_pixels(content):

@@ -47,8 +47,12 @@ def test_regular_expressions_do_not_backtrack():
         "(?<=a)b>",
         "[b-a]",
         "\\",
-    ]
-    + [r"\p{Greek}", r"\C", r"\x4", "((a{999}){999}){999}", "(" * 300 + ")" * 300],
+        r"\p{Greek}",
+        r"\C",
+        r"\x4",
+        "((a{999}){999}){999}",
+        "(" * 300 + ")" * 300,
+    ],
     ids=lambda pattern: pattern[:20],
 )
 def test_patterns_that_are_refused(pattern):

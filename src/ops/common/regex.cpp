@@ -20,6 +20,10 @@ class RegexParser {
       : rest_(pattern), sets_(sets) {}
 
   Steps parse() {
+    if (rest_.size() > kMaxSteps) {
+      fail(ErrorCode::kNotImplemented, "the pattern has more than {} characters, the limit",
+           kMaxSteps);
+    }
     Steps steps = alternatives(0);
     if (!rest_.empty()) malformed("a ')' has no '('");
     return steps;

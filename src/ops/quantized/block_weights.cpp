@@ -148,7 +148,7 @@ Values expand_bitsandbytes(Builder& builder, const SourceNode& source) {
   const Attributes& attributes = source.attributes;
   const Dims shape = {size_attribute(attributes, "N"), size_attribute(attributes, "K")};
   const Dim count = product(shape);
-  const int64_t block_size = size_attribute(attributes, "block_size");
+  const Dim block_size = min(Dim(size_attribute(attributes, "block_size")), count);
   const Dim blocks = ceil_div(count, block_size);
   Value* bytes = shaped(builder, required_input(source, 1), {ceil_div(count, 2)}, "the weights");
   Value* pairs =
