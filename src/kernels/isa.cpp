@@ -6,10 +6,6 @@
 #include <array>
 #include <cstdlib>
 
-#if HWY_ARCH_X86
-#include <cpuid.h>
-#endif
-
 #include "base/error.h"
 
 namespace linnet::kernels {
@@ -55,25 +51,6 @@ Isa default_isa() {
     std::erase_if(isas, [&](Isa isa) { return static_cast<int>(isa) > named - kNames.begin(); });
   }
   return isas.back();
-}
-
-bool wants_paired_products() {
-  if (const char* choice = std::getenv("LINNET_PAIRING"); choice != nullptr && *choice != '\0') {
-    const std::string_view text = choice;
-    if (text != "0" && text != "1")
-      fail(ErrorCode::kInvalidArgument, "LINNET_PAIRING is '{}', but must be 0 or 1", text);
-    return text == "1";
-  }
-#if HWY_ARCH_X86
-  constexpr unsigned kZen3 = 0x19;
-  unsigned version = 0;
-  unsigned unused = 0;
-  __get_cpuid(1, &version, &unused, &unused, &unused);
-  const unsigned family = (version >> 8 & 0xF) + (version >> 20 & 0xFF);
-  return __builtin_cpu_is("amd") && family >= kZen3;
-#else
-  return false;
-#endif
 }
 
 }  // namespace linnet::kernels

@@ -16,8 +16,4 @@ std::vector<Isa> supported_isas();
 // The fastest one that the variable LINNET_ISA allows. Throws if that names none.
 Isa default_isa();
 
-// Whether additions have ports of their own, as from AMD's Zen 3 on. LINNET_PAIRING=0 or 1 decides
-// in its place.
-bool wants_paired_products();
-
 }  // namespace linnet::kernels

@@ -13,7 +13,7 @@ void add_all(KernelTable& table) {
   add_products(table);
   add_recurrent(table);
   add_row_products(table);
-  add_balancing(table);
+
   add_winograd(table);
   add_windows(table);
   add_attention(table);
@@ -39,7 +39,6 @@ KernelTable kernels_for(Isa isa) {
       HWY_CHOOSE_AVX2(add_all), HWY_CHOOSE_AVX3(add_all)};
   KernelTable table = {isa};
   kBuilders[static_cast<size_t>(isa)](table);
-  table.pairs_products = table.multiply_paired != nullptr && wants_paired_products();
   return table;
 }
 

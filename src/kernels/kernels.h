@@ -12,7 +12,7 @@
 #include "kernels/axes.h"
 #include "kernels/images.h"
 #include "kernels/isa.h"
-#include "kernels/pairing.h"
+
 #include "kernels/pointwise_program.h"
 #include "kernels/recurrent.h"
 
@@ -94,8 +94,7 @@ struct RowProduct {
   int64_t run_length = 0;
   const float* right = nullptr;  // panels of [run][run_length][panel_width]
   int64_t panel_stride = 0;
-  int64_t band = 0;  // how many tiles of rows go through all the panels together
-  const float* column_factors = nullptr;  // for the sums, if the weights are balanced
+  int64_t band = 0;      // how many tiles of rows go through all the panels together
   bool resumes = false;  // the Sink's data holds sums to go on from, with their bias
   // Whether to bring each panel into cache while the one before is in use, and then `upcoming`.
   bool fetches_weights = false;
@@ -129,22 +128,6 @@ struct KernelTable {
   void (*finish)(const float* sums, Range rows, const Sink& sink) = nullptr;
 
   void (*multiply_rows)(const RowProduct& product, const Sink& sink) = nullptr;
-
-  // Paired products (pairing.h), which only some instruction sets have.
-  bool pairs_products = false;  // whether they are faster on this processor
-  // Scales the panels in place and fills in `balance`; or gives false, if they do not suit.
-  bool (*balance_weights)(float* weights, int64_t panel_stride, int64_t columns,
-                          const Balance& balance) = nullptr;
-  // `depth` is some whole slices of the product's runs, taken end to end.
-  void (*stage_paired)(const RowProduct& product, int64_t rows, const Balance& balance, Range depth,
-                       float* staged) = nullptr;
-  // For a plain product with balanced weights: dense rows of the whole depth.
-  void (*stage_balanced)(const RowProduct& product, int64_t rows, const Balance& balance,
-                         float* staged) = nullptr;
-  // Whole slices, one after another in `staged`: `product` has their depth as one run, and
-  // `balance` begins at the first of them and at the Sink's columns.
-  void (*multiply_paired)(const RowProduct& product, float* staged, const Balance& balance,
-                          const Sink& sink) = nullptr;
 
   // Reads each tile's rows, moved by `shift`, and stages them as [point][block][tile][kBlock].
   void (*toom_input)(const Source& source, const Tiles& tiles, int64_t shift, float* staged,

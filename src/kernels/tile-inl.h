@@ -16,21 +16,6 @@ namespace linnet::kernels::HWY_NAMESPACE {
 // Each row takes a general register too.
 constexpr int kPointerRows = std::min(kTileRows, 8);
 
-// In each block of a paired product's depth, the first vector's worth pairs with the second.
-
-constexpr int64_t kPairBlock = 4 * kLanes;
-constexpr int kPairedRows = kHas32Registers ? 8 : 4;
-
-// Fixes where a value is computed. In unrolled loops g++ otherwise interleaves the steps of depth,
-// runs out of registers, and spills sums.
-HWY_INLINE void pin([[maybe_unused]] Vec& value) {
-#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
-  auto raw = value.raw;  // an operand that is a member would keep its whole array in memory
-  asm volatile("" : "+v"(raw));
-  value = Vec{raw};
-#endif
-}
-
 template <int kRows, int kVectors>
 struct Tile {
   Vec sums[kVectors][kRows];
@@ -60,32 +45,8 @@ struct Tile {
     for (int row = 0; row < kRows; ++row) {
       const Vec factor = splat(left(row));
       LINNET_UNROLL
-      for (int i = 0; i < kVectors; ++i) {
-        sums[i][row] = hn::MulAdd(factor, weights[i], sums[i][row]);
-        pin(sums[i][row]);
-      }
-    }
-  }
-
-  // Two steps of depth that are kLanes apart, by one multiply-add (pairing.h).
-  HWY_INLINE void add_paired_products(const float* left, const float* right) {
-    Vec weights[2][kVectors];
-    LINNET_UNROLL
-    for (int i = 0; i < 2 * kVectors; ++i) {
-      Vec& weight = weights[i / kVectors][i % kVectors];
-      weight = load(right + i / kVectors * kLanes * kPanelWidth + i % kVectors * kLanes);
-      pin(weight);
-    }
-    LINNET_UNROLL
-    for (int row = 0; row < kRows; ++row, left += kPairBlock) {
-      const Vec first = splat(left[0]);
-      const Vec second = splat(left[kLanes]);
-      LINNET_UNROLL
-      for (int i = 0; i < kVectors; ++i) {
-        sums[i][row] =
-            hn::MulAdd(hn::Add(first, weights[1][i]), hn::Add(second, weights[0][i]), sums[i][row]);
-        pin(sums[i][row]);
-      }
+      for (int i = 0; i < kVectors; ++i)
+        sums[i][row] = accumulate(sums[i][row], factor, weights[i]);
     }
   }
 

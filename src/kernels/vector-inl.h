@@ -41,7 +41,7 @@ constexpr int kTileRows = kHas32Registers ? 12 : (HWY_TARGET == HWY_AVX2 ? 6 : 5
 void add_products(KernelTable& table);
 void add_recurrent(KernelTable& table);
 void add_row_products(KernelTable& table);
-void add_balancing(KernelTable& table);
+
 void add_winograd(KernelTable& table);
 void add_windows(KernelTable& table);
 void add_attention(KernelTable& table);
@@ -71,6 +71,18 @@ HWY_INLINE Vec splat(float value) { return hn::Set(kFloats, value); }
 HWY_INLINE Vec zero() { return hn::Zero(kFloats); }
 HWY_INLINE Vec load(const float* data) { return hn::LoadU(kFloats, data); }
 HWY_INLINE void store(Vec value, float* data) { hn::StoreU(value, kFloats, data); }
+
+// sum + a * b, in place and in order. Left to itself, g++ interleaves the steps of an unrolled
+// loop, moves sums from register to register, and spills some.
+HWY_INLINE Vec accumulate(Vec sum, Vec a, Vec b) {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  auto raw = sum.raw;
+  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
+  return Vec{raw};
+#else
+  return hn::MulAdd(a, b, sum);
+#endif
+}
 
 // Like load(), it assumes no alignment at all.
 HWY_INLINE float load_one(const float* data) {

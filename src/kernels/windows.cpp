@@ -48,7 +48,7 @@ struct DepthwiseTile {
       for (int tap = 0; tap < kTaps; ++tap) {
         const int start = i - tap;
         if (start < 0 || start % kStride != 0 || start / kStride >= kPixels) continue;
-        sums[start / kStride] = hn::MulAdd(x, factors[tap], sums[start / kStride]);
+        sums[start / kStride] = accumulate(sums[start / kStride], x, factors[tap]);
       }
     }
   }

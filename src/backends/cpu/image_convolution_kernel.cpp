@@ -91,7 +91,6 @@ class ImageConvolutionKernel : public WeightedKernel {
     event.flops = images * filter_.multiply_adds(0, frame.shape[1], frame.rows());
     event.executed_flops =
         images * filter_.multiply_adds(plan.points, frame.shape[1], frame.rows());
-    report_pairing(packed().balance, frame.shape[1] * frame.rows(), event);
   }
 
  private:
@@ -121,18 +120,6 @@ class ImageConvolutionKernel : public WeightedKernel {
                    packed + group * filter_.packed_size());
     }
     return {packed, pad_bias(bias, groups_.count, groups_.columns, padded_columns(), arena)};
-  }
-
-  void prepare(const Node& region, Packed& weights, Arena& arena) const override {
-    if (groups_.count > 1 ||
-        ImageFilter::suits_winograd(window(), groups_.channels, groups_.columns))
-      return;
-    // Gathering each pixel's window takes more columns to repay.
-    constexpr int64_t kMinGatheredColumns = 128;
-    if (window().taps() > 1 && groups_.columns < kMinGatheredColumns) return;
-    weights.balance =
-        balance_for_pairing(table(), region, weights.weights, filter_.panel_size(),
-                            window().taps() * groups_.channels, groups_.columns, arena);
   }
 
   Job job_for(const Frame& frame, const Packed& packed, int64_t batch, int64_t group,
@@ -195,8 +182,7 @@ class ImageConvolutionKernel : public WeightedKernel {
 
   int64_t direct_scratch_size() const {
     constexpr int64_t kOffsetFloats = sizeof(int64_t) / sizeof(float);
-    return paired_scratch_size(packed().balance) + patch_room() +
-           round_up(max_runs() * kOffsetFloats, kernels::kBlock);
+    return patch_room() + round_up(max_runs() * kOffsetFloats, kernels::kBlock);
   }
 
   Patch patch_for(const kernels::Image& image, const Block& block, float* copy) const {
@@ -265,11 +251,8 @@ class ImageConvolutionKernel : public WeightedKernel {
     RowFilter filter = {.table = table(),
                         .weights = job.weights,
                         .panel_size = filter_.panel_size(),
-                        .columns = job.columns.size(),
-                        .balance = packed().balance,
-                        .first_column = job.columns.begin,
-                        .scratch = scratch};
-    scratch += paired_scratch_size(packed().balance);
+                        .columns = job.columns.size()};
+
     const int64_t width = job.frame.rows();
     int64_t pixels = std::min(width, RowFilter::kMaxRows);
     while (patch_size(1, pixels) > patch_room()) pixels = ceil_div(pixels, 2);

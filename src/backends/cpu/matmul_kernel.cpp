@@ -32,7 +32,7 @@ class MatMulKernel : public RegionKernel {
       : RegionKernel(node, table, true),
         views_{node.region->core_inputs[0], node.region->core_inputs[1]} {}
 
-  void pack_once(const Node& region, const Constant& right, Arena& arena) {
+  void pack_once(const Constant& right, Arena& arena) {
     const Shape& shape = right.shape();
     const Filter filter({shape[shape.rank() - 2], shape.back()}, table(), 0);
     float* packed = arena.take<float>(filter.packed_size()).data();
@@ -40,8 +40,6 @@ class MatMulKernel : public RegionKernel {
          {reinterpret_cast<const float*>(right.bytes()), shape.back(), 1}, packed);
     right.release_pages();
     packed_ = packed;
-    balance_ = balance_for_pairing(table(), region, packed, filter.panel_size(),
-                                   filter.shape().channels, filter.shape().columns, arena);
   }
 
   void run(const KernelCall& call) const override {
@@ -69,13 +67,13 @@ class MatMulKernel : public RegionKernel {
     const auto workspaces = call.scratch.make<Workspace>(tasks > 1 ? call.pool.size() : 1);
     for (Workspace& workspace : workspaces) {
       const bool dense = run.left.column_stride() == 1;
-      workspace = {call.scratch
-                       .take<float>(filter.is_narrow() || run.left.columns == 0
-                                        ? run.plan.scratch_floats
-                                        : paired_scratch_size(balance_))
-                       .data(),
-                   call.scratch.take<float>(dense ? 0 : part_rows * run.left.columns).data(),
-                   call.scratch.take<float>(packed_ != nullptr ? 0 : filter.packed_size()).data()};
+      workspace = {
+          call.scratch
+              .take<float>(filter.is_narrow() || run.left.columns == 0 ? run.plan.scratch_floats
+                                                                       : 0)
+              .data(),
+          call.scratch.take<float>(dense ? 0 : part_rows * run.left.columns).data(),
+          call.scratch.take<float>(packed_ != nullptr ? 0 : filter.packed_size()).data()};
     }
     call.pool.for_each(tasks, [&](int64_t task, int thread) {
       const int64_t part = task % split.parts();
@@ -90,7 +88,6 @@ class MatMulKernel : public RegionKernel {
       event.kernel = filter.is_narrow() ? "dot" : "gemm";
       event.flops = event.executed_flops =
           2 * filter.multiply_adds(run.plan, frame.matrices() * frame.rows());
-      report_pairing(balance_, part_rows, event);
     }
   }
 
@@ -136,7 +133,7 @@ class MatMulKernel : public RegionKernel {
       }
     }
     if (!filter.is_narrow() && left.columns > 0)
-      return multiply_in_place(run, filter, source, corner, panels, weights, workspace.scratch);
+      return multiply_in_place(run, filter, source, corner, panels, weights);
     const Contraction contraction = {.table = table(),
                                      .store = store(),
                                      .frame = run.frame,
@@ -152,20 +149,17 @@ class MatMulKernel : public RegionKernel {
   }
 
   void multiply_in_place(const Run& run, const Filter& filter, const kernels::Source& source,
-                         Shape corner, Range panels, const float* weights, float* scratch) const {
+                         Shape corner, Range panels, const float* weights) const {
     const Range columns = columns_of(table(), panels, run.frame.columns());
     const RowFilter row_filter = {.table = table(),
                                   .weights = weights + panels.begin * filter.panel_size(),
                                   .panel_size = filter.panel_size(),
                                   .columns = columns.size(),
-                                  .run_length = source.channels,
-                                  .balance = balance_,
-                                  .first_column = columns.begin,
-                                  .scratch = scratch};
+                                  .run_length = source.channels};
     corner[run.frame.column_axis()] = columns.begin;
     const int64_t blocks = ceil_div(source.rows.size(), RowFilter::kMaxRows);
     for (int64_t index = 0; index < blocks; ++index) {
-      const Range block = source.rows.part(index, blocks, RowFilter::kRowUnit);
+      const Range block = source.rows.part(index, blocks, table().pointer_rows);
       corner[run.frame.row_axis()] = block.begin;
       const Rectangle rectangle = {corner, block.size(), columns.size()};
       kernels::Sink sink = store().sink(run.frame, rectangle);
@@ -182,7 +176,6 @@ class MatMulKernel : public RegionKernel {
 
   std::array<std::optional<Region::View>, 2> views_;
   const float* packed_ = nullptr;
-  const kernels::Balance* balance_ = nullptr;
 };
 
 }  // namespace
@@ -197,7 +190,7 @@ CompiledKernel lower_matmul(const Node& region, const kernels::KernelTable& tabl
   const std::optional<Constant>& right = inputs[1]->constant;
   if (right && !region.region->core_inputs[1] && right->shape().elements() > 0 &&
       right->shape().elements(0, right->shape().rank() - 2) == 1) {
-    kernel->pack_once(region, *right, weights);
+    kernel->pack_once(*right, weights);
     inputs[1] = nullptr;
   }
   return {std::move(kernel), std::move(inputs)};

@@ -8,7 +8,6 @@ void WeightedKernel::pack_once(const Node& region, Arena& arena) {
   const Tensor bias_elements = bias != nullptr ? bias->constant->load() : Tensor();
   packed_ = pack(reinterpret_cast<const float*>(weights.bytes()), bias_elements.as<float>(), arena);
   weights.release_pages();
-  prepare(region, packed_, arena);
 }
 
 WeightedKernel::Packed WeightedKernel::packed_for(const KernelCall& call) const {

@@ -10,9 +10,8 @@ namespace linnet::cpu {
 class WeightedKernel : public RowKernel {
  public:
   struct Packed {
-    float* weights = nullptr;
+    const float* weights = nullptr;
     const float* bias = nullptr;
-    const kernels::Balance* balance = nullptr;
   };
 
   WeightedKernel(const Node& node, const kernels::KernelTable& table)
@@ -23,9 +22,6 @@ class WeightedKernel : public RowKernel {
  protected:
   // `weights` may be misaligned, and `bias` null.
   virtual Packed pack(const float* weights, const float* bias, Arena& arena) const = 0;
-
-  // Goes on with weights that are constant, and so worth more preparation.
-  virtual void prepare(const Node& /*region*/, Packed& /*packed*/, Arena& /*arena*/) const {}
 
   const Packed& packed() const { return packed_; }
   Packed packed_for(const KernelCall& call) const;

@@ -31,6 +31,15 @@ TEST(MatMul, ReadsTransposedAndSlicedFactorsInPlace) {
   EXPECT_THAT(optimized_ops(recipe), ::testing::ElementsAre("MatMul"));
 }
 
+TEST(MatMul, ALongDepthIsSummedInParts) {
+  expect_cpu_matches_reference(
+      [](TestGraph& g) {
+        Value* product = g.op("MatMul", {g.input({g.size("m"), 701}), g.weights({701, 37})});
+        g.output(g.op("Relu", {g.op("Add", {product, g.input({g.size("m"), 37})})}));
+      },
+      {{{"m", 500}}});
+}
+
 TEST(MatMul, PackedWeightsWithBiasAndActivation) {
   for (const int64_t columns : {1, 4, 31, 130}) {
     expect_cpu_matches_reference(
