@@ -178,7 +178,9 @@ class ImageConvolutionKernel : public WeightedKernel {
     return round_up(std::max(kUsualRoom, patch_size(1, table().pointer_rows)), kernels::kBlock);
   }
 
-  int64_t max_runs() const { return window().taps() * ceil_div(groups_.channels, filter_.chunk()); }
+  // All runs have one length, which must divide the last chunk of channels too.
+  int64_t run_channels() const { return std::gcd(filter_.chunk(), groups_.channels); }
+  int64_t max_runs() const { return window().taps() * groups_.channels / run_channels(); }
 
   int64_t direct_scratch_size() const {
     constexpr int64_t kOffsetFloats = sizeof(int64_t) / sizeof(float);
@@ -217,7 +219,7 @@ class ImageConvolutionKernel : public WeightedKernel {
   void list_runs(const Patch& patch, int64_t* offsets, RowFilter& filter) const {
     const kernels::WindowAxis& x = window().x;
     const int64_t chunk = filter_.chunk();
-    const int64_t piece = std::gcd(chunk, groups_.channels);
+    const int64_t piece = run_channels();
     const int64_t joined = x.dilation == 1 && patch.pixel_stride == chunk ? x.taps : 1;
     int64_t* next = offsets;
     for (int64_t first = 0; first < groups_.channels; first += chunk) {
