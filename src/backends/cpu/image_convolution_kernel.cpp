@@ -8,6 +8,7 @@
 #include "backends/cpu/image_window.h"
 #include "backends/cpu/lowering.h"
 #include "backends/cpu/row_filter.h"
+#include "backends/cpu/sharing.h"
 #include "backends/cpu/weighted_kernel.h"
 
 namespace linnet::cpu {
@@ -60,15 +61,27 @@ class ImageConvolutionKernel : public WeightedKernel {
     const int64_t each =
         plan.points == 0 ? direct_scratch_size() : winograd_scratch_size(plan.points);
     float* scratch = call.scratch.take<float>(each * call.pool.size()).data();
-    call.pool.for_each(jobs * parts, [&](int64_t task, int thread) {
-      const Job job =
-          job_for(frame, weights, task / parts / groups_.count, task / parts % groups_.count,
-                  Range{0, filter_.panels()}.part(task % plan.panel_parts, plan.panel_parts));
-      const Range rows =
-          Range{0, height}.part(task % parts / plan.panel_parts, plan.row_parts, plan.side());
-      if (plan.points == 0) return run_direct(job, rows, scratch + thread * each);
-      run_winograd(job, plan.points, rows, scratch + thread * each);
-    });
+    // Winograd's algorithm would repeat a transform for each piece, unless it has blocks to spare.
+    const bool by_panels = plan.points == 0 && filter_.panels() >= Share::kUnits * plan.panel_parts;
+    const int64_t part_rows = height / plan.side() / plan.row_parts;
+    const bool by_rows =
+        !by_panels && part_rows >= Share::kUnits &&
+        part_rows * (frame.rows() / plan.side()) >= 2 * ImageFilter::kMaxBlockTiles;
+    const double part_cycles =
+        by_panels || by_rows ? filter_.cycles(plan, height, frame.rows()) : 0;
+    share_out(call.pool, call.scratch, jobs * parts, part_cycles,
+              [&](int64_t task, Share share, int thread) {
+                const Range panels =
+                    Range{0, filter_.panels()}.part(task % plan.panel_parts, plan.panel_parts);
+                const Job job =
+                    job_for(frame, weights, task / parts / groups_.count,
+                            task / parts % groups_.count, by_panels ? share.of(panels) : panels);
+                Range rows = Range{0, height}.part(task % parts / plan.panel_parts, plan.row_parts,
+                                                   plan.side());
+                if (by_rows) rows = share.of(rows, plan.side());
+                if (plan.points == 0) return run_direct(job, rows, scratch + thread * each);
+                run_winograd(job, plan.points, rows, scratch + thread * each);
+              });
     if (call.events != nullptr) report(frame, {.points = plan.points}, call.events->front());
   }
 

@@ -3,6 +3,7 @@
 #include "backends/cpu/contraction.h"
 #include "backends/cpu/lowering.h"
 #include "backends/cpu/row_filter.h"
+#include "backends/cpu/sharing.h"
 #include "base/strided.h"
 
 namespace linnet::cpu {
@@ -75,12 +76,16 @@ class MatMulKernel : public RegionKernel {
           call.scratch.take<float>(dense ? 0 : part_rows * run.left.columns).data(),
           call.scratch.take<float>(packed_ != nullptr ? 0 : filter.packed_size()).data()};
     }
-    call.pool.for_each(tasks, [&](int64_t task, int thread) {
+    const bool cuts = packed_ != nullptr && filter.panels() >= Share::kUnits * split.panel_parts;
+    const double cycles =
+        cuts ? filter.cycles(run.plan, part_rows) / static_cast<double>(split.panel_parts) : 0;
+    share_out(call.pool, call.scratch, tasks, cycles, [&](int64_t task, Share share, int thread) {
       const int64_t part = task % split.parts();
-      run_part(run, filter, corner_of(frame, task / split.parts(), 0),
-               Range{0, frame.rows()}.part(part / split.panel_parts, split.row_parts),
-               Range{0, filter.panels()}.part(part % split.panel_parts, split.panel_parts),
-               workspaces[thread]);
+      run_part(
+          run, filter, corner_of(frame, task / split.parts(), 0),
+          Range{0, frame.rows()}.part(part / split.panel_parts, split.row_parts),
+          share.of(Range{0, filter.panels()}.part(part % split.panel_parts, split.panel_parts)),
+          workspaces[thread]);
     });
 
     if (call.events != nullptr) {
