@@ -1,3 +1,4 @@
+#include "base/error.h"
 #include "command.h"
 #include "engine_flags.h"
 #include "explain_formats.h"
@@ -20,16 +21,30 @@ class ExplainCommand : public Command {
     engine_.declare(options);
   }
 
+  // It runs the model, so a fault may lie in sizes that the user never chose.
+  Explanation explain(const ModelOptions& options) const {
+    Inputs inputs;
+    try {
+      return explain_model(resolve_model(model_), options, engine_.seed,
+                           [&](std::span<const Port> ports) {
+                             inputs = inputs_.read_or_generate(ports, engine_.seed);
+                             return inputs.named();
+                           });
+    } catch (const Error& error) {
+      std::string tried;
+      for (const NamedTensor& input : inputs.named())
+        tried += fmt::format(" {}={}", input.name, input.tensor.shape.to_string());
+      if (tried.empty() || error.code() != ErrorCode::kInvalidArgument) throw;
+      fail(error.code(), "{}; it ran with{}, which --shape or --input can change", error.what(),
+           tried);
+    }
+  }
+
   void run() override {
     inputs_.check();
     const ModelOptions options = engine_.model_options();
     TraceReport report(engine_);
-    Inputs inputs;
-    const Explanation explanation = explain_model(
-        resolve_model(model_), options, engine_.seed, [&](std::span<const Port> ports) {
-          inputs = inputs_.read_or_generate(ports, engine_.seed);
-          return inputs.named();
-        });
+    const Explanation explanation = explain(options);
     if (Trace* trace = report.trace()) {
       for (const Explanation::Step& step : explanation.steps) {
         trace->events.insert(trace->events.end(), step.events.begin(), step.events.end());

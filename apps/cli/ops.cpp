@@ -172,7 +172,7 @@ std::string domain_of(const Entry& entry) {
 }
 
 std::string markdown(std::vector<Entry> entries) {
-  std::ranges::stable_sort(entries, {}, domain_of);
+  std::ranges::sort(entries, {}, [](const Entry& e) { return std::pair(domain_of(e), e.name()); });
   std::string text(kMarkdownHead);
   std::optional<std::string> section;
   for (const Entry& entry : entries) {

@@ -91,7 +91,7 @@ Trace innermost(const Trace& trace) {
 }
 
 void sort_slowest_first(std::vector<Total>& totals) {
-  std::ranges::stable_sort(totals, std::ranges::greater(), &Total::duration_us);
+  std::ranges::sort(totals, {}, [](const Total& t) { return std::pair(-t.duration_us, t.first); });
 }
 
 std::vector<Total> total_by_kernel(const std::vector<Total>& nodes) {

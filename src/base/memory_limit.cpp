@@ -65,8 +65,8 @@ std::optional<int64_t> bytes_free() {
 
 void check_memory_for(size_t bytes) {
   static std::atomic<size_t> since_last_look = 0;
-  if (bytes < kBytesBetweenLooks && (since_last_look += bytes + kOverhead) < kBytesBetweenLooks)
-    return;
+  const size_t unchecked = since_last_look += std::min(bytes, kBytesBetweenLooks) + kOverhead;
+  if (unchecked < kBytesBetweenLooks) return;
   since_last_look = 0;
 
   static const int64_t limit = process_limit();

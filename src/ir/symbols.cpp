@@ -65,8 +65,14 @@ size_t hash_of(const Requirement& requirement) {
 }  // namespace
 
 void Requirement::check(std::span<const int64_t> symbols, std::string_view context) const {
-  const int64_t left = a.evaluate(symbols);
-  const int64_t right = b.evaluate(symbols);
+  int64_t left = 0;
+  int64_t right = 0;
+  try {
+    left = a.evaluate(symbols);
+    right = b.evaluate(symbols);
+  } catch (const Error& overflow) {
+    throw overflow.within(context.empty() ? message : context);
+  }
   if (left == right) return;
   if (kind == Kind::kAtLeast && left > right) return;
   if (kind == Kind::kOneOrEqual && left == 1) return;

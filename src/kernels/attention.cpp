@@ -117,7 +117,9 @@ class PanelRun {
     transpose_in(mask, keys.size(), mask_);
     for (int64_t lane = 0; lane < panel_.count; lane += kLanes) {
       for (int64_t at = lane; at < keys.size() * kPanelWidth; at += kPanelWidth) {
-        store(hn::Add(load(scores_ + at), load(mask_ + at)), scores_ + at);
+        const Vec bias = load(mask_ + at);
+        const Vec score = hn::IfThenZeroElse(hn::Le(bias, splat(kHidingMask)), load(scores_ + at));
+        store(hn::Add(score, bias), scores_ + at);
       }
     }
   }
@@ -180,7 +182,8 @@ class PanelRun {
     for (int64_t lane = 0; lane < panel_.count; lane += kLanes) {
       const Vec total = load(&totals_[lane]);
       Vec scale = hn::Div(splat(1), total);
-      if (panel_.zero_masked_rows) scale = hn::IfThenZeroElse(hn::Eq(total, zero()), scale);
+      if (panel_.zero_masked_rows || panel_.length == 0)
+        scale = hn::IfThenZeroElse(hn::Eq(total, zero()), scale);
       for (float* at = sums_ + lane; at < scores_; at += kPanelWidth) {
         store(hn::Mul(load(at), scale), at);
       }

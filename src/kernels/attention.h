@@ -10,6 +10,10 @@ namespace linnet::kernels {
 // Keys are taken in blocks of this many, counted from key 0.
 inline constexpr int64_t kKeyBlock = 96;
 
+// A mask this low replaces its score, as adding it would for any sound one. What lies behind it,
+// such as the unused part of a cache, may be anything.
+inline constexpr float kHidingMask = -1e30F;
+
 // What a mask does to a block of keys, for a panel of queries.
 enum class MaskEffect : uint8_t { kNone, kSome, kHidesAll };
 

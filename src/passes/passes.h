@@ -26,8 +26,8 @@ void fold_padding(Graph& graph);
 // Makes convolutions channels-last, and sinks the transposes until they cancel.
 void choose_layout(Graph& graph);
 
-// Restates channels-last ConvTranspose over images, and pooling over signals, if they have no
-// kernel.
+// Restates pools of signals and volumes, convolutions of volumes, and transposed convolutions of
+// images, as plain operators on images.
 void restate_windows(Graph& graph, const FusionLimits& limits);
 
 // Moves pointwise work in front of reshapes and concatenations, where it can fuse.

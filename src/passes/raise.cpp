@@ -186,6 +186,22 @@ bool raise_gelu(Graph& graph, Node& node) {
   return false;
 }
 
+// Backends have products and roots, but only a plain loop for powers.
+void spell_out_power(Graph& graph, Node& node) {
+  const double exponent = node.inputs[1]->scalar().value_or(0);
+  const double size = std::abs(exponent);
+  Value* x = node.inputs[0];
+  const bool is_simple = size == 0.5 || size == 1 || size == 3 || size == 4 || exponent == -2;
+  if (!is_simple || x->shape != node.output()->shape) return;
+  Patch patch(graph, "spell out power", node);
+  patch.needs(node, Preservation::kRepresentation);
+  if (exponent < 0) x = patch.add("Reciprocal", {x});
+  Value* result = size == 0.5 ? patch.add("Sqrt", {x}) : x;
+  for (int factors = 1; factors < size; ++factors) result = patch.add("Mul", {result, x});
+  patch.replace(node.output(), result);
+  patch.apply();
+}
+
 }  // namespace
 
 void raise_idioms(Graph& graph) {
@@ -194,6 +210,9 @@ void raise_idioms(Graph& graph) {
       // In other types the steps' own rounding is part of the result.
       if (!node->removed && node->output()->dtype == DType::kF32) rule(graph, *node);
     }
+  }
+  for (Node* node : graph.nodes()) {
+    if (node->is("Pow") && node->output()->dtype == DType::kF32) spell_out_power(graph, *node);
   }
   graph.sweep();
 }

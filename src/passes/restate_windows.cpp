@@ -8,20 +8,40 @@
 namespace linnet::passes {
 namespace {
 
-// A signal is an image one pixel wide.
-void pool_as_image(Graph& graph, Node& node) {
-  Patch patch(graph, "pool as an image", node);
-  patch.needs(node, Preservation::kRepresentation);
+// The node's window along two of its axes, where kNoAxis stands for one that is a pixel wide.
+constexpr int64_t kNoAxis = -1;
+
+Attributes window_along(const Node& node, int64_t y, int64_t x) {
   Attributes attributes = node.attributes;
-  for (const std::string_view name : {"kernel_shape", "strides", "dilations"}) {
-    attributes.set(name, Dims{node.attributes.dims(name)[0], 1});
+  const auto rank = static_cast<int64_t>(node.output()->rank()) - 2;
+  for (const std::string_view name : {"kernel_shape", "strides", "dilations", "pads"}) {
+    if (!node.attributes.has(name)) continue;
+    const Dims& all = node.attributes.dims(name);
+    Dims kept;
+    for (int64_t first = 0; first < std::ssize(all); first += rank) {
+      kept.push_back(all[first + y]);
+      kept.push_back(x != kNoAxis ? all[first + x] : Dim(name == "pads" ? 0 : 1));
+    }
+    attributes.set(name, std::move(kept));
   }
-  const Dims& pads = node.attributes.dims("pads");
-  attributes.set("pads", Dims{pads[0], 0, pads[1], 0});
+  return attributes;
+}
+
+// A volume's slices are pooled as images, and then across. That last step is all that a signal has.
+void pool_as_images(Graph& graph, Node& node) {
+  Patch patch(graph, "pool as images", node);
+  patch.needs(node, Preservation::kOrder);
   const Dims& shape = node.inputs[0]->shape;
-  Value* image = reshaped(patch, node.inputs[0], {shape[0], shape[1], 1, shape[2]});
-  patch.replace(node.output(), reshaped(patch, patch.add(node.op->name, {image}, attributes),
-                                        node.output()->shape));
+  Value* value = node.inputs[0];
+  Dim pixels = 1;
+  if (shape.size() == 5) {
+    value = reshaped(patch, value, {shape[0] * shape[1], shape[2], shape[3], shape[4]});
+    value = patch.add(node.op->name, {value}, window_along(node, 1, 2));
+    pixels = value->shape[1] * value->shape[2];
+  }
+  value = reshaped(patch, value, {shape[0], shape[1], pixels, shape.back()});
+  value = patch.add(node.op->name, {value}, window_along(node, 0, kNoAxis));
+  patch.replace(node.output(), reshaped(patch, value, node.output()->shape));
   patch.apply();
 }
 
@@ -29,6 +49,34 @@ Value* sliced(Patch& patch, Value* value, Dims starts, Dims steps, Dims shape) {
   return patch.add(
       "StridedSlice", {value},
       {{"starts", std::move(starts)}, {"steps", std::move(steps)}, {"shape", std::move(shape)}});
+}
+
+// Each tap across a volume is a convolution of its slices.
+void convolve_by_slices(Graph& graph, Node& node) {
+  Patch patch(graph, "convolve by slices", node);
+  patch.needs(node, Preservation::kOrder);
+  const Dims& pads = node.attributes.dims("pads");
+  Value* volume = patch.add_source(
+      patch.ops().get("Pad"),
+      {{node.inputs[0]}, {{"pads", Dims{0, pads[0], 0, 0, 0, 0, pads[3], 0, 0, 0}}}})[0];
+  Dims slices = volume->shape;
+  slices[1] = node.output()->shape[1];
+  const Dims& filter = node.inputs[1]->shape;
+  Value* sum = nullptr;
+  for (int64_t tap = 0; tap < filter[2].evaluate({}); ++tap) {
+    Value* images = sliced(patch, volume, {0, tap * node.attributes.dims("dilations")[0], 0, 0, 0},
+                           {1, node.attributes.dims("strides")[0], 1, 1, 1}, slices);
+    Value* weights = sliced(patch, node.inputs[1], {0, 0, tap, 0, 0}, Dims(5, 1),
+                            {filter[0], filter[1], 1, filter[3], filter[4]});
+    Values inputs = {
+        reshaped(patch, images, {slices[0] * slices[1], slices[2], slices[3], slices[4]}),
+        reshaped(patch, weights, {filter[0], filter[1], filter[3], filter[4]})};
+    if (tap == 0 && node.has_input(2)) inputs.push_back(node.inputs[2]);
+    Value* term = patch.add("Conv", inputs, window_along(node, 1, 2));
+    sum = tap == 0 ? term : patch.add("Add", {term, sum});
+  }
+  patch.replace(node.output(), reshaped(patch, sum, node.output()->shape));
+  patch.apply();
 }
 
 // Along one axis of a transposed convolution, output q * stride + phase - padding gathers from the
@@ -113,13 +161,19 @@ bool has_plain_phases(const Node& node) {
 }  // namespace
 
 void restate_windows(Graph& graph, const FusionLimits& limits) {
+  constexpr int64_t kMostSlices = 32;
   for (Node* node : graph.nodes()) {
     if (node->removed || node->attributes.integer("channels_last", 0) == 0 ||
         node->output()->dtype != DType::kF32 || limits.hosts(*node)) {
       continue;
     }
     const size_t rank = node->output()->rank();
-    if (rank == 3 && (node->is("MaxPool") || node->is("AveragePool"))) pool_as_image(graph, *node);
+    const bool is_pool = node->is("MaxPool") || node->is("AveragePool");
+    if (is_pool && (rank == 3 || rank == 5)) pool_as_images(graph, *node);
+    if (rank == 5 && node->is("Conv") &&
+        Range{1, kMostSlices + 1}.contains(node->inputs[1]->shape[2].constant().value_or(0))) {
+      convolve_by_slices(graph, *node);
+    }
     if (rank == 4 && node->is("ConvTranspose") && has_plain_phases(*node))
       transposed_as_phases(graph, *node);
   }

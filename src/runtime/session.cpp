@@ -67,10 +67,17 @@ std::span<const TensorView> Session::run(std::span<const TensorView> inputs,
     const auto steps =
         std::span(program_->steps).subspan(stage.first_step, stage.end_step - stage.first_step);
     double start_us = options.trace != nullptr ? now_us() : 0;
-    if (&stage != &program_->stages.front()) {
-      naming_errors(steps.front(), [&] { measure(steps.front(), options); });
+    const auto abbreviate = [&] {
+      for (const auto& [id, size] : stage.abbreviations) symbols_[id] = size.evaluate(symbols_);
+    };
+    if (&stage == &program_->stages.front()) {
+      abbreviate();
+    } else {
+      naming_errors(steps.front(), [&] {
+        measure(steps.front(), options);
+        abbreviate();
+      });
     }
-    for (const auto& [id, size] : stage.abbreviations) symbols_[id] = size.evaluate(symbols_);
     for (const Requirement& requirement : stage.requirements) requirement.check(symbols_);
     for (const Program::Step& step : steps) {
       naming_errors(step, [&] { run_step(step, options, start_us); });

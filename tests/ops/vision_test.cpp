@@ -46,7 +46,8 @@ TEST_F(Vision, AbsurdAttributesFailAtLoad) {
   EXPECT_THAT(refusal("AveragePool", {x}, {{"kernel_shape", Dims{9, 1}}}), HasSubstr("too short"));
   EXPECT_THAT(refusal("LRN", {x}, {{"size", kHuge}}), HasSubstr("'size' must be from 1"));
   EXPECT_THAT(refusal("TopK", {x}, {{"k", Dims{3}}}), HasSubstr("fewer than 'k'"));
-  EXPECT_THAT(refusal("DepthToSpace", {x}, {{"blocksize", int64_t{2}}}), HasSubstr("multiple of 4"));
+  EXPECT_THAT(refusal("DepthToSpace", {x}, {{"blocksize", int64_t{2}}}),
+              HasSubstr("multiple of 4"));
   EXPECT_THAT(refusal("GridSample", {x, input({1, 1, 1, 2})}, {{"padding_mode", "wrap"}}),
               HasSubstr("must be zeros, border or reflection, not 'wrap'"));
   Value* one = constants({1});

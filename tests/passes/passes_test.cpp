@@ -178,6 +178,15 @@ TEST(Raise, GeluByTanh) {
       {"Mul+Gelu"});
 }
 
+TEST(Raise, SmallPowersBecomeProductsAndRoots) {
+  expect_becomes(
+      [](TestGraph& g) {
+        Value* x = g.op("Sigmoid", {rows(g)});
+        g.output(g.op("Add", {power(g, x, 3), power(g, x, -0.5F)}));
+      },
+      {"Sigmoid+Mul+Mul+Reciprocal+Sqrt+Add"});
+}
+
 TEST(Raise, RmsNormByAReciprocal) {
   expect_becomes(
       [](TestGraph& g) {

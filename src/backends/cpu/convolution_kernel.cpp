@@ -145,10 +145,12 @@ class ConvolutionKernel : public ConvolutionBase {
 
  private:
   // Up to six points round no worse than a direct sum, whose chains of additions are longer.
-  static int64_t max_points(const Node& node) {
+  int64_t max_points(const Node& node) const {
     constexpr int64_t kMaxExactPoints = 6;
     if (!allows_fast_algorithms(node)) return 0;
-    return node.exact ? kMaxExactPoints : kernels::kMaxToomPoints;
+    // With a few channels there is little to save, and no sum to average the errors out.
+    const bool is_shallow = geometry().channels < kernels::kBlock / 2;
+    return node.exact || is_shallow ? kMaxExactPoints : kernels::kMaxToomPoints;
   }
 
   int64_t phases() const { return filter_.shape().phases; }

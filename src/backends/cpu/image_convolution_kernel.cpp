@@ -2,11 +2,13 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <cstring>
 #include <numeric>
 
 #include "backends/cpu/image_filter.h"
 #include "backends/cpu/image_window.h"
 #include "backends/cpu/lowering.h"
+#include "backends/cpu/patches.h"
 #include "backends/cpu/row_filter.h"
 #include "backends/cpu/sharing.h"
 #include "backends/cpu/weighted_kernel.h"
@@ -14,38 +16,38 @@
 namespace linnet::cpu {
 namespace {
 
+// Groups too narrow to fill a vector are joined into one, with zeros between their weights.
 struct Groups {
   explicit Groups(const Node& node)
       : count(node.attributes.integer("group")),
         channels(node.inputs[1]->shape[1].evaluate({})),
         columns(node.inputs[1]->shape[0].evaluate({}) / count) {}
 
+  bool is_depthwise() const { return channels == 1 && columns == 1; }
+
+  Groups widened() const {
+    Groups wide = *this;
+    wide.joined = std::max(kernels::kBlock / columns, int64_t{1});
+    while (count % wide.joined != 0) --wide.joined;
+    wide.count /= wide.joined;
+    wide.channels *= wide.joined;
+    wide.columns *= wide.joined;
+    return wide;
+  }
+
   int64_t count;
   int64_t channels;  // of each, as are the columns
   int64_t columns;
-};
-
-// The direct product reads a patch of the input that has no edges: the image itself, or a copy.
-struct Patch {
-  const float* corner = nullptr;
-  int64_t row_stride = 0;
-  int64_t pixel_stride = 0;
-};
-
-// A rectangle of output pixels that follow each other in memory: whole rows, or part of one.
-struct Block {
-  Range rows;
-  Range pixels;
-
-  int64_t size() const { return rows.size() * pixels.size(); }
+  int64_t joined = 1;
 };
 
 class ImageConvolutionKernel : public WeightedKernel {
  public:
   ImageConvolutionKernel(const Node& node, const kernels::KernelTable& table)
       : WeightedKernel(node, table),
-        groups_(node),
+        groups_(Groups(node).widened()),
         filter_(*window_of(node), groups_.channels, groups_.columns, table, max_points(node)),
+        patches_(filter_.window(), groups_.channels),
         chunk_rows_(chunk_rows_of(node)),
         zeros_(groups_.channels) {}
 
@@ -101,7 +103,8 @@ class ImageConvolutionKernel : public WeightedKernel {
     event.kernel =
         plan.points == 0 ? "direct" : fmt::format("winograd F({0}x{0},3x3)", plan.points - 2);
     const auto images = static_cast<double>(2 * frame.shape[0] * groups_.count);
-    event.flops = images * filter_.multiply_adds(0, frame.shape[1], frame.rows());
+    event.flops = images * filter_.multiply_adds(0, frame.shape[1], frame.rows()) /
+                  static_cast<double>(groups_.joined);
     event.executed_flops =
         images * filter_.multiply_adds(plan.points, frame.shape[1], frame.rows());
   }
@@ -128,8 +131,18 @@ class ImageConvolutionKernel : public WeightedKernel {
 
   Packed pack(const float* weights, const float* bias, Arena& arena) const override {
     float* packed = arena.take<float>(groups_.count * filter_.packed_size()).data();
-    for (int64_t group = 0; group < groups_.count; ++group) {
-      filter_.pack(table(), weights + group * groups_.columns * groups_.channels * window().taps(),
+    const int64_t own_columns = groups_.columns / groups_.joined;
+    const int64_t own_depth = groups_.channels / groups_.joined * window().taps();
+    std::vector<float> diagonal(groups_.joined > 1 ? groups_.columns * groups_.joined * own_depth
+                                                   : 0);
+    for (int64_t group = 0; group < groups_.count;
+         ++group, weights += groups_.columns * own_depth) {
+      for (int64_t column = 0; column < groups_.columns && groups_.joined > 1; ++column) {
+        std::memcpy(&diagonal[(column * groups_.joined + column / own_columns) * own_depth],
+                    static_cast<const void*>(weights + column * own_depth),
+                    own_depth * sizeof(float));
+      }
+      filter_.pack(table(), groups_.joined > 1 ? diagonal.data() : weights,
                    packed + group * filter_.packed_size());
     }
     return {packed, pad_bias(bias, groups_.count, groups_.columns, padded_columns(), arena)};
@@ -180,68 +193,28 @@ class ImageConvolutionKernel : public WeightedKernel {
     }
   }
 
-  int64_t patch_size(int64_t rows, int64_t pixels) const {
-    return window().y.reads({0, rows}).size() * window().x.reads({0, pixels}).size() *
-           groups_.channels;
-  }
-
-  // It holds the patch of one pixel at least.
-  int64_t patch_room() const {
-    constexpr int64_t kUsualRoom = 256 << 10;
-    return round_up(std::max(kUsualRoom, patch_size(1, table().pointer_rows)), kernels::kBlock);
-  }
-
   // All runs have one length, which must divide the last chunk of channels too.
   int64_t run_channels() const { return std::gcd(filter_.chunk(), groups_.channels); }
   int64_t max_runs() const { return window().taps() * groups_.channels / run_channels(); }
 
   int64_t direct_scratch_size() const {
     constexpr int64_t kOffsetFloats = sizeof(int64_t) / sizeof(float);
-    return patch_room() + round_up(max_runs() * kOffsetFloats, kernels::kBlock);
-  }
-
-  Patch patch_for(const kernels::Image& image, const Block& block, float* copy) const {
-    const Range rows = window().y.reads(block.rows);
-    const Range pixels = window().x.reads(block.pixels);
-    const Range present = pixels.intersect({0, image.width});
-    if (rows.intersect(image.rows) == rows && present == pixels) {
-      return {image.pixel(rows.begin, pixels.begin), image.width * image.pixel_stride,
-              image.pixel_stride};
-    }
-    const Patch patch = {copy, pixels.size() * image.channels, image.channels};
-    for (int64_t y = rows.begin; y < rows.end; ++y, copy += patch.row_stride) {
-      if (!image.rows.contains(y) || present.empty()) {
-        std::fill_n(copy, patch.row_stride, 0.0F);
-        continue;
-      }
-      float* first = copy + (present.begin - pixels.begin) * image.channels;
-      float* end = first + present.size() * image.channels;
-      std::fill(copy, first, 0.0F);
-      std::fill(end, copy + patch.row_stride, 0.0F);
-      if (image.pixel_stride == image.channels) {
-        std::copy_n(image.pixel(y, present.begin), end - first, first);
-      } else {
-        table().copy_matrix(image.pixel(y, present.begin), image.pixel_stride, 1, present.size(),
-                            image.channels, first, image.channels);
-      }
-    }
-    return patch;
+    return patches_.room() + round_up(max_runs() * kOffsetFloats, kernels::kBlock);
   }
 
   // Lists the runs of depth in the order of the packed weights, as long as the layout allows.
-  void list_runs(const Patch& patch, int64_t* offsets, RowFilter& filter) const {
-    const kernels::WindowAxis& x = window().x;
+  void list_runs(const Patch& patch, Range tap_rows, int64_t* offsets, RowFilter& filter) const {
+    const int64_t taps = window().x.taps;
     const int64_t chunk = filter_.chunk();
     const int64_t piece = run_channels();
-    const int64_t joined = x.dilation == 1 && patch.pixel_stride == chunk ? x.taps : 1;
+    const int64_t joined = patch.tap.x == chunk && chunk == groups_.channels ? taps : 1;
     int64_t* next = offsets;
     for (int64_t first = 0; first < groups_.channels; first += chunk) {
-      for (int64_t row = 0; row < window().y.taps; ++row) {
-        for (int64_t tap = 0; tap < x.taps; tap += joined) {
-          const int64_t pixel =
-              row * window().y.dilation * patch.row_stride + tap * x.dilation * patch.pixel_stride;
-          for (int64_t at = first; at < std::min(first + chunk, groups_.channels); at += piece)
-            *next++ = pixel + at;
+      for (int64_t row = tap_rows.begin; row < tap_rows.end; ++row) {
+        for (int64_t tap = 0; tap < taps; tap += joined) {
+          for (int64_t at = first; at < std::min(first + chunk, groups_.channels); at += piece) {
+            *next++ = row * patch.tap.y + tap * patch.tap.x + at;
+          }
         }
       }
     }
@@ -249,37 +222,44 @@ class ImageConvolutionKernel : public WeightedKernel {
     filter.run_length = joined * piece;
   }
 
-  void run_block(const Job& job, const Block& block, RowFilter& filter, float* scratch) const {
-    const Patch patch = patch_for(job.image, block, scratch);
-    list_runs(patch, reinterpret_cast<int64_t*>(scratch + patch_room()), filter);
+  // The rows of taps that meet the image. With a large dilation, that is often just one.
+  Range live_tap_rows(const Job& job, const Block& block) const {
+    const kernels::WindowAxis& y = window().y;
+    const Range live = {y.taps_within(block.rows.end - 1, job.image.rows).begin,
+                        y.taps_within(block.rows.begin, job.image.rows).end};
+    const bool can_skip = y.dilation > 1 && !live.empty() && live.end <= y.taps;
+    return can_skip ? live : Range{0, y.taps};
+  }
+
+  void run_block(const Job& job, const Block& block, float* scratch) const {
+    const Range tap_rows = live_tap_rows(job, block);
+    const int64_t skipped =
+        tap_rows.begin * window().x.taps * groups_.channels * table().panel_width;
+    RowFilter filter = {table(), job.weights + skipped, filter_.panel_size(), job.columns.size()};
+    const Patch patch = patches_.locate(table(), job.image, block, scratch);
+    list_runs(patch, tap_rows, reinterpret_cast<int64_t*>(scratch + patches_.room()), filter);
     std::array<const float*, RowFilter::kMaxRows> corners;
     const float** next = corners.data();
     for (int64_t y = 0; y < block.rows.size(); ++y) {
-      const float* row = patch.corner + y * window().y.stride * patch.row_stride;
       for (int64_t x = 0; x < block.pixels.size(); ++x)
-        *next++ = row + x * window().x.stride * patch.pixel_stride;
+        *next++ = patch.corner + y * patch.output.y + x * patch.output.x;
     }
     filter.apply(corners.data(), sink_of(job, block));
   }
 
   void run_direct(const Job& job, Range rows, float* scratch) const {
-    RowFilter filter = {.table = table(),
-                        .weights = job.weights,
-                        .panel_size = filter_.panel_size(),
-                        .columns = job.columns.size()};
-
     const int64_t width = job.frame.rows();
     int64_t pixels = std::min(width, RowFilter::kMaxRows);
-    while (patch_size(1, pixels) > patch_room()) pixels = ceil_div(pixels, 2);
+    while (!patches_.fits(1, pixels)) pixels = ceil_div(pixels, 2);
     int64_t height = pixels == width ? RowFilter::kMaxRows / width : 1;
-    while (patch_size(height, pixels) > patch_room()) --height;
+    while (!patches_.fits(height, pixels)) --height;
 
     const int64_t bands = ceil_div(rows.size(), height);
     const int64_t pieces = ceil_div(width, pixels);
     for (int64_t index = 0; index < bands; ++index) {
       const Range band = rows.part(index, bands);
       for (int64_t piece = 0; piece < pieces; ++piece) {
-        run_block(job, {band, Range{0, width}.part(piece, pieces)}, filter, scratch);
+        run_block(job, {band, Range{0, width}.part(piece, pieces)}, scratch);
       }
       finish_rows(job.frame, job.batch, band, job.columns);
     }
@@ -287,6 +267,7 @@ class ImageConvolutionKernel : public WeightedKernel {
 
   Groups groups_;
   ImageFilter filter_;
+  Patches patches_;
   int64_t chunk_rows_;
   std::vector<float> zeros_;
 };
@@ -301,16 +282,17 @@ bool is_tuned_image_convolution(const Node& node) {
 
 bool is_light_image_convolution(const Node& region) {
   constexpr int64_t kMaxWeights = 32 << 10;
-  const Groups groups(region);
+  const Groups groups = Groups(region).widened();
   return has_constant_weights(region) &&
          region.inputs[1]->static_shape()->elements() <= kMaxWeights &&
-         !ImageFilter::suits_winograd(*window_of(region), groups.channels, groups.columns);
+         (Groups(region).is_depthwise() ||
+          !ImageFilter::suits_winograd(*window_of(region), groups.channels, groups.columns));
 }
 
 CompiledRows lower_image_convolution(const Node& region, const kernels::KernelTable& table,
                                      Arena& weights) {
   const Groups groups(region);
-  if (groups.channels == 1 && groups.columns == 1 && 2 * groups.count >= table.panel_width) {
+  if (groups.is_depthwise() && 2 * groups.count >= table.panel_width) {
     return lower_depthwise_image(region, table, weights);
   }
   return with_weights(std::make_unique<ImageConvolutionKernel>(region, table), region, weights);

@@ -8,7 +8,7 @@
 //
 // With `window` = [low, high], query i sees only the keys from i + low up to, but not including,
 // i + high. A query that sees no key, or whose scores are all minus infinity, gives NaN as Softmax
-// does, or zeros with `zero_masked_rows`.
+// does, or zeros with `zero_masked_rows`. A mask of -1e30 or less replaces its score.
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -23,6 +23,7 @@ namespace linnet::ops {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kHidingMask = -1e30;
 
 void infer(ShapeRule& rule) {
   const DType dtype = common_type(rule, Types::kFloats);
@@ -109,11 +110,12 @@ void run(const Call& call) {
     for (int64_t i = 0; i < seen.size(); ++i) {
       scores[i] = scale * std::inner_product(query, query + depth, keys + (first + i) * depth, 0.0);
       if (mask != nullptr) {
-        scores[i] += mask[offset_of({batch, head, index[1], seen.begin + i}, mask_strides)];
+        const double bias = mask[offset_of({batch, head, index[1], seen.begin + i}, mask_strides)];
+        scores[i] = bias <= kHidingMask ? bias : scores[i] + bias;
       }
     }
     const std::span<double> sums = result.subspan(row * width, width);
-    if (to_weights(scores)) {
+    if (length == 0 || to_weights(scores)) {
       add_products(scores, values + first * width, sums);
     } else {
       std::ranges::fill(sums, unseen);

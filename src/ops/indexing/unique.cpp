@@ -55,7 +55,7 @@ void find_firsts(const Element* elements, int64_t width, std::span<int64_t> orde
                                         elements + b * width, elements + (b + 1) * width,
                                         precedes<Element>);
   };
-  std::stable_sort(order.begin(), order.end(), less);
+  std::ranges::sort(order, [&](int64_t a, int64_t b) { return a < b ? !less(b, a) : less(a, b); });
   for (size_t i = 0; i < order.size(); ++i) {
     const bool is_new = i == 0 || less(order[i - 1], order[i]);
     firsts[order[i]] = is_new ? order[i] : firsts[order[i - 1]];

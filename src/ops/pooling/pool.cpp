@@ -116,7 +116,7 @@ Dims pooled_shape(ShapeRule& rule) {
     }
     Dim& length = shape[first_spatial_axis(attributes) + axis];
     length = floor_div(length + pads[axis] + last_start, strides[axis]) + 1;
-    rule.require_at_least(length, 0, "the input is too short for the kernel and the pads");
+    rule.require_at_least(length, 1, "the input is too short for the kernel and the pads");
   }
   return shape;
 }

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <cmath>
 #include <limits>
 
 #include "support/test_graph.h"
@@ -84,6 +85,18 @@ TEST(Attention, HiddenKeysAndQueriesThatSeeNothing) {
       return g.op("Where", {triangle(g), scores, g.number(low)});
     }));
   }
+}
+
+TEST(Attention, HiddenKeysMayHoldAnything) {
+  const Recipe recipe = [](TestGraph& g) {
+    Value* seen = g.op("Greater", {g.input({g.size("keys")}), g.number(-1)});
+    Value* keys = g.op("Where", {seen, g.input({6, g.size("keys")}), g.number(std::nanf(""))});
+    Value* scores = g.op("MatMul", {g.input({g.size("queries"), 6}), keys});
+    Value* weights = g.op("Softmax", {g.op("Where", {seen, scores, g.number(kHidden)})});
+    g.output(g.op("MatMul", {weights, g.input({g.size("keys"), 5})}));
+  };
+  expect_tiled(recipe);
+  expect_cpu_matches_reference(recipe, {{{"queries", 3}, {"keys", 0}}});
 }
 
 TEST(Attention, ScoresFarApart) {

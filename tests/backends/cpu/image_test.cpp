@@ -54,15 +54,19 @@ Filter depthwise(int64_t channels, int64_t taps, int64_t stride) {
 Value* relu6(TestGraph& g, Value* x) { return g.op("Clip", {x, g.number(0), g.number(6)}); }
 
 TEST(ImageConvolution, Direct) {
-  for (const Filter& filter : std::vector<Filter>{pointwise(5, 3),
-                                                  pointwise(300, 41),
-                                                  {3, 20, {7, 7}, {2, 2}, {3, 3, 3, 3}},
-                                                  {6, 17, {1, 5}, {1, 3}, {0, 4, 2, 1}},
-                                                  {4, 8, {2, 2}, {2, 2}, {0, 0, 0, 0}},
-                                                  {10, 9, {3, 2}, {2, 1}, {2, 0, 3, 5}, {2, 3}},
-                                                  {12, 30, {3, 3}, {2, 2}, {1, 1, 1, 1}, {1, 1}, 3},
-                                                  {5, 10, {3, 3}, {1, 1}, {1, 1, 1, 1}, {1, 1}, 5},
-                                                  {2, 2, {1, 1}, {1, 1}, {3, 3, 3, 3}}}) {
+  for (const Filter& filter :
+       std::vector<Filter>{pointwise(5, 3),
+                           pointwise(300, 41),
+                           {3, 20, {7, 7}, {2, 2}, {3, 3, 3, 3}},
+                           {6, 17, {1, 5}, {1, 3}, {0, 4, 2, 1}},
+                           {4, 8, {2, 2}, {2, 2}, {0, 0, 0, 0}},
+                           {10, 9, {3, 2}, {2, 1}, {2, 0, 3, 5}, {2, 3}},
+                           {12, 30, {3, 3}, {2, 2}, {1, 1, 1, 1}, {1, 1}, 3},
+                           {5, 10, {3, 3}, {1, 1}, {1, 1, 1, 1}, {1, 1}, 5},
+                           {4, 6, {3, 3}, {1, 1}, {12, 12, 12, 12}, {12, 12}},
+                           {4, 6, {3, 1}, {2, 1}, {20, 0, 9, 0}, {6, 1}},
+                           {24, 24, {3, 3}, {2, 2}, {1, 1, 1, 1}, {1, 1}, 6},
+                           {2, 2, {1, 1}, {1, 1}, {3, 3, 3, 3}}}) {
     EXPECT_THAT(kernels_used(filter.alone(), kImages[1]), Contains("direct"));
     expect_cpu_matches_reference(filter.alone(), kImages);
   }
@@ -84,6 +88,13 @@ TEST(ImageConvolution, Winograd) {
     EXPECT_THAT(kernels_used(filter.alone(), sizes.back()), Contains(HasSubstr("winograd")));
     expect_cpu_matches_reference(filter.alone(), sizes);
   }
+}
+
+TEST(ImageConvolution, DirectWithWeightsPackedForWinograd) {
+  const Sizes tiny = {{"batch", 6}, {"height", 1}, {"width", 1}};
+  const Recipe recipe = Filter{36, 64}.alone();
+  EXPECT_THAT(kernels_used(recipe, tiny), Contains("direct"));
+  expect_cpu_matches_reference(recipe, {tiny});
 }
 
 TEST(ImageConvolution, WinogradNeedsTheOrderClass) {
@@ -185,6 +196,23 @@ TEST(ImageChains, DepthwiseFeedsPointwiseWithoutBeingStored) {
   EXPECT_EQ(chained_convolutions(recipe, standard_ops()), 6);
   EXPECT_LE(chained_convolutions(recipe, without("Conv", Preservation::kRematerialization)), 1);
   expect_cpu_matches_reference(recipe, sizes);
+}
+
+TEST(Volumes, RunAsImages) {
+  const Recipe recipe = [](TestGraph& g) {
+    Value* x = g.input({g.size("batch"), 4, g.size("height"), 6, g.size("width")});
+    Attributes window = {{"kernel_shape", Dims{3, 2, 3}},
+                         {"strides", Dims{2, 1, 2}},
+                         {"pads", Dims{1, 0, 1, 2, 1, 0}},
+                         {"dilations", Dims{2, 1, 1}}};
+    g.output(g.op("Relu", {g.op("Conv", {x, g.weights({9, 4, 3, 2, 3}), g.weights({9})}, window)}));
+    window.set("ceil_mode", int64_t{1});
+    g.output(g.op("MaxPool", {x}, window));
+    g.output(g.op("AveragePool", {x}, window));
+  };
+  EXPECT_THAT(kernels_used(recipe, kImages[1]), Contains("direct").Times(3));
+  EXPECT_THAT(kernels_used(recipe, kImages[1]), Contains("pool").Times(4));
+  expect_cpu_matches_reference(recipe, kImages);
 }
 
 TEST(Pooling, ImagesAndSignals) {
