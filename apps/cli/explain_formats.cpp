@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 #include "print.h"
 
@@ -53,6 +54,7 @@ Table overview_table(const Explanation& explanation) {
                                                 output.name, explanation.values[*output.value].type)
                                   : output.name + ": a constant"});
   }
+  rows.push_back({"sizes", "those of this run; --shape or --input sets any that are open"});
   rows.push_back({"nodes", std::to_string(explanation.steps.size())});
   rows.push_back(
       {"memory", fmt::format("{} in {} slots; {} if no value shared one",
@@ -97,6 +99,12 @@ Table rewrites_table(const Explanation& explanation, bool in_full) {
     places[entry->second].push_back(rewrite.node + (applied ? "" : ": " + rewrite.refusal));
   }
   for (size_t row = 0; row < rows.size(); ++row) rows[row].push_back(first_few(places[row], 1, ""));
+  if (lists_each) return rows;
+  // Refusals first, and the tidying that needs no class last.
+  const auto order = [](const Names& row) {
+    return std::tuple(row[0] == "applied", row[2] == "needs no class", row[1], row[2]);
+  };
+  std::ranges::sort(rows, {}, order);
   return rows;
 }
 

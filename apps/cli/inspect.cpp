@@ -97,8 +97,8 @@ std::string summary_text(const std::filesystem::path& path, const OnnxSummary& s
   Table facts = {{"file", path.string()}, {"format", format}};
   if (!summary.producer.empty()) facts.push_back({"producer", summary.producer});
   facts.push_back({"nodes", std::to_string(node_count(summary))});
-  facts.push_back({"parameters", fmt::format("{} ({:.1f} MB)", summary.parameters,
-                                             double(summary.parameter_bytes) / (1 << 20))});
+  facts.push_back({"parameters", fmt::format("{} ({})", summary.parameters,
+                                             bytes_text(summary.parameter_bytes))});
   const std::string problem = find_problem(path, summary);
   facts.push_back({"loads", problem.empty() ? "yes" : "no: " + problem});
   Table operators;

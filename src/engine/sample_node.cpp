@@ -141,6 +141,8 @@ std::vector<std::string> cpu_kernels_of(Graph graph, const std::vector<Tensor>& 
   for (const TraceEvent& event : trace.events) {
     if (event.kernel != "none") add_once(kernels, event.kernel);
   }
+  // Beside a heavier kernel, this one only changes the layout.
+  if (kernels.size() > 1) std::erase(kernels, "pointwise");
   return kernels;
 }
 

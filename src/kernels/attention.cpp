@@ -203,7 +203,93 @@ class PanelRun {
   bool started_ = false;
 };
 
-void attend(const AttentionPanel& panel, float* scratch) { PanelRun(panel, scratch).run(); }
+// A single query, as in each step of a decoder, would leave all lanes but one idle. Here they hold
+// steps of depth, then keys, then columns of the values.
+class QueryRun {
+ public:
+  QueryRun(const AttentionPanel& panel, float* scratch)
+      : panel_(panel), query_(scratch), weights_(scratch + round_up(panel.depth, kBlock)) {}
+
+  void run() {
+    for (int64_t step = 0; step < panel_.depth; ++step)
+      query_[step] = panel_.scale * panel_.queries.data[step * panel_.queries.column_stride];
+    std::fill_n(panel_.output, panel_.width, 0.0F);
+    const Range seen = panel_.window.intersect({0, panel_.length});
+    for (int64_t first = seen.begin; first < seen.end; first += kKeyBlock)
+      add_block({first, std::min(first + kKeyBlock, seen.end)});
+    if (total_ == 0 && (panel_.zero_masked_rows || panel_.length == 0)) return;
+    for (float& sum : std::span(panel_.output, panel_.width)) sum /= total_;
+  }
+
+ private:
+  HWY_INLINE float score(int64_t key) const {
+    const Matrix& mask = panel_.mask;
+    const float bias = mask.data != nullptr ? mask.data[key * mask.column_stride] : 0;
+    if (bias <= kHidingMask) return bias;
+    const float* row = panel_.keys.data + key * panel_.keys.row_stride;
+    Vec sum = zero();
+    for (int64_t step = 0; step < panel_.depth; step += kLanes) {
+      sum = hn::MulAdd(load_some(row + step, panel_.depth - step),
+                       load_some(query_ + step, panel_.depth - step), sum);
+    }
+    return sum_of_lanes(sum) + bias;
+  }
+
+  void add_block(Range keys) {
+    const float before = peak_;
+    std::fill_n(weights_, kKeyBlock, -kInfinity);
+    for (int64_t i = 0; i < keys.size(); ++i) {
+      weights_[i] = score(keys.begin + i);
+      peak_ = std::max(peak_, weights_[i]);
+    }
+    const Vec shift = splat(peak_ == -kInfinity ? 0 : peak_);
+    const Vec carried = exp_of_negative(hn::Sub(splat(before), shift));
+    Vec total = zero();
+    for (int64_t i = 0; i < keys.size(); i += kLanes) {
+      const Vec weights = exp_of_negative(hn::Sub(load(weights_ + i), shift));
+      total = hn::Add(total, weights);
+      store(weights, weights_ + i);
+    }
+    total_ = total_ * hn::GetLane(carried) + sum_of_lanes(total);
+
+    constexpr int kVectors = 4;
+    int64_t column = 0;
+    for (; column + kVectors * kLanes <= panel_.width; column += kVectors * kLanes)
+      add_values<kVectors>(keys, column, kLanes, carried);
+    for (; column < panel_.width; column += kLanes)
+      add_values<1>(keys, column, panel_.width - column, carried);
+  }
+
+  template <int kVectors>
+  HWY_INLINE void add_values(Range keys, int64_t column, int64_t lanes, Vec carried) const {
+    float* out = panel_.output + column;
+    Vec sums[kVectors];
+    LINNET_UNROLL
+    for (int i = 0; i < kVectors; ++i)
+      sums[i] = hn::Mul(load_some(out + i * kLanes, lanes), carried);
+    for (int64_t key = keys.begin; key < keys.end; ++key) {
+      const float* row = panel_.values.data + key * panel_.values.row_stride + column;
+      const Vec weight = splat(weights_[key - keys.begin]);
+      LINNET_UNROLL
+      for (int i = 0; i < kVectors; ++i)
+        sums[i] = hn::MulAdd(weight, load_some(row + i * kLanes, lanes), sums[i]);
+    }
+    LINNET_UNROLL
+    for (int i = 0; i < kVectors; ++i) store_some(sums[i], out + i * kLanes, lanes);
+  }
+
+  const AttentionPanel& panel_;
+  float* query_;
+  float* weights_;
+  float peak_ = -kInfinity;
+  float total_ = 0;
+};
+
+void attend(const AttentionPanel& panel, float* scratch) {
+  const bool has_dense_rows = panel.keys.column_stride == 1 && panel.values.column_stride == 1;
+  panel.count == 1 && has_dense_rows ? QueryRun(panel, scratch).run()
+                                     : PanelRun(panel, scratch).run();
+}
 
 // Whether `test`, which takes a vector, holds for all of `count` elements.
 template <typename Test>

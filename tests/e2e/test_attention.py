@@ -136,6 +136,7 @@ def test_multi_head_attention(causal):
     outputs = [c(op, *x, bias, mask, **settings) for mask in padding_masks(c)]
     outputs.append(c(op, *x, None, None, c.input(2, 1, "n", "n"), **settings))
     outputs += c(op, *x, bias, None, None, *past, outputs=3, **settings)
+    outputs.append(c(op, soft(c, 2, 1, 12), x[1], x[2], bias, **settings))
     if not causal:
         outputs += c(op, *x, bias, None, None, *past, outputs=4, **settings)
         c.floats.add(outputs[-1])

@@ -52,7 +52,15 @@ Attention masked_attention(const Triple& heads, const Expr& mask, const Expr& bi
   Attention attention(heads[0], heads[1], heads[2], scale_of(attributes));
   if (mask != nullptr) apply_padding(attention, mask, attributes);
   if (bias != nullptr) attention.add_bias(bias, "the attention bias");
-  if (flag_attribute(attributes, "unidirectional")) attention.end_keys_at(past + 1);
+  if (flag_attribute(attributes, "unidirectional")) {
+    // A single query sees every key. ONNX Runtime has no consistent rule for several.
+    const Dim queries = heads[0].size(2);
+    const Dim keys = heads[1].size(2);
+    heads[0].builder().require_equal(
+        (queries - 1) * (keys - past - queries), 0,
+        "with 'unidirectional', there must be one query, or one for each new key");
+    attention.end_keys_at(keys - queries + 1);
+  }
   return attention;
 }
 
