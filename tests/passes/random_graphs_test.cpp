@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backends/cpu/cpu_backend.h"
+#include "engine/compile.h"
 #include "support/test_graph.h"
 
 namespace linnet::testing {
@@ -178,6 +180,34 @@ TEST(RandomGraphs, NetworksOnImagesAgreeToo) {
         [seed](TestGraph& g) { RandomNetwork(g, seed); },
         {{{"batch", 1}, {"height", 1}, {"width", 2}}, {{"batch", 2}, {"height", 11}, {"width", 9}}},
         1e-4);
+  }
+}
+
+std::vector<Rewrite> rewrites_of(unsigned seed, const OpSet& ops) {
+  TestGraph g(ops);
+  seed % 2 == 0 ? static_cast<void>(RandomGraph(g, seed))
+                : static_cast<void>(RandomNetwork(g, seed));
+  optimize(g.graph(), *make_cpu_backend(kernels::default_isa()));
+  return g.graph().rewrites();
+}
+
+TEST(RandomGraphs, WithoutAClassNothingThatNeedsItIsApplied) {
+  for (const Preservation taken :
+       {Preservation::kOrder, Preservation::kRepresentation, Preservation::kRematerialization}) {
+    OpSet ops = standard_ops();
+    for (OpDef& op : ops.all()) op.profile.preservation_classes.remove(taken);
+    const auto relies = [&](const Rewrite& r) { return r.refusal.empty() && r.needed.has(taken); };
+    const auto is_stopped = [&](const Rewrite& r) { return r.lacking.has(taken); };
+    int64_t before = 0;
+    int64_t stopped = 0;
+    for (unsigned seed = 0; seed < 40; ++seed) {
+      before += std::ranges::count_if(rewrites_of(seed, standard_ops()), relies);
+      const std::vector<Rewrite> after = rewrites_of(seed, ops);
+      EXPECT_EQ(std::ranges::count_if(after, relies), 0) << name_of(taken) << ", seed " << seed;
+      stopped += std::ranges::count_if(after, is_stopped);
+    }
+    EXPECT_GT(before, 0) << name_of(taken);
+    EXPECT_GT(stopped, 0) << name_of(taken);
   }
 }
 
