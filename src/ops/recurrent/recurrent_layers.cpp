@@ -143,8 +143,8 @@ Values expand(Builder& builder, const SourceNode& source, Cell cell, int64_t gat
   };
 
   const Expr x = in_layout(inputs[0].require_rank(3, "input 0").widened());
-  const Dim time = x.size(0);
-  const Dim batch = x.size(1);
+  const Dim& time = x.size(0);
+  const Dim& batch = x.size(1);
   const Dim directions = direction_count(attributes);
   const Dim hidden = attributes.has("hidden_size") ? Dim(count_attribute(attributes, "hidden_size"))
                                                    : inputs[2].require_rank(3, "'R'").size(2);

@@ -84,9 +84,9 @@ Values expand_attention(Builder& builder, const SourceNode& source) {
     return inputs[index].require_float("every input").cast(DType::kF32);
   };
   const Expr queries = unpack_heads(wide(kQueries), query_heads, "the queries");
-  const Dim batch = queries.size(0);
-  const Dim time = queries.size(1);
-  const Dim depth = queries.size(3);
+  const Dim& batch = queries.size(0);
+  const Dim& time = queries.size(1);
+  const Dim& depth = queries.size(3);
   const Expr values = unpack_heads(wide(kValues), heads, "the values");
   const Dims state_shape = {batch, heads, depth, values.size(3)};
   const float scale = attributes.real("scale", 0);
