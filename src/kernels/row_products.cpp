@@ -12,6 +12,8 @@ namespace {
 
 constexpr int kUnroll = 4;
 constexpr int64_t kTilesAhead = 3;
+// Sums are set aside after this many steps of depth, since longer chains round worse.
+constexpr int64_t kLongestChain = 256;
 // A step of depth uses this many lines of a panel, which its tiles fetch between them.
 constexpr int kLookaheads = kPanelWidth > kBlock ? 4 : 2;
 
@@ -91,20 +93,38 @@ struct RowTile {
     for (int row = 0; row < kRows; ++row) left[row] = product.rows[first_row + row];
     const float* right = job.right;
     Lookahead lookahead = job.lookahead;
+    std::array<float, kRows * kPanelWidth> memory;
+    float* earlier = memory.data();
+    asm("" : "+r"(earlier));  // or g++ takes it for registers, and warns that they are unset
+    bool has_earlier = false;
+    int64_t summed = 0;
+    const auto add_earlier = [&](Vec& sum, int row, int column) HWY_ATTR {
+      sum = hn::Add(sum, load(&earlier[row * kPanelWidth + column]));
+    };
     for (const int64_t offset : product.runs) {
-      int64_t at = offset;
-      for (const int64_t last = offset + product.run_length - kUnroll; at <= last; at += kUnroll) {
-        LINNET_UNROLL
-        for (int step = 0; step < kUnroll; ++step, right += kPanelWidth) {
-          if (step % (kUnroll / kLookaheads) == 0) lookahead.advance();
-          tile.add_products([&](int row) { return left[row][at + step]; }, right);
+      for (int64_t at = offset, rest = product.run_length; rest > 0; rest -= kLongestChain) {
+        if (summed >= kLongestChain) {
+          if (std::exchange(has_earlier, true)) tile.each(add_earlier);
+          tile.store_to(earlier);
+          tile.clear();
+          summed = 0;
         }
-        asm("" : "+r"(at));  // or g++ keeps a running pointer for each row
-      }
-      for (; at < offset + product.run_length; ++at, right += kPanelWidth) {
-        tile.add_products([&](int row) { return left[row][at]; }, right);
+        const int64_t end = at + std::min(rest, kLongestChain);
+        summed += end - at;
+        for (; at <= end - kUnroll; at += kUnroll) {
+          LINNET_UNROLL
+          for (int step = 0; step < kUnroll; ++step, right += kPanelWidth) {
+            if (step % (kUnroll / kLookaheads) == 0) lookahead.advance();
+            tile.add_products([&](int row) { return left[row][at + step]; }, right);
+          }
+          asm("" : "+r"(at));  // or g++ keeps a running pointer for each row
+        }
+        for (; at < end; ++at, right += kPanelWidth) {
+          tile.add_products([&](int row) { return left[row][at]; }, right);
+        }
       }
     }
+    if (has_earlier) tile.each(add_earlier);
     job.lookahead.address = lookahead.address;
   }
 };

@@ -16,9 +16,9 @@ void RowFilter::apply(const float* const* rows, const kernels::Sink& sink) const
   product.band = stays_cached ? kSmallBand : kMaxRows;
   product.fetches_weights = !stays_cached && sink.rows.size() > table.pointer_rows;
 
-  // Each panel reads all the rows, so a long depth is cut into parts that stay in the L2 cache.
+  // Each panel reads all the rows, so a very long depth is cut into parts that stay cached.
   // Neighbouring windows of an image share most of their pixels, and stay there as they are.
-  constexpr int64_t kPartFloats = 128 << 10;
+  constexpr int64_t kPartFloats = 1 << 20;
   const int64_t longest = kPartFloats / sink.rows.size();
   const int64_t parts = runs.size() > 1 ? 1 : ceil_div(run_length, longest);
   if (parts == 1) return table.multiply_rows(product, sink);

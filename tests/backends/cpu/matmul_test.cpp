@@ -34,10 +34,10 @@ TEST(MatMul, ReadsTransposedAndSlicedFactorsInPlace) {
 TEST(MatMul, ALongDepthIsSummedInParts) {
   expect_cpu_matches_reference(
       [](TestGraph& g) {
-        Value* product = g.op("MatMul", {g.input({g.size("m"), 701}), g.weights({701, 37})});
-        g.output(g.op("Relu", {g.op("Add", {product, g.input({g.size("m"), 37})})}));
+        Value* product = g.op("MatMul", {g.input({g.size("m"), 3701}), g.weights({3701, 19})});
+        g.output(g.op("Relu", {g.op("Add", {product, g.input({g.size("m"), 19})})}));
       },
-      {{{"m", 500}}});
+      {{{"m", 288}}});
 }
 
 TEST(MatMul, PackedWeightsWithBiasAndActivation) {
