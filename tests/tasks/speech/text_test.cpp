@@ -126,7 +126,8 @@ TEST(Text, APauseEndsALineOrSentenceButNotAWord) {
 
 TEST(TextReader, ReadsFilesAndNamesThemInErrors) {
   const ScratchFolder folder;
-  TextReader reader = TextReader::from_file(folder.write("a", std::string(40000, ' ') + "Hi"));
+  const std::string spaces(40000, ' ');
+  TextReader reader = TextReader::from_file(folder.write("a", spaces + "Hi"));
   EXPECT_EQ(to_utf8(reader.next().value().text), "Hi");
   EXPECT_TRUE(reader.at_end());
   EXPECT_TRUE(fails_saying("absent", [&] { TextReader::from_file(folder / "absent"); }));
