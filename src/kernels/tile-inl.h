@@ -20,6 +20,9 @@ template <int kRows, int kVectors>
 struct Tile {
   Vec sums[kVectors][kRows];
 
+  // An implicit one would not be compiled for the instruction set, as NEON's vectors need.
+  HWY_INLINE Tile() {}
+
   HWY_INLINE void clear() {
     each([](Vec& sum, int, int) HWY_ATTR { sum = zero(); });
   }
