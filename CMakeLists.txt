@@ -3,6 +3,7 @@ project(Linnet VERSION 0.1.0 LANGUAGES CXX)
 
 option(LINNET_TESTS "Build the unit tests" OFF)
 option(LINNET_APPS "Build the command line, with the hub client and speech" ON)
+option(LINNET_SHARED "Build the C API as a shared library" ON)
 
 include(cmake/Settings.cmake)
 include(cmake/Precompile.cmake)

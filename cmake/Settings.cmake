@@ -9,6 +9,10 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+if(LINNET_SHARED)
+  # One set of objects serves the library and the programs. Hidden functions can still be inlined.
+  add_compile_options(-fPIC -fvisibility=hidden)
+endif()
 
 # With CI's compiler the code is known to be clean, and using CI's flags shares its ccache. Another
 # compiler's new warnings must not stop a user's build.

@@ -18,6 +18,8 @@ CLANG_TIDY = "clang-tidy-19"
 
 # clang cannot read what g++ has precompiled, and without it a missing #include shows.
 PRECOMPILED = re.compile(r""" -W(no-error=)?invalid-pch| -include ("[^"]*|\S*)/cmake_pch\.hxx"?""")
+# These cannot change the verdict.
+IGNORED_FLAGS = {"-Werror", "-fPIC", "-fvisibility=hidden"}
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ def read_units(build: Path) -> dict[Path, Unit]:
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source = Path(entry["file"]).resolve()
         command = PRECOMPILED.sub("", entry["command"])
-        flags = (flag for flag in shlex.split(command) if flag != "-Werror")
+        flags = (flag for flag in shlex.split(command) if flag not in IGNORED_FLAGS)
         units[source] = Unit(source, tuple(flags))
     return units
 
