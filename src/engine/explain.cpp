@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/strings.h"
 #include "engine/loaded_model.h"
+#include "formats/onnx/import.h"
 #include "ir/profile_names.h"
 #include "runtime/session.h"
 
@@ -101,7 +102,7 @@ Explanation explain_model(const std::filesystem::path& path, ModelOptions option
                                       names_of(rewrite.needed), names_of(rewrite.lacking)});
     }
   };
-  const LoadedModel model(path, options);
+  const LoadedModel model(OnnxSource::from_file(path), options);
   for (const std::string& warning : model.warnings()) warn(warning);
   explanation.device = model.device();
 

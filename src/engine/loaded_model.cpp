@@ -75,14 +75,17 @@ std::string list_names(const std::vector<Port>& ports) {
 
 }  // namespace
 
-LoadedModel::LoadedModel(std::filesystem::path path, const ModelOptions& options, Tiling tiling)
-    : path_(std::move(path)),
+LoadedModel::LoadedModel(std::shared_ptr<const ModelSource> source, const ModelOptions& options,
+                         Tiling tiling)
+    : source_(std::move(source)),
+      name_(source_->name()),
+      ops_(options.ops),
       backend_(open_backend(options.device, options.allow_fallback)),
       tiling_(tiling),
       on_optimized_(options.on_optimized),
       device_(backend_->name()),
       pool_(options.threads) {
-  ImportedModel imported = import_onnx(path_, standard_ops());
+  ImportedModel imported = source_->import({ops()});
   warnings_ = imported.warnings;
   declared_inputs_ = imported.inputs;
   inputs_ = to_ports(imported.inputs);
@@ -92,6 +95,8 @@ LoadedModel::LoadedModel(std::filesystem::path path, const ModelOptions& options
   }
 }
 
+const OpSet& LoadedModel::ops() const { return ops_ ? *ops_ : standard_ops(); }
+
 int64_t LoadedModel::compilations() const {
   const std::lock_guard lock(mutex_);
   return compilations_;
@@ -100,7 +105,7 @@ int64_t LoadedModel::compilations() const {
 std::vector<TensorView> LoadedModel::arrange(std::span<const NamedTensor> inputs) const {
   for (const NamedTensor& input : inputs) {
     if (std::ranges::count(declared_inputs_, input.name, &DeclaredPort::name) == 0) {
-      fail(ErrorCode::kInvalidArgument, "{} has no input '{}': its inputs are {}", path_.string(),
+      fail(ErrorCode::kInvalidArgument, "{} has no input '{}': its inputs are {}", name_,
            input.name, list_names(inputs_));
     }
   }
@@ -111,7 +116,7 @@ std::vector<TensorView> LoadedModel::arrange(std::span<const NamedTensor> inputs
     try {
       arranged.push_back(given_for(port, inputs));
     } catch (const Error& error) {
-      throw error.within(path_.string());
+      throw error.within(name_);
     }
   }
   return arranged;
@@ -138,7 +143,7 @@ LoadedModel::Specialization LoadedModel::find_or_add(const std::string& key,
   if (found != specializations_.end()) {
     specializations_.splice(specializations_.begin(), specializations_, found);
   } else {
-    add_specialization(import_onnx(path_, standard_ops(), inputs, answers), key);
+    add_specialization(source_->import({ops(), inputs, answers}), key);
   }
   return specializations_.front();
 }
@@ -153,7 +158,7 @@ void LoadedModel::add_specialization(ImportedModel imported, std::string key) co
                                  compile(std::move(*graph), *backend_, tiling_, on_optimized_),
                                  is_question});
   } catch (const Error& error) {
-    throw error.within(path_.string());
+    throw error.within(name_);
   }
   if (!is_question) ++compilations_;
 
@@ -179,7 +184,7 @@ Tensor LoadedModel::answer(const Specialization& question, std::span<const Named
     }
     return Tensor::copy_of(value);
   } catch (const Error& error) {
-    throw error.within(path_.string());
+    throw error.within(name_);
   }
 }
 

@@ -5,21 +5,22 @@
 
 #include "engine/compile.h"
 #include "engine/model.h"
-#include "formats/onnx/import.h"
+#include "formats/model_source.h"
 #include "runtime/program.h"
 
 namespace linnet {
 
-// A model file, compiled for one device. Thread-safe.
+// A model, compiled for one device. Thread-safe.
 //
 // Nearly every model has one Program for all inputs. One whose ranks or axes depend on the run is
 // compiled when those are known, and the latest few of its Programs are kept. Each value that they
 // depend on has a Program of its own, a question, which computes just that.
 class LoadedModel {
  public:
-  LoadedModel(std::filesystem::path path, const ModelOptions& options, Tiling tiling = Tiling::kOn);
+  LoadedModel(std::shared_ptr<const ModelSource> source, const ModelOptions& options,
+              Tiling tiling = Tiling::kOn);
 
-  const std::filesystem::path& path() const { return path_; }
+  const std::string& name() const { return name_; }
   const std::vector<Port>& inputs() const { return inputs_; }
   const std::vector<Port>& outputs() const { return outputs_; }
   const std::string& device() const { return device_; }
@@ -41,13 +42,16 @@ class LoadedModel {
     bool is_question = false;
   };
 
+  const OpSet& ops() const;
   Specialization find_or_add(const std::string& key, std::span<const NamedTensor> inputs,
                              std::span<const Tensor> answers) const;
   void add_specialization(ImportedModel imported, std::string key) const;
   Tensor answer(const Specialization& question, std::span<const NamedTensor> inputs,
                 uint64_t seed) const;
 
-  std::filesystem::path path_;
+  std::shared_ptr<const ModelSource> source_;
+  std::string name_;
+  std::shared_ptr<const OpSet> ops_;  // the programs point into it
   std::unique_ptr<Backend> backend_;
   Tiling tiling_;
   std::function<void(const Graph&)> on_optimized_;

@@ -4,13 +4,19 @@
 #include "base/log.h"
 #include "base/strings.h"
 #include "engine/loaded_model.h"
+#include "formats/onnx/import.h"
 #include "runtime/session.h"
 
 namespace linnet {
 
 std::shared_ptr<const Model> Model::load(const std::filesystem::path& path,
                                          const ModelOptions& options) {
-  auto loaded = std::make_unique<LoadedModel>(path, options);
+  return load(OnnxSource::from_file(path), options);
+}
+
+std::shared_ptr<const Model> Model::load(std::shared_ptr<const ModelSource> source,
+                                         const ModelOptions& options) {
+  auto loaded = std::make_unique<LoadedModel>(std::move(source), options);
   for (const std::string& warning : loaded->warnings()) warn(warning);
   return std::shared_ptr<const Model>(new Model(std::move(loaded)));
 }
@@ -18,6 +24,7 @@ std::shared_ptr<const Model> Model::load(const std::filesystem::path& path,
 Model::Model(std::unique_ptr<const LoadedModel> loaded) : loaded_(std::move(loaded)) {}
 Model::~Model() = default;
 
+const std::string& Model::name() const { return loaded_->name(); }
 const std::vector<Port>& Model::inputs() const { return loaded_->inputs(); }
 const std::vector<Port>& Model::outputs() const { return loaded_->outputs(); }
 const std::string& Model::device() const { return loaded_->device(); }
@@ -56,7 +63,7 @@ std::span<const TensorView> Runner::run(std::span<const NamedTensor> inputs) {
   try {
     return session->run(arranged, state_->options);
   } catch (const Error& error) {
-    throw error.within(model.path().string());
+    throw error.within(model.name());
   }
 }
 

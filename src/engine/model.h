@@ -15,11 +15,14 @@ namespace linnet {
 
 class Graph;
 class LoadedModel;
+class ModelSource;
+class OpSet;
 
 struct ModelOptions {
-  std::string device = "cpu";  // see engine/devices.h
-  bool allow_fallback = true;  // an absent device gives a warning and the CPU, not an error
-  int threads = 0;             // 0: as many as affinity and the cgroup quota allow
+  std::string device = "cpu";        // see engine/devices.h
+  bool allow_fallback = true;        // an absent device gives a warning and the CPU, not an error
+  int threads = 0;                   // 0: as many as affinity and the cgroup quota allow
+  std::shared_ptr<const OpSet> ops;  // null for the standard operators
   // Sees each graph once the passes are done with it.
   std::function<void(const Graph&)> on_optimized;
 };
@@ -36,10 +39,15 @@ struct Port {
 // A loaded and compiled model. Threads may share one, each with a Runner of its own.
 class Model {
  public:
-  // Errors name the file.
+  // An ONNX file, which errors name.
   static std::shared_ptr<const Model> load(const std::filesystem::path& path,
                                            const ModelOptions& options = {});
+  // See formats/model_source.h. The model keeps the source, which it may import again.
+  static std::shared_ptr<const Model> load(std::shared_ptr<const ModelSource> source,
+                                           const ModelOptions& options = {});
   ~Model();
+
+  const std::string& name() const;  // the source's
 
   // A run may leave out an optional input, and may add one in place of an initializer that the
   // file also lists as an input.

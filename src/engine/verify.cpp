@@ -10,6 +10,7 @@
 #include "base/strided.h"
 #include "base/strings.h"
 #include "engine/loaded_model.h"
+#include "formats/onnx/import.h"
 #include "runtime/session.h"
 
 namespace linnet {
@@ -87,7 +88,7 @@ std::vector<Tensor> run_once(const LoadedModel& model, std::span<const NamedTens
       outputs.push_back(copy_of_any(output));
     }
   } catch (const Error& error) {
-    throw error.within(model.path().string());
+    throw error.within(model.name());
   }
   return outputs;
 }
@@ -139,13 +140,14 @@ Verification compare_runs(const LoadedModel& tested, const LoadedModel& referenc
 
 Verification verify_model(const std::filesystem::path& path, const ModelOptions& options,
                           std::span<const NamedTensor> inputs, uint64_t seed, double tolerance) {
-  const LoadedModel reference(path, {.device = "reference", .threads = 1});
+  const auto source = OnnxSource::from_file(path);
+  const LoadedModel reference(source, {.device = "reference", .threads = 1});
   Verification result =
-      compare_runs(LoadedModel(path, options), reference, inputs, seed, tolerance);
+      compare_runs(LoadedModel(source, options), reference, inputs, seed, tolerance);
   if (result.first_difference) {
     // A chain shows only its last value. If its members agree one by one, the fault is the chain's.
-    const Verification untiled =
-        compare_runs(LoadedModel(path, options, Tiling::kOff), reference, inputs, seed, tolerance);
+    const Verification untiled = compare_runs(LoadedModel(source, options, Tiling::kOff), reference,
+                                              inputs, seed, tolerance);
     if (untiled.first_difference) result.first_difference = untiled.first_difference;
   }
   return result;

@@ -116,7 +116,7 @@ Tensor read_value_file(const std::filesystem::path& path, Container container, D
   } else {
     check_extension(path, container);
     const auto file = std::make_shared<MappedFile>(path);
-    onnx::TensorReader reader(path, file);
+    onnx::TensorReader reader(onnx::Storage::of(path, file));
     try {
       sequence = parse_container(file->text(), container, reader);
     } catch (const onnx::WireError&) {

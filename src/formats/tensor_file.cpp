@@ -61,8 +61,8 @@ Tensor read_raw(std::string_view bytes, DType dtype, const DeclaredShape& declar
 Tensor read_onnx(const std::filesystem::path& path, const std::shared_ptr<MappedFile>& file) {
   try {
     // A copy, since a mapped tensor is read-only and its file may be replaced by an output.
-    const Constant constant =
-        onnx::TensorReader(path, file).read(onnx::TensorProto::parse(file->text()));
+    const Constant constant = onnx::TensorReader(onnx::Storage::of(path, file))
+                                  .read(onnx::TensorProto::parse(file->text()));
     return Tensor::copy_of(
         {constant.dtype(), constant.shape(), const_cast<std::byte*>(constant.bytes())});
   } catch (const onnx::WireError&) {

@@ -4,9 +4,7 @@
 #include <map>
 
 #include "base/error.h"
-#include "formats/onnx/answers.h"
 #include "formats/onnx/translator.h"
-#include "ir/outline.h"
 
 namespace linnet {
 namespace onnx {
@@ -26,13 +24,12 @@ void check_operators(const GraphProto& graph, const Library& library, const OpSe
   }
 }
 
-std::vector<std::string> version_warnings(const std::filesystem::path& path,
-                                          const ModelProto& model) {
+std::vector<std::string> version_warnings(std::string_view name, const ModelProto& model) {
   std::vector<std::string> warnings;
   const auto warn_if_newer = [&](std::string_view what, int64_t version, int64_t newest) {
     if (version <= newest) return;
     warnings.push_back(fmt::format("{}: {} {} is newer than Linnet knows, so it is read as {}",
-                                   path.string(), what, version, newest));
+                                   name, what, version, newest));
   };
   warn_if_newer("IR version", model.ir_version, kNewestIrVersion);
   for (const OpsetProto& opset : model.opsets) {
@@ -59,96 +56,107 @@ std::vector<DeclaredPort> declare_inputs(const GraphProto& graph) {
   return inputs;
 }
 
-void add_inputs(std::span<const DeclaredPort> ports, Graph& graph, Translator& translator) {
-  std::map<std::string_view, Dim> named_sizes;
-  for (const DeclaredPort& port : ports) {
-    Value* input = graph.add_input(port.name, port.dtype, {});
-    translator.bind(port.name, input);
-    if (port.container != Container::kNone) {
-      input->container = std::make_shared<const Outline>(outline_of(port));
-      continue;
-    }
-    for (const DeclaredSize& size : port.shape.sizes) {
-      if (size.fixed) {
-        input->shape.emplace_back(*size.fixed);
-      } else if (size.name.empty()) {
-        input->shape.push_back(
-            graph.symbols().add_size(fmt::format("{}.{}", port.name, input->rank())));
-      } else {
-        const auto [entry, is_new] = named_sizes.try_emplace(size.name);
-        if (is_new) entry->second = graph.symbols().add_size(size.name);
-        input->shape.push_back(entry->second);
-      }
-    }
+// A model's messages, checked as far as they can be without building a graph.
+class Importer {
+ public:
+  Importer(const Storage& storage, const OpSet& ops)
+      : storage_(storage), file_(ModelFile::parse(storage.bytes)), library_(file_) {
+    check_operators(file_.graph, library_, ops);
+    if (file_.graph.outputs.empty()) fail(ErrorCode::kModel, "the model has no outputs");
+    library_.wiring_of(file_.graph);  // so that its faults show even if no graph can be built yet
   }
-}
 
-// A loop may turn an optional into its element, or keep it, depending on whether it ever runs.
-Value* as_declared(Builder& builder, Value* value, const DeclaredPort& port) {
-  if (!is_optional(port.container) || is_optional(container_of(*value))) return value;
-  return builder.add("Optional", {value});
-}
-
-void add_graph(Translation& translation, std::span<const DeclaredPort> inputs,
-               std::span<const Tensor> answers, Graph graph, ImportedModel& model) {
-  AnsweringBuilder builder(graph, answers);
-  Translator translator(translation, builder);
-  add_inputs(inputs, graph, translator);
-  try {
-    const Values outputs = translator.translate();
-    for (size_t index = 0; index < outputs.size(); ++index) {
-      DeclaredPort& port = model.outputs[index];
-      Value* output = as_declared(builder, outputs[index], port);
-      graph.add_output(port.name, output);
-      port.dtype = output->dtype;
-      port.container = container_of(*output);
+  ImportedModel declare(std::string_view name) const {
+    ImportedModel model = {.inputs = declare_inputs(file_.graph),
+                           .warnings = version_warnings(name, file_.model)};
+    for (const ValueInfoProto& output : file_.graph.outputs) {
+      model.outputs.push_back(declare_output(output));
     }
-  } catch (const Unanswered& unanswered) {
-    model.undecided = unanswered.what;
-    graph.add_output(unanswered.what, unanswered.value);
-  }
-  graph.sweep();
-  (model.undecided.empty() ? model.graph : model.question) = std::move(graph);
-}
-
-ImportedModel import_file(const std::filesystem::path& path, const ModelFile& file,
-                          const OpSet& ops, std::span<const NamedTensor> known,
-                          std::span<const Tensor> answers) {
-  Library library(file);
-  check_operators(file.graph, library, ops);
-  if (file.graph.outputs.empty()) fail(ErrorCode::kModel, "the model has no outputs");
-  library.wiring_of(file.graph);  // so that its faults show even if no graph can be built yet
-
-  ImportedModel model = {.inputs = declare_inputs(file.graph),
-                         .warnings = version_warnings(path, file.model)};
-  for (const ValueInfoProto& output : file.graph.outputs) {
-    model.outputs.push_back(declare_output(output));
-  }
-  const std::vector<DeclaredPort> inputs = inputs_for(model.inputs, known);
-  for (const DeclaredPort& input : inputs) {
-    if (input.container != Container::kNone || input.shape.has_rank) continue;
-    model.undecided = fmt::format("the rank of the input '{}'", input.name);
     return model;
   }
-  TensorReader tensors(path, file.mapping);
-  Translation translation = {file, library, tensors};
-  add_graph(translation, inputs, answers, Graph(ops), model);
-  return model;
+
+  Values add_to(Builder& builder, const std::map<std::string, Value*>& inputs,
+                std::string_view prefix, int64_t first_index) {
+    TensorReader tensors(storage_);
+    Translation translation = {file_, library_, tensors, std::string(prefix), first_index};
+    Translator translator(translation, builder);
+    for (const DeclaredPort& port : declare_inputs(file_.graph)) {
+      const auto given = inputs.find(port.name);
+      if (given != inputs.end()) {
+        translator.bind(port.name, given->second);
+      } else if (!port.has_default) {
+        fail(ErrorCode::kModel, "nothing gives its input '{}'", port.name);
+      }
+    }
+    return translator.translate();
+  }
+
+ private:
+  const Storage& storage_;
+  ModelFile file_;
+  Library library_;
+};
+
+template <typename Work>
+auto with_importer(const std::string& name, const Storage& storage, const OpSet& ops,
+                   const Work& work) {
+  try {
+    Importer importer(storage, ops);
+    auto result = work(importer);
+    if (storage.file) storage.file->release_pages();
+    return result;
+  } catch (const Error& error) {
+    throw error.within(name);
+  }
 }
 
 }  // namespace
 }  // namespace onnx
 
+std::shared_ptr<const OnnxSource> OnnxSource::from_file(const std::filesystem::path& path) {
+  auto file = std::make_shared<const MappedFile>(path);
+  return std::make_shared<OnnxSource>(path.string(), onnx::Storage::of(path, std::move(file)));
+}
+
+std::shared_ptr<const OnnxSource> OnnxSource::borrowing(std::string name, std::string_view bytes,
+                                                        std::shared_ptr<const void> owner) {
+  return std::make_shared<OnnxSource>(std::move(name),
+                                      onnx::Storage{.bytes = bytes, .owner = std::move(owner)});
+}
+
+std::shared_ptr<const OnnxSource> OnnxSource::copying(std::string name, std::string_view bytes) {
+  auto copy = std::make_shared<const std::string>(bytes);
+  return borrowing(std::move(name), *copy, copy);
+}
+
+ImportedModel OnnxSource::import(const ImportRequest& request) const {
+  return onnx::with_importer(name_, storage_, request.ops, [&](onnx::Importer& importer) {
+    ImportedModel model = importer.declare(name_);
+    build_graph(model, request, [&](Builder& builder, const Values& inputs) {
+      std::map<std::string, Value*> named;
+      for (Value* input : inputs) named[input->name] = input;
+      return importer.add_to(builder, named, "", 0);
+    });
+    return model;
+  });
+}
+
+ImportedModel OnnxSource::declare(const OpSet& ops) const {
+  return onnx::with_importer(name_, storage_, ops, [&](const onnx::Importer& importer) {
+    return importer.declare(name_);
+  });
+}
+
+Values OnnxSource::add_to(Builder& builder, const std::map<std::string, Value*>& inputs,
+                          std::string_view prefix, int64_t first_index) const {
+  return onnx::with_importer(name_, storage_, builder.ops(), [&](onnx::Importer& importer) {
+    return importer.add_to(builder, inputs, prefix, first_index);
+  });
+}
+
 ImportedModel import_onnx(const std::filesystem::path& path, const OpSet& ops,
                           std::span<const NamedTensor> known, std::span<const Tensor> answers) {
-  const onnx::ModelFile file = onnx::ModelFile::open(path);
-  try {
-    ImportedModel model = onnx::import_file(path, file, ops, known, answers);
-    file.mapping->release_pages();
-    return model;
-  } catch (const Error& error) {
-    throw error.within(path.string());
-  }
+  return OnnxSource::from_file(path)->import({ops, known, answers});
 }
 
 }  // namespace linnet

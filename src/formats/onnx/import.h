@@ -1,33 +1,51 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
+#include <map>
+#include <memory>
 #include <span>
 #include <string>
-#include <vector>
+#include <string_view>
 
-#include "formats/onnx/ports.h"
-#include "ir/graph.h"
+#include "formats/model_source.h"
+#include "formats/onnx/storage.h"
 
 namespace linnet {
 
-struct ImportedModel {
-  std::vector<DeclaredPort> inputs;  // those with a default come last
-  std::vector<DeclaredPort> outputs;
-  std::optional<Graph> graph;  // its inputs are those of inputs_for()
-  std::vector<std::string> warnings;
+// An ONNX model, read in place: the graph's constants keep its bytes alive. Errors name it.
+class OnnxSource : public ModelSource {
+ public:
+  // The file is mapped now, so it may be moved or deleted later.
+  static std::shared_ptr<const OnnxSource> from_file(const std::filesystem::path& path);
 
-  // If there is no graph: what only a run can tell, as "'axes' of the node 'sum'".
-  std::string undecided;
-  // Unless that is an input's rank: a graph with the model's inputs, whose one output it is.
-  std::optional<Graph> question;
+  // A model in memory cannot have external data. The bytes need no alignment, are never written,
+  // and must stay as they are until `owner` is released.
+  static std::shared_ptr<const OnnxSource> borrowing(std::string name, std::string_view bytes,
+                                                     std::shared_ptr<const void> owner);
+  static std::shared_ptr<const OnnxSource> copying(std::string name, std::string_view bytes);
+
+  OnnxSource(std::string name, onnx::Storage storage)
+      : name_(std::move(name)), storage_(std::move(storage)) {}
+
+  std::string name() const override { return name_; }
+  ImportedModel import(const ImportRequest& request) const override;
+
+  // The ports as the model declares them, and the warnings, without a graph.
+  ImportedModel declare(const OpSet& ops) const;
+
+  // Adds the model as a part of a larger graph, and gives its outputs in declare()'s order.
+  // `inputs` has a value for each input without a default, which the caller has checked against
+  // its port. The nodes' names begin with `prefix`, and their numbers, which give random
+  // operators their streams, with `first_index`.
+  Values add_to(Builder& builder, const std::map<std::string, Value*>& inputs,
+                std::string_view prefix, int64_t first_index) const;
+
+ private:
+  std::string name_;
+  onnx::Storage storage_;
 };
 
-// Reads an ONNX file in place; the graph's constants keep the mapping alive. Errors name the file.
-//
-// Nearly all models give a graph at once, for all sizes. For one whose ranks or axes depend on the
-// run, import it again with that run's inputs as `known`, and with the answers to its questions so
-// far. The graph then holds for all runs that have the same inputs_for() and the same answers.
+// OnnxSource::from_file(path)->import(...)
 ImportedModel import_onnx(const std::filesystem::path& path, const OpSet& ops,
                           std::span<const NamedTensor> known = {},
                           std::span<const Tensor> answers = {});

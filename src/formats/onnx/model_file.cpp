@@ -37,14 +37,9 @@ ModelProto parse_whole_model(std::string_view bytes) {
 
 }  // namespace
 
-ModelFile ModelFile::open(const std::filesystem::path& path) {
-  ModelFile file{.mapping = std::make_shared<MappedFile>(path)};
-  try {
-    file.model = parse_whole_model(file.mapping->text());
-    file.graph = GraphProto::parse(file.model.graph.value_or(""));
-  } catch (const Error& error) {
-    throw error.within(path.string());
-  }
+ModelFile ModelFile::parse(std::string_view bytes) {
+  ModelFile file{.model = parse_whole_model(bytes)};
+  file.graph = GraphProto::parse(file.model.graph.value_or(""));
   return file;
 }
 

@@ -1,23 +1,19 @@
 #pragma once
 
-#include <filesystem>
-#include <memory>
 #include <string_view>
 
-#include "base/mapped_file.h"
 #include "formats/onnx/proto.h"
 #include "ir/op_def.h"
 
 namespace linnet::onnx {
 
-// A mapped ONNX file and its messages, whose meaning is not yet checked.
+// The messages of an ONNX model, whose meaning is not yet checked. They point into its bytes.
 struct ModelFile {
-  std::shared_ptr<const MappedFile> mapping;
   ModelProto model;
   GraphProto graph;
 
-  // If the file is not a whole model, the error names it and says what it is.
-  static ModelFile open(const std::filesystem::path& path);
+  // If the bytes are not a whole model, the error says what they are.
+  static ModelFile parse(std::string_view bytes);
 };
 
 // The operator, if it is one that model files may use.

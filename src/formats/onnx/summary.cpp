@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/checked.h"
+#include "base/mapped_file.h"
 #include "base/range.h"
 #include "formats/onnx/library.h"
 #include "formats/onnx/tensors.h"
@@ -56,9 +57,9 @@ OnnxSummary summarize(const onnx::ModelFile& file, const OpSet& ops) {
 }  // namespace
 
 OnnxSummary summarize_onnx(const std::filesystem::path& path, const OpSet& ops) {
-  const onnx::ModelFile file = onnx::ModelFile::open(path);
+  const MappedFile file(path);
   try {
-    return summarize(file, ops);
+    return summarize(onnx::ModelFile::parse(file.text()), ops);
   } catch (const Error& error) {
     throw error.within(path.string());
   }

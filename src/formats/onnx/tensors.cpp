@@ -105,12 +105,12 @@ Tensor decode_packed(std::string_view message, const TensorView& view) {
   return tensor;
 }
 
-Constant in_place(TensorView view, std::string_view bytes, std::shared_ptr<const MappedFile> file) {
+Constant in_place(TensorView view, std::string_view bytes, const Storage& storage) {
   check_byte_count(bytes.size(), view);
   if (bytes.empty()) return Constant(Tensor(view.dtype, view.shape));
   if (is_packed(view.dtype)) return Constant(unpacked(bytes.data(), view));
   view.data = const_cast<char*>(bytes.data());  // a Constant is never written
-  return {view, std::move(file)};
+  return storage.file ? Constant(view, storage.file) : Constant(Tensor(view, storage.owner));
 }
 
 size_t parse_byte_count(const KeyValue& entry) {
@@ -150,7 +150,7 @@ Constant TensorReader::read(const TensorProto& tensor) {
   view.shape.checked_elements();
   if (view.dtype == DType::kString) return Constant(decode_strings(tensor.message, view));
   if (tensor.is_external) return read_external(tensor, view);
-  if (tensor.raw_data) return in_place(view, *tensor.raw_data, file_);
+  if (tensor.raw_data) return in_place(view, *tensor.raw_data, storage_);
   if (is_packed(view.dtype)) return Constant(decode_packed(tensor.message, view));
   if (view.dtype == DType::kF32) return Constant(decode<float>(tensor.message, view));
   if (view.dtype == DType::kF64) return Constant(decode<double>(tensor.message, view));
@@ -166,15 +166,24 @@ Constant TensorReader::read_external(const TensorProto& tensor, TensorView view)
     if (entry.first == "length") check_byte_count(parse_byte_count(entry), view);
   }
 
-  std::shared_ptr<const MappedFile>& file = external_files_[location];
-  if (file == nullptr) file = std::make_shared<MappedFile>(external_path(path_, location));
-  const std::string_view bytes = file->text();
+  if (!storage_.file) {
+    fail(ErrorCode::kModel,
+         "its data is in the file '{}', which a model in memory cannot refer to; load the model "
+         "by its path, or export it as one file",
+         location);
+  }
+  Storage& external = external_files_[location];
+  if (!external.file) {
+    const std::filesystem::path path = external_path(storage_.path, location);
+    external = Storage::of(path, std::make_shared<MappedFile>(path));
+  }
+  const std::string_view bytes = external.bytes;
   if (offset > bytes.size() || stored_bytes(view) > bytes.size() - offset) {
     fail(ErrorCode::kModel,
          "its external data file '{}' is cut off after {} bytes; download or copy it again",
          location, bytes.size());
   }
-  return in_place(view, bytes.substr(offset, stored_bytes(view)), file);
+  return in_place(view, bytes.substr(offset, stored_bytes(view)), external);
 }
 
 std::string tensor_proto_header(const NamedTensor& named) {

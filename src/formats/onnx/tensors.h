@@ -1,13 +1,11 @@
 // The elements of a TensorProto, wherever the file keeps them.
 #pragma once
 
-#include <filesystem>
 #include <map>
-#include <memory>
 #include <string>
 
-#include "base/mapped_file.h"
 #include "formats/onnx/proto.h"
+#include "formats/onnx/storage.h"
 #include "ir/constant.h"
 
 namespace linnet::onnx {
@@ -21,8 +19,7 @@ DType supported_dtype(int64_t data_type);  // throws if it is not
 // Reads the tensors of one file. Raw and external data stay where they lie, unless packed.
 class TensorReader {
  public:
-  TensorReader(std::filesystem::path path, std::shared_ptr<const MappedFile> file)
-      : path_(std::move(path)), file_(std::move(file)) {}
+  explicit TensorReader(Storage storage) : storage_(std::move(storage)) {}
 
   // Errors name neither the file nor the tensor.
   Constant read(const TensorProto& tensor);
@@ -30,9 +27,8 @@ class TensorReader {
  private:
   Constant read_external(const TensorProto& tensor, TensorView view);
 
-  std::filesystem::path path_;
-  std::shared_ptr<const MappedFile> file_;
-  std::map<std::string_view, std::shared_ptr<const MappedFile>> external_files_;  // by location
+  Storage storage_;
+  std::map<std::string_view, Storage> external_files_;  // by location
 };
 
 // A TensorProto that is complete once the tensor's bytes follow it, packed if they are narrower

@@ -98,7 +98,8 @@ class Translator::Closure : public Subgraph {
 
 Translator::Translator(Translation& translation, Builder& builder)
     : Translator(translation, builder, translation.file.graph,
-                 translation.library.wiring_of(translation.file.graph), nullptr, {}) {}
+                 translation.library.wiring_of(translation.file.graph), nullptr,
+                 {.prefix = translation.prefix}) {}
 
 Translator::Translator(Translation& translation, Builder& builder, const GraphProto& source,
                        const Wiring& wiring, Translator* outer, Frame frame)
@@ -163,7 +164,7 @@ void Translator::add_node(size_t index) {
     }
     // Names in other graphs repeat with each call and iteration, so they would mislead.
     if (is_main() && results[position]->name.empty()) {
-      results[position]->name = node.outputs[position];
+      results[position]->name = frame_.prefix + std::string(node.outputs[position]);
     }
     slots_[wires.first_output + position].value = results[position];
   }
@@ -177,7 +178,8 @@ Values Translator::add_operator(size_t index, const Values& inputs) {
   check_operands(inputs, node.outputs.size(), *op);
 
   // Nodes outside the main graph are numbered after those in it.
-  const int64_t number = is_main() ? static_cast<int64_t>(index) : kMaxNodes + translation_.nodes;
+  const int64_t number = translation_.first_index +
+                         (is_main() ? static_cast<int64_t>(index) : kMaxNodes + translation_.nodes);
   SourceNode source{
       .output_count = node.outputs.size(), .opset = opset_of(node.domain), .index = number};
   for (size_t position = 0; position < node.outputs.size(); ++position) {
@@ -284,7 +286,7 @@ Value* Translator::value_at(size_t slot) {
   } catch (const Error& error) {
     throw error.within(fmt::format("initializer '{}'", initializer.name));
   }
-  entry.value->name = initializer.name;
+  entry.value->name = translation_.prefix + std::string(initializer.name);
   entry.is_owned = true;
   return entry.value;
 }

@@ -17,7 +17,9 @@ struct Translation {
   const ModelFile& file;
   Library& library;
   TensorReader& tensors;
-  int64_t nodes = 0;  // translated so far
+  std::string prefix;       // of the names of nodes and values
+  int64_t first_index = 0;  // added to each SourceNode::index
+  int64_t nodes = 0;        // translated so far
   int depth = 0;
 };
 
