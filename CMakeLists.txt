@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(Linnet VERSION 0.1.0 LANGUAGES CXX)
 
 option(LINNET_TESTS "Build the unit tests" OFF)
-option(LINNET_APPS "Build the command line, with the hub client and speech" ON)
+option(LINNET_APPS "Build the command line and the C API, with the hub client and speech" ON)
 option(LINNET_SHARED "Build the C API as a shared library" ON)
 
 include(cmake/Settings.cmake)
@@ -15,7 +15,7 @@ find_package(fmt REQUIRED)
 set(folders src/base src/ir src/ops src/formats src/passes src/runtime src/kernels
             src/backends/reference src/backends/cpu src/engine)
 if(LINNET_APPS)
-  list(APPEND folders src/hub src/audio src/tasks/speech apps/espeak apps/cli)
+  list(APPEND folders src/hub src/audio src/tasks/speech src/api apps/espeak apps/cli)
 endif()
 if(LINNET_TESTS)
   enable_testing()

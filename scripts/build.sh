@@ -67,6 +67,16 @@ build_linnet() {
   locked "$root/build" make_linnet
 }
 
+make_library() {
+  configure release
+  compile release linnet_library
+}
+
+build_library() {
+  build_linnet
+  locked "$root/build" make_library
+}
+
 make_tests() {
   configure "$1" LINNET_TESTS=ON
   compile "$1" unit_tests
@@ -83,6 +93,6 @@ build_parts() {
   for part; do
     [[ $part == arm64 ]] || wrong_usage "this version has no part '$part', only arm64"
   done
-  build_linnet
+  build_library
   (($# == 0)) || build_arm64 all
 }

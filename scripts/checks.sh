@@ -30,7 +30,7 @@ test_unit() {
 }
 
 test_e2e() {
-  build_linnet
+  build_library
   need_python ${full:+full}
   (cd "$root" && "$python" -m pytest -q ${full:+--full})
 }
@@ -78,7 +78,7 @@ run_benchmarks() {
     conformance) module=conformance lists=() ;;
     *) wrong_usage "there is no benchmark suite '$suite', only speech, onnx and conformance" ;;
   esac
-  build_linnet
+  build_library
   need_python "${lists[@]}"
   PYTHONPATH=$root "$python" -m "bench.$module" "$@"
 }

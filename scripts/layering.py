@@ -19,6 +19,9 @@ MAY_INCLUDE: dict[str, list[str]] = {
     "src/hub": ["src/kernels"],
     "src/audio": ["src/kernels"],
     "src/tasks/*": ["src/engine", "src/hub", "src/audio"],
+    "include/linnet": [],
+    "src/api": ["include/linnet", "src/tasks/*"],
+    "examples": ["include/linnet"],
     "apps/espeak": [],  # it links GPL code, so it shares nothing with the rest
     "apps/cli": ["src/tasks/*"],
 }
@@ -47,7 +50,7 @@ def _rows_below(row: str) -> set[str]:
 
 
 def violations(path: str, text: str) -> list[str]:
-    """One message for each forbidden #include in a C++ file, whose path is from the root."""
+    """One message for each forbidden #include in a C or C++ file, whose path is from the root."""
     if path.startswith("tests/"):
         return []
     layer = _layer_of(path)
@@ -59,7 +62,8 @@ def violations(path: str, text: str) -> list[str]:
         if quoted and ".." in PurePosixPath(name).parts:
             messages.append(f'{path}:{line}: name "{name}" from src/, without ".."')
             continue
-        target = _layer_of(f"src/{name}") or _layer_of(f"apps/{name}") or _layer_of(name)
+        layers = (_layer_of(base + name) for base in ("src/", "include/", "apps/", ""))
+        target = next(filter(None, layers), None)
         if target and target[1] != folder and target[0] not in _rows_below(row):
             messages.append(f"{path}:{line}: {folder} may not include {target[1]} ({name})")
     return messages

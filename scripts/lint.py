@@ -56,7 +56,7 @@ def main() -> int:
             if not any(file.is_relative_to(path) for file in files):
                 parser.error(f"{path} is not a file or folder of this project")
         files = [file for file in files if any(file.is_relative_to(path) for path in paths)]
-    cpp = [file for file in files if file.suffix in (".cpp", ".h")]
+    cpp = [file for file in files if file.suffix in (".c", ".cpp", ".h", ".hpp")]
     python = [file for file in files if file.suffix == ".py"]
 
     if options.format:

@@ -46,7 +46,9 @@ class Unit:
     def key(self, root: Path, settings: str) -> str:
         """A hash of all that the verdict depends on, the same wherever the checkout is."""
         parts = [settings, *self.flags]
-        for file in sorted(self.files):
+        nested = {folder / ".clang-tidy" for file in self.files for folder in file.parents}
+        nested = {file for file in nested if root in file.parent.parents and file.is_file()}
+        for file in sorted(self.files | nested):
             parts += [str(file), file.read_text(errors="replace")]
         return hashlib.sha256("\0".join(parts).replace(f"{root}/", "").encode()).hexdigest()
 

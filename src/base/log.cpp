@@ -1,13 +1,36 @@
 #include "base/log.h"
 
+#include <array>
+#include <atomic>
 #include <cstdio>
-#include <string>
+
+#include "base/listener.h"
 
 namespace linnet {
+namespace {
 
-void warn(std::string_view message) {
-  const std::string line = "linnet: warning: " + std::string(message) + "\n";
-  std::fputs(line.c_str(), stderr);
+using LogListener = Listener<LogLevel, const std::string&>;
+
+constexpr std::array kLevelNames = {"debug", "info", "warning", "error"};
+
+std::atomic<LogLevel> threshold = LogLevel::kWarning;
+
+}  // namespace
+
+LogLevel log_threshold() { return threshold; }
+
+void set_log_threshold(LogLevel level) { threshold = level; }
+
+void set_log_sink(LogSink sink) { LogListener::set(std::move(sink)); }
+
+void log_message(LogLevel level, std::string_view message) {
+  if (level < threshold) return;
+  const std::string text(message);
+  if (LogListener::tell(level, text)) return;
+  std::fprintf(stderr, "linnet: %s: %s\n", kLevelNames.at(static_cast<size_t>(level)),
+               text.c_str());
 }
+
+void warn(std::string_view message) { log_message(LogLevel::kWarning, message); }
 
 }  // namespace linnet

@@ -1,0 +1,7 @@
+// The whole of Linnet's C API. base.h states the conventions that all of it follows.
+#ifndef LINNET_LINNET_H
+#define LINNET_LINNET_H
+
+#include "linnet/base.h"
+
+#endif  // LINNET_LINNET_H

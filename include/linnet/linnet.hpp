@@ -1,0 +1,7 @@
+// The whole of Linnet's C++ API: header-only C++17 over linnet.h, whose comments apply here too.
+#ifndef LINNET_LINNET_HPP
+#define LINNET_LINNET_HPP
+
+#include "linnet/cpp/base.hpp"
+
+#endif  // LINNET_LINNET_HPP

@@ -1,0 +1,26 @@
+linnet_layer(api linnet_engine linnet_hub linnet_speech)
+target_include_directories(linnet_api PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_compile_definitions(linnet_api PRIVATE LINNET_VERSION="${PROJECT_VERSION}")
+
+# Linnet::linnet is what an application links. It shows the public headers alone.
+if(LINNET_SHARED)
+  add_library(linnet_library SHARED $<TARGET_OBJECTS:linnet_api>)
+  target_link_libraries(linnet_library PRIVATE linnet_api)
+  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  # nodelete: the library's threads may outlive a dlclose.
+  target_link_options(linnet_library PRIVATE
+                      LINKER:--version-script=${exports} LINKER:-z,defs LINKER:-z,nodelete)
+  set_target_properties(linnet_library PROPERTIES
+                        OUTPUT_NAME linnet
+                        EXPORT_NAME linnet
+                        VERSION ${PROJECT_VERSION}
+                        SOVERSION ${PROJECT_VERSION_MAJOR}
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+                        LINK_DEPENDS ${exports})
+else()
+  add_library(linnet_library INTERFACE)
+  target_link_libraries(linnet_library INTERFACE $<LINK_ONLY:linnet_api>)
+endif()
+target_include_directories(linnet_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+add_dependencies(linnet_library linnet-espeak)
+add_library(Linnet::linnet ALIAS linnet_library)

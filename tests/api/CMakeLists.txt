@@ -1,0 +1,1 @@
+linnet_test(api Linnet::linnet GTest::gmock fmt::fmt Threads::Threads)
