@@ -4,6 +4,7 @@
 
 #include "base/convert.h"
 #include "base/error.h"
+#include "ir/custom_op.h"
 #include "ir/evaluate.h"
 #include "ir/shape_rule.h"
 
@@ -41,6 +42,7 @@ Values Builder::add(const OpDef& op, Values inputs, Attributes attributes, size_
 }
 
 Values Builder::add_source(const OpDef& op, const SourceNode& source) {
+  if (is_custom(op)) return add_custom_node(*this, op, source);
   if (op.expand != nullptr) return op.expand(*this, source);
   return add(op, source.inputs, source.attributes, source.output_count);
 }

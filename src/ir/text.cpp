@@ -84,6 +84,7 @@ class Printer {
     std::string operands;
     for (const Value* input : node.inputs) append(operands, ", ", use(input));
     for (const auto& [name, attribute] : node.attributes.entries()) {
+      if (name.starts_with('.')) continue;  // the compiler's notes on a custom operator
       append(operands, ", ", name + "=" + attribute_text(attribute));
     }
     std::string notes = node.name;

@@ -76,6 +76,12 @@ std::vector<DeclaredPort> inputs_for(std::span<const DeclaredPort> declared,
   return inputs;
 }
 
+void check_sizes(const DeclaredShape& shape) {
+  Shape smallest;
+  for (const DeclaredSize& size : shape.sizes) smallest.push_back(size.fixed.value_or(1));
+  smallest.checked_elements();
+}
+
 Outline outline_of(const DeclaredPort& port) {
   Outline outline = {port.container, port.dtype,
                      port.shape.has_rank ? Outline::Rank::kShared : Outline::Rank::kMixed};
@@ -105,9 +111,7 @@ DeclaredPort declare_input(const ValueInfoProto& input) {
          "supported",
          input.container);
   }
-  Shape smallest;
-  for (const DeclaredSize& size : input.shape.sizes) smallest.push_back(size.fixed.value_or(1));
-  smallest.checked_elements();
+  check_sizes(input.shape);
   return {std::string(input.name), supported_dtype(input.data_type), input.shape, *container};
 }
 

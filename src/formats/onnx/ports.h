@@ -29,6 +29,9 @@ struct DeclaredPort {
 std::vector<DeclaredPort> inputs_for(std::span<const DeclaredPort> declared,
                                      std::span<const NamedTensor> given);
 
+// Throws if no tensor can have this shape.
+void check_sizes(const DeclaredShape& shape);
+
 Outline outline_of(const DeclaredPort& port);
 
 namespace onnx {

@@ -1,6 +1,9 @@
 #include "formats/onnx/signature.h"
 
+#include <algorithm>
+
 #include "base/error.h"
+#include "formats/onnx/lists.h"
 #include "formats/onnx/ports.h"
 #include "formats/onnx/sparse.h"
 #include "ir/outline.h"
@@ -43,6 +46,35 @@ void check_attribute(std::string_view name, const OpDef& op, const Attributes& e
     fail(ErrorCode::kNotImplemented, "the attribute '{}' is not supported", name);
   }
   if (earlier.has(name)) fail(ErrorCode::kModel, "the attribute '{}' is given twice", name);
+}
+
+void set_inputs(Builder& builder, const OpDef& op, const Values& inputs, SourceNode& source) {
+  for (size_t position = 0; position < inputs.size(); ++position) {
+    const auto attribute =
+        std::ranges::find(op.attributes, static_cast<int>(position), &AttributeDef::input);
+    if (attribute == op.attributes.end()) {
+      source.inputs.push_back(inputs[position]);
+    } else if (inputs[position] != nullptr) {
+      if (source.attributes.has(attribute->name)) {
+        fail(ErrorCode::kModel, "'{}' is both an attribute and an input", attribute->name);
+      }
+      source.attributes.set(attribute->name, list_of(builder, inputs[position], *attribute));
+    }
+  }
+  while (!source.inputs.empty() && source.inputs.back() == nullptr) source.inputs.pop_back();
+}
+
+Value* result_at(const Values& results, size_t position) {
+  if (position >= results.size() || results[position] == nullptr) {
+    fail(ErrorCode::kNotImplemented, "output {} is not supported", position);
+  }
+  return results[position];
+}
+
+void check_subgraph_inputs(const Subgraph& subgraph, const Values& inputs) {
+  if (inputs.size() == subgraph.input_count()) return;
+  fail(ErrorCode::kModel, "its graph has {} inputs, but should have {}", subgraph.input_count(),
+       inputs.size());
 }
 
 Attribute read_attribute(const AttributeProto& attribute, TensorReader& tensors) {

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "formats/onnx/lists.h"
 #include "formats/onnx/signature.h"
 #include "formats/onnx/sparse.h"
 #include "ir/subgraph.h"
@@ -77,10 +76,7 @@ class Translator::Closure : public Subgraph {
   }
 
   Values add_to(Builder& builder, const Values& inputs) const override {
-    if (inputs.size() != input_count()) {
-      fail(ErrorCode::kModel, "its graph has {} inputs, but should have {}", input_count(),
-           inputs.size());
-    }
+    check_subgraph_inputs(*this, inputs);
     user_.translation_.nodes += kNodesPerSubgraph;
     Translator nested(user_.translation_, builder, source_, wiring_, origin_,
                       (origin_ != nullptr ? *origin_ : user_).frame_);
@@ -159,14 +155,12 @@ void Translator::add_node(size_t index) {
       function != nullptr ? call(node, *function, inputs) : add_operator(index, inputs);
   for (size_t position = 0; position < node.outputs.size(); ++position) {
     if (node.outputs[position].empty()) continue;
-    if (position >= results.size() || results[position] == nullptr) {
-      fail(ErrorCode::kNotImplemented, "output {} is not supported", position);
-    }
+    Value* result = result_at(results, position);
     // Names in other graphs repeat with each call and iteration, so they would mislead.
-    if (is_main() && results[position]->name.empty()) {
-      results[position]->name = frame_.prefix + std::string(node.outputs[position]);
+    if (is_main() && result->name.empty()) {
+      result->name = frame_.prefix + std::string(node.outputs[position]);
     }
-    slots_[wires.first_output + position].value = results[position];
+    slots_[wires.first_output + position].value = result;
   }
   release_unread(wires, results);
 }
@@ -186,7 +180,7 @@ Values Translator::add_operator(size_t index, const Values& inputs) {
     if (node.outputs[position].empty()) source.unnamed_outputs.push_back(position);
   }
   const bool has_graphs = set_attributes(node, *op, source.attributes);
-  set_inputs(*op, inputs, source);
+  set_inputs(builder_, *op, inputs, source);
 
   builder_.take_new_constants();
   Values results = builder_.add_source(*op, source);
@@ -209,22 +203,6 @@ bool Translator::set_attributes(const NodeProto& node, const OpDef& op, Attribut
     }
   }
   return has_graphs;
-}
-
-void Translator::set_inputs(const OpDef& op, const Values& inputs, SourceNode& source) {
-  for (size_t position = 0; position < inputs.size(); ++position) {
-    const auto attribute =
-        std::ranges::find(op.attributes, static_cast<int>(position), &AttributeDef::input);
-    if (attribute == op.attributes.end()) {
-      source.inputs.push_back(inputs[position]);
-    } else if (inputs[position] != nullptr) {
-      if (source.attributes.has(attribute->name)) {
-        fail(ErrorCode::kModel, "'{}' is both an attribute and an input", attribute->name);
-      }
-      source.attributes.set(attribute->name, list_of(builder_, inputs[position], *attribute));
-    }
-  }
-  while (!source.inputs.empty() && source.inputs.back() == nullptr) source.inputs.pop_back();
 }
 
 Values Translator::call(const NodeProto& node, const FunctionProto& function,

@@ -67,7 +67,6 @@ class Translator {
   Values add_operator(size_t index, const Values& inputs);
   bool set_attributes(const NodeProto& node, const OpDef& op,
                       Attributes& attributes);  // any graphs?
-  void set_inputs(const OpDef& op, const Values& inputs, SourceNode& source);
   Values call(const NodeProto& node, const FunctionProto& function, const Values& inputs);
   std::vector<BoundAttribute> attributes_of(const NodeProto& node);
   int64_t opset_of(std::string_view domain) const;
