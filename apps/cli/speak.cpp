@@ -152,7 +152,7 @@ class Speak : public Command {
 
     // In this order, the helper gets ready while the model loads.
     Phonemizer phonemizer(voice.config);
-    const std::shared_ptr<const Model> model = Model::load(voice.model, model_options);
+    const std::shared_ptr<const Model> model = voice.load_model(model_options);
     Synthesizer synthesizer(voice, model, speech_);
     synthesizer.set_trace(report.trace());
 

@@ -21,6 +21,7 @@ namespace fs = std::filesystem;
 constexpr std::array kUsualPaths = {"model.onnx", "onnx/model.onnx"};
 constexpr std::array kFileExtensions = {".onnx", ".json", ".lef", ".ort", ".pb",  ".safetensors",
                                         ".bin",  ".pt",   ".pth", ".npy", ".wav", ".txt"};
+constexpr std::array kStageExtensions = {".onnx", ".json", ".npy", ".pb", ".onnx_data", ".data"};
 constexpr int kFolderDepth = 1;
 constexpr int kSnapshotDepth = 8;
 constexpr size_t kMaxListed = 4;
@@ -47,10 +48,25 @@ std::string choose_model(const std::vector<std::string>& paths, const std::strin
        models.size(), listed, models.size() > kMaxListed ? ", ..." : "", prefix, models.front());
 }
 
+// The models, configs and constants in and below a manifest's folder.
+std::vector<std::string> with_stages(const std::string& manifest,
+                                     const std::vector<std::string>& paths) {
+  const std::string folder = fs::path(manifest).remove_filename().string();
+  std::vector<std::string> files;
+  for (const std::string& path : paths) {
+    const auto is_its = [&](const char* extension) { return path.ends_with(extension); };
+    const bool is_stage = std::ranges::any_of(kStageExtensions, is_its);
+    if (is_stage && path.starts_with(folder) && path != manifest) files.push_back(path);
+  }
+  files.push_back(manifest);
+  return files;
+}
+
 // NAME.onnx.json or NAME.json, and external data such as NAME.onnx_data or NAME.onnx.data. The
 // model comes last, so that a cached model is a complete one.
 std::vector<std::string> with_companions(const std::string& model,
                                          const std::vector<std::string>& paths) {
+  if (fs::path(model).filename() == kStagedManifestName) return with_stages(model, paths);
   const std::string short_config = fs::path(model).replace_extension(".json").string();
   std::vector<std::string> files;
   for (const std::string& path : paths) {
@@ -91,8 +107,15 @@ std::optional<fs::path> cached_default(const Repository& repository, bool needs_
 }
 
 fs::path fetch_default(Repository& repository, bool needs_config) {
+  const std::string manifest(kStagedManifestName);
+  if (const auto snapshot = repository.find({manifest}); snapshot && needs_config) {
+    return *snapshot / manifest;
+  }
   if (const auto file = cached_default(repository, needs_config)) return *file;
   const std::vector<std::string> paths = repository.list();
+  if (needs_config && contains(paths, manifest)) {
+    return repository.update(with_stages(manifest, paths)) / manifest;
+  }
   const std::string path = choose_model(paths, repository.name(), repository.name() + ":");
   const fs::path snapshot = repository.update(with_companions(path, paths));
   repository.cache().set_default_model(path);
@@ -139,6 +162,10 @@ fs::path resolve(const std::string& name, bool needs_config) {
   const fs::file_status status = fs::status(name, error);
   if (fs::is_directory(status)) {
     const fs::path folder = fs::path(name) / "";
+    if (fs::path manifest = folder / kStagedManifestName;
+        needs_config && fs::exists(manifest, error)) {
+      return manifest;
+    }
     return folder / choose_model(onnx_files_in(name, kFolderDepth), name, folder.string());
   }
   if (fs::exists(status)) return name;

@@ -2,8 +2,12 @@
 
 #include <filesystem>
 #include <string>
+#include <string_view>
 
 namespace linnet {
+
+// A folder or a repository with this file is a staged voice.
+inline constexpr std::string_view kStagedManifestName = "linnet-voice.json";
 
 // The ONNX file that `model` names, downloaded if need be. `model` is, in order of preference:
 //
@@ -17,6 +21,7 @@ namespace linnet {
 std::filesystem::path resolve_model(const std::string& model);
 
 // The same, but a model from the hub comes with its voice config, even if it was cached without.
+// For a staged voice, it gives the manifest.
 std::filesystem::path resolve_voice(const std::string& voice);
 
 }  // namespace linnet

@@ -1,13 +1,21 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace linnet {
+
+class JsonField;
+class Model;
+class ModelSource;
+struct ModelOptions;
 
 enum class PhonemeType : uint8_t { kEspeak, kText };
 
@@ -34,17 +42,26 @@ struct VoiceConfig {
   double noise_w = 0.8;
 
   static VoiceConfig parse(std::string_view text);
+  static VoiceConfig read(const JsonField& root);
 
   // The id of a speaker given by name or, failing that, by number.
   int64_t find_speaker(const std::string& name_or_number) const;
 };
 
 struct Voice {
-  std::filesystem::path model;
+  std::filesystem::path model;  // or a staged voice's manifest; what messages call the voice
   VoiceConfig config;
+  std::shared_ptr<const ModelSource> source;  // null if that is the ONNX file `model`
 
-  // `file` is the model, with NAME.onnx.json or NAME.json beside it, or is that config.
-  static Voice open(const std::filesystem::path& file);
+  // `path` is a model, with NAME.onnx.json or NAME.json beside it, or is that config. Or it is a
+  // staged voice's manifest, or the folder of one.
+  static Voice open(const std::filesystem::path& path);
+
+  // An ONNX model, which is copied, and its config.
+  static Voice from_memory(std::span<const std::byte> model, std::string_view config);
+
+  // Compiles it. A staged voice's model has a Piper voice's interface, for a batch of one.
+  std::shared_ptr<const Model> load_model(const ModelOptions& options) const;
 };
 
 }  // namespace linnet
