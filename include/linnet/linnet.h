@@ -3,5 +3,6 @@
 #define LINNET_LINNET_H
 
 #include "linnet/base.h"
+#include "linnet/tensor.h"
 
 #endif  // LINNET_LINNET_H

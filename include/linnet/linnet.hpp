@@ -3,5 +3,6 @@
 #define LINNET_LINNET_HPP
 
 #include "linnet/cpp/base.hpp"
+#include "linnet/cpp/tensor.hpp"
 
 #endif  // LINNET_LINNET_HPP
