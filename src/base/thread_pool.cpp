@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <ranges>
 #include <system_error>
 
 #include "base/cpu_count.h"
@@ -55,56 +56,97 @@ void ThreadPool::stop() {
     stopping_ = true;
   }
   wake_.notify_all();
+  allow_.notify_all();
   for (std::thread& worker : workers_) worker.join();
+}
+
+void ThreadPool::limit_workers(int count) {
+  if (worker_limit_.exchange(count) >= count) return;
+  const std::lock_guard lock(sleep_mutex_);
+  allow_.notify_all();
+  if (find_tasks(0) != nullptr) wake_.notify_all();
 }
 
 void ThreadPool::run(const Loop& loop) {
   const FlushDenormals flush;
-  if (loop.count <= 1 || workers_.empty() || busy_.exchange(true)) {
+  SharedLoop* shared = loop.count <= 1 || workers_.empty() ? nullptr : find_free_loop();
+  if (shared == nullptr) {
     for (int64_t index = 0; index < loop.count; ++index) loop.call(loop.context, index, 0);
     return;
   }
-  loop_ = loop;
-  unfinished_ = loop.count;
-  unclaimed_ = loop.count;
-  if (sleepers_ > 0) {
-    const std::lock_guard lock(sleep_mutex_);
-    wake_.notify_all();
+  shared->loop = loop;
+  shared->unfinished = loop.count;
+  shared->unclaimed = loop.count;
+  wake_workers();
+  while (shared->run_a_task(0)) {
   }
-  take_tasks(0);
-  while (!spin_briefly([this] { return unfinished_ == 0; })) {
+  while (!spin_briefly([shared] { return shared->unfinished == 0; })) {
   }
-  busy_ = false;
+  shared->in_use = false;
+}
+
+ThreadPool::SharedLoop* ThreadPool::find_free_loop() {
+  for (SharedLoop& shared : loops_) {
+    if (!shared.in_use.exchange(true)) return &shared;
+  }
+  return nullptr;
+}
+
+// Later loops go first, since the caller of an earlier one may have been made to yield to them.
+ThreadPool::SharedLoop* ThreadPool::find_tasks(int thread) {
+  if (thread > worker_limit_) return nullptr;
+  for (SharedLoop& shared : std::views::reverse(loops_)) {
+    if (shared.unclaimed > 0) return &shared;
+  }
+  return nullptr;
+}
+
+void ThreadPool::wake_workers() {
+  if (sleepers_ == 0) return;
+  const std::lock_guard lock(sleep_mutex_);
+  wake_.notify_all();
 }
 
 // A successful claim keeps the loop alive, so a late worker never reads a stale one.
-void ThreadPool::take_tasks(int thread) {
-  int64_t left = unclaimed_;
+bool ThreadPool::SharedLoop::run_a_task(int thread) {
+  int64_t left = unclaimed;
   while (left > 0) {
-    if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
-    loop_.call(loop_.context, loop_.count - left, thread);
-    --unfinished_;
-    left = unclaimed_;
+    if (!unclaimed.compare_exchange_weak(left, left - 1)) continue;
+    loop.call(loop.context, loop.count - left, thread);
+    --unfinished;
+    return true;
   }
+  return false;
 }
 
 void ThreadPool::work(int thread) {
   const FlushDenormals flush;
-  while (wait_for_tasks()) take_tasks(thread);
+  while (!stopping_) {
+    if (SharedLoop* shared = find_tasks(thread)) {
+      shared->run_a_task(thread);
+    } else {
+      wait_for_tasks(thread);
+    }
+  }
 }
 
-bool ThreadPool::wait_for_tasks() {
-  const auto needed = [this] { return unclaimed_ > 0 || stopping_; };
+void ThreadPool::wait_for_tasks(int thread) {
+  const auto allowed = [&] { return thread <= worker_limit_ || stopping_; };
+  if (!allowed()) {
+    std::unique_lock lock(sleep_mutex_);
+    allow_.wait(lock, allowed);
+    return;
+  }
+  const auto changed = [&] { return find_tasks(thread) != nullptr || !allowed() || stopping_; };
   const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
-  while (!spin_briefly(needed)) {
+  while (!spin_briefly(changed)) {
     if (std::chrono::steady_clock::now() < deadline) continue;
     std::unique_lock lock(sleep_mutex_);
     ++sleepers_;
-    wake_.wait(lock, needed);
+    wake_.wait(lock, changed);
     --sleepers_;
     break;
   }
-  return !stopping_;
 }
 
 }  // namespace linnet

@@ -1,0 +1,186 @@
+#include "runtime/scheduler.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+namespace linnet {
+namespace {
+
+// The innermost job in whose turn this thread is.
+Job*& current_job() {
+  thread_local Job* job = nullptr;
+  return job;
+}
+
+}  // namespace
+
+Scheduler::Scheduler(int threads, int lanes)
+    : pool_(threads), lanes_(lanes > 0 ? lanes : pool_.size()) {}
+
+std::shared_ptr<Scheduler> Scheduler::shared() {
+  static std::mutex mutex;
+  static std::weak_ptr<Scheduler> instance;
+  const std::lock_guard lock(mutex);
+  std::shared_ptr<Scheduler> scheduler = instance.lock();
+  if (scheduler == nullptr) instance = scheduler = std::make_shared<Scheduler>(0);
+  return scheduler;
+}
+
+size_t Scheduler::waiting() const {
+  const std::lock_guard lock(mutex_);
+  return queue_.size() - running_.size();
+}
+
+bool Scheduler::MoreUrgent::operator()(const Job* a, const Job* b) const {
+  return std::tuple(b->urgency_.priority, a->urgency_.deadline, a->ticket_) <
+         std::tuple(a->urgency_.priority, b->urgency_.deadline, b->ticket_);
+}
+
+void Scheduler::enter(Job& job) {
+  job.ticket_ = ++tickets_;
+  queue_.insert(&job);
+  job.queued_ = true;
+  rebalance();
+}
+
+void Scheduler::leave(Job& job) {
+  revoke(job);
+  queue_.erase(&job);
+  job.queued_ = false;
+  rebalance();
+}
+
+void Scheduler::grant(Job& job) {
+  running_.push_back(&job);
+  job.running_ = true;
+  if (job.lacks_thread_) {
+    job.on_granted();
+  } else {
+    granted_.notify_all();
+  }
+}
+
+void Scheduler::revoke(Job& job) {
+  std::erase(running_, &job);
+  job.running_ = false;
+  job.must_yield_ = false;
+}
+
+// The first few in the queue deserve a turn. The others that have one are asked for it.
+void Scheduler::rebalance() {
+  const Job* last_deserving = nullptr;
+  int deserving = 0;
+  Priority floor = Priority::kBatch;
+  for (Job* job : queue_) {
+    if (deserving++ == lanes_ || job->urgency_.priority < floor) break;
+    if (job->kind_ == Job::Kind::kParallel) floor = job->urgency_.priority;
+    if (!job->running_ && std::ssize(running_) < lanes_) grant(*job);
+    last_deserving = job;
+  }
+  for (Job* job : running_) job->must_yield_ = MoreUrgent()(last_deserving, job);
+  pool_.limit_workers(pool_.size() - std::max(static_cast<int>(running_.size()), 1));
+}
+
+Job::Job(std::shared_ptr<Scheduler> scheduler, Kind kind)
+    : scheduler_(std::move(scheduler)), kind_(kind) {}
+
+Job::Turn::Turn(Job& job) : job_(job), outer_(current_job()) {
+  if (outer_ != nullptr && outer_->scheduler_ == job.scheduler_) {
+    job.lender_ = outer_;
+  } else {
+    // Holding one scheduler's turn while waiting for another's could deadlock.
+    if (outer_ != nullptr) outer_->holder().release();
+    job.acquire();
+  }
+  current_job() = &job;
+}
+
+Job::Turn::~Turn() {
+  current_job() = outer_;
+  if (std::exchange(job_.lender_, nullptr) != nullptr) return;
+  job_.release();
+  if (outer_ != nullptr) outer_->holder().acquire();
+}
+
+Job::Pause::Pause() : paused_(std::exchange(current_job(), nullptr)) {
+  if (paused_ != nullptr) paused_->holder().release();
+}
+
+Job::Pause::~Pause() {
+  if (paused_ != nullptr) paused_->holder().acquire();
+  current_job() = paused_;
+}
+
+Job& Job::holder() { return lender_ != nullptr ? lender_->holder() : *this; }
+
+void Job::acquire() {
+  std::unique_lock lock(scheduler_->mutex_);
+  lacks_thread_ = false;
+  if (!queued_) scheduler_->enter(*this);
+  await_turn(lock, *this);
+}
+
+void Job::release() {
+  const std::lock_guard lock(scheduler_->mutex_);
+  scheduler_->leave(*this);
+}
+
+// A cancelled job goes on at once, as it has only to unwind.
+void Job::await_turn(std::unique_lock<std::mutex>& lock, const Job& asker) {
+  scheduler_->granted_.wait(lock, [&] { return running_ || asker.is_cancelled(); });
+  if (running_) return;
+  scheduler_->grant(*this);
+  scheduler_->rebalance();
+}
+
+void Job::enqueue() {
+  const std::lock_guard lock(scheduler_->mutex_);
+  lacks_thread_ = true;
+  scheduler_->enter(*this);
+}
+
+bool Job::dequeue() {
+  const std::lock_guard lock(scheduler_->mutex_);
+  if (!queued_ || running_ || !lacks_thread_) return false;
+  scheduler_->leave(*this);
+  return true;
+}
+
+void Job::set_urgency(Urgency urgency) {
+  const std::lock_guard lock(scheduler_->mutex_);
+  if (!queued_) {
+    urgency_ = urgency;
+    return;
+  }
+  auto entry = scheduler_->queue_.extract(this);
+  urgency_ = urgency;
+  scheduler_->queue_.insert(std::move(entry));
+  scheduler_->rebalance();
+}
+
+void Job::cancel() {
+  const std::lock_guard lock(scheduler_->mutex_);
+  cancelled_ = true;
+  scheduler_->granted_.notify_all();
+}
+
+bool Job::is_cancelled() const {
+  return cancelled_ || (lender_ != nullptr && lender_->is_cancelled());
+}
+
+void Job::yield() {
+  Job& job = holder();
+  if (!job.must_yield_.load(std::memory_order_relaxed) || is_cancelled()) return;
+  std::unique_lock lock(scheduler_->mutex_);
+  scheduler_->revoke(job);
+  scheduler_->rebalance();
+  job.await_turn(lock, *this);
+}
+
+void Job::checkpoint() {
+  yield();
+  if (is_cancelled()) throw Cancelled();
+}
+
+}  // namespace linnet
