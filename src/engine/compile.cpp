@@ -7,7 +7,7 @@
 
 namespace linnet {
 
-void optimize(Graph& graph, const Backend& backend, Tiling tiling) {
+void optimize(Graph& graph, const Backend& backend, Tiling tiling, Rounding rounding) {
   const FusionLimits* limits = backend.fusion_limits();
   if (limits == nullptr) return;
   passes::widen_halves(graph);
@@ -20,6 +20,9 @@ void optimize(Graph& graph, const Backend& backend, Tiling tiling) {
   passes::restate_windows(graph, *limits);
   passes::simplify(graph);
   passes::hoist_pointwise(graph, *limits);
+  if (rounding == Rounding::kExact) {
+    for (Node* node : graph.nodes()) node->exact = true;
+  }
   passes::mark_exact(graph);
   passes::fuse(graph, *limits);
   if (tiling == Tiling::kOn) passes::tile(graph, *limits);
@@ -27,14 +30,15 @@ void optimize(Graph& graph, const Backend& backend, Tiling tiling) {
     const Control* control = control_of(*node);
     if (control == nullptr) continue;
     for (const Body& body : control->bodies) {
-      if (body.graph) optimize(*body.graph, backend, tiling);
+      if (body.graph) optimize(*body.graph, backend, tiling, rounding);
     }
   }
 }
 
 std::shared_ptr<const Program> compile(Graph graph, const Backend& backend, Tiling tiling,
-                                       const std::function<void(const Graph&)>& on_optimized) {
-  optimize(graph, backend, tiling);
+                                       const std::function<void(const Graph&)>& on_optimized,
+                                       Rounding rounding) {
+  optimize(graph, backend, tiling, rounding);
   if (on_optimized) on_optimized(graph);
   trim_heap();  // most of the imported graph is gone, and the weights are about to need the room
   std::shared_ptr<const Program> program = compile_program(graph, backend);

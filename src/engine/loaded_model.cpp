@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/cpu_count.h"
 #include "base/error.h"
 #include "base/strings.h"
 #include "engine/backends.h"
@@ -16,6 +17,14 @@ namespace {
 
 constexpr size_t kMaxPrograms = 8;
 constexpr int64_t kMaxAnswerElements = int64_t{1} << 20;
+
+std::shared_ptr<Scheduler> scheduler_for(const ModelOptions& options) {
+  if (options.scheduler != nullptr) return options.scheduler;
+  if (options.threads == 0) return Scheduler::shared();
+  // Whoever asks for few threads may bring threads of their own to fill the machine.
+  return std::make_shared<Scheduler>(options.threads,
+                                     std::max(options.threads, usable_cpu_count()));
+}
 
 std::vector<Port> to_ports(const std::vector<DeclaredPort>& declared) {
   std::vector<Port> ports;
@@ -82,9 +91,10 @@ LoadedModel::LoadedModel(std::shared_ptr<const ModelSource> source, const ModelO
       ops_(options.ops),
       backend_(open_backend(options.device, options.allow_fallback)),
       tiling_(tiling),
+      rounding_(options.exact ? Rounding::kExact : Rounding::kUsual),
       on_optimized_(options.on_optimized),
       device_(backend_->name()),
-      pool_(options.threads) {
+      scheduler_(scheduler_for(options)) {
   ImportedModel imported = source_->import({ops()});
   warnings_ = imported.warnings;
   declared_inputs_ = imported.inputs;
@@ -154,9 +164,9 @@ void LoadedModel::add_specialization(ImportedModel imported, std::string key) co
   try {
     if (!graph) fail(ErrorCode::kModel, "{} is not known", imported.undecided);
     if (is_question) passes::remove_dead_code(*graph);
-    specializations_.push_front({std::move(key),
-                                 compile(std::move(*graph), *backend_, tiling_, on_optimized_),
-                                 is_question});
+    specializations_.push_front(
+        {std::move(key), compile(std::move(*graph), *backend_, tiling_, on_optimized_, rounding_),
+         is_question});
   } catch (const Error& error) {
     throw error.within(name_);
   }
@@ -174,7 +184,7 @@ Tensor LoadedModel::answer(const Specialization& question, std::span<const Named
   const std::vector<TensorView> arranged = arrange(inputs);
   StringPool strings;
   const StringScope scope(strings);
-  Session session(question.program, pool_);
+  Session session(question.program, pool());
   try {
     const TensorView value = session.run(arranged, {seed})[0];
     if (value.elements() > kMaxAnswerElements) {

@@ -7,6 +7,7 @@
 #include "engine/model.h"
 #include "formats/model_source.h"
 #include "runtime/program.h"
+#include "runtime/scheduler.h"
 
 namespace linnet {
 
@@ -25,7 +26,8 @@ class LoadedModel {
   const std::vector<Port>& outputs() const { return outputs_; }
   const std::string& device() const { return device_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
-  ThreadPool& pool() const { return pool_; }
+  const std::shared_ptr<Scheduler>& scheduler() const { return scheduler_; }
+  ThreadPool& pool() const { return scheduler_->pool(); }
   int64_t compilations() const;  // questions do not count
 
   // The tensors in the model's order. Throws if one is unknown, repeated or missing.
@@ -54,13 +56,14 @@ class LoadedModel {
   std::shared_ptr<const OpSet> ops_;  // the programs point into it
   std::unique_ptr<Backend> backend_;
   Tiling tiling_;
+  Rounding rounding_;
   std::function<void(const Graph&)> on_optimized_;
   std::string device_;
   std::vector<DeclaredPort> declared_inputs_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
   std::vector<std::string> warnings_;
-  mutable ThreadPool pool_;
+  std::shared_ptr<Scheduler> scheduler_;
   mutable std::mutex mutex_;
   mutable std::list<Specialization> specializations_;  // the most recently used first
   mutable int64_t compilations_ = 0;

@@ -14,14 +14,20 @@
 namespace linnet {
 
 class Graph;
+class Job;
 class LoadedModel;
 class ModelSource;
 class OpSet;
+class OutputStream;
+class Scheduler;
 
 struct ModelOptions {
-  std::string device = "cpu";        // see engine/devices.h
-  bool allow_fallback = true;        // an absent device gives a warning and the CPU, not an error
-  int threads = 0;                   // 0: as many as affinity and the cgroup quota allow
+  std::string device = "cpu";  // see engine/devices.h
+  bool allow_fallback = true;  // an absent device gives a warning and the CPU, not an error
+  int threads = 0;             // 0: as many as affinity and the cgroup quota allow
+  // In place of `threads`. Models with neither share one, and so take turns by urgency.
+  std::shared_ptr<Scheduler> scheduler;
+  bool exact = false;                // no fast algorithm that rounds worse than a plain sum
   std::shared_ptr<const OpSet> ops;  // null for the standard operators
   // Sees each graph once the passes are done with it.
   std::function<void(const Graph&)> on_optimized;
@@ -81,12 +87,51 @@ class Runner {
   // The outputs, in the model's order, valid until the next run and while `inputs` are.
   std::span<const TensorView> run(std::span<const NamedTensor> inputs);
 
+  // The first output alone, a piece at a time. This computes what needs the whole time axis, after
+  // which `inputs` are not needed. It ends this runner's previous stream.
+  OutputStream stream(std::span<const NamedTensor> inputs);
+
+  // Runs and pieces wait for this job's turn. Any thread may set its urgency, or cancel it, which
+  // makes them throw Cancelled. See runtime/scheduler.h.
+  Job& job();
+
   // How often this runner has obtained tensor memory. A warm run adds nothing.
   int64_t allocations() const;
 
  private:
+  friend class OutputStream;
   struct State;
-  std::unique_ptr<State> state_;
+  std::shared_ptr<State> state_;
+};
+
+// A model's first output along its time axis: the last one whose size varies, or else its longest.
+// Joined, the pieces are the whole output. It counts as a use of its Runner, which it may outlive.
+class OutputStream {
+ public:
+  const Shape& shape() const { return shape_; }  // of the whole output
+  size_t axis() const { return axis_; }
+  int64_t length() const { return length_; }
+  int64_t position() const { return position_; }
+  bool done() const { return position_ == length_; }
+
+  // False if the last operator needs the whole axis, so that all was computed before the first
+  // piece.
+  bool is_incremental() const { return is_incremental_; }
+
+  // The next `positions`, or what is left. Valid until the next call. A failure ends the stream.
+  TensorView next(int64_t positions);
+
+ private:
+  friend class Runner;
+  explicit OutputStream(std::shared_ptr<Runner::State> state);
+
+  std::shared_ptr<Runner::State> state_;
+  uint64_t number_;
+  Shape shape_;
+  size_t axis_;
+  int64_t length_;
+  int64_t position_ = 0;
+  bool is_incremental_;
 };
 
 }  // namespace linnet

@@ -5,6 +5,16 @@
 namespace linnet {
 namespace {
 
+Access view_access(const AxisMap& view, size_t axis) {
+  const int source = view.axes[axis].source;
+  if (source < 0) return Access::whole();
+  if (view.keeps_positions(axis)) return Access::same(source);
+  const std::optional<int64_t> start = view.starts[source].constant();
+  const std::optional<int64_t> step = view.axes[axis].step.constant();
+  if (!start || !step || *step < 1) return Access::whole();
+  return {.kind = Access::Kind::kWindow, .axis = source, .stride = *step, .padding = -*start};
+}
+
 Access region_access(const Node& node, size_t input, size_t axis) {
   const Region& region = *node.region;
   if (input < region.core_inputs.size()) {
@@ -14,9 +24,7 @@ Access region_access(const Node& node, size_t input, size_t axis) {
     return region.core->profile.access(node, input, axis);
   }
   for (const Term& term : region.store) {
-    if (term.kind == Term::Kind::kInput && term.input == input && term.view.keeps_positions(axis)) {
-      return Access::same(term.view.axes[axis].source);
-    }
+    if (term.kind == Term::Kind::kInput && term.input == input) return view_access(term.view, axis);
   }
   return Access::whole();
 }

@@ -45,7 +45,9 @@ class Tiler {
 
  private:
   bool can_be_member(const Node& node) const {
-    return node.chain == 0 && node.region != nullptr && limits_.runs_ranges(node);
+    // A single row, as in a signal that is laid out as an image, leaves nothing to take turns on.
+    return node.chain == 0 && node.region != nullptr && limits_.runs_ranges(node) &&
+           node.output()->shape[kChainAxis] != 1;
   }
 
   // The chain that ends with `last`, in the graph's order.

@@ -14,6 +14,21 @@
 namespace linnet {
 
 class FusionLimits;
+class Job;
+
+// Asks a kernel for only some rows of kChainAxis. Positions stay those of the whole tensors, but
+// each tensor of the call may hold just a range of one axis, and then has that range's size.
+struct Portion {
+  struct Held {
+    int axis = -1;  // -1: the tensor is whole
+    Range rows;
+    int64_t length = 0;  // of the axis in the whole tensor
+  };
+
+  Range rows;
+  Held output;
+  std::span<const Held> inputs;  // they hold all that `rows` read
+};
 
 // One execution of a kernel. Outputs are allocated, and never overlap inputs.
 struct KernelCall {
@@ -26,6 +41,10 @@ struct KernelCall {
   // Null unless tracing. Event 0 is this step's: the kernel fills in its name and flops, and may
   // add events for its parts.
   std::vector<TraceEvent>* events = nullptr;
+  // If not null, a long kernel lets it yield on the calling thread, and may stop short once it is
+  // cancelled.
+  Job* job = nullptr;
+  const Portion* portion = nullptr;  // only if the kernel takes_portions()
 };
 
 // Compiled code and packed weights. It is immutable, so that sessions can share it, and it holds
@@ -35,6 +54,9 @@ class Kernel {
   virtual ~Kernel() = default;
 
   virtual void run(const KernelCall& call) const = 0;
+
+  // A stream runs any other kernel on windows of its inputs, which repeats the work at their edges.
+  virtual bool takes_portions() const { return false; }
 
   // The values of the symbols that its node defines. `call` has no outputs yet.
   virtual void measure(const KernelCall& call, std::span<int64_t> sizes) const;

@@ -73,12 +73,14 @@ class Scheduler {
 
 }  // namespace
 
-std::vector<Range> needed_rows(std::span<const ChainMember> members, Range output) {
+std::vector<Range> needed_rows(std::span<const ChainMember> members, Range output,
+                               const std::function<Range(size_t, Range)>& computed) {
   std::vector<Range> needed(members.size());
   needed.back() = output;
   for (size_t index = members.size(); index-- > 0;) {
+    const Range rows = computed ? computed(index, needed[index]) : needed[index];
     for (const auto& [source, access] : members[index].reads) {
-      needed[source] = needed[source].hull(access.reads(needed[index], members[source].length));
+      needed[source] = needed[source].hull(access.reads(rows, members[source].length));
     }
   }
   return needed;

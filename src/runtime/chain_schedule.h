@@ -3,6 +3,7 @@
 // that nobody can read again.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -42,7 +43,9 @@ struct ChainStep {
 };
 
 // The rows of each member that the last one's `output` rows depend on.
-std::vector<Range> needed_rows(std::span<const ChainMember> members, Range output);
+// `computed`, if given, turns the rows that are read of a member into those that it will compute.
+std::vector<Range> needed_rows(std::span<const ChainMember> members, Range output,
+                               const std::function<Range(size_t, Range)>& computed = {});
 
 // The cost of all the rows that those depend on.
 double work_for(std::span<const ChainMember> members, Range output);

@@ -26,6 +26,7 @@ ControlRunner::ControlRunner(const Program::Step& step)
 ControlRunner::~ControlRunner() = default;
 
 void ControlRunner::run(const KernelCall& call, bool counts_flops) {
+  job_ = call.job;
   counts_flops_ = counts_flops;
   flops_ = 0;
   executed_flops_ = 0;
@@ -70,7 +71,7 @@ std::span<const TensorView> ControlRunner::run_body(size_t body, uint64_t seed) 
   session.set_parameters(parameters_);
   Trace trace;
   const std::span<const TensorView> outputs =
-      session.run(inputs_, {seed, counts_flops_ ? &trace : nullptr});
+      session.run(inputs_, {seed, counts_flops_ ? &trace : nullptr, job_});
   for (const TraceEvent& event : trace.events) {
     if (event.depth > 0) continue;
     flops_ += event.flops;

@@ -47,6 +47,7 @@ class ControlRunner {
   // An iteration's results may be its inputs, so iterations take turns with two sets of copies.
   std::array<std::vector<Carried>, 2> carried_;
   int64_t allocations_ = 0;
+  Job* job_ = nullptr;
   bool counts_flops_ = false;
   double flops_ = 0;
   double executed_flops_ = 0;

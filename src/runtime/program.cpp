@@ -44,7 +44,7 @@ class ProgramBuilder {
   ProgramBuilder(const Graph& graph, const Backend& backend, KeptConstants& kept)
       : graph_(graph), backend_(backend), kept_(kept) {}
 
-  std::shared_ptr<const Program> build(std::vector<SymbolId> parameters) {
+  std::shared_ptr<const Program> build(std::vector<SymbolId> parameters, bool streams) {
     program_->parameters = std::move(parameters);
     program_->backend = backend_.name();
     for (const Value* input : graph_.inputs()) program_->inputs.push_back(tensor_of(input));
@@ -61,6 +61,9 @@ class ProgramBuilder {
     }
     plan_stages();
     plan_memory();
+    if (streams && !graph_.outputs().empty()) {
+      program_->stream = plan_stream(*program_, origins_, *graph_.outputs().front().value);
+    }
     return std::move(program_);
   }
 
@@ -96,7 +99,8 @@ class ProgramBuilder {
       bodies.push_back({nullptr, body.failure, body.first_input, {sizes.begin(), sizes.end()}});
       try {
         if (!body.graph) continue;
-        bodies.back().program = ProgramBuilder(*body.graph, backend_, kept_).build(body.parameters);
+        bodies.back().program =
+            ProgramBuilder(*body.graph, backend_, kept_).build(body.parameters, /*streams=*/false);
       } catch (const Error& error) {
         throw error.within(node.label());
       }
@@ -129,6 +133,7 @@ class ProgramBuilder {
     step.measured = last.measured;
     if (control_of(last) != nullptr) step.bodies = compile_bodies(last);
     program_->steps.push_back(std::move(step));
+    origins_.push_back({nodes, std::move(compiled.inputs)});
   }
 
   void plan_stages() {
@@ -210,13 +215,14 @@ class ProgramBuilder {
   std::shared_ptr<Program> program_ = std::make_shared<Program>();
   std::unordered_map<const Value*, int> tensors_;
   std::vector<const Value*> values_;
+  std::vector<StepOrigin> origins_;
 };
 
 }  // namespace
 
 std::shared_ptr<const Program> compile_program(const Graph& graph, const Backend& backend) {
   KeptConstants kept;
-  return ProgramBuilder(graph, backend, kept).build({});
+  return ProgramBuilder(graph, backend, kept).build({}, /*streams=*/true);
 }
 
 }  // namespace linnet

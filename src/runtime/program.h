@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "ir/sequence.h"
 #include "runtime/backend.h"
+#include "runtime/stream_plan.h"
 
 namespace linnet {
 
@@ -68,6 +69,7 @@ struct Program {
   std::vector<SymbolId> parameters;  // of a body: symbols that are given, as its inputs are
   int slot_count = 0;
   int container_count = 0;
+  StreamPlan stream;  // empty for a body
 };
 
 // The graph's operators must outlive the program; the graph and the backend need not.

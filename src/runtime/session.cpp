@@ -1,18 +1,14 @@
 #include "runtime/session.h"
 
 #include <algorithm>
-#include <chrono>
 
 #include "base/error.h"
 #include "runtime/memory_plan.h"
+#include "runtime/scheduler.h"
+#include "runtime/step_timer.h"
 
 namespace linnet {
 namespace {
-
-double now_us() {
-  const auto now = std::chrono::steady_clock::now().time_since_epoch();
-  return std::chrono::duration<double, std::micro>(now).count();
-}
 
 std::string describe(const Program& program, const Program::TensorPlan& plan) {
   if (plan.container != Container::kNone) {
@@ -24,15 +20,6 @@ std::string describe(const Program& program, const Program::TensorPlan& plan) {
     sizes += size.to_string([&](SymbolId id) { return program.symbol_names[id]; });
   }
   return fmt::format("{}[{}]", name_of(plan.dtype), sizes);
-}
-
-template <typename Action>
-void naming_errors(const Program::Step& step, const Action& action) {
-  try {
-    action();
-  } catch (const Error& error) {
-    throw error.within(step.label);
-  }
 }
 
 }  // namespace
@@ -62,31 +49,55 @@ int64_t Session::allocations() const {
 std::span<const TensorView> Session::run(std::span<const TensorView> inputs,
                                          const RunOptions& options) {
   bind_inputs(inputs);
-  scratch().reset();
-  for (const Program::Stage& stage : program_->stages) {
-    const auto steps =
-        std::span(program_->steps).subspan(stage.first_step, stage.end_step - stage.first_step);
-    double start_us = options.trace != nullptr ? now_us() : 0;
-    const auto abbreviate = [&] {
-      for (const auto& [id, size] : stage.abbreviations) symbols_[id] = size.evaluate(symbols_);
-    };
-    if (&stage == &program_->stages.front()) {
-      abbreviate();
-    } else {
-      naming_errors(steps.front(), [&] {
-        measure(steps.front(), options);
-        abbreviate();
-      });
-    }
-    for (const Requirement& requirement : stage.requirements) requirement.check(symbols_);
-    for (const Program::Step& step : steps) {
-      naming_errors(step, [&] { run_step(step, options, start_us); });
-      if (options.trace != nullptr) start_us = now_us();
-    }
-  }
+  run_stages(options, nullptr);
   outputs_.clear();
   for (const int output : program_->outputs) outputs_.push_back(tensors_[output]);
   return outputs_;
+}
+
+void Session::run_head(std::span<const TensorView> inputs, const RunOptions& options,
+                       const TensorSink& on_tensor) {
+  bind_inputs(inputs);
+  for (const int input : program_->inputs) on_tensor(input, tensors_[input]);
+  for (const int tensor : program_->stream.handed_on) {
+    if (program_->tensors[tensor].constant) on_tensor(tensor, tensors_[tensor]);
+  }
+  run_stages(options, &on_tensor);
+}
+
+void Session::run_stages(const RunOptions& options, const TensorSink* head_sink) {
+  scratch().reset();
+  if (options.job != nullptr) options.job->checkpoint();
+  for (const Program::Stage& stage : program_->stages) {
+    StepTimer timer(options.trace);  // measuring counts as part of the first step
+    enter(stage, options);
+    for (size_t index = stage.first_step; index < stage.end_step; ++index) {
+      if (head_sink != nullptr && !program_->stream.in_head[index]) continue;
+      const Program::Step& step = program_->steps[index];
+      naming_errors(step, [&] { run_step(step, options, timer); });
+      for (const int output : step.outputs) {
+        if (head_sink != nullptr) (*head_sink)(output, tensors_[output]);
+      }
+      if (options.job != nullptr) options.job->checkpoint();
+      timer = StepTimer(options.trace);
+    }
+  }
+}
+
+void Session::enter(const Program::Stage& stage, const RunOptions& options) {
+  const auto abbreviate = [&] {
+    for (const auto& [id, size] : stage.abbreviations) symbols_[id] = size.evaluate(symbols_);
+  };
+  if (&stage == &program_->stages.front()) {
+    abbreviate();
+  } else {
+    const Program::Step& first = program_->steps[stage.first_step];
+    naming_errors(first, [&] {
+      measure(first, options);
+      abbreviate();
+    });
+  }
+  for (const Requirement& requirement : stage.requirements) requirement.check(symbols_);
 }
 
 void Session::bind_inputs(std::span<const TensorView> inputs) {
@@ -131,7 +142,8 @@ KernelCall Session::call_for(const Program::Step& step, const RunOptions& option
   }
   call_outputs_.clear();
   for (const int output : step.outputs) call_outputs_.push_back(&tensors_[output]);
-  return {call_inputs_, call_outputs_, symbols_, scratch(), pool_, options.seed};
+  return {call_inputs_, call_outputs_, symbols_, scratch(),
+          pool_,        options.seed,  nullptr,  options.job};
 }
 
 ControlRunner& Session::control_for(const Program::Step& step) {
@@ -195,35 +207,25 @@ void Session::place_outputs(const Program::Step& step) {
   }
 }
 
-void Session::run_step(const Program::Step& step, const RunOptions& options, double start_us) {
+void Session::run_step(const Program::Step& step, const RunOptions& options, StepTimer& timer) {
   place_outputs(step);
-  std::vector<TraceEvent> events(options.trace != nullptr ? 1 : 0);
   const bool has_elements = std::ranges::any_of(step.outputs, [this](int output) {
     return is_container(tensors_[output]) || tensors_[output].elements() > 0;
   });
   if (!step.is_reshape() && has_elements) {
     KernelCall call = call_for(step, options);
-    if (options.trace != nullptr) call.events = &events;
+    call.events = timer.events();
     execute(step, call);
   }
 
   if (options.trace != nullptr) {
-    TraceEvent& event = events.front();
-    event.duration_us = now_us() - start_us;
-    event.node = step.node;
-    event.op = step.op;
-    event.output = describe_any(tensors_[step.outputs[0]]);
+    size_t stored_bytes = 0;
     for (const int output : step.outputs) {
       const bool is_stored = !step.is_reshape() && !is_container(tensors_[output]);
-      event.output_bytes += is_stored ? tensors_[output].byte_size() : 0;
+      stored_bytes += is_stored ? tensors_[output].byte_size() : 0;
     }
-    if (event.kernel.empty()) event.kernel = "none";
-    for (TraceEvent& part : events) {
-      part.backend = program_->backend;
-      part.step = static_cast<int>(&step - program_->steps.data());
-      part.start_us += start_us;
-      options.trace->events.push_back(std::move(part));
-    }
+    timer.finish(*program_, &step - program_->steps.data(), tensors_[step.outputs[0]],
+                 stored_bytes);
   }
   if (options.observe) {
     for (const int output : step.outputs) {

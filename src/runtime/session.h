@@ -11,9 +11,12 @@
 
 namespace linnet {
 
+class StepTimer;
+
 struct RunOptions {
   uint64_t seed = 0;
   Trace* trace = nullptr;
+  Job* job = nullptr;  // in whose turn the run is; it may yield or be cancelled after any step
   // Sees each stored tensor of the main graph just after the step that computes it.
   std::function<void(const Program::Step&, const Program::TensorPlan&, const TensorView&)> observe;
 };
@@ -32,7 +35,16 @@ class Session {
   std::span<const TensorView> run(std::span<const TensorView> inputs,
                                   const RunOptions& options = {});
 
+  // Runs only the head of the program's StreamPlan. `on_tensor` sees each constant and input, and
+  // each tensor just after the step that computes it, by its number in the program.
+  using TensorSink = std::function<void(int, const TensorView&)>;
+  void run_head(std::span<const TensorView> inputs, const RunOptions& options,
+                const TensorSink& on_tensor);
+
   const Program& program() const { return *program_; }
+  ThreadPool& pool() const { return pool_; }
+  Arena& scratch() { return outer_scratch_ != nullptr ? *outer_scratch_ : scratch_; }
+  std::span<const int64_t> symbols() const { return symbols_; }  // of the last run
   int64_t allocations() const;
 
  private:
@@ -42,10 +54,11 @@ class Session {
   void measure_results(const Program::Step& step, const KernelCall& call,
                        const RunOptions& options);
   void place_outputs(const Program::Step& step);
-  void run_step(const Program::Step& step, const RunOptions& options, double start_us);
+  void run_stages(const RunOptions& options, const TensorSink* head_sink);
+  void enter(const Program::Stage& stage, const RunOptions& options);
+  void run_step(const Program::Step& step, const RunOptions& options, StepTimer& timer);
   void execute(const Program::Step& step, const KernelCall& call);
   ControlRunner& control_for(const Program::Step& step);
-  Arena& scratch() { return outer_scratch_ != nullptr ? *outer_scratch_ : scratch_; }
   KernelCall call_for(const Program::Step& step, const RunOptions& options);
 
   std::shared_ptr<const Program> program_;

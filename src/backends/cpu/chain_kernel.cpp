@@ -6,6 +6,8 @@
 #include <chrono>
 #include <cstring>
 
+#include "runtime/scheduler.h"
+
 namespace linnet::cpu {
 namespace {
 
@@ -20,7 +22,6 @@ class ChainRun {
       }
       tensors_[index].shape.checked_elements();
     }
-    tensors_.back() = *call.outputs[0];
     plan();
   }
 
@@ -30,8 +31,10 @@ class ChainRun {
     for (Worker& worker : workers) worker = make_worker();
     call_.pool.for_each(tasks, [&](int64_t task, int thread) {
       const int64_t count = std::ssize(stretches_);
-      for (const ChainStep& step : stretches_[task % count])
+      for (const ChainStep& step : stretches_[task % count]) {
+        if (!may_go_on(thread)) break;
         take(step, task / count, workers[thread]);
+      }
       for (Frame& frame : workers[thread].frames.first(members_.size() - 1)) frame.output.rows = {};
     });
     if (call_.events != nullptr) report(workers, std::min<int64_t>(tasks, std::ssize(workers)));
@@ -45,6 +48,13 @@ class ChainRun {
     float* scratch = nullptr;
     std::span<double> microseconds;
   };
+
+  // A chain can take seconds, which is too long to keep others waiting.
+  bool may_go_on(int thread) const {
+    if (call_.job == nullptr) return true;
+    if (thread == 0) call_.job->yield();
+    return !call_.job->is_cancelled();
+  }
 
   int64_t batches() const { return tensors_.back().shape[0]; }
   int64_t length(size_t index) const { return tensors_[index].shape[kChainAxis]; }
@@ -60,18 +70,20 @@ class ChainRun {
       links.back().buffer = member.buffer;
       links.back().row_cost = static_cast<double>(width(index));
     }
-    const Range all = {0, length(members_.size() - 1)};
+    const Range all =
+        call_.portion != nullptr ? call_.portion->rows : Range{0, length(members_.size() - 1)};
     const int64_t threads = std::min(
         ceil_div(useful_threads(call_.pool, work_for(links, all) * static_cast<double>(batches())),
                  batches()),
         all.size());
     const std::vector<Range> outputs = cut_stretches(links, all, threads);
+    const std::vector<Range> needed = needed_rows(links, all);
     for (size_t index = 0; index < members_.size(); ++index) {
       const RowKernel& kernel = *members_[index].kernel;
       // Ranges vary around their usual length, and should not be cut in two for that.
       const int64_t longest = members_[index].chunk_rows * 3 / 2;
-      plans_.push_back(kernel.plan(
-          std::min(longest, ceil_div(length(index), all.size() / outputs[0].size()) * 5 / 4 + 1)));
+      plans_.push_back(kernel.plan(std::min(
+          longest, ceil_div(needed[index].size(), all.size() / outputs[0].size()) * 5 / 4 + 1)));
       links[index].granule = kernel.granule(plans_.back());
       links[index].first_cut = kernel.first_granule_row();
     }
@@ -96,6 +108,27 @@ class ChainRun {
     }
   }
 
+  Frame make_frame(size_t index) const {
+    std::vector<const TensorView*> inputs;
+    std::vector<Portion::Held> held;
+    for (const auto [member, outside] : members_[index].inputs) {
+      const bool is_given = outside != ChainedRegion::kNone;
+      const TensorView* given = is_given ? call_.inputs[outside] : nullptr;
+      inputs.push_back(member != ChainedRegion::kNone ? &tensors_[member] : given);
+      held.push_back(is_given && call_.portion != nullptr ? call_.portion->inputs[outside]
+                                                          : Portion::Held());
+    }
+    const bool is_last = index + 1 == members_.size();
+    const TensorView* output = is_last ? call_.outputs[0] : &tensors_[index];
+    Portion portion = {.output = {.length = length(index)}, .inputs = held};
+    if (is_last && call_.portion != nullptr) portion.output = call_.portion->output;
+    KernelCall call = {inputs, {&output, 1}, call_.symbols, call_.scratch, call_.pool};
+    call.portion = &portion;
+    Frame frame = members_[index].kernel->frame_for(call);
+    if (!is_last) frame.output = {output};
+    return frame;
+  }
+
   Worker make_worker() const {
     const auto take_floats = [&](int64_t count) {
       return std::as_writable_bytes(call_.scratch.take<float>(count)).data();
@@ -104,17 +137,8 @@ class ChainRun {
                      call_.scratch.make<std::byte*>(members_.size()),
                      call_.scratch.make<std::byte*>(members_.size())};
     int64_t scratch_floats = 0;
-    std::vector<const TensorView*> inputs;
     for (size_t index = 0; index < members_.size(); ++index) {
-      inputs.clear();
-      for (const auto [member, outside] : members_[index].inputs) {
-        const TensorView* given = outside != ChainedRegion::kNone ? call_.inputs[outside] : nullptr;
-        inputs.push_back(member != ChainedRegion::kNone ? &tensors_[member] : given);
-      }
-      const TensorView* output = &tensors_[index];
-      Frame& frame = worker.frames[index] = members_[index].kernel->frame_for(
-          {inputs, {&output, 1}, call_.symbols, call_.scratch, call_.pool});
-      if (index + 1 < members_.size()) frame.output = {output};
+      worker.frames[index] = make_frame(index);
       worker.buffers[index] = take_floats(buffer_sizes_[index]);
       worker.homes[index] = take_floats(home_sizes_[index]);
       scratch_floats = std::max(scratch_floats, plans_[index].scratch_floats);
@@ -135,7 +159,6 @@ class ChainRun {
   }
 
   void take(const ChainStep& step, int64_t batch, const Worker& worker) const {
-    using Clock = std::chrono::steady_clock;
     const Clock::time_point start = call_.events != nullptr ? Clock::now() : Clock::time_point();
     const size_t index = step.target.member;
     const ChainedRegion& member = members_[index];
@@ -192,6 +215,7 @@ class ChainKernel : public Kernel {
   explicit ChainKernel(std::vector<ChainedRegion> members) : members_(std::move(members)) {}
 
   void run(const KernelCall& call) const override { ChainRun(members_, call).run(); }
+  bool takes_portions() const override { return true; }
 
  private:
   std::vector<ChainedRegion> members_;

@@ -103,7 +103,7 @@ class PoolingKernel : public RowKernel {
     const Range channels = {0, frame.columns()};
     const kernels::Image image = image_of(frame, batch, channels, nullptr);
     for (int64_t y = rows.begin; y < rows.end; ++y) {
-      table().pool_row(image, frame.inputs[0].tensor->shape[1], window_, pooling_, y, frame.rows(),
+      table().pool_row(image, frame.inputs[0].whole_shape()[1], window_, pooling_, y, frame.rows(),
                        frame.output.floats(batch * frame.strides[0] + y * frame.strides[1]));
       finish_rows(frame, batch, {y, y + 1}, channels);
     }

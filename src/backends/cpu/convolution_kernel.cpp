@@ -99,20 +99,22 @@ class ConvolutionKernel : public ConvolutionBase {
     const Frame frame = frame_for(call);
     const Packed weights = packed_for(call);
     const int64_t jobs = frame.matrices() * geometry().groups;
-    const Split split = Split::of(filter_, jobs, ceil_div(frame.rows(), phases()), call.pool);
-    const RowPlan row_plan = plan(ceil_div(frame.rows(), split.row_parts));
+    const Range rows = call.portion != nullptr ? call.portion->rows : Range{0, frame.rows()};
+    const Split split = Split::of(filter_, jobs, ceil_div(rows.size(), phases()), call.pool);
+    const RowPlan row_plan = plan(ceil_div(rows.size(), split.row_parts));
     float* scratch = call.scratch.take<float>(row_plan.scratch_floats * call.pool.size()).data();
     call.pool.for_each(jobs * split.parts(), [&](int64_t task, int thread) {
       const int64_t job = task / split.parts();
       const int64_t part = task % split.parts();
-      run_part(
-          frame, row_plan, weights, job / geometry().groups, job % geometry().groups,
-          Range{0, frame.rows()}.part(part / split.panel_parts, split.row_parts, granule(row_plan)),
-          Range{0, filter_.panels()}.part(part % split.panel_parts, split.panel_parts),
-          scratch + thread * row_plan.scratch_floats);
+      run_part(frame, row_plan, weights, job / geometry().groups, job % geometry().groups,
+               rows.part(part / split.panel_parts, split.row_parts, granule(row_plan)),
+               Range{0, filter_.panels()}.part(part % split.panel_parts, split.panel_parts),
+               scratch + thread * row_plan.scratch_floats);
     });
     if (call.events != nullptr) report(frame, row_plan, call.events->front());
   }
+
+  bool takes_portions() const override { return true; }
 
   int64_t preferred_rows() const override { return filter_.preferred_rows() * phases(); }
 

@@ -6,6 +6,7 @@
 #include "base/range.h"
 #include "base/tensor.h"
 #include "ir/axis_map.h"
+#include "runtime/backend.h"
 
 namespace linnet::cpu {
 
@@ -15,10 +16,28 @@ struct Operand {
   std::byte* data = nullptr;
   int64_t origin = 0;  // the offset in the whole tensor of the element at `data`
   Range rows;          // those of kChainAxis that may be read
+  Portion::Held held;  // in a stream, `tensor` may itself be only a range of one axis
 
   static Operand whole(const TensorView* tensor) {
     if (tensor == nullptr) return {};
     return {tensor, tensor->bytes(), 0, {0, tensor->shape.rank() > 1 ? tensor->shape[1] : 0}};
+  }
+
+  // A tensor that holds what `held` says, indexed by the positions of the whole.
+  static Operand part(const TensorView* tensor, const Portion::Held& held) {
+    Operand operand = whole(tensor);
+    if (held.axis < 0) return operand;
+    operand.held = held;
+    const Shape& shape = tensor->shape;
+    operand.origin = held.rows.begin * shape.elements(held.axis + 1, shape.rank());
+    if (held.axis == static_cast<int>(kChainAxis)) operand.rows = held.rows;
+    return operand;
+  }
+
+  Shape whole_shape() const {
+    Shape shape = tensor->shape;
+    if (held.axis >= 0) shape[held.axis] = held.length;
+    return shape;
   }
 
   float* floats(int64_t offset) const { return reinterpret_cast<float*>(data) + (offset - origin); }

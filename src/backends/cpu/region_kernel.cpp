@@ -38,6 +38,11 @@ Frame RegionKernel::frame_for(const KernelCall& call) const {
   frame.output = Operand::whole(call.outputs[0]);
   frame.inputs = call.scratch.make<Operand>(call.inputs.size());
   std::ranges::transform(call.inputs, frame.inputs.begin(), Operand::whole);
+  if (const Portion* portion = call.portion) {
+    frame.shape[kChainAxis] = portion->output.length;
+    frame.output = Operand::part(call.outputs[0], portion->output);
+    std::ranges::transform(call.inputs, portion->inputs, frame.inputs.begin(), Operand::part);
+  }
   frame.layouts = call.scratch.make<AxisMap::Layout>(store_.input_count());
   store_.bind(frame, call.symbols);
   return frame;

@@ -257,8 +257,14 @@ void StoreProgram::compile_rest(const Expression& expression, std::optional<size
 
 void StoreProgram::bind(Frame& frame, std::span<const int64_t> symbols) const {
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    const auto layout =
-        inputs_[i].view.evaluate(frame.inputs[inputs_[i].position].tensor->shape, symbols);
+    const AxisMap& view = inputs_[i].view;
+    const Operand& operand = frame.inputs[inputs_[i].position];
+    AxisMap::Layout layout = view.evaluate(operand.tensor->shape, symbols);
+    // A step may be longer than the range that is held, and yet be taken.
+    for (size_t axis = 0; operand.held.axis >= 0 && axis < view.axes.size(); ++axis) {
+      if (view.axes[axis].source != operand.held.axis) continue;
+      layout.strides[axis] = view.evaluate(operand.whole_shape(), symbols).strides[axis];
+    }
     Shape strides = Shape::filled(frame.shape.rank() - layout.strides.rank(), 0);
     for (const int64_t stride : layout.strides) strides.push_back(stride);
     frame.layouts[i] = {layout.offset, strides};

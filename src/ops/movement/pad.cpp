@@ -170,8 +170,15 @@ Access access(const Node& node, size_t input, size_t axis) {
   const std::optional<int64_t> before = pads[axis].constant();
   const std::optional<int64_t> after = pads[pads.size() / 2 + axis].constant();
   if (before == 0 && after == 0) return Access::same(axis);
-  if (!before || !after || mode_of(node.attributes) != Mode::kConstant) return Access::whole();
-  return strided_access(axis, -*before, 1);
+  const Mode mode = mode_of(node.attributes);
+  if (!before || !after || mode == Mode::kWrap) return Access::whole();
+  if (mode == Mode::kConstant) return strided_access(axis, -*before, 1);
+  if (*before < 0 || *after < 0) return Access::whole();
+  // A margin repeats what lies within its own width of the edge.
+  return {.kind = Access::Kind::kWindow,
+          .axis = static_cast<int>(axis),
+          .extent = 2 * (*before + *after) + 1,
+          .padding = *before + 2 * *after};
 }
 
 }  // namespace

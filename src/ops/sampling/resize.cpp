@@ -1,5 +1,6 @@
 // Resize, and Upsample, its older form. common/resampling.h describes a canonical node.
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <string>
 
@@ -266,9 +267,38 @@ void run(const Call& call) {
   extrapolate(call, tables);
 }
 
+// The whole number by which an axis grows, if one is known and every stretch of it grows alike.
+std::optional<int64_t> repeating_factor(const Node& node, size_t axis) {
+  const Attributes& attributes = node.attributes;
+  const std::string_view mapping = attributes.text("coordinate_transformation_mode", "half_pixel");
+  if (mapping == "align_corners" || node.has_input(2)) return std::nullopt;
+  const Dim& from = node.inputs[0]->shape[axis];
+  const Dim& to = node.output()->shape[axis];
+  const auto at_one = [](const Dim& size) { return size.substitute([](SymbolId) { return 1; }); };
+  const int64_t factor = floor_div(at_one(to), max(at_one(from), 1)).evaluate({});
+  const size_t entry = attributes.dims("entries")[axis].evaluate({});
+  if (factor < 2 || to != from * factor ||
+      (node.has_input(1) && !has_element(*node.inputs[1], entry, static_cast<double>(factor)))) {
+    return std::nullopt;
+  }
+  // Other factors give weights whose rounding depends on the position.
+  if (!is_nearest(attributes) && !std::has_single_bit(static_cast<uint64_t>(factor))) {
+    return std::nullopt;
+  }
+  return factor;
+}
+
 Access access(const Node& node, size_t input, size_t axis) {
-  const bool kept = input == 0 && node.attributes.dims("entries")[axis] == -1;
-  return kept ? Access::same(axis) : Access::whole();
+  if (input != 0) return Access::whole();
+  if (node.attributes.dims("entries")[axis] == -1) return Access::same(axis);
+  const std::optional<int64_t> factor = repeating_factor(node, axis);
+  if (!factor) return Access::whole();
+  const int64_t radius = node.attributes.text("mode", "nearest") == "cubic" ? 2 : 1;
+  return {.kind = Access::Kind::kUpsample,
+          .axis = static_cast<int>(axis),
+          .stride = *factor,
+          .extent = (2 * radius + 1) * *factor,
+          .padding = radius * *factor};
 }
 
 Profile profile(std::string_view summary, AccessRule rule) {

@@ -95,12 +95,24 @@ Access access(const Node& node, size_t /*input*/, size_t axis) {
   const Dims& from = node.inputs[0]->shape;
   const Dims& to = node.output()->shape;
   const Dim wanted = product(std::span(to).first(axis));
+  const std::optional<int64_t> to_row = product(std::span(to).subspan(axis + 1)).constant();
+  Access found = Access::whole();
   Dim before = 1;
-  for (size_t candidate = 0; candidate < from.size(); ++candidate) {
-    if (before == wanted && from[candidate] == to[axis]) return Access::same(candidate);
-    before = before * from[candidate];
+  for (size_t candidate = 0; candidate < from.size(); before = before * from[candidate++]) {
+    if (before != wanted) continue;
+    if (from[candidate] == to[axis]) return Access::same(candidate);
+    // A position may also split into several, or several may join.
+    const std::optional<int64_t> from_row =
+        product(std::span(from).subspan(candidate + 1)).constant();
+    if (!from_row || !to_row) continue;
+    const auto [small, large] = std::minmax(*from_row, *to_row);
+    if (small == 0 || large % small != 0) continue;
+    found = {.kind = *from_row > *to_row ? Access::Kind::kUpsample : Access::Kind::kWindow,
+             .axis = static_cast<int>(candidate),
+             .stride = large / small,
+             .extent = large / small};
   }
-  return Access::whole();
+  return found;
 }
 
 }  // namespace

@@ -1,0 +1,58 @@
+// Which of a program's steps can run a piece at a time. It is derived from access ranges alone.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "ir/graph.h"
+#include "runtime/chain_schedule.h"
+
+namespace linnet {
+
+struct Program;
+
+// The first output streams along its time axis: the last one whose size varies, or else its
+// longest. The tail is the steps that reach it through bounded ranges alone. The head is the other
+// steps that it needs, which run first and whole.
+struct StreamPlan {
+  static constexpr int kNone = -1;
+
+  // A value that the tail computes. Its rows are the positions along its own time axis.
+  struct Member {
+    int tensor = kNone;  // none inside a chain, which computes such rows anew for each piece
+    size_t axis = 0;
+    Dim length;
+    std::vector<ChainMember::Read> reads;
+    int slot = kNone;  // where it lies while a piece is computed
+  };
+
+  struct Input {
+    int member = kNone;  // none for what the head gives whole
+    Access access;       // unused if the kernel takes a Portion
+  };
+
+  struct Step {
+    size_t step = 0;
+    size_t member = 0;
+    std::vector<Input> inputs;  // as the program's step lists them
+    bool takes_portion = false;
+  };
+
+  size_t axis = 0;
+  std::vector<bool> in_head;    // for each of the program's steps
+  std::vector<int> handed_on;   // the tensors that must outlive the head, sorted
+  std::vector<Member> members;  // the output is the last
+  std::vector<Step> tail;
+  int slot_count = 0;
+};
+
+// The nodes of one of a program's steps, and the values that it is passed.
+struct StepOrigin {
+  std::span<Node* const> nodes;
+  std::vector<const Value*> inputs;
+};
+
+StreamPlan plan_stream(const Program& program, std::span<const StepOrigin> origins,
+                       const Value& output);
+
+}  // namespace linnet
