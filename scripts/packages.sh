@@ -5,8 +5,12 @@ core_packages=(
   g++ cmake ninja-build ccache ca-certificates
   libhwy-dev libprotozero-dev nlohmann-json3-dev libcli11-dev libfmt-dev libutf8proc-dev
   libespeak-ng-dev espeak-ng-data libcurl4-openssl-dev libssl-dev
+  libpulse-dev libasound2-dev libsndfile1-dev libmpg123-dev libsoxr-dev libpng-dev
 )
-test_packages=(libgtest-dev libgmock-dev libleptonica-dev)
+test_packages=(
+  libgtest-dev libgmock-dev libleptonica-dev
+  pulseaudio pulseaudio-utils libasound2-plugins flac lame opus-tools vorbis-tools
+)
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck git)
 
 missing_packages() {
