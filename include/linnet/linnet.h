@@ -3,6 +3,7 @@
 #define LINNET_LINNET_H
 
 #include "linnet/base.h"
+#include "linnet/scheduler.h"
 #include "linnet/tensor.h"
 
 #endif  // LINNET_LINNET_H

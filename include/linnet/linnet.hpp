@@ -3,6 +3,7 @@
 #define LINNET_LINNET_HPP
 
 #include "linnet/cpp/base.hpp"
+#include "linnet/cpp/scheduler.hpp"
 #include "linnet/cpp/tensor.hpp"
 
 #endif  // LINNET_LINNET_HPP

@@ -36,6 +36,15 @@ class Cancelled : public std::exception {
   const char* what() const noexcept override { return "the work was cancelled"; }
 };
 
+// Waits until `done()`, or at most until `limit`, which may be the end of time.
+template <typename Done>
+bool wait_on(std::condition_variable& changed, std::unique_lock<std::mutex>& lock,
+             Clock::time_point limit, const Done& done) {
+  if (limit != Clock::time_point::max()) return changed.wait_until(lock, limit, done);
+  changed.wait(lock, done);
+  return true;
+}
+
 class Job;
 
 // Thread-safe.
