@@ -96,9 +96,16 @@ void convert_saturating(DType from, const void* source, DType to, void* target, 
     }
     return;
   }
+  const IntegerRange range = range_of(to);
+  // In range, a narrow integer is an ordinary byte.
+  if (is_narrow_integer(to)) to = DType::kI8;
+  if (is_integer(from) || is_narrow_integer(from)) {
+    const IntegerRange given = range_of(from);
+    const bool fits = range.lowest <= given.lowest && given.highest <= range.highest;
+    if (fits) return convert(from, source, 1, to, target, count);
+  }
   std::array<double, kChunk> values;
   convert(from, source, 1, DType::kF64, values.data(), count);
-  const IntegerRange range = range_of(to);
   for (double& value : std::span(values.data(), count)) {
     value = std::rint(std::clamp(value, range.lowest, range.highest));
   }
