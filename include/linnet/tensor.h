@@ -315,8 +315,8 @@ LINNET_API linnet_status linnet_tensor_softmax_into(const linnet_tensor* x, int6
 LINNET_API linnet_status linnet_tensor_apply_into(const linnet_tensor* x, linnet_function function,
                                                   linnet_tensor* target);
 
-// How many threads large operations above may use, in the whole process. The default, 0, follows
-// CPU affinity and the cgroup's quota; 1 keeps all work on the calling thread.
+// How many threads large operations above may use, in the whole process; 1 keeps all work on the
+// calling thread. With the default, 0, they take turns with models on the shared scheduler.
 LINNET_API linnet_status linnet_tensor_set_threads(int threads);
 
 #ifdef __cplusplus

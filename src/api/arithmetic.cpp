@@ -4,6 +4,7 @@
 #include <compare>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "base/error.h"
@@ -11,6 +12,7 @@
 #include "engine/compile.h"
 #include "ir/builder.h"
 #include "ops/registry.h"
+#include "runtime/scheduler.h"
 #include "runtime/session.h"
 
 namespace linnet::api {
@@ -71,32 +73,33 @@ class SharedState {
     return program;
   }
 
-  // No thread is started until there is enough work to share.
-  std::shared_ptr<ThreadPool> pool_for(double steps) {
-    constexpr double kLeastShared = 1 << 15;
-    if (steps < kLeastShared) return alone_;
+  std::shared_ptr<Scheduler> scheduler() {
     const std::scoped_lock lock(mutex_);
-    if (pool_ == nullptr) pool_ = std::make_shared<ThreadPool>(threads_);
-    return pool_;
+    if (scheduler_ == nullptr) {
+      scheduler_ = threads_ == 0 ? Scheduler::shared() : std::make_shared<Scheduler>(threads_);
+    }
+    return scheduler_;
   }
 
   void set_threads(int threads) {
     const std::scoped_lock lock(mutex_);
     threads_ = threads;
-    pool_ = nullptr;
+    scheduler_ = nullptr;
   }
+
+  ThreadPool& calling_thread() { return calling_thread_; }
 
  private:
   std::mutex mutex_;
   std::map<Recipe, std::shared_ptr<const Program>> programs_;
   int threads_ = 0;
-  std::shared_ptr<ThreadPool> pool_;
-  std::shared_ptr<ThreadPool> alone_ = std::make_shared<ThreadPool>(1);
+  std::shared_ptr<Scheduler> scheduler_;
+  ThreadPool calling_thread_{1};
 };
 
 // A Session would compute in memory of its own, from which the result had to be copied.
 void run_only_kernel(const Program& program, std::span<const TensorView> inputs,
-                     const TensorView& output, Arena& scratch, ThreadPool& pool) {
+                     const TensorView& output, Arena& scratch, ThreadPool& pool, Job* job) {
   std::vector<int64_t> symbols(program.symbol_names.size());
   std::vector<const TensorView*> tensors(program.tensors.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -117,18 +120,34 @@ void run_only_kernel(const Program& program, std::span<const TensorView> inputs,
     operands.push_back(is_constant ? &*program.tensors[input].constant : given);
   }
   const std::array outputs = {&output};
-  step.kernel->run({operands, outputs, symbols, scratch, pool});
+  step.kernel->run({operands, outputs, symbols, scratch, pool, 0, nullptr, job});
+  if (job != nullptr) job->checkpoint();  // a cancelled kernel stops short
 }
 
 void run_program(const std::shared_ptr<const Program>& program, std::span<const TensorView> inputs,
-                 const TensorView& output, ThreadPool& pool) {
+                 const TensorView& output, ThreadPool& pool, Job* job) {
   constexpr size_t kUsualScratch = 4096;
   Arena scratch(kUsualScratch);
   if (program->steps.size() == 1 && program->steps.front().kernel != nullptr) {
-    return run_only_kernel(*program, inputs, output, scratch, pool);
+    return run_only_kernel(*program, inputs, output, scratch, pool, job);
   }
   Session session(program, pool, &scratch);
-  std::copy_n(session.run(inputs).front().bytes(), output.byte_size(), output.bytes());
+  std::copy_n(session.run(inputs, {.job = job}).front().bytes(), output.byte_size(),
+              output.bytes());
+}
+
+// Small work starts no thread and waits for no turn. The rest gives way to more urgent jobs.
+void run_recipe(const Recipe& recipe, std::span<const TensorView> inputs, const TensorView& output,
+                double steps) {
+  constexpr double kLeastScheduled = 1 << 15;
+  SharedState& shared = SharedState::get();
+  const std::shared_ptr<const Program> program = shared.program_for(recipe);
+  if (steps < kLeastScheduled)
+    return run_program(program, inputs, output, shared.calling_thread(), nullptr);
+  const std::shared_ptr<Scheduler> scheduler = shared.scheduler();
+  Job job(scheduler);
+  const Job::Turn turn(job);
+  run_program(program, inputs, output, scheduler->pool(), &job);
 }
 
 bool is_real(DType dtype) { return is_float(dtype) || is_narrow_float(dtype); }
@@ -336,9 +355,8 @@ void Operation::compute(void* output) const {
   }
   auto steps = static_cast<double>(computed_shape_.elements());
   if (op_.starts_with("MatMul")) steps *= static_cast<double>(inputs[0].shape.back());
-  SharedState& shared = SharedState::get();
-  run_program(shared.program_for(recipe), std::span(inputs).first(recipe.operands),
-              {computed_type_, computed_shape_, output}, *shared.pool_for(steps));
+  run_recipe(recipe, std::span(inputs).first(recipe.operands),
+             {computed_type_, computed_shape_, output}, steps);
 }
 
 StridedTensor Operation::result() const {
