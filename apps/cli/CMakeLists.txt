@@ -1,10 +1,8 @@
 find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(linnet ${sources})
 target_compile_definitions(linnet PRIVATE LINNET_VERSION="${PROJECT_VERSION}")
-target_link_libraries(linnet PRIVATE linnet_engine linnet_hub linnet_speech CLI11::CLI11
-                                     nlohmann_json::nlohmann_json)
+target_link_libraries(linnet PRIVATE linnet_engine linnet_hub linnet_speech CLI11::CLI11)
 linnet_precompile(linnet standard)
 add_dependencies(linnet linnet-espeak)

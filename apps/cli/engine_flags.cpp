@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/output_file.h"
 #include "engine/devices.h"
-#include "trace_formats.h"
+#include "runtime/trace_formats.h"
 
 namespace linnet::cli {
 
@@ -61,7 +61,7 @@ void TraceReport::write() {
   if (debug_) std::fputs(trace_table(trace_).c_str(), stderr);
   if (!profile_) return;
   profile_->write(trace_json(trace_).text() + '\n');
-  if (!debug_) std::fputs(trace_summary(trace_).c_str(), stderr);
+  if (!debug_) std::fputs(trace_summary(trace_, "--debug").c_str(), stderr);
 }
 
 void TraceReport::commit() {

@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "base/json.h"
 #include "engine/explain.h"
-#include "json.h"
 
 namespace linnet::cli {
 

@@ -4,8 +4,8 @@
 #include <span>
 #include <string>
 
+#include "base/json.h"
 #include "engine/model.h"
-#include "json.h"
 
 namespace linnet::cli {
 

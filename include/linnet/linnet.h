@@ -5,5 +5,6 @@
 #include "linnet/base.h"
 #include "linnet/scheduler.h"
 #include "linnet/tensor.h"
+#include "linnet/profiler.h"
 
 #endif  // LINNET_LINNET_H

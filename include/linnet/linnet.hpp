@@ -5,5 +5,6 @@
 #include "linnet/cpp/base.hpp"
 #include "linnet/cpp/scheduler.hpp"
 #include "linnet/cpp/tensor.hpp"
+#include "linnet/cpp/profiler.hpp"
 
 #endif  // LINNET_LINNET_HPP

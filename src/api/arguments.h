@@ -10,6 +10,7 @@ namespace linnet::api {
 
 [[noreturn]] void fail_null(std::string_view name);
 void check_array(const void* data, size_t count, size_t element_size, std::string_view name);
+void check_index(size_t index, size_t count, std::string_view things);
 void read_versioned(const void* given, void* known, size_t known_size, std::string_view name);
 void clear_versioned(void* result, std::string_view name);
 void write_versioned(void* result, const void* known, size_t known_size);

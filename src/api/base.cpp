@@ -12,6 +12,7 @@
 #include "api/guard.h"
 #include "base/listener.h"
 #include "base/log.h"
+#include "base/unicode.h"
 
 namespace linnet::api {
 namespace {
@@ -20,16 +21,19 @@ using ErrorListener = Listener<linnet_status, const char*>;
 
 static_assert(static_cast<int>(LogLevel::kOff) == LINNET_LOG_OFF);
 
-// Of a fixed size, so that it works without memory and in a thread's last destructors.
+// Of a fixed size, so that it works without memory and in a thread's last destructors. Paths and a
+// model's names may be any bytes, but bindings rely on the text being UTF-8.
 class LastError {
  public:
   LastError() = default;
   LastError(linnet_status status, std::initializer_list<std::string_view> parts) : status_(status) {
     size_t size = 0;
-    for (const std::string_view part : parts) {
-      size_t count = std::min(part.size(), text_.size() - 1 - size);
-      while (count > 0 && count < part.size() && is_continuation(part[count])) --count;
-      size += part.copy(text_.data() + size, count);
+    for (std::string_view part : parts) {
+      while (!part.empty()) {
+        const std::string_view character = take_character(part);
+        if (size + character.size() >= text_.size()) return;
+        size += character.copy(text_.data() + size, character.size());
+      }
     }
   }
 
@@ -37,8 +41,6 @@ class LastError {
   const char* message() const { return text_.data(); }
 
  private:
-  static bool is_continuation(char byte) { return (byte & 0xC0) == 0x80; }
-
   linnet_status status_ = LINNET_OK;
   std::array<char, 4096> text_{};
 };

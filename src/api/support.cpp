@@ -103,6 +103,12 @@ void check_array(const void* data, size_t count, size_t element_size, std::strin
   }
 }
 
+void check_index(size_t index, size_t count, std::string_view things) {
+  if (index < count) return;
+  fail(ErrorCode::kInvalidArgument, "'index' is {}, but the number of {} is {}", index, things,
+       count);
+}
+
 void read_versioned(const void* given, void* known, size_t known_size, std::string_view name) {
   const size_t size = struct_size_of(given, name);
   const size_t common = std::min(size, known_size);

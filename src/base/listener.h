@@ -21,6 +21,8 @@ class Listener {
     slot().function.swap(other);
   }
 
+  static bool is_set() { return current() != nullptr; }
+
   // False if there is none, or if this thread is inside it already.
   static bool tell(Args... args) {
     thread_local bool inside = false;

@@ -23,6 +23,8 @@ void set_log_threshold(LogLevel level) { threshold = level; }
 
 void set_log_sink(LogSink sink) { LogListener::set(std::move(sink)); }
 
+bool logs_to_stderr() { return threshold <= LogLevel::kWarning && !LogListener::is_set(); }
+
 void log_message(LogLevel level, std::string_view message) {
   if (level < threshold) return;
   const std::string text(message);

@@ -18,6 +18,9 @@ void set_log_threshold(LogLevel level);
 using LogSink = std::function<void(LogLevel, const std::string&)>;
 void set_log_sink(LogSink sink);
 
+// False once an application has taken the messages, or turned warnings off.
+bool logs_to_stderr();
+
 // The sink may be an application's code, which may call Linnet: hold no lock.
 void log_message(LogLevel level, std::string_view message);
 

@@ -57,6 +57,15 @@ std::u32string decomposed(std::u32string_view text) { return normalized(text, UT
 
 bool is_utf8(std::string_view text) { return to_utf8(from_utf8(text)).size() == text.size(); }
 
+std::string_view take_character(std::string_view& text) {
+  utf8proc_int32_t code = 0;
+  const auto size = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
+                                     std::ssize(text), &code);
+  const std::string_view character = size > 0 ? text.substr(0, size) : "\uFFFD";
+  text.remove_prefix(size > 0 ? size : 1);
+  return character;
+}
+
 std::string_view general_category(char32_t c) {
   return utf8proc_category_string(static_cast<int32_t>(c));
 }

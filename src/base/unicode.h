@@ -14,6 +14,9 @@ std::u32string decomposed(std::u32string_view text);  // NFD
 
 bool is_utf8(std::string_view text);
 
+// Removes the first character of a text that has one. A byte that is not UTF-8 gives U+FFFD.
+std::string_view take_character(std::string_view& text);
+
 std::string_view general_category(char32_t c);  // "Lu", "Nd"
 bool is_code_point(char32_t c);
 bool is_space(char32_t c);  // of any width, or a control character

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "base/log.h"
 #include "hub/settings.h"
 
 namespace linnet {
@@ -30,8 +31,12 @@ Progress::Progress(const std::string& name, uint64_t done, uint64_t total, bool 
   if (!enabled || total < kSmallestShown) return;
   const std::string resumed = done > 0 ? fmt::format(", from {:.1f} MB", megabytes(done)) : "";
   const std::string line =
-      fmt::format("linnet: downloading {} ({:.1f} MB{})\n", name, megabytes(total), resumed);
-  std::fputs(line.c_str(), stderr);
+      fmt::format("downloading {} ({:.1f} MB{})", name, megabytes(total), resumed);
+  if (!logs_to_stderr()) {
+    log_message(LogLevel::kInfo, line);
+    return;
+  }
+  std::fprintf(stderr, "linnet: %s\n", line.c_str());
   has_bar_ = isatty(STDERR_FILENO) != 0 && environment("TERM") != "dumb";
 }
 

@@ -49,7 +49,9 @@ TEST(LastError, BelongsToTheThreadAndOutlastsASuccess) {
   EXPECT_STREQ(linnet_last_error_message(), "");
 }
 
-TEST(LastError, IsCutBetweenCharacters) {
+TEST(LastError, IsAlwaysUtf8) {
+  linnet_set_last_error(LINNET_ERROR_IO, "caf\xE9.onnx");
+  EXPECT_STREQ(linnet_last_error_message(), "caf\uFFFD.onnx");
   std::string text;
   while (text.size() < 9000) text += "é";
   linnet_set_last_error(LINNET_ERROR_IO, text.c_str());

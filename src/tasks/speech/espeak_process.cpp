@@ -8,8 +8,11 @@
 
 #include <array>
 #include <cerrno>
+#include <cinttypes>
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <utility>
 
 #include "base/error.h"
@@ -35,17 +38,62 @@ Clause parse_clause(std::string_view frame) {
   return clause;
 }
 
+// The folder of the program or shared library that this code is in. The kernel's name for it is
+// absolute and has no links, whereas dladdr's may be relative to a working folder long since left.
+std::filesystem::path own_folder() {
+  const auto code = reinterpret_cast<uintptr_t>(&own_folder);
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {
+    uintptr_t begin = 0;
+    uintptr_t end = 0;
+    const size_t name = line.find('/');
+    if (std::sscanf(line.c_str(), "%" SCNxPTR "-%" SCNxPTR, &begin, &end) == 2 && begin <= code &&
+        code < end && name != std::string::npos) {
+      return std::filesystem::path(line.substr(name)).parent_path();
+    }
+  }
+  fail(ErrorCode::kRuntime, "cannot tell where linnet-espeak is; set LINNET_ESPEAK to its path");
+}
+
+// Starts `name argument` with `socket` as its input and output. Returns 0 or an errno value.
+// posix_spawn, unlike fork, is safe whatever the application's other threads are doing.
+int spawn(std::string name, std::string argument, int socket, pid_t& child) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, socket, STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, socket, STDOUT_FILENO);
+#if __GLIBC__ * 100 + __GLIBC_MINOR__ >= 234
+  // The helper must not hold the application's pipes and sockets open.
+  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+#endif
+
+  // In a process group of its own, it outlives a Ctrl-C that the application handles.
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t none;
+  sigemptyset(&none);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
+
+  const std::array<char*, 3> arguments = {name.data(), argument.data(), nullptr};
+  const int error =
+      posix_spawnp(&child, name.c_str(), &actions, &attributes, arguments.data(), environ);
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  return error;
+}
+
 }  // namespace
 
 std::filesystem::path EspeakProcess::default_program() {
   const char* chosen = std::getenv("LINNET_ESPEAK");
   if (chosen != nullptr && *chosen != '\0') return chosen;
-  std::error_code error;
-  const auto self = std::filesystem::read_symlink("/proc/self/exe", error);
-  if (error) {
-    fail(ErrorCode::kRuntime, "cannot tell where linnet-espeak is; set LINNET_ESPEAK to its path");
+  const std::filesystem::path folder = own_folder();
+  for (const char* place : {".", LINNET_HELPERS_FROM_LIBDIR, LINNET_HELPERS_FROM_BINDIR}) {
+    const std::filesystem::path program = folder / place / "linnet-espeak";
+    if (access(program.c_str(), F_OK) == 0) return program.lexically_normal();
   }
-  return self.parent_path() / "linnet-espeak";
+  return folder / "linnet-espeak";
 }
 
 EspeakProcess::EspeakProcess(std::filesystem::path program, const std::string& voice,
@@ -60,17 +108,8 @@ EspeakProcess::EspeakProcess(std::filesystem::path program, const std::string& v
   socket_ = Descriptor(ends[0]);
   const Descriptor theirs(ends[1]);
 
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDOUT_FILENO);
-  std::string name = program_.string();
-  std::string argument = voice;
-  const std::array<char*, 3> arguments = {name.data(), argument.data(), nullptr};
   pid_t child = 0;
-  const int error =
-      posix_spawnp(&child, name.c_str(), &actions, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
+  const int error = spawn(program_.string(), voice, theirs.get(), child);
   if (error != 0) {
     fail_because(fmt::format(
         "cannot be started ({}); put linnet-espeak beside linnet, or set LINNET_ESPEAK to its path",
@@ -139,9 +178,12 @@ void EspeakProcess::await(short event) {
 int EspeakProcess::stop() {
   int status = 0;
   if (child_ == 0) return status;
-  // It holds nothing worth saving. One that is already exiting keeps its own status.
-  kill(child_, SIGKILL);
-  while (waitpid(child_, &status, 0) < 0 && errno == EINTR) continue;
+  // If the application has reaped it, its number may be another process's by now.
+  if (waitpid(child_, &status, WNOHANG) == 0) {
+    // It holds nothing worth saving. One that is already exiting keeps its own status.
+    kill(child_, SIGKILL);
+    while (waitpid(child_, &status, 0) < 0 && errno == EINTR) continue;
+  }
   child_ = 0;
   return status;
 }

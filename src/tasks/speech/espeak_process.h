@@ -22,7 +22,8 @@ struct Clause {
 // process. apps/espeak/main.cpp describes the protocol. For one thread at a time.
 class EspeakProcess {
  public:
-  // LINNET_ESPEAK, or else the file beside the running program.
+  // LINNET_ESPEAK, or else the file beside the program or library that holds this code, or where
+  // installing puts it from there.
   static std::filesystem::path default_program();
 
   // Does not wait for the helper to be ready, so other work can go on meanwhile. `patience` is how

@@ -1,4 +1,4 @@
-#include "trace_formats.h"
+#include "runtime/trace_formats.h"
 
 #include <fmt/core.h>
 
@@ -8,9 +8,9 @@
 #include <span>
 #include <tuple>
 
-#include "print.h"
+#include "base/text_table.h"
 
-namespace linnet::cli {
+namespace linnet {
 namespace {
 
 using Cells = std::vector<std::string>;
@@ -116,7 +116,7 @@ std::string trace_table(const Trace& trace) {
   return format_table(rows);
 }
 
-std::string trace_summary(const Trace& trace) {
+std::string trace_summary(const Trace& trace, std::string_view full_list) {
   constexpr size_t kShownNodes = 30;
   const double all_us = total_time_us(trace);
   const Trace parts = innermost(trace);
@@ -126,7 +126,7 @@ std::string trace_summary(const Trace& trace) {
   const std::string title =
       shown == nodes.size()
           ? "Nodes, slowest first"
-          : fmt::format("The slowest {} of {} nodes; --debug lists all", shown, nodes.size());
+          : fmt::format("The slowest {} of {} nodes; {} lists all", shown, nodes.size(), full_list);
 
   std::vector<Total> kernels = total_by_kernel(nodes);
   sort_slowest_first(kernels);
@@ -137,38 +137,53 @@ std::string trace_summary(const Trace& trace) {
          format_section("Kernels", rows);
 }
 
-Json trace_json(const Trace& trace) {
-  std::vector<Json> events;
-  // A chain's members take turns, so they are shown one after another inside it.
-  int64_t next_member = 0;
-  int64_t chain_end = 0;
-  for (const TraceEvent& event : trace.events) {
-    int64_t start = to_nanoseconds(event.start_us - trace.events.front().start_us);
-    int64_t duration = to_nanoseconds(event.duration_us);
-    if (event.depth == 0) {
-      next_member = start;
-      chain_end = start + duration;
-    } else {
-      start = next_member;
-      duration = std::min(duration, chain_end - start);
-      next_member += duration;
-    }
-    const Json arguments = Json::object({{"node", event.node},
-                                         {"kernel", event.kernel},
-                                         {"output", event.output},
-                                         {"output_bytes", event.output_bytes},
-                                         {"flops", event.flops},
-                                         {"executed_flops", event.executed_flops}});
-    events.push_back(Json::object({{"name", event.op},
-                                   {"cat", event.backend},
-                                   {"ph", "X"},
-                                   {"ts", from_nanoseconds(start)},
-                                   {"dur", from_nanoseconds(duration)},
-                                   {"pid", 1},
-                                   {"tid", 1},
-                                   {"args", arguments}}));
+void TraceWriter::add_step(const TraceEvent& event, int thread) {
+  int64_t start = to_nanoseconds(event.start_us - origin_us_);
+  int64_t duration = to_nanoseconds(event.duration_us);
+  if (event.depth == 0) {
+    next_member_ns_ = start;
+    chain_end_ns_ = start + duration;
+  } else {
+    // A chain's members take turns, so they are shown one after another inside it.
+    start = next_member_ns_;
+    duration = std::min(duration, chain_end_ns_ - start);
+    next_member_ns_ += duration;
   }
-  return Json::object({{"traceEvents", events}, {"displayTimeUnit", "ms"}});
+  add(event.op, event.backend, start, duration, thread,
+      Json::object({{"node", event.node},
+                    {"kernel", event.kernel},
+                    {"output", event.output},
+                    {"output_bytes", event.output_bytes},
+                    {"flops", event.flops},
+                    {"executed_flops", event.executed_flops}}));
 }
 
-}  // namespace linnet::cli
+void TraceWriter::add_span(std::string_view name, std::string_view category, double start_us,
+                           double duration_us, int thread) {
+  add(name, category, to_nanoseconds(start_us - origin_us_), to_nanoseconds(duration_us), thread,
+      Json::object({}));
+}
+
+void TraceWriter::add(std::string_view name, std::string_view category, int64_t start_ns,
+                      int64_t duration_ns, int thread, const Json& arguments) {
+  events_.push_back(Json::object({{"name", name},
+                                  {"cat", category},
+                                  {"ph", "X"},
+                                  {"ts", from_nanoseconds(start_ns)},
+                                  {"dur", from_nanoseconds(duration_ns)},
+                                  {"pid", 1},
+                                  {"tid", thread},
+                                  {"args", arguments}}));
+}
+
+Json TraceWriter::json() const {
+  return Json::object({{"traceEvents", events_}, {"displayTimeUnit", "ms"}});
+}
+
+Json trace_json(const Trace& trace) {
+  TraceWriter writer(trace.events.empty() ? 0 : trace.events.front().start_us);
+  for (const TraceEvent& event : trace.events) writer.add_step(event, 1);
+  return writer.json();
+}
+
+}  // namespace linnet

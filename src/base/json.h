@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-namespace linnet::cli {
+namespace linnet {
 
 // A JSON value, for output only: Json::object({{"name", name}, {"sizes", sizes}}).
 // NOLINTBEGIN(google-explicit-constructor)
@@ -39,4 +39,4 @@ class Json {
 };
 // NOLINTEND(google-explicit-constructor)
 
-}  // namespace linnet::cli
+}  // namespace linnet
