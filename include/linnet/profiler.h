@@ -63,6 +63,9 @@ typedef struct linnet_span {
   double flops;  // of a contraction, two for each multiply-add
 } linnet_span;
 
+#define LINNET_SPAN_INIT \
+  {sizeof(linnet_span), LINNET_SPAN_USER, NULL, NULL, 0, 0, 0, 0, NULL, NULL, NULL, 0, 0}
+
 // Copies the spans that have ended. Recording goes on.
 LINNET_API linnet_status linnet_profiler_snapshot(const linnet_profiler* profiler,
                                                   linnet_timeline** timeline);
@@ -71,8 +74,8 @@ LINNET_API linnet_status linnet_timeline_destroy(linnet_timeline* timeline);
 LINNET_API linnet_status linnet_timeline_span_count(const linnet_timeline* timeline, size_t* count);
 
 // Spans are in the order of their starts.
-LINNET_API linnet_status linnet_timeline_span(const linnet_timeline* timeline, size_t index,
-                                              linnet_span* span);
+LINNET_API linnet_status linnet_timeline_get_span(const linnet_timeline* timeline, size_t index,
+                                                  linnet_span* span);
 
 // How many older spans were dropped for want of room.
 LINNET_API linnet_status linnet_timeline_dropped_count(const linnet_timeline* timeline,

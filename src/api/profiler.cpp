@@ -77,8 +77,10 @@ std::shared_ptr<Profiler> profiler_of(const linnet_profiler* handle) {
   return lookup_optional<ProfilerObject>(handle);
 }
 
-// C linkage gives these the same names in any namespace.
-extern "C" {
+}  // namespace linnet::api
+
+using namespace linnet;       // NOLINT(google-build-using-namespace)
+using namespace linnet::api;  // NOLINT(google-build-using-namespace)
 
 linnet_status linnet_profiler_create(const linnet_profiler_options* options,
                                      linnet_profiler** profiler) {
@@ -128,8 +130,8 @@ linnet_status linnet_timeline_span_count(const linnet_timeline* timeline, size_t
   });
 }
 
-linnet_status linnet_timeline_span(const linnet_timeline* timeline, size_t index,
-                                   linnet_span* span) {
+linnet_status linnet_timeline_get_span(const linnet_timeline* timeline, size_t index,
+                                       linnet_span* span) {
   return guarded(__func__, [&] {
     const StructResult result(span, "span");
     result.set(lookup<TimelineObject>(timeline)->span(index));
@@ -165,6 +167,3 @@ linnet_status linnet_timeline_write_trace(const linnet_timeline* timeline, const
     file.commit();
   });
 }
-
-}  // extern "C"
-}  // namespace linnet::api

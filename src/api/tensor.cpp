@@ -152,6 +152,11 @@ Shape shape_from_api(const int64_t* sizes, size_t rank, std::string_view argumen
   return Shape(array_argument(sizes, rank, argument));
 }
 
+std::shared_ptr<const StridedTensor> strided_tensor(const linnet_tensor* tensor,
+                                                    std::string_view argument) {
+  return tensor_of(tensor, argument);
+}
+
 Tensor dense_tensor(const linnet_tensor* tensor, std::string_view argument) {
   const auto found = tensor_of(tensor, argument);
   return found->for_engine(found->dtype);

@@ -19,6 +19,9 @@ Shape shape_from_api(const int64_t* sizes, size_t rank, std::string_view argumen
 // Null for null, which is the system's heap.
 std::shared_ptr<Allocator> allocator_of(const linnet_allocator* allocator);
 
+std::shared_ptr<const StridedTensor> strided_tensor(const linnet_tensor* tensor,
+                                                    std::string_view argument);
+
 // In the engine's form: dense, aligned and unpacked. It shares the memory, and keeps it alive, if
 // that has this form already; a copy comes from the allocator in scope.
 Tensor dense_tensor(const linnet_tensor* tensor, std::string_view argument = "tensor");

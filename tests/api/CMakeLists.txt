@@ -1,1 +1,1 @@
-linnet_test(api Linnet::linnet GTest::gmock fmt::fmt Threads::Threads)
+linnet_test(api Linnet::linnet linnet_test_support)

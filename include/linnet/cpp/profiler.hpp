@@ -19,7 +19,7 @@ class Timeline : public Handle<linnet_timeline, linnet_timeline_destroy> {
   std::vector<linnet_span> spans() const& {
     std::vector<linnet_span> all(detail::result_of<size_t>(linnet_timeline_span_count, get()));
     for (size_t index = 0; index < all.size(); ++index) {
-      all[index] = detail::struct_of<linnet_span>(linnet_timeline_span, get(), index);
+      all[index] = detail::struct_of<linnet_span>(linnet_timeline_get_span, get(), index);
     }
     return all;
   }

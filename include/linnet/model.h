@@ -1,0 +1,181 @@
+// Loading models, and running them. base.h states the conventions.
+//
+// A model is compiled once and never changes, so any number of threads may share it. A session
+// holds what changes during a run: give each thread its own.
+#ifndef LINNET_MODEL_H
+#define LINNET_MODEL_H
+
+#include "linnet/base.h"
+#include "linnet/profiler.h"
+#include "linnet/tensor.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// ---- Devices
+
+// The text is static.
+typedef struct linnet_device_info {
+  size_t struct_size;
+  const char* name;    // what linnet_model_options takes
+  const char* detail;  // what it is, or why it is absent
+  bool is_available;
+} linnet_device_info;
+
+#define LINNET_DEVICE_INFO_INIT {sizeof(linnet_device_info), NULL, NULL, false}
+
+// Every device that has a name, present or not.
+LINNET_API linnet_status linnet_device_count(size_t* count);
+LINNET_API linnet_status linnet_device_get_info(size_t index, linnet_device_info* info);
+
+// ---- Models
+
+typedef struct linnet_model linnet_model;
+typedef struct linnet_operators linnet_operators;  // see graph.h
+
+typedef struct linnet_model_options {
+  size_t struct_size;
+  const char* device;  // a device's name, or "auto" for the fastest; null is "cpu"
+  bool no_fallback;    // an absent device is LINNET_ERROR_HARDWARE, not a warning and the CPU
+  int32_t threads;     // up to 256; 0 follows CPU affinity and the cgroup's quota
+  linnet_allocator* allocator;        // for the weights, and for sessions that name none
+  const linnet_operators* operators;  // custom operators that the model may use
+} linnet_model_options;
+
+#define LINNET_MODEL_OPTIONS_INIT {sizeof(linnet_model_options), NULL, false, 0, NULL, NULL}
+
+// Loads an ONNX file, and never uses the network. The file may be deleted afterwards, but must not
+// be rewritten in place while the model lives.
+LINNET_API linnet_status linnet_model_load_file(const char* path,
+                                                const linnet_model_options* options,
+                                                linnet_model** model);
+
+// Loads what the command line would: a file, a folder with one model, or from the hub "owner/name",
+// "owner/name:path" or a voice's name. What is not in the hub's cache is downloaded.
+LINNET_API linnet_status linnet_model_load(const char* name, const linnet_model_options* options,
+                                           linnet_model** model);
+
+// Loads a copy of the bytes of an ONNX file, which cannot have external data.
+LINNET_API linnet_status linnet_model_load_memory(const void* data, size_t bytes,
+                                                  const linnet_model_options* options,
+                                                  linnet_model** model);
+
+// The same without the copy. The bytes must stay as they are until `release` is called, which is
+// once the model and its sessions are gone.
+LINNET_API linnet_status linnet_model_load_borrowed(const void* data, size_t bytes, void* user,
+                                                    linnet_release_callback release,
+                                                    const linnet_model_options* options,
+                                                    linnet_model** model);
+
+LINNET_API linnet_status linnet_model_destroy(linnet_model* model);
+
+// The pointers in this and in linnet_port are valid until the model's handle is destroyed.
+typedef struct linnet_model_info {
+  size_t struct_size;
+  const char* name;    // what messages call it, such as its path
+  const char* device;  // the one in use, after any fallback
+  int32_t threads;
+  size_t input_count;
+  size_t output_count;
+} linnet_model_info;
+
+#define LINNET_MODEL_INFO_INIT {sizeof(linnet_model_info), NULL, NULL, 0, 0, 0}
+
+LINNET_API linnet_status linnet_model_get_info(const linnet_model* model, linnet_model_info* info);
+
+// Sessions pass only tensors: the other kinds give LINNET_ERROR_NOT_IMPLEMENTED.
+typedef enum linnet_port_kind LINNET_INT_ENUM {
+  LINNET_PORT_TENSOR = 0,
+  LINNET_PORT_SEQUENCE = 1,
+  LINNET_PORT_MAPS = 2
+} linnet_port_kind;
+
+// An input or output as the model declares it.
+typedef struct linnet_port {
+  size_t struct_size;
+  const char* name;
+  linnet_port_kind kind;
+  linnet_dtype dtype;
+  bool is_optional;
+  bool has_rank;  // if not, any shape will do and `rank` is 0
+  size_t rank;
+  const int64_t* shape;           // -1 where a size may change between runs
+  const char* const* size_names;  // such as "batch", or ""; sizes with one name are equal
+} linnet_port;
+
+#define LINNET_PORT_INIT   \
+  {sizeof(linnet_port),    \
+   NULL,                   \
+   LINNET_PORT_TENSOR,     \
+   LINNET_DTYPE_UNDEFINED, \
+   false,                  \
+   false,                  \
+   0,                      \
+   NULL,                   \
+   NULL}
+
+LINNET_API linnet_status linnet_model_get_input(const linnet_model* model, size_t index,
+                                                linnet_port* port);
+LINNET_API linnet_status linnet_model_get_output(const linnet_model* model, size_t index,
+                                                 linnet_port* port);
+
+// ---- Sessions
+//
+// A session serves one call at a time. Another that arrives meanwhile, from a second thread or from
+// a callback, gets LINNET_ERROR_INVALID_ARGUMENT. A session can be used again after any failure.
+
+typedef struct linnet_session linnet_session;
+
+typedef struct linnet_session_options {
+  size_t struct_size;
+  uint64_t seed;                // of random operators: equal seeds give equal runs
+  linnet_allocator* allocator;  // for working memory and outputs; null is the model's
+  linnet_profiler* profiler;    // records each run and its steps
+} linnet_session_options;
+
+#define LINNET_SESSION_OPTIONS_INIT {sizeof(linnet_session_options), 0, NULL, NULL}
+
+LINNET_API linnet_status linnet_session_create(const linnet_model* model,
+                                               const linnet_session_options* options,
+                                               linnet_session** session);
+LINNET_API linnet_status linnet_session_destroy(linnet_session* session);
+
+// That of its model, whose handle may be gone.
+LINNET_API linnet_status linnet_session_output_count(const linnet_session* session, size_t* count);
+
+LINNET_API linnet_status linnet_session_set_seed(linnet_session* session, uint64_t seed);
+
+// Null stops the recording.
+LINNET_API linnet_status linnet_session_set_profiler(linnet_session* session,
+                                                     linnet_profiler* profiler);
+
+typedef struct linnet_named_tensor {
+  const char* name;
+  linnet_tensor* tensor;
+} linnet_named_tensor;
+
+// Runs the model. Inputs come in any order, have the declared types, and are only read; a dense,
+// aligned one is not copied. Optional ones may be left out.
+//
+// `outputs` receives `output_count` new tensors, which the caller destroys and which no later run
+// touches. They are those in `output_names`, or if that is null, all in the model's order. An
+// optional output that is absent is null.
+LINNET_API linnet_status linnet_session_run(linnet_session* session,
+                                            const linnet_named_tensor* inputs, size_t input_count,
+                                            const char* const* output_names, size_t output_count,
+                                            linnet_tensor** outputs);
+
+// The same, but stores the named outputs in the caller's tensors, converting to their types. These
+// may be views, and may overlap the inputs. None is written unless all have the right shapes.
+LINNET_API linnet_status linnet_session_run_into(linnet_session* session,
+                                                 const linnet_named_tensor* inputs,
+                                                 size_t input_count,
+                                                 const linnet_named_tensor* outputs,
+                                                 size_t output_count);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif  // LINNET_MODEL_H

@@ -1,0 +1,193 @@
+#include "api/arguments.h"
+#include "api/guard.h"
+#include "api/handles.h"
+#include "api/models.h"
+#include "api/tensors.h"
+#include "engine/devices.h"
+#include "formats/declared_shape.h"
+#include "formats/onnx/import.h"
+#include "hub/resolve.h"
+
+namespace linnet::api {
+namespace {
+
+constexpr const char* kNameInMemory = "the model in memory";
+
+// Never destroyed, since its text is handed out as static.
+const std::vector<DeviceInfo>& devices() {
+  static const auto* const all = new std::vector<DeviceInfo>(list_devices());
+  return *all;
+}
+
+linnet_port_kind kind_of(Container container) {
+  if (container == Container::kNone || container == Container::kOptional) return LINNET_PORT_TENSOR;
+  return container == Container::kMaps ? LINNET_PORT_MAPS : LINNET_PORT_SEQUENCE;
+}
+
+// Owns the arrays that a linnet_port points to. Moving it leaves them where they are.
+class PortRecord {
+ public:
+  explicit PortRecord(const Port& port)
+      : port_(&port), declared_(DeclaredShape::parse(port.shape)) {
+    for (const DeclaredSize& size : declared_.sizes) {
+      sizes_.push_back(size.fixed.value_or(-1));
+      names_.push_back(size.name.c_str());
+    }
+  }
+  PortRecord(PortRecord&&) = default;
+
+  linnet_port describe() const {
+    return {.name = port_->name.c_str(),
+            .kind = kind_of(port_->container),
+            .dtype = dtype_to_api(port_->dtype),
+            .is_optional = is_optional(port_->container),
+            .has_rank = declared_.has_rank,
+            .rank = sizes_.size(),
+            .shape = sizes_.data(),
+            .size_names = names_.data()};
+  }
+
+ private:
+  const Port* port_;
+  DeclaredShape declared_;
+  std::vector<int64_t> sizes_;
+  std::vector<const char*> names_;
+};
+
+struct ModelObject : SharedModel {
+  using Handle = linnet_model;
+  static constexpr std::string_view kKind = "model";
+
+  explicit ModelObject(SharedModel shared)
+      : SharedModel(std::move(shared)),
+        inputs(model->inputs().begin(), model->inputs().end()),
+        outputs(model->outputs().begin(), model->outputs().end()) {}
+
+  std::vector<PortRecord> inputs;
+  std::vector<PortRecord> outputs;
+};
+
+std::string_view bytes_argument(const void* data, size_t bytes) {
+  check_array(data, bytes, 1, "data");
+  return {static_cast<const char*>(data), bytes};
+}
+
+// The body of a function that loads the source that `open` returns.
+template <typename Open>
+linnet_status load(const char* function, const linnet_model_options* options, linnet_model** model,
+                   const Open& open) {
+  return guarded(function, [&] {
+    auto& result = result_argument(model, "model");
+    const ModelSettings settings = model_settings(options);
+    const AllocatorScope scope(settings.allocator);
+    result = publish_model(open(), settings);
+  });
+}
+
+}  // namespace
+
+ModelSettings model_settings(const linnet_model_options* options) {
+  const auto given = read_options(options, LINNET_MODEL_OPTIONS_INIT);
+  ModelSettings settings = {.allocator = allocator_of(given.allocator)};
+  if (given.device != nullptr) settings.engine.device = given.device;
+  settings.engine.allow_fallback = !given.no_fallback;
+  settings.engine.threads = given.threads;
+  return settings;
+}
+
+linnet_model* publish_model(std::shared_ptr<const ModelSource> source,
+                            const ModelSettings& settings) {
+  const AllocatorScope scope(settings.allocator);
+  SharedModel shared = {Model::load(std::move(source), settings.engine), settings.allocator};
+  return publish(std::make_shared<ModelObject>(std::move(shared)));
+}
+
+SharedModel model_of(const linnet_model* model) { return *lookup<ModelObject>(model); }
+
+}  // namespace linnet::api
+
+using namespace linnet;       // NOLINT(google-build-using-namespace)
+using namespace linnet::api;  // NOLINT(google-build-using-namespace)
+
+linnet_status linnet_device_count(size_t* count) {
+  return guarded(__func__, [&] {
+    auto& result = result_argument(count, "count");
+    result = devices().size();
+  });
+}
+
+linnet_status linnet_device_get_info(size_t index, linnet_device_info* info) {
+  return guarded(__func__, [&] {
+    const StructResult result(info, "info");
+    check_index(index, devices().size(), "devices");
+    const DeviceInfo& device = devices()[index];
+    result.set({.name = device.name.c_str(),
+                .detail = device.detail.c_str(),
+                .is_available = device.available});
+  });
+}
+
+linnet_status linnet_model_load_file(const char* path, const linnet_model_options* options,
+                                     linnet_model** model) {
+  return load(__func__, options, model,
+              [&] { return OnnxSource::from_file(text_argument(path, "path")); });
+}
+
+linnet_status linnet_model_load(const char* name, const linnet_model_options* options,
+                                linnet_model** model) {
+  return load(__func__, options, model,
+              [&] { return OnnxSource::from_file(resolve_model(required(name, "name"))); });
+}
+
+linnet_status linnet_model_load_memory(const void* data, size_t bytes,
+                                       const linnet_model_options* options, linnet_model** model) {
+  return load(__func__, options, model,
+              [&] { return OnnxSource::copying(kNameInMemory, bytes_argument(data, bytes)); });
+}
+
+linnet_status linnet_model_load_borrowed(const void* data, size_t bytes, void* user,
+                                         linnet_release_callback release,
+                                         const linnet_model_options* options,
+                                         linnet_model** model) {
+  std::shared_ptr<UserData> owner;
+  const linnet_status status = load(__func__, options, model, [&] {
+    owner = std::make_shared<UserData>(user);
+    return OnnxSource::borrowing(kNameInMemory, bytes_argument(data, bytes), owner);
+  });
+  if (status == LINNET_OK) owner->adopt(release);
+  return status;
+}
+
+linnet_status linnet_model_destroy(linnet_model* model) {
+  return guarded(__func__, [&] { retire<ModelObject>(model); });
+}
+
+linnet_status linnet_model_get_info(const linnet_model* model, linnet_model_info* info) {
+  return guarded(__func__, [&] {
+    const StructResult result(info, "info");
+    const std::shared_ptr<const Model> loaded = model_of(model).model;
+    result.set({.name = loaded->name().c_str(),
+                .device = loaded->device().c_str(),
+                .threads = loaded->threads(),
+                .input_count = loaded->inputs().size(),
+                .output_count = loaded->outputs().size()});
+  });
+}
+
+linnet_status linnet_model_get_input(const linnet_model* model, size_t index, linnet_port* port) {
+  return guarded(__func__, [&] {
+    const StructResult result(port, "port");
+    const auto object = lookup<ModelObject>(model);
+    check_index(index, object->inputs.size(), "inputs");
+    result.set(object->inputs[index].describe());
+  });
+}
+
+linnet_status linnet_model_get_output(const linnet_model* model, size_t index, linnet_port* port) {
+  return guarded(__func__, [&] {
+    const StructResult result(port, "port");
+    const auto object = lookup<ModelObject>(model);
+    check_index(index, object->outputs.size(), "outputs");
+    result.set(object->outputs[index].describe());
+  });
+}

@@ -1,0 +1,30 @@
+// The models behind the handles of linnet/model.h, for the rest of the C API.
+#pragma once
+
+#include <memory>
+
+#include "base/allocator.h"
+#include "engine/model.h"
+#include "linnet/model.h"
+
+namespace linnet::api {
+
+struct ModelSettings {
+  ModelOptions engine;
+  std::shared_ptr<Allocator> allocator;  // to have in scope while loading and running
+};
+
+ModelSettings model_settings(const linnet_model_options* options);
+
+// Compiles `source`, and gives a new handle.
+linnet_model* publish_model(std::shared_ptr<const ModelSource> source,
+                            const ModelSettings& settings);
+
+struct SharedModel {
+  std::shared_ptr<const Model> model;
+  std::shared_ptr<Allocator> allocator;
+};
+
+SharedModel model_of(const linnet_model* model);
+
+}  // namespace linnet::api

@@ -1,0 +1,236 @@
+#include <algorithm>
+#include <atomic>
+
+#include "api/arguments.h"
+#include "api/guard.h"
+#include "api/handles.h"
+#include "api/models.h"
+#include "api/profilers.h"
+#include "api/tensors.h"
+
+namespace linnet::api {
+namespace {
+
+constexpr ErrorCode kInvalid = ErrorCode::kInvalidArgument;
+
+struct SessionObject {
+  using Handle = linnet_session;
+  static constexpr std::string_view kKind = "session";
+
+  SessionObject(const SharedModel& shared, std::shared_ptr<Allocator> own_allocator)
+      : model(shared.model),
+        allocator(own_allocator ? std::move(own_allocator) : shared.allocator),
+        runner(model) {}
+
+  const std::shared_ptr<const Model> model;
+  const std::shared_ptr<Allocator> allocator;
+  std::atomic<bool> is_busy = false;
+  // The rest belongs to the call that has set is_busy.
+  Runner runner;
+  std::shared_ptr<Profiler> profiler;
+  Trace trace;
+};
+
+// One call's sole use of a session, with its allocator in scope.
+class SessionUse {
+ public:
+  explicit SessionUse(const linnet_session* handle)
+      : session_(lookup<SessionObject>(handle)), scope_(session_->allocator) {
+    if (session_->is_busy.exchange(true)) {
+      fail(kInvalid, "the session is in use by another call; give each thread its own");
+    }
+  }
+  SessionUse(const SessionUse&) = delete;
+  SessionUse& operator=(const SessionUse&) = delete;
+  ~SessionUse() { session_->is_busy = false; }
+
+  SessionObject& operator*() const { return *session_; }
+  SessionObject* operator->() const { return session_.get(); }
+
+ private:
+  std::shared_ptr<SessionObject> session_;
+  AllocatorScope scope_;
+};
+
+void check_is_tensor(const Model& model, const Port& port) {
+  if (port.container == Container::kNone || port.container == Container::kOptional) return;
+  fail(ErrorCode::kNotImplemented, "{}: '{}' is a {}, and sessions pass only tensors", model.name(),
+       port.name, name_of(port.container));
+}
+
+// The caller's inputs in the engine's form. Outputs may point into them.
+class Inputs {
+ public:
+  Inputs(const Model& model, const linnet_named_tensor* inputs, size_t count) {
+    for (const linnet_named_tensor& input : array_argument(inputs, count, "inputs")) {
+      const std::string name = required(input.name, "an input's name");
+      const auto port = std::ranges::find(model.inputs(), name, &Port::name);
+      if (port != model.inputs().end()) check_is_tensor(model, *port);
+      owners_.push_back(dense_tensor(input.tensor, name));
+      named_.push_back({name, owners_.back()});
+    }
+  }
+
+  std::span<const NamedTensor> named() const { return named_; }
+
+ private:
+  std::vector<Tensor> owners_;
+  std::vector<NamedTensor> named_;
+};
+
+size_t output_index(const Model& model, const char* name) {
+  const std::vector<Port>& ports = model.outputs();
+  const auto port = std::ranges::find(ports, text_argument(name, "an output's name"), &Port::name);
+  if (port == ports.end()) {
+    std::string known;
+    for (const Port& one : ports)
+      known += fmt::format("{}'{}'", known.empty() ? "" : ", ", one.name);
+    fail(kInvalid, "{} has no output '{}': its outputs are {}", model.name(), name, known);
+  }
+  check_is_tensor(model, *port);
+  return port - ports.begin();
+}
+
+std::vector<size_t> chosen_outputs(const Model& model, const char* const* names, size_t count) {
+  if (names == nullptr && count != model.outputs().size()) {
+    fail(kInvalid, "'output_count' is {}, but {} has {}; give 'output_names' to choose among them",
+         count, model.name(), model.outputs().size());
+  }
+  std::vector<size_t> chosen(count);
+  for (size_t index = 0; index < count; ++index) {
+    if (names == nullptr) check_is_tensor(model, model.outputs()[index]);
+    chosen[index] = names != nullptr ? output_index(model, names[index]) : index;
+  }
+  return chosen;
+}
+
+// Null for an optional output that is absent.
+const TensorView* tensor_in(const TensorView& output) {
+  if (!is_container(output)) return &output;
+  const Sequence& optional = sequence_of(output);
+  return optional.is_absent() ? nullptr : &optional[0];
+}
+
+std::span<const TensorView> run(SessionObject& session, const Inputs& inputs) {
+  Profiler* const profiler = session.profiler.get();
+  const ScopedSpan span(profiler, "run", "session");
+  session.trace.events.clear();
+  session.runner.set_trace(profiler != nullptr ? &session.trace : nullptr);
+  const std::span<const TensorView> outputs = session.runner.run(inputs.named());
+  if (profiler != nullptr) profiler->add_steps(session.trace);
+  return outputs;
+}
+
+// All of them or none.
+void publish_copies(std::span<const TensorView> outputs, std::span<const size_t> chosen,
+                    std::span<linnet_tensor*> results) {
+  try {
+    for (size_t index = 0; index < chosen.size(); ++index) {
+      const TensorView* output = tensor_in(outputs[chosen[index]]);
+      if (output != nullptr) results[index] = new_tensor_copy(*output);
+    }
+  } catch (...) {
+    for (linnet_tensor*& result : results) linnet_tensor_destroy(std::exchange(result, nullptr));
+    throw;
+  }
+}
+
+struct Target {
+  size_t output = 0;
+  std::shared_ptr<const StridedTensor> tensor;
+};
+
+StridedTensor source_for(const Target& target, const TensorView& output) {
+  const TensorView* elements = tensor_in(output);
+  if (elements == nullptr) fail(kInvalid, "it is absent in this run; use linnet_session_run");
+  if (elements->dtype == DType::kString) fail(kInvalid, "it holds strings; use linnet_session_run");
+  target.tensor->check_assignable(elements->shape);
+  return StridedTensor::over(*elements);
+}
+
+void store(const Model& model, std::span<const TensorView> outputs,
+           std::span<const Target> targets) {
+  std::vector<StridedTensor> sources;
+  for (const Target& target : targets) {
+    try {
+      sources.push_back(source_for(target, outputs[target.output]));
+    } catch (const Error& error) {
+      throw error.within(fmt::format("the output '{}'", model.outputs()[target.output].name));
+    }
+  }
+  // An output may be a view of an input, and that input the target of another output.
+  for (StridedTensor& source : sources) {
+    const auto overlaps = [&](const Target& target) { return target.tensor->overlaps(source); };
+    if (std::ranges::any_of(targets, overlaps)) source = source.converted(source.dtype);
+  }
+  for (size_t index = 0; index < targets.size(); ++index) {
+    targets[index].tensor->assign(sources[index]);
+  }
+}
+
+}  // namespace
+
+}  // namespace linnet::api
+
+using namespace linnet;       // NOLINT(google-build-using-namespace)
+using namespace linnet::api;  // NOLINT(google-build-using-namespace)
+
+linnet_status linnet_session_create(const linnet_model* model,
+                                    const linnet_session_options* options,
+                                    linnet_session** session) {
+  return guarded(__func__, [&] {
+    auto& result = result_argument(session, "session");
+    const auto given = read_options(options, LINNET_SESSION_OPTIONS_INIT);
+    auto object = std::make_shared<SessionObject>(model_of(model), allocator_of(given.allocator));
+    object->runner.set_seed(given.seed);
+    object->profiler = profiler_of(given.profiler);
+    result = publish(std::move(object));
+  });
+}
+
+linnet_status linnet_session_destroy(linnet_session* session) {
+  return guarded(__func__, [&] { retire<SessionObject>(session); });
+}
+
+linnet_status linnet_session_output_count(const linnet_session* session, size_t* count) {
+  return guarded(__func__, [&] {
+    auto& result = result_argument(count, "count");
+    result = lookup<SessionObject>(session)->model->outputs().size();
+  });
+}
+
+linnet_status linnet_session_set_seed(linnet_session* session, uint64_t seed) {
+  return guarded(__func__, [&] { SessionUse(session)->runner.set_seed(seed); });
+}
+
+linnet_status linnet_session_set_profiler(linnet_session* session, linnet_profiler* profiler) {
+  return guarded(__func__, [&] { SessionUse(session)->profiler = profiler_of(profiler); });
+}
+
+linnet_status linnet_session_run(linnet_session* session, const linnet_named_tensor* inputs,
+                                 size_t input_count, const char* const* output_names,
+                                 size_t output_count, linnet_tensor** outputs) {
+  return guarded(__func__, [&] {
+    const std::span<linnet_tensor*> results = array_argument(outputs, output_count, "outputs");
+    std::ranges::fill(results, nullptr);
+    const SessionUse use(session);
+    const std::vector<size_t> chosen = chosen_outputs(*use->model, output_names, output_count);
+    const Inputs given(*use->model, inputs, input_count);
+    publish_copies(run(*use, given), chosen, results);
+  });
+}
+
+linnet_status linnet_session_run_into(linnet_session* session, const linnet_named_tensor* inputs,
+                                      size_t input_count, const linnet_named_tensor* outputs,
+                                      size_t output_count) {
+  return guarded(__func__, [&] {
+    const SessionUse use(session);
+    std::vector<Target> targets;
+    for (const linnet_named_tensor& output : array_argument(outputs, output_count, "outputs")) {
+      targets.push_back(
+          {output_index(*use->model, output.name), strided_tensor(output.tensor, output.name)});
+    }
+    const Inputs given(*use->model, inputs, input_count);
+    store(*use->model, run(*use, given), targets);
+  });
+}
