@@ -3,10 +3,9 @@
 #define LINNET_LINNET_H
 
 #include "linnet/base.h"
-#include "linnet/scheduler.h"
-#include "linnet/tensor.h"
 #include "linnet/model.h"
 #include "linnet/profiler.h"
+#include "linnet/scheduler.h"
 #include "linnet/tensor.h"
 
 #endif  // LINNET_LINNET_H

@@ -3,10 +3,9 @@
 #define LINNET_LINNET_HPP
 
 #include "linnet/cpp/base.hpp"
-#include "linnet/cpp/scheduler.hpp"
-#include "linnet/cpp/tensor.hpp"
 #include "linnet/cpp/model.hpp"
 #include "linnet/cpp/profiler.hpp"
+#include "linnet/cpp/scheduler.hpp"
 #include "linnet/cpp/tensor.hpp"
 
 #endif  // LINNET_LINNET_HPP

@@ -7,6 +7,7 @@
 
 #include "linnet/base.h"
 #include "linnet/profiler.h"
+#include "linnet/scheduler.h"
 #include "linnet/tensor.h"
 
 #ifdef __cplusplus
@@ -38,12 +39,13 @@ typedef struct linnet_model_options {
   size_t struct_size;
   const char* device;  // a device's name, or "auto" for the fastest; null is "cpu"
   bool no_fallback;    // an absent device is LINNET_ERROR_HARDWARE, not a warning and the CPU
-  int32_t threads;     // up to 256; 0 follows CPU affinity and the cgroup's quota
+  int32_t threads;     // 1 to 256 of the model's own, or 0
+  linnet_scheduler* scheduler;        // in place of `threads`; with neither, the default one
   linnet_allocator* allocator;        // for the weights, and for sessions that name none
   const linnet_operators* operators;  // custom operators that the model may use
 } linnet_model_options;
 
-#define LINNET_MODEL_OPTIONS_INIT {sizeof(linnet_model_options), NULL, false, 0, NULL, NULL}
+#define LINNET_MODEL_OPTIONS_INIT {sizeof(linnet_model_options), NULL, false, 0, NULL, NULL, NULL}
 
 // Loads an ONNX file, and never uses the network. The file may be deleted afterwards, but must not
 // be rewritten in place while the model lives.
@@ -124,6 +126,7 @@ LINNET_API linnet_status linnet_model_get_output(const linnet_model* model, size
 //
 // A session serves one call at a time. Another that arrives meanwhile, from a second thread or from
 // a callback, gets LINNET_ERROR_INVALID_ARGUMENT. A session can be used again after any failure.
+// Only _cancel, _resume, _output_count and _destroy may be called at any time.
 
 typedef struct linnet_session linnet_session;
 
@@ -150,6 +153,16 @@ LINNET_API linnet_status linnet_session_set_seed(linnet_session* session, uint64
 LINNET_API linnet_status linnet_session_set_profiler(linnet_session* session,
                                                      linnet_profiler* profiler);
 
+// How later runs and pieces of streams rank in the model's scheduler. `deadline_ms` counts from the
+// start of each, and only orders them: a late one goes on. At first: normal, and LINNET_FOREVER.
+LINNET_API linnet_status linnet_session_set_urgency(linnet_session* session,
+                                                    linnet_priority priority, double deadline_ms);
+
+// Makes the run in progress return LINNET_CANCELLED before its next step, and does not wait for it.
+// Later runs do so too until linnet_session_resume, so one that is just starting cannot be missed.
+LINNET_API linnet_status linnet_session_cancel(linnet_session* session);
+LINNET_API linnet_status linnet_session_resume(linnet_session* session);
+
 typedef struct linnet_named_tensor {
   const char* name;
   linnet_tensor* tensor;
@@ -173,6 +186,31 @@ LINNET_API linnet_status linnet_session_run_into(linnet_session* session,
                                                  size_t input_count,
                                                  const linnet_named_tensor* outputs,
                                                  size_t output_count);
+
+// ---- Streaming an output
+//
+// A session can give the model's first output in pieces along its time axis: the last one whose
+// size varies, or else the longest. Each piece computes only what it needs, and joined they are the
+// whole output. A new stream, a run, or a failure while computing ends the stream.
+
+typedef struct linnet_output_stream_info {
+  size_t struct_size;
+  size_t axis;
+  int64_t length;       // of the whole output on that axis
+  bool is_incremental;  // false if the last operator needs the whole axis, so all is computed first
+} linnet_output_stream_info;
+
+#define LINNET_OUTPUT_STREAM_INFO_INIT {sizeof(linnet_output_stream_info), 0, 0, false}
+
+// Computes what needs the whole time axis. The inputs are not read again. `info` may be null.
+LINNET_API linnet_status linnet_session_start_stream(linnet_session* session,
+                                                     const linnet_named_tensor* inputs,
+                                                     size_t input_count,
+                                                     linnet_output_stream_info* info);
+
+// A new tensor with the next `positions` of the axis, or what is left. After the last, null.
+LINNET_API linnet_status linnet_session_read_stream(linnet_session* session, int64_t positions,
+                                                    linnet_tensor** piece);
 
 #ifdef __cplusplus
 }

@@ -13,6 +13,7 @@
 #include "base/listener.h"
 #include "base/log.h"
 #include "base/unicode.h"
+#include "runtime/scheduler.h"
 
 namespace linnet::api {
 namespace {
@@ -47,9 +48,13 @@ class LastError {
 
 thread_local LastError last_error;
 
-// There is no ErrorCode for this, since it is no fault.
-class Cancellation : public std::runtime_error {
-  using std::runtime_error::runtime_error;
+class ExplainedCancellation : public Cancelled {
+ public:
+  explicit ExplainedCancellation(std::string message) : message_(std::move(message)) {}
+  const char* what() const noexcept override { return message_.c_str(); }
+
+ private:
+  std::string message_;
 };
 
 LogLevel level_of(linnet_log_level level, linnet_log_level highest) {
@@ -68,7 +73,7 @@ linnet_status status_of(ErrorCode code) {
 }
 
 void fail_with(linnet_status status, const std::string& message) {
-  if (status == LINNET_CANCELLED) throw Cancellation(message);
+  if (status == LINNET_CANCELLED) throw ExplainedCancellation(message);
   const bool known = status > LINNET_OK && status <= LINNET_ERROR_TIMEOUT;
   throw Error(known ? static_cast<ErrorCode>(status - 1) : ErrorCode::kRuntime, message);
 }
@@ -94,8 +99,8 @@ linnet_status report_exception(const char* function) {
     throw;
   } catch (const Error& error) {
     return report(function, status_of(error.code()), error.what());
-  } catch (const Cancellation& cancellation) {
-    return report(function, LINNET_CANCELLED, cancellation.what());
+  } catch (const Cancelled& cancelled) {
+    return report(function, LINNET_CANCELLED, cancelled.what());
   } catch (const std::bad_alloc&) {
     return report(function, LINNET_ERROR_OUT_OF_MEMORY, "out of memory");
   } catch (const std::length_error&) {

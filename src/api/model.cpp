@@ -2,6 +2,7 @@
 #include "api/guard.h"
 #include "api/handles.h"
 #include "api/models.h"
+#include "api/schedulers.h"
 #include "api/tensors.h"
 #include "engine/devices.h"
 #include "formats/declared_shape.h"
@@ -92,6 +93,10 @@ ModelSettings model_settings(const linnet_model_options* options) {
   if (given.device != nullptr) settings.engine.device = given.device;
   settings.engine.allow_fallback = !given.no_fallback;
   settings.engine.threads = given.threads;
+  settings.engine.scheduler = scheduler_of(given.scheduler);
+  if (given.scheduler != nullptr && given.threads != 0) {
+    fail(ErrorCode::kInvalidArgument, "'options' has both 'threads' and a 'scheduler'; choose one");
+  }
   return settings;
 }
 

@@ -1,11 +1,14 @@
 #include <algorithm>
 #include <atomic>
+#include <optional>
+#include <utility>
 
 #include "api/arguments.h"
 #include "api/guard.h"
 #include "api/handles.h"
 #include "api/models.h"
 #include "api/profilers.h"
+#include "api/schedulers.h"
 #include "api/tensors.h"
 
 namespace linnet::api {
@@ -25,8 +28,11 @@ struct SessionObject {
   const std::shared_ptr<const Model> model;
   const std::shared_ptr<Allocator> allocator;
   std::atomic<bool> is_busy = false;
-  // The rest belongs to the call that has set is_busy.
+  // The rest, but for cancelling the runner's job, belongs to the call that has set is_busy.
   Runner runner;
+  std::optional<OutputStream> stream;
+  linnet_priority priority = LINNET_PRIORITY_NORMAL;
+  double deadline_ms = LINNET_FOREVER;
   std::shared_ptr<Profiler> profiler;
   Trace trace;
 };
@@ -111,14 +117,22 @@ const TensorView* tensor_in(const TensorView& output) {
   return optional.is_absent() ? nullptr : &optional[0];
 }
 
-std::span<const TensorView> run(SessionObject& session, const Inputs& inputs) {
+// Does `work` on the runner with the session's urgency, and records it as `name`.
+template <typename Work>
+auto compute(SessionObject& session, std::string_view name, const Work& work) {
   Profiler* const profiler = session.profiler.get();
-  const ScopedSpan span(profiler, "run", "session");
+  const ScopedSpan span(profiler, name, "session");
   session.trace.events.clear();
   session.runner.set_trace(profiler != nullptr ? &session.trace : nullptr);
-  const std::span<const TensorView> outputs = session.runner.run(inputs.named());
+  session.runner.job().set_urgency(urgency_of(session.priority, session.deadline_ms));
+  auto result = work();
   if (profiler != nullptr) profiler->add_steps(session.trace);
-  return outputs;
+  return result;
+}
+
+std::span<const TensorView> run(SessionObject& session, const Inputs& inputs) {
+  session.stream.reset();
+  return compute(session, "run", [&] { return session.runner.run(inputs.named()); });
 }
 
 // All of them or none.
@@ -207,6 +221,24 @@ linnet_status linnet_session_set_profiler(linnet_session* session, linnet_profil
   return guarded(__func__, [&] { SessionUse(session)->profiler = profiler_of(profiler); });
 }
 
+linnet_status linnet_session_set_urgency(linnet_session* session, linnet_priority priority,
+                                         double deadline_ms) {
+  return guarded(__func__, [&] {
+    const SessionUse use(session);
+    urgency_of(priority, deadline_ms);  // checks them
+    use->priority = priority;
+    use->deadline_ms = deadline_ms;
+  });
+}
+
+linnet_status linnet_session_cancel(linnet_session* session) {
+  return guarded(__func__, [&] { lookup<SessionObject>(session)->runner.job().cancel(); });
+}
+
+linnet_status linnet_session_resume(linnet_session* session) {
+  return guarded(__func__, [&] { lookup<SessionObject>(session)->runner.job().resume(); });
+}
+
 linnet_status linnet_session_run(linnet_session* session, const linnet_named_tensor* inputs,
                                  size_t input_count, const char* const* output_names,
                                  size_t output_count, linnet_tensor** outputs) {
@@ -232,5 +264,36 @@ linnet_status linnet_session_run_into(linnet_session* session, const linnet_name
     }
     const Inputs given(*use->model, inputs, input_count);
     store(*use->model, run(*use, given), targets);
+  });
+}
+
+linnet_status linnet_session_start_stream(linnet_session* session,
+                                          const linnet_named_tensor* inputs, size_t input_count,
+                                          linnet_output_stream_info* info) {
+  return guarded(__func__, [&] {
+    linnet_output_stream_info unwanted = LINNET_OUTPUT_STREAM_INFO_INIT;
+    const StructResult result(info != nullptr ? info : &unwanted, "info");
+    const SessionUse use(session);
+    use->stream.reset();
+    const Inputs given(*use->model, inputs, input_count);
+    use->stream = compute(*use, "start stream", [&] { return use->runner.stream(given.named()); });
+    result.set({.axis = use->stream->axis(),
+                .length = use->stream->length(),
+                .is_incremental = use->stream->is_incremental()});
+  });
+}
+
+linnet_status linnet_session_read_stream(linnet_session* session, int64_t positions,
+                                         linnet_tensor** piece) {
+  return guarded(__func__, [&] {
+    auto& result = result_argument(piece, "piece");
+    const SessionUse use(session);
+    if (positions < 1) fail(kInvalid, "'positions' is {}, and must be at least 1", positions);
+    if (!use->stream) fail(kInvalid, "the session has no stream; call linnet_session_start_stream");
+    if (use->stream->done()) return;
+    // Out of the session meanwhile, so that a failure ends it and no piece is skipped.
+    OutputStream stream = *std::exchange(use->stream, std::nullopt);
+    result = new_tensor_copy(compute(*use, "read stream", [&] { return stream.next(positions); }));
+    use->stream = std::move(stream);
   });
 }

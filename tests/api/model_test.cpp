@@ -228,6 +228,54 @@ TEST_F(Models, ABusySessionRefusesOtherCallsAndOutlivesItsHandle) {
   EXPECT_THAT(statuses, ElementsAre(kInvalid, kInvalid, LINNET_OK));
 }
 
+TEST_F(Models, CancellingLastsUntilResumed) {
+  session_.cancel();
+  EXPECT_TRUE(throws([&] { session_.run({{"a", a_}, {"b", b_}}); }, LINNET_CANCELLED, "cancelled"));
+  session_.resume();
+  session_.set_urgency(LINNET_PRIORITY_BATCH, 0);
+  EXPECT_THAT(session_.run({{"a", a_}, {"b", b_}})[0].to_vector(), ElementsAre(11, 22));
+  EXPECT_TRUE(
+      throws([&] { session_.set_urgency(static_cast<linnet_priority>(9)); }, kInvalid, "9"));
+}
+
+TEST_F(Models, AnotherThreadCancelsAnEndlessLoop) {
+  constexpr int kBool = 9;
+  const std::string body = test::input("i", test::kInt64, {}) + test::input("go", kBool, {}) +
+                           test::input("x", test::kFloat, {"n", 2}) +
+                           test::node("Identity", {"go"}, {"on"}) +
+                           test::node("Neg", {"x"}, {"y"}) + test::output("on") + test::output("y");
+  Session session(load(test::model(
+      test::input("a", test::kFloat, {"n", 2}) + test::input("count", test::kInt64, {}) +
+      test::node("Loop", {"count", "", "a"}, {"b"}, test::graph_attribute("body", body)) +
+      test::output("b"))));
+  const Tensor count = Tensor::from<int64_t>({}, {INT64_MAX});
+  std::thread runner([&] {
+    const auto run = [&] { session.run({{"a", a_}, {"count", count}}); };
+    while (throws(run, kInvalid, "in use")) continue;
+    EXPECT_EQ(linnet_last_error(), LINNET_CANCELLED) << linnet_last_error_message();
+  });
+  while (linnet_session_set_seed(session.get(), 0) == LINNET_OK) std::this_thread::yield();
+  session.cancel();
+  runner.join();
+}
+
+TEST_F(Models, StreamTheirFirstOutput) {
+  const Tensor x = Tensor::from({5, 2}, {0, 1, 2, 3, 4, 5, 6, 7, 8, 9});
+  EXPECT_TRUE(throws([&] { session_.read_stream(1); }, kInvalid, "no stream"));
+  const linnet_output_stream_info info = session_.start_stream({{"a", x}, {"b", x}});
+  x.fill(-1);
+  EXPECT_EQ(info.axis, 0);
+  EXPECT_EQ(info.length, 5);
+  EXPECT_TRUE(throws([&] { session_.read_stream(0); }, kInvalid, "at least 1"));
+  EXPECT_THAT(session_.read_stream(2).to_vector(), ElementsAre(0, 2, 4, 6));
+  EXPECT_THAT(session_.read_stream(INT64_MAX).to_vector(), ElementsAre(8, 10, 12, 14, 16, 18));
+  EXPECT_FALSE(session_.read_stream(1));
+
+  session_.start_stream({{"a", x}, {"b", x}});
+  session_.run({{"a", a_}, {"b", b_}});
+  EXPECT_TRUE(throws([&] { session_.read_stream(1); }, kInvalid, "no stream"));
+}
+
 TEST_F(Models, EightThreadsShareOne) {
   // y = Relu(x W), where W moves each column one to the right. It is large enough to be split.
   constexpr int kWidth = 128;

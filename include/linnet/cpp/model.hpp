@@ -127,6 +127,12 @@ class Session : public Handle<linnet_session, linnet_session_destroy> {
     check(linnet_session_set_profiler(get(), profiler.get()));
   }
 
+  void set_urgency(linnet_priority priority, double deadline_ms = LINNET_FOREVER) {
+    check(linnet_session_set_urgency(get(), priority, deadline_ms));
+  }
+  void cancel() { check(linnet_session_cancel(get())); }
+  void resume() { check(linnet_session_resume(get())); }
+
   // The named outputs, or if there are no names, all in the model's order.
   std::vector<Tensor> run(const std::vector<NamedTensor>& inputs,
                           std::initializer_list<std::string> output_names = {}) {
@@ -150,6 +156,15 @@ class Session : public Handle<linnet_session, linnet_session_destroy> {
   void run_into(const std::vector<NamedTensor>& inputs, const std::vector<NamedTensor>& outputs) {
     check(linnet_session_run_into(get(), detail::to_c(inputs).data(), inputs.size(),
                                   detail::to_c(outputs).data(), outputs.size()));
+  }
+
+  linnet_output_stream_info start_stream(const std::vector<NamedTensor>& inputs) {
+    return detail::struct_of<linnet_output_stream_info>(linnet_session_start_stream, get(),
+                                                        detail::to_c(inputs).data(), inputs.size());
+  }
+  // Empty after the last: while (Tensor piece = session.read_stream(4096)) ...
+  Tensor read_stream(int64_t positions) {
+    return Tensor::made_by(linnet_session_read_stream, get(), positions);
   }
 };
 
