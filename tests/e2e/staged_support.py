@@ -56,6 +56,27 @@ def hifigan(b, mel):
     return tiny_vits.decode(b, b.conv(mel, MELS, 32, taps=7), speaker, 32)
 
 
+def vowel(rate):
+    """Half a second of harmonics on a rising pitch."""
+    time = np.arange(rate // 256 * 128) / rate
+    return sum(np.sin(2 * np.pi * k * (200 + 60 * time) * time) * 0.1 / k for k in range(1, 9))
+
+
+def spectrum(signal, size, width, hop, padding):
+    """[bins, frames], under a Hann window of `width` samples."""
+    window = np.pad(np.hanning(width + 1)[:-1], ((size - width) // 2, (size - width + 1) // 2))
+    frames = np.lib.stride_tricks.sliding_window_view(np.pad(signal, padding), size)[::hop]
+    return np.fft.rfft(frames * window).T
+
+
+def plain_mel(signal, rate):
+    """Magnitudes of 512 points under 60 triangles of height 1, on HTK's scale up to 4 kHz."""
+    corners = 700 * (np.geomspace(1, 1 + 4000 / 700, 62) - 1)
+    hertz = np.fft.rfftfreq(512, 1 / rate)
+    filters = [np.interp(hertz, corners[band : band + 3], [0, 1, 0]) for band in range(60)]
+    return filters @ np.abs(spectrum(signal, 512, 512, 128, 256))
+
+
 def write_voice(folder, stages, audio, config, files=(), **changes):
     """`files` maps a path to a model or an array."""
     folder.mkdir(exist_ok=True)

@@ -11,7 +11,7 @@ import mock_hub
 import support
 import tiny_vits
 from bench.voices import noiseless_inputs, voice_config
-from speech_support import error_of, tiny_config
+from speech_support import RATE, error_of, tiny_config
 from staged_support import (
     FLOAT,
     INT64,
@@ -24,8 +24,11 @@ from staged_support import (
     model_of,
     operator,
     piper_decoder,
+    plain_mel,
+    spectrum,
     spoken,
     tensor_at,
+    vowel,
     write_voice,
 )
 
@@ -195,6 +198,42 @@ def test_each_stage_draws_noise_of_its_own(tmp_path):
     draws = glue_audio(tmp_path, stages, files=files).reshape(4, 2000)
     np.testing.assert_allclose(draws.std(axis=1), 0.1, rtol=0.1)
     np.testing.assert_allclose(np.corrcoef(draws), np.eye(4), atol=0.1)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "size", "width", "hop", "padding"),
+    [
+        ({}, 1024, 1024, 256, 512),
+        ({"fft_size": 16, "hop_length": 4, "padding": 6}, 16, 16, 4, 6),
+        ({"fft_size": 45, "window_length": 30, "hop_length": 7}, 45, 30, 7, 22),
+    ],
+)
+def test_the_inverse_stft_gives_the_signal_back(tmp_path, attributes, size, width, hop, padding):
+    signal = np.random.default_rng(1).uniform(-0.5, 0.5, 40 * hop + size - 2 * padding)
+    parts = spectrum(signal, size, width, hop, padding)[None]
+    files = {"real.npy": parts.real, "imaginary.npy": parts.imag}
+    stages = [
+        {"name": "real", "constant": "real.npy"},
+        {"name": "imaginary", "constant": "imaginary.npy"},
+        operator("varying", "Mul", "real", "speed"),
+        operator("audio", "linnet.InverseSTFT", "varying", "imaginary", **attributes),
+    ]
+    assert_same_audio(glue_audio(tmp_path, stages, files=files), signal)
+
+
+def test_a_voice_may_end_in_griffin_lim(tmp_path):
+    mel = plain_mel(vowel(RATE), RATE)
+    settings = {"fft_size": 512, "scale": "htk", "norm": "none", "high_hz": 4000}
+    stages = [
+        {"name": "mel", "constant": "mel.npy"},
+        operator("audio", "linnet.GriffinLim", "mel", **settings),
+    ]
+    first, other = (
+        glue_audio(tmp_path, stages, "--seed", seed, files={"mel.npy": np.log(mel[None])})
+        for seed in (1, 2)
+    )
+    assert support.relative_l2(plain_mel(first, RATE), mel) < 0.15
+    assert support.relative_l2(other, first) > 0.1
 
 
 # ---- A small voice of three models, whose names clash and whose opsets differ

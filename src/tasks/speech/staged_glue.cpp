@@ -3,8 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <numbers>
 #include <variant>
 
+#include "audio/mel.h"
 #include "ops/common/expr.h"
 
 namespace linnet {
@@ -14,6 +17,9 @@ using ops::Expr;
 
 // About two minutes at the usual frame rate. More means a fault, such as a logarithm undone twice.
 constexpr int64_t kMaxDuration = 10'000;
+
+// The inverse transform's weights grow with the square of this.
+constexpr int kMaxFftSize = 4096;
 
 // JSON does not tell 1 from 1.0.
 double number_attribute(const Attributes& attributes, std::string_view name, float fallback) {
@@ -99,6 +105,170 @@ Values expand_length_regulator(Builder& builder, const SourceNode& source) {
   return {inputs[0].gather(positions_of_frames(durations), axis)};
 }
 
+int int_attribute(const Attributes& attributes, std::string_view name, int low, int high,
+                  int fallback) {
+  const int64_t value = attributes.integer(name, fallback);
+  if (value < low || value > high) {
+    fail(ErrorCode::kModel, "'{}' must be from {} to {}, not {}", name, low, high, value);
+  }
+  return static_cast<int>(value);
+}
+
+// With no field left to its default.
+StftOptions stft_attributes(const Attributes& attributes) {
+  const int size = int_attribute(attributes, "fft_size", 4, kMaxFftSize, 1024);
+  const int window_size = int_attribute(attributes, "window_length", 4, size, size);
+  return {.size = size,
+          .hop = int_attribute(attributes, "hop_length", 1, window_size, window_size / 4),
+          .window_size = window_size,
+          .padding = int_attribute(attributes, "padding", 0, size / 2, size / 2)};
+}
+
+// [1, rows, frames], with a fixed number of rows.
+Expr spectrogram(const Expr& input, std::string_view what) {
+  input.require_float(what).require_rank(3, what);
+  if (!input.size(1).is_constant()) {
+    fail(ErrorCode::kModel, "{} must have its frames on the last axis; put a Transpose before it",
+         what);
+  }
+  return input.require_shape({1, input.size(1), input.size(2)}, what).cast(DType::kF32);
+}
+
+std::vector<float> frame_window(const StftOptions& stft) {
+  std::vector<float> window(stft.size);
+  std::ranges::copy(make_window(Window::kHann, stft.window_size),
+                    window.begin() + (stft.size - stft.window_size) / 2);
+  return window;
+}
+
+// [2 * bins, 1, size]: the windowed wave of each real part, and then of each imaginary one.
+Tensor inverse_basis(const std::vector<float>& window) {
+  const int64_t size = std::ssize(window);
+  const int64_t bins = size / 2 + 1;
+  std::vector<std::complex<double>> roots;
+  for (int64_t step = 0; step < size; ++step) {
+    roots.push_back(std::polar(1.0, 2 * std::numbers::pi * static_cast<double>(step) / size));
+  }
+  Tensor basis(DType::kF32, {2 * bins, 1, size});
+  for (int64_t bin = 0; bin < bins; ++bin) {
+    const bool has_mirror_image = bin != 0 && 2 * bin != size;
+    const double weight = (has_mirror_image ? 2.0 : 1.0) / static_cast<double>(size);
+    for (int64_t time = 0; time < size; ++time) {
+      const std::complex<double> wave = roots[bin * time % size] * (weight * window[time]);
+      basis.as<float>()[bin * size + time] = static_cast<float>(wave.real());
+      basis.as<float>()[(bins + bin) * size + time] = static_cast<float>(-wave.imag());
+    }
+  }
+  return basis;
+}
+
+// As transposed convolutions, which stream.
+Values expand_inverse_stft(Builder& builder, const SourceNode& source) {
+  constexpr double kSmallestEnvelope = 1e-11;
+  const ops::Inputs inputs(builder, source);
+  const StftOptions stft = stft_attributes(source.attributes);
+  const Expr real = spectrogram(inputs[0], "the real part");
+  const Expr imaginary = spectrogram(inputs[1], "the imaginary part");
+  imaginary.require_shape(real->shape, "the imaginary part");
+  builder.require_equal(real.size(1), stft.size / 2 + 1, "the bins do not match 'fft_size'");
+
+  const auto overlap_and_add = [&](Value* frames, const Tensor& waves) {
+    return ops::add_from_source(
+        builder, "ConvTranspose", {frames, builder.constant(waves)},
+        {{"strides", Dims{stft.hop}}, {"pads", Dims{*stft.padding, *stft.padding}}});
+  };
+  std::vector<float> window = frame_window(stft);
+  const Expr sum = overlap_and_add(real.concat(imaginary, 1), inverse_basis(window));
+  for (float& weight : window) weight *= weight;
+  const Expr envelope = overlap_and_add(real.scalar(1).expand({1, 1, real.size(2)}),
+                                        Tensor::floats({1, 1, stft.size}, window));
+  return {sum / envelope.apply("Max", envelope.scalar(kSmallestEnvelope))};
+}
+
+struct GriffinLimSettings : AttributeObject {
+  GriffinLimSettings(const StftOptions& stft, const MelOptions& mel, int rounds)
+      : spectrogram(stft, mel), iterations(rounds) {}
+
+  MelSpectrogram spectrogram;
+  int iterations;
+};
+
+// The defaults are those of HiFi-GAN's spectrograms, on which most acoustic models are trained.
+MelOptions mel_attributes(const Attributes& attributes, int64_t bands) {
+  return {
+      .sample_rate = static_cast<int>(attributes.integer(kSampleRateAttribute)),
+      .bands = static_cast<int>(std::min<int64_t>(bands, MelOptions::kMaxBands + 1)),
+      .low_hz = number_attribute(attributes, "low_hz", 0),
+      .high_hz = number_attribute(attributes, "high_hz", 0),
+      .scale = choice_attribute<MelScale>(attributes, "scale",
+                                          {{"slaney", MelScale::kSlaney}, {"htk", MelScale::kHtk}}),
+      .norm = choice_attribute<MelNorm>(attributes, "norm",
+                                        {{"slaney", MelNorm::kSlaney}, {"none", MelNorm::kNone}}),
+      .power = number_attribute(attributes, "power", 1),
+      .log = choice_attribute<MelLog>(attributes, "log",
+                                      {{"natural", MelLog::kNatural},
+                                       {"base10", MelLog::kBase10},
+                                       {"decibels", MelLog::kDecibels},
+                                       {"none", MelLog::kNone}}),
+  };
+}
+
+constexpr std::string_view kGriffinLim = "linnet.GriffinLim";
+
+Values expand_griffin_lim(Builder& builder, const SourceNode& source) {
+  const Attributes& attributes = source.attributes;
+  const Expr mel = spectrogram(ops::Inputs(builder, source)[0], "the spectrogram");
+  const StftOptions stft = stft_attributes(attributes);
+  const auto settings = std::make_shared<GriffinLimSettings>(
+      stft, mel_attributes(attributes, *mel.size(1).constant()),
+      int_attribute(attributes, "iterations", 0, GriffinLimOptions::kMaxIterations,
+                    GriffinLimOptions().iterations));
+  builder.require_at_least(mel.size(2), 1, "there are no frames");
+  const Dim samples = (mel.size(2) - 1) * stft.hop + (stft.size - 2 * *stft.padding);
+  return builder.add(glue_operators().get(kGriffinLim), {mel},
+                     {{"settings", settings}, {"shape", Dims{1, samples}}}, 1);
+}
+
+void run_griffin_lim(const Call& call) {
+  const auto& settings = call.attributes.object<GriffinLimSettings>("settings");
+  const std::vector<float> samples = settings.spectrogram.stft().griffin_lim(
+      settings.spectrogram.to_magnitudes(call.input(0).span<const float>()),
+      {.iterations = settings.iterations, .seed = call.seed});
+  if (std::ssize(samples) != call.output().elements()) {
+    fail(ErrorCode::kRuntime, "Griffin-Lim gave {} samples, not {}", samples.size(),
+         call.output().elements());
+  }
+  std::ranges::copy(samples, call.output().as<float>());
+}
+
+void define_transforms(OpSet& glue) {
+  std::vector<AttributeDef> attributes = {
+      {"fft_size"}, {"hop_length"}, {"window_length"}, {"padding"}};
+  glue.add({
+      .name = "linnet.InverseSTFT",
+      .inputs = {2, 2},
+      .attributes = attributes,
+      .expand = expand_inverse_stft,
+  });
+  for (const char* name : {"low_hz", "high_hz", "scale", "norm", "power", "log", "iterations"}) {
+    attributes.push_back({name});
+  }
+  attributes.push_back({.name = "shape", .symbolic = true, .internal = true});
+  for (const std::string_view name : {kSampleRateAttribute, std::string_view("settings")}) {
+    attributes.push_back({.name = name, .internal = true});
+  }
+  glue.add({
+      .name = kGriffinLim,
+      .attributes = std::move(attributes),
+      .profile = {.computation_structures = {Structure::kRandom},
+                  .summary = "Finds a signal with a given mel spectrogram."},
+      .expand = expand_griffin_lim,
+      .infer =
+          [](ShapeRule& rule) { rule.set_output(0, DType::kF32, rule.attributes().dims("shape")); },
+      .run = run_griffin_lim,
+  });
+}
+
 OpSet define_glue() {
   OpSet glue;
   glue.add({
@@ -113,6 +283,7 @@ OpSet define_glue() {
       .attributes = {{"axis"}},
       .expand = expand_length_regulator,
   });
+  define_transforms(glue);
   return glue;
 }
 

@@ -10,7 +10,6 @@
 #include "formats/onnx/external_path.h"
 #include "formats/onnx/import.h"
 #include "formats/onnx/library.h"
-#include "formats/onnx/lists.h"
 #include "formats/onnx/model_file.h"
 #include "formats/onnx/signature.h"
 #include "formats/tensor_file.h"
@@ -282,22 +281,10 @@ class Assembler {
       if (op.find_attribute(kSampleRateAttribute) != nullptr) {
         source.attributes.set(kSampleRateAttribute, int64_t{sample_rate_});
       }
-      set_inputs(op, operands, source);
+      onnx::set_inputs(builder_, op, operands, source);
       return builder_.add_source(op, source).front();
     } catch (const Error& error) {
       throw error.within(describe_call(stage, operands));
-    }
-  }
-
-  void set_inputs(const OpDef& op, const Values& operands, SourceNode& source) {
-    for (int position = 0; position < std::ssize(operands); ++position) {
-      const auto list = std::ranges::find(op.attributes, position, &AttributeDef::input);
-      if (list == op.attributes.end()) {
-        source.inputs.push_back(operands[position]);
-      } else if (operands[position] != nullptr) {
-        onnx::check_attribute(list->name, op, source.attributes);
-        source.attributes.set(list->name, onnx::list_of(builder_, operands[position], *list));
-      }
     }
   }
 
