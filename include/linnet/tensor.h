@@ -192,8 +192,8 @@ LINNET_API linnet_status linnet_tensor_get_string(const linnet_tensor* tensor, s
 
 // ---- Copying and converting
 //
-// These work on any view, in row-major order. Every conversion rounds to nearest, ties to even.
-// Integers and floats of 8 bits or fewer saturate; NaN becomes the integer 0.
+// These work on any view, in row-major order. Conversions round to nearest, ties to even, but up to
+// float8e8m0. All integers saturate, as do floats of 8 bits or fewer. NaN becomes the integer 0.
 
 // `bytes` must be the size of all the elements as `dtype`.
 LINNET_API linnet_status linnet_tensor_read(const linnet_tensor* tensor, linnet_dtype dtype,

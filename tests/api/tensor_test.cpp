@@ -9,7 +9,9 @@
 #include <random>
 #include <thread>
 
-#include "api/expect_error.h"
+#include "expect_error.h"
+#include "linnet/cpp/model.hpp"
+#include "support/onnx_writer.h"
 
 namespace linnet {
 namespace {
@@ -285,6 +287,33 @@ TEST(Pool, ArithmeticThatRunsOutAtAnyPointLeavesNothingBehind) {
   EXPECT_LT(bytes, 1U << 20);
 }
 
+// Loads and runs a product with 16 kB of weights.
+void run_model_in(const Allocator& allocator) {
+  const std::string weights = test::tensor("w", test::kFloat, {64, 64}) +
+                              test::bytes_field(9, test::bytes_of(std::vector<float>(4096, 2)));
+  const std::string file =
+      test::model(test::input("x", test::kFloat, {"n", 64}) + test::initializer(weights) +
+                  test::node("MatMul", {"x", "w"}, {"y"}) + test::output("y"));
+  ModelOptions options;
+  options.threads = 1;
+  options.allocator = allocator.get();
+  Session session(Model::load_memory(file.data(), file.size(), options));
+  const Tensor x = Tensor::from({10, 64}, std::vector<float>(640, 1));
+  EXPECT_THAT(session.run({{"x", x}})[0].to_vector(), Each(128));
+}
+
+TEST(Pool, AModelThatRunsOutAtAnyPointLeavesNothingBehind) {
+  size_t bytes = 256;
+  for (linnet_status status = kFull; status == kFull; bytes += 1024) {
+    const Allocator pool = Allocator::pool(bytes);
+    status = detail::shielded([&] { run_model_in(pool); });
+    ASSERT_THAT(status, testing::AnyOf(LINNET_OK, kFull)) << linnet_last_error_message();
+    ASSERT_EQ(pool.statistics().bytes_in_use, 0U);
+    ASSERT_LT(bytes, 64'000U);
+  }
+  EXPECT_GT(bytes, 16'384U);
+}
+
 TEST(Pool, ThreadsShareItAndArithmetic) {
   const Allocator pool = Allocator::pool(8 << 20);
   const auto work = [&](int seed) {
@@ -307,6 +336,14 @@ TEST(Pool, ThreadsShareItAndArithmetic) {
   for (std::thread& thread : threads) thread.join();
   set_tensor_threads(0);
   EXPECT_EQ(pool.statistics().largest_free_block, 8U << 20);
+}
+
+TEST(Statistics, LeaveOutWhatASessionOnlyReserves) {
+  const Allocator of_heap = Allocator::counting();
+  run_model_in(of_heap);
+  EXPECT_THAT(of_heap.statistics().peak_bytes,
+              testing::AllOf(testing::Gt(16'384U), testing::Lt(64'000U)));
+  EXPECT_EQ(of_heap.statistics().bytes_in_use, 0U);
 }
 
 TEST(Statistics, CountAtEachLevel) {

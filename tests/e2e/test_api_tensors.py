@@ -4,13 +4,13 @@ import ctypes
 import itertools
 import math
 
-import capi
 import ml_dtypes
 import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
+import capi
 
 F16, BF16, F32, F64 = np.float16, ml_dtypes.bfloat16, np.float32, np.float64
 I4, U4, F8 = ml_dtypes.int4, ml_dtypes.uint4, ml_dtypes.float8_e4m3fn
@@ -64,6 +64,10 @@ class Info(capi.Struct):
         ("is_dense", ctypes.c_bool),
         ("is_read_only", ctypes.c_bool),
     )
+
+
+class NamedTensor(ctypes.Structure):
+    _fields_ = (("name", ctypes.c_char_p), ("tensor", ctypes.c_void_p))
 
 
 def code_of(dtype):
@@ -354,3 +358,39 @@ def test_quantization_is_onnxs(dtype, scale_shape, axis, block_size, has_zero_po
     assert codes.numpy().dtype == dtype
     restored = Tensor("dequantize", codes, *scaling, code_of(F32))
     np.testing.assert_array_equal(restored.numpy(), reference("DequantizeLinear", expected))
+
+
+@pytest.mark.parametrize("dtype", [I4, U4, np.int8, np.int64, np.bool_, F8, F16, BF16, F32])
+def test_sessions_take_and_give_views(dtype):
+    def port(name, element):
+        return helper.make_tensor_value_info(name, code_of(element), ["a", "b", "c"])
+
+    nodes = [
+        helper.make_node("Cast", ["x"], ["real"], to=code_of(F32)),
+        helper.make_node("Identity", ["x"], ["same"]),
+    ]
+    graph = helper.make_graph(
+        nodes, "views", [port("x", dtype)], [port("real", F32), port("same", dtype)]
+    )
+    file = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)]).SerializeToString()
+    model = capi.make("linnet_model_load_memory", file, len(file), None)
+    session = capi.make("linnet_session_create", model, None)
+    rng = np.random.default_rng(9)
+    whole = random_array(rng, (5, 7, 3), dtype)
+    for _ in range(10):
+        view, part = random_view(rng, Tensor.of(whole), whole)
+        outputs = (ctypes.c_void_p * 2)()
+        capi.call(
+            "linnet_session_run",
+            session,
+            NamedTensor(b"x", view._as_parameter_),
+            1,
+            None,
+            2,
+            outputs,
+        )
+        for output, expected in zip(outputs, [part.astype(F32), part], strict=True):
+            assert_same(Tensor("copy", output).numpy(), expected)
+            capi.call("linnet_tensor_destroy", output)
+    capi.call("linnet_session_destroy", session)
+    capi.call("linnet_model_destroy", model)
