@@ -178,10 +178,6 @@ linnet_tensor* new_tensor_copy(const TensorView& elements) {
   return publish_tensor(StridedTensor::over(elements).converted(elements.dtype));
 }
 
-void store_into(const linnet_tensor* target, const TensorView& elements) {
-  assign(*tensor_of(target, "target"), StridedTensor::over(elements));
-}
-
 }  // namespace linnet::api
 
 using namespace linnet;       // NOLINT(google-build-using-namespace)

@@ -33,7 +33,4 @@ linnet_tensor* new_tensor_handle(const Tensor& tensor, bool is_read_only = false
 // Always copies, from the allocator in scope.
 linnet_tensor* new_tensor_copy(const TensorView& elements);
 
-// Converts to the target's type. Throws if it has another shape, or is read-only.
-void store_into(const linnet_tensor* target, const TensorView& elements);
-
 }  // namespace linnet::api
