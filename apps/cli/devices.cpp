@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "audio/sound_device.h"
 #include "command.h"
 #include "engine_flags.h"
 #include "print.h"
@@ -36,15 +37,41 @@ void print_as_text(const CpuInfo& cpu, std::optional<double> peak_gflops) {
   print(format_table(devices) + '\n' + format_table(facts));
 }
 
+void print_sound_devices(bool json) {
+  std::vector<Json> objects;
+  Table table;
+  for (const SoundDevice& device : list_sound_devices()) {
+    const std::string direction =
+        device.direction == SoundDirection::kPlayback ? "playback" : "capture";
+    objects.push_back(Json::object({{"id", device.id},
+                                    {"direction", direction},
+                                    {"default", device.is_default},
+                                    {"description", device.description}}));
+    table.push_back(
+        {device.id, direction + (device.is_default ? ", default" : ""), device.description});
+  }
+  if (json) {
+    print_json(objects);
+  } else {
+    print(table.empty() ? "no sound devices\n" : format_table(table));
+  }
+}
+
 class DevicesCommand : public Command {
  public:
   void declare(Options& options) override {
-    options.flag("--peak", peak_, "Measure the CPU's peak rate of fused multiply-adds");
+    const Option peak =
+        options.flag("--peak", peak_, "Measure the CPU's peak rate of fused multiply-adds");
+    options.flag("--sound", sound_, "List the sound devices instead").excludes(peak);
     options.add("--threads", threads_, "Threads to measure it on").range(0, kMaxThreads);
     options.flag("--json", json_, "Print JSON");
   }
 
   void run() override {
+    if (sound_) {
+      print_sound_devices(json_);
+      return;
+    }
     CpuInfo cpu = describe_cpu();
     if (threads_ > 0) cpu.threads = threads_;
     std::optional<double> peak_gflops;
@@ -58,6 +85,7 @@ class DevicesCommand : public Command {
 
  private:
   bool peak_ = false;
+  bool sound_ = false;
   int threads_ = 0;
   bool json_ = false;
 };

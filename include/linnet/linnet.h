@@ -2,6 +2,7 @@
 #ifndef LINNET_LINNET_H
 #define LINNET_LINNET_H
 
+#include "linnet/audio.h"
 #include "linnet/base.h"
 #include "linnet/model.h"
 #include "linnet/profiler.h"

@@ -2,6 +2,7 @@
 #ifndef LINNET_LINNET_HPP
 #define LINNET_LINNET_HPP
 
+#include "linnet/cpp/audio.hpp"
 #include "linnet/cpp/base.hpp"
 #include "linnet/cpp/model.hpp"
 #include "linnet/cpp/profiler.hpp"

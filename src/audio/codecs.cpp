@@ -195,6 +195,10 @@ class Compressor : public AudioEncoder {
   void finish() override {
     std::vector<float> rest;
     resampler_.finish(rest);
+    // Decoders refuse an Opus stream with no sound at all.
+    if (!started_ && rest.empty() && encoding_.format == AudioFormat::kOpus) {
+      rest.resize(encoding_.channels);
+    }
     write_floats(rest);
     if (!started_) sndfile().sf_command(file_.get(), SFC_UPDATE_HEADER_NOW, nullptr, 0);
     const int status = sndfile().sf_close(file_.release());

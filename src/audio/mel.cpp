@@ -119,7 +119,7 @@ class Unmixer {
   }
 
  private:
-  static constexpr int kIterations = 32;
+  static constexpr int kIterations = 64;
   static constexpr double kRidge = 1e-3;  // bands narrower than a bin make F F' singular
 
   void project_ahead(std::span<const double> mel) {
