@@ -11,6 +11,7 @@ endfunction()
 if(LINNET_TESTS)
   add_custom_target(unit_tests)
   add_custom_target(simd_tests)  # those that are worth running for another CPU, under qemu
+  add_custom_target(thread_tests)  # those that are worth running under ThreadSanitizer
 endif()
 
 # linnet_test(NAME [LIBRARIES...]): the GoogleTest program NAME_test, from the current folder.
@@ -27,5 +28,8 @@ function(linnet_test name)
   if(folder MATCHES "^tests/(kernels|backends/cpu)(/|$)")
     add_dependencies(simd_tests ${name}_test)
     set_tests_properties(${name} PROPERTIES LABELS simd)
+  elseif(folder MATCHES "^tests/(base|runtime|api)$")
+    add_dependencies(thread_tests ${name}_test)
+    set_tests_properties(${name} PROPERTIES LABELS threads)
   endif()
 endfunction()

@@ -88,6 +88,17 @@ build_tests() {
   locked "$(folder_of "$1")" make_tests "$1"
 }
 
+make_examples() {
+  configure release LINNET_TESTS=ON
+  compile release linnet_examples
+}
+
+build_examples() {
+  build_library
+  need_packages "${test_packages[@]}"
+  locked "$root/build" make_examples
+}
+
 build_parts() {
   local part
   for part; do

@@ -30,7 +30,7 @@ test_unit() {
 }
 
 test_e2e() {
-  build_library
+  build_examples
   need_python ${full:+full}
   (cd "$root" && "$python" -m pytest -q ${full:+--full})
 }
@@ -38,6 +38,21 @@ test_e2e() {
 test_sanitize() {
   build_tests sanitize
   run_ctest sanitize
+}
+
+test_tsan() {
+  need_packages "${core_packages[@]}" "${test_packages[@]}"
+  locked "$(folder_of tsan)" make_thread_tests
+  # ThreadSanitizer cannot start on kernels that randomise addresses widely. Containers may forbid
+  # turning that off.
+  local launcher=()
+  if setarch -R true 2>/dev/null; then launcher=(setarch -R); fi
+  (cd "$root" && "${launcher[@]}" ctest --preset tsan)
+}
+
+make_thread_tests() {
+  configure tsan
+  compile tsan thread_tests
 }
 
 test_arm64() {
@@ -50,12 +65,13 @@ run_tests() {
   for argument; do
     case $argument in
       --full) full=--full ;;
-      unit | e2e | sanitize | arm64) stages+=("$argument") ;;
+      unit | e2e | sanitize | tsan | arm64) stages+=("$argument") ;;
       *) wrong_usage "'$argument' is neither --full nor a stage of the tests" ;;
     esac
   done
   if ((${#stages[@]} == 0)); then
     stages=(unit e2e sanitize)
+    [[ -z $full ]] || stages+=(tsan)
     # On an Arm machine, the other stages have run NEON already.
     [[ $HOSTTYPE == aarch64 ]] || stages+=(arm64)
   fi

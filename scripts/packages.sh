@@ -8,7 +8,7 @@ core_packages=(
   libpulse-dev libasound2-dev libsndfile1-dev libmpg123-dev libsoxr-dev libpng-dev
 )
 test_packages=(
-  libgtest-dev libgmock-dev libleptonica-dev
+  libgtest-dev libgmock-dev libleptonica-dev pkgconf
   pulseaudio pulseaudio-utils libasound2-plugins flac lame opus-tools vorbis-tools
 )
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck git)

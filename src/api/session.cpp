@@ -275,6 +275,7 @@ linnet_status linnet_session_start_stream(linnet_session* session,
     const StructResult result(info != nullptr ? info : &unwanted, "info");
     const SessionUse use(session);
     use->stream.reset();
+    if (!use->model->outputs().empty()) check_is_tensor(*use->model, use->model->outputs().front());
     const Inputs given(*use->model, inputs, input_count);
     use->stream = compute(*use, "start stream", [&] { return use->runner.stream(given.named()); });
     result.set({.axis = use->stream->axis(),

@@ -65,6 +65,11 @@ def declarations():
     return found
 
 
+def is_handle(c_type):
+    name = c_type.removeprefix("const ").removesuffix("*")
+    return f"typedef struct {name} {name};" in _source()
+
+
 def _ctype(name):
     if name in _SCALARS:
         return _SCALARS[name]

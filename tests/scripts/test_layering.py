@@ -16,6 +16,8 @@ import layering
         ("src/tasks/speech/voice.cpp", "hub/cache.h"),
         ("apps/cli/speak.cpp", "tasks/speech/voice.h"),
         ("apps/cli/speak.cpp", "options.h"),
+        ("src/api/model.cpp", "linnet/model.h"),
+        ("examples/c/speak.c", "linnet/linnet.h"),
         ("src/kernels/gemm.cpp", "hwy/highway.h"),
         ("tests/base/tensor_test.cpp", "engine/model.h"),
     ],
@@ -38,6 +40,9 @@ def test_allows(path, header):
         ("src/engine/model.cpp", "tasks/speech/voice.h"),
         ("src/tasks/speech/voice.cpp", "cli/options.h"),
         ("apps/espeak/main.cpp", "base/error.h"),
+        ("include/linnet/cpp/base.hpp", "base/error.h"),
+        ("examples/c/speak.c", "api/guard.h"),
+        ("src/engine/model.cpp", "linnet/model.h"),
     ],
 )
 def test_refuses_and_names_the_line(path, header):

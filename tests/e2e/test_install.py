@@ -1,0 +1,141 @@
+"""The installed package, used from outside the checkout after it has been moved."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+
+import numpy as np
+import onnx
+import pytest
+
+import capi
+import support
+
+EXAMPLES = support.ROOT / "examples"
+STRICT = ["-pedantic", "-Wall", "-Wextra", "-Werror"]
+USER_PROJECT = """
+cmake_minimum_required(VERSION 3.16)
+project(App C)
+find_package(Linnet 0.1 REQUIRED)
+add_executable(app app.c)
+target_link_libraries(app PRIVATE Linnet::linnet)
+"""
+
+
+def run(*command, cwd=None, **env):
+    inherited = {name: value for name, value in os.environ.items() if name != "LINNET_ESPEAK"}
+    result = subprocess.run(
+        list(map(str, command)),
+        cwd=cwd,
+        env=inherited | env,
+        capture_output=True,
+        text=True,
+        timeout=300,
+        check=False,
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("install")
+    run("cmake", "--install", capi.LIBRARY.parent, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved here")
+
+
+def library_folder(prefix):
+    return next(prefix.rglob("liblinnet.so")).parent
+
+
+def pkg_config(prefix, *flags):
+    folder = str(library_folder(prefix) / "pkgconfig")
+    return shlex.split(run("pkg-config", *flags, "linnet", PKG_CONFIG_LIBDIR=folder))
+
+
+def build_with_pkg_config(prefix, folder):
+    flags = [*pkg_config(prefix, "--cflags", "--libs"), f"-Wl,-rpath,{library_folder(prefix)}"]
+    run("gcc", "-std=c99", *STRICT, "app.c", "-o", "app", *flags, cwd=folder)
+
+
+def build_with_cmake(prefix, folder):
+    (folder / "CMakeLists.txt").write_text(USER_PROJECT)
+    flags = " ".join(["-std=c99", *STRICT])
+    run(
+        "cmake",
+        "-GNinja",
+        f"-DCMAKE_PREFIX_PATH={prefix}",
+        f"-DCMAKE_C_FLAGS={flags}",
+        ".",
+        cwd=folder,
+    )
+    run("cmake", "--build", folder)
+
+
+@pytest.fixture
+def softmax(tmp_path):
+    text = """<ir_version: 8, opset_import: ["" : 17]>
+        g (float[1, n] x) => (float[1, n] y) { y = Softmax(x) }"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "softmax.onnx")
+    return tmp_path / "softmax.onnx"
+
+
+@pytest.mark.parametrize("build", [build_with_cmake, build_with_pkg_config])
+def test_a_c_program_runs_a_model(prefix, softmax, tmp_path, build):
+    shutil.copy(EXAMPLES / "c" / "run_model.c", tmp_path / "app.c")
+    build(prefix, tmp_path)
+    printed = run(tmp_path / "app", softmax, 1, 2, 4).split()
+    (expected,) = support.reference_session(softmax).run(None, {"x": np.float32([[1, 2, 4]])})
+    np.testing.assert_allclose(np.float32([printed]), expected, rtol=1e-5)
+
+
+def test_the_command_finds_its_helper(prefix, tmp_path):
+    voice = support.voice_path(support.DEFAULT_VOICE)
+    run(prefix / "bin" / "linnet", "speak", "-m", voice, "-o", tmp_path / "a.wav", "Hello.")
+    assert (tmp_path / "a.wav").stat().st_size > 10_000
+
+
+def test_the_library_exports_just_what_the_headers_declare(prefix):
+    listing = run("nm", "--dynamic", "--defined-only", library_folder(prefix) / "liblinnet.so")
+    exported = {line.split()[-1] for line in listing.splitlines()}
+    assert exported == set(capi.declarations())
+    assert all(name.startswith("linnet_") for name in exported)
+
+
+def test_the_library_has_a_soname_and_does_not_link_espeak(prefix):
+    dynamic = run("readelf", "--dynamic", library_folder(prefix) / "liblinnet.so")
+    assert "[liblinnet.so.0]" in dynamic
+    assert "espeak" not in dynamic
+    assert pkg_config(prefix, "--modversion") == [capi.function("linnet_version_string")().decode()]
+
+
+@pytest.mark.parametrize("header", sorted(path.name for path in capi.HEADERS.glob("*.h")))
+def test_each_header_is_c99_on_its_own(prefix, tmp_path, header):
+    text = (prefix / "include" / "linnet" / header).read_text()
+    assert header == "linnet.h" or f'"linnet/{header}"' in (capi.HEADERS / "linnet.h").read_text()
+    # -Wextra refuses an _INIT macro that has missed a field.
+    macros = re.findall(r"#define (\w+_INIT)[\s\\]+\{\s*\\?\s*sizeof\((\w+)\)", text)
+    uses = "".join(f"{struct} {macro.lower()} = {macro};\n" for macro, struct in macros)
+    (tmp_path / "one.c").write_text(f"#include <linnet/{header}>\n{uses}")
+    run(
+        "gcc",
+        "-std=c99",
+        *STRICT,
+        "-fsyntax-only",
+        *pkg_config(prefix, "--cflags"),
+        tmp_path / "one.c",
+    )
+
+
+def test_the_wrapper_is_clean_cpp17(prefix):
+    wrapper = prefix / "include" / "linnet" / "linnet.hpp"
+    for part in (wrapper.parent / "cpp").iterdir():
+        assert f'"linnet/cpp/{part.name}"' in wrapper.read_text()
+    run("g++", "-std=c++17", *STRICT, "-fsyntax-only", *pkg_config(prefix, "--cflags"), wrapper)
+
+
+def test_the_example_of_threads_counts_every_request(softmax):
+    report = run(capi.LIBRARY.parent / "examples" / "share_model_cpp", softmax)
+    assert re.search(r"\b20 +user +request", report)
