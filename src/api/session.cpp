@@ -71,9 +71,13 @@ class Inputs {
     for (const linnet_named_tensor& input : array_argument(inputs, count, "inputs")) {
       const std::string name = required(input.name, "an input's name");
       const auto port = std::ranges::find(model.inputs(), name, &Port::name);
-      if (port != model.inputs().end()) check_is_tensor(model, *port);
-      owners_.push_back(dense_tensor(input.tensor, name));
-      named_.push_back({name, owners_.back()});
+      const bool is_declared = port != model.inputs().end();  // the runner judges the others
+      if (is_declared) check_is_tensor(model, *port);
+      Tensor tensor = dense_tensor(input.tensor, name);
+      if (is_declared && port->container == Container::kOptional) {
+        tensor = owning_view_of(tensor.dtype, Sequence({tensor}, Container::kOptional));
+      }
+      named_.push_back({name, owners_.emplace_back(std::move(tensor))});
     }
   }
 

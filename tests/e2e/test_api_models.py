@@ -168,8 +168,10 @@ print(capi.function("linnet_timeline_write_trace")(timeline, b"/dev/fd/%d" % wri
     assert int(in_new_process(code)) == capi.IO
 
 
-def test_every_function_survives_nulls_and_destroyed_handles():
+def test_every_function_survives_nulls_and_destroyed_handles(monkeypatch, tmp_path):
     """Covers each header, so a new function is tried without an edit here."""
+    monkeypatch.setenv("PULSE_SERVER", f"unix:{tmp_path / 'absent'}")
+    monkeypatch.setenv("ALSA_CONFIG_PATH", os.devnull)
     stale = capi.make("linnet_profiler_create", None)
     capi.call("linnet_profiler_destroy", stale)
     refused = 0

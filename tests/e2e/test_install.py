@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 
 import numpy as np
 import onnx
@@ -93,8 +94,23 @@ def test_a_c_program_runs_a_model(prefix, softmax, tmp_path, build):
 
 def test_the_command_finds_its_helper(prefix, tmp_path):
     voice = support.voice_path(support.DEFAULT_VOICE)
-    run(prefix / "bin" / "linnet", "speak", "-m", voice, "-o", tmp_path / "a.wav", "Hello.")
+    run(prefix / "bin" / "linnet", "speak", "--voice", voice, "-o", tmp_path / "a.wav", "Hello.")
     assert (tmp_path / "a.wav").stat().st_size > 10_000
+
+
+def test_the_helper_inherits_no_descriptor_or_process_group(prefix, tmp_path):
+    helper = next(prefix.rglob("linnet-espeak"))
+    spy = tmp_path / "spy"
+    spy.write_text(f"""#!{sys.executable}
+import os, sys
+assert not os.path.exists("/proc/self/fd/9") and os.getpgrp() == os.getpid()
+os.execv({str(helper)!r}, sys.argv)
+""")
+    spy.chmod(0o755)
+    speak = 'exec "$0" speak --voice "$1" -o a.wav Hello. 9</dev/null'
+    voice = support.voice_path(support.DEFAULT_VOICE)
+    run("sh", "-c", speak, prefix / "bin" / "linnet", voice, cwd=tmp_path, LINNET_ESPEAK=str(spy))
+    assert (tmp_path / "a.wav").exists()
 
 
 def test_the_library_exports_just_what_the_headers_declare(prefix):
