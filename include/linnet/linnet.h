@@ -4,6 +4,7 @@
 
 #include "linnet/audio.h"
 #include "linnet/base.h"
+#include "linnet/graph.h"
 #include "linnet/model.h"
 #include "linnet/profiler.h"
 #include "linnet/scheduler.h"

@@ -4,6 +4,7 @@
 
 #include "linnet/cpp/audio.hpp"
 #include "linnet/cpp/base.hpp"
+#include "linnet/cpp/graph.hpp"
 #include "linnet/cpp/model.hpp"
 #include "linnet/cpp/profiler.hpp"
 #include "linnet/cpp/scheduler.hpp"

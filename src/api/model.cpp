@@ -2,6 +2,7 @@
 #include "api/guard.h"
 #include "api/handles.h"
 #include "api/models.h"
+#include "api/operators.h"
 #include "api/schedulers.h"
 #include "api/tensors.h"
 #include "engine/devices.h"
@@ -93,6 +94,7 @@ ModelSettings model_settings(const linnet_model_options* options) {
   if (given.device != nullptr) settings.engine.device = given.device;
   settings.engine.allow_fallback = !given.no_fallback;
   settings.engine.threads = given.threads;
+  settings.engine.ops = ops_of(given.operators);
   settings.engine.scheduler = scheduler_of(given.scheduler);
   if (given.scheduler != nullptr && given.threads != 0) {
     fail(ErrorCode::kInvalidArgument, "'options' has both 'threads' and a 'scheduler'; choose one");
@@ -105,6 +107,18 @@ linnet_model* publish_model(std::shared_ptr<const ModelSource> source,
   const AllocatorScope scope(settings.allocator);
   SharedModel shared = {Model::load(std::move(source), settings.engine), settings.allocator};
   return publish(std::make_shared<ModelObject>(std::move(shared)));
+}
+
+std::shared_ptr<const linnet_port> describe_port(Port port) {
+  struct Owner {
+    explicit Owner(Port given) : port(std::move(given)) {}
+
+    Port port;
+    PortRecord record{port};
+    linnet_port described = record.describe();
+  };
+  const auto owner = std::make_shared<Owner>(std::move(port));
+  return {owner, &owner->described};
 }
 
 SharedModel model_of(const linnet_model* model) { return *lookup<ModelObject>(model); }

@@ -20,6 +20,9 @@ ModelSettings model_settings(const linnet_model_options* options);
 linnet_model* publish_model(std::shared_ptr<const ModelSource> source,
                             const ModelSettings& settings);
 
+// It owns all that it points to.
+std::shared_ptr<const linnet_port> describe_port(Port port);
+
 struct SharedModel {
   std::shared_ptr<const Model> model;
   std::shared_ptr<Allocator> allocator;

@@ -18,7 +18,7 @@ namespace {
 
 struct Capture {
   ValueNumber value = 0;
-  std::optional<DeclaredPort> description;
+  DeclaredPort description;  // without a rank if only a run can tell it
 };
 
 using Step = std::variant<DeclaredPort, Constant, Capture, DraftNode>;
@@ -256,7 +256,7 @@ struct Draft::Trial {
     replay.add(is_known ? inputs.add(graph, port) : nullptr);
   }
   void take(const Constant& constant) { replay.add(builder.constant(constant)); }
-  void take(const Capture& capture) { take(capture.description.value_or(DeclaredPort())); }
+  void take(const Capture& capture) { take(capture.description); }
   void take(const DraftNode& node) {
     try {
       replay.add_node(node);
@@ -316,18 +316,15 @@ ValueNumber Draft::add_input(DeclaredPort port) {
 
 ValueNumber Draft::add_constant(Constant constant) { return add(std::move(constant), 1); }
 
-ValueNumber Draft::add_capture(uint64_t outer_id, ValueNumber value,
-                               std::optional<DeclaredPort> outer) {
-  if (outer_id == id()) fail(ErrorCode::kInvalidArgument, "a graph cannot capture its own value");
-  if (recipe_->outer_id != 0 && recipe_->outer_id != outer_id) refuse_capture();
+ValueNumber Draft::add_capture(Draft& outer, ValueNumber value) {
+  if (recipe_->outer_id != 0 && recipe_->outer_id != outer.id()) refuse_capture();
+  DeclaredPort description = outer.describe(value).value_or(DeclaredPort());
   // Sizes of the outer graph are not those of this one that happen to bear their names.
-  if (outer) {
-    for (DeclaredSize& size : outer->shape.sizes) {
-      if (!size.name.empty()) size.name.insert(0, "outer.");
-    }
+  for (DeclaredSize& size : description.shape.sizes) {
+    if (!size.name.empty()) size.name.insert(0, "outer.");
   }
-  const ValueNumber captured = add(Capture{value, std::move(outer)}, 1);
-  recipe_->outer_id = outer_id;
+  const ValueNumber captured = add(Capture{value, std::move(description)}, 1);
+  recipe_->outer_id = outer.id();
   return captured;
 }
 

@@ -35,9 +35,8 @@ class Draft {
   ValueNumber add_node(DraftNode node);  // its first output
   void add_output(std::string name, ValueNumber value);
 
-  // A value of the draft that will get this one as an attribute. `outer` is what describe() says
-  // of it, if that is known.
-  ValueNumber add_capture(uint64_t outer_id, ValueNumber value, std::optional<DeclaredPort> outer);
+  // A value of another draft, which is then the only one that may get this as an attribute.
+  ValueNumber add_capture(Draft& outer, ValueNumber value);
 
   uint64_t id() const;  // no two drafts share one
   size_t value_count() const;

@@ -283,7 +283,8 @@ Values add_custom_node(Builder& builder, const OpDef& op, const SourceNode& sour
     promise.emplace_back(onnx_code(output.dtype));
     promise.emplace_back(static_cast<int64_t>(output.shape.rank()));
     for (const int64_t size : output.shape) {
-      promise.emplace_back(size >= 0 || inputs.has_stand_in(size) ? size : kMeasured);
+      // Clamping a stand-in gives 0, and nothing would check that: an empty node is never run.
+      promise.emplace_back(size > 0 || inputs.has_stand_in(size) ? size : kMeasured);
     }
   }
   Attributes attributes = source.attributes;

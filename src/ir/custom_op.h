@@ -47,7 +47,7 @@ class CustomOp : public AttributeObject {
   // Sets the types and shapes of `outputs`, which come as those of the first input.
   //
   // Outside a run only constant inputs have data, and a size that varies is a negative stand-in.
-  // An output may repeat one. For any other negative size, each run asks again.
+  // An output may repeat one. For any other size below 1, each run asks again.
   virtual void infer(const Use& use, std::span<TensorView> outputs) const = 0;
 
   virtual void compute(const Use& use, std::span<const TensorView* const> outputs) const = 0;

@@ -43,6 +43,20 @@ struct Port {
   std::vector<std::string> size_names;
 };
 
+namespace detail {
+
+inline Port to_port(const linnet_port& port) {
+  return {port.name,
+          port.kind,
+          port.dtype,
+          port.is_optional,
+          port.has_rank,
+          Shape(port.shape, port.shape + port.rank),
+          std::vector<std::string>(port.size_names, port.size_names + port.rank)};
+}
+
+}  // namespace detail
+
 class Model : public Handle<linnet_model, linnet_model_destroy> {
  public:
   using Handle::Handle;
@@ -88,10 +102,7 @@ class Model : public Handle<linnet_model, linnet_model_destroy> {
   std::vector<Port> ports(decltype(&linnet_model_get_input) get_port, size_t count) const {
     std::vector<Port> all;
     for (size_t index = 0; index < count; ++index) {
-      const auto port = detail::struct_of<linnet_port>(get_port, get(), index);
-      all.push_back({port.name, port.kind, port.dtype, port.is_optional, port.has_rank,
-                     Shape(port.shape, port.shape + port.rank),
-                     std::vector<std::string>(port.size_names, port.size_names + port.rank)});
+      all.push_back(detail::to_port(detail::struct_of<linnet_port>(get_port, get(), index)));
     }
     return all;
   }
