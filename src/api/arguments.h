@@ -29,7 +29,8 @@ inline std::string_view text_argument(const char* text, std::string_view name) {
 // Null is allowed if `count` is 0.
 template <typename T>
 std::span<T> array_argument(T* data, size_t count, std::string_view name) {
-  check_array(data, count, sizeof(T), name);  // NOLINT(bugprone-sizeof-expression): handles too
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a handle
+  check_array(static_cast<const void*>(data), count, sizeof(T), name);
   return {data, count};
 }
 

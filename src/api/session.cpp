@@ -20,9 +20,9 @@ struct SessionObject {
   using Handle = linnet_session;
   static constexpr std::string_view kKind = "session";
 
-  SessionObject(const SharedModel& shared, std::shared_ptr<Allocator> own_allocator)
+  SessionObject(const SharedModel& shared, const std::shared_ptr<Allocator>& own_allocator)
       : model(shared.model),
-        allocator(own_allocator ? std::move(own_allocator) : shared.allocator),
+        allocator(own_allocator ? own_allocator : shared.allocator),
         runner(model) {}
 
   const std::shared_ptr<const Model> model;
