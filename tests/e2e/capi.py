@@ -70,6 +70,7 @@ def is_handle(c_type):
     return f"typedef struct {name} {name};" in _source()
 
 
+@functools.cache
 def _ctype(name):
     if name in _SCALARS:
         return _SCALARS[name]

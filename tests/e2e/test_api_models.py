@@ -12,6 +12,7 @@ import pytest
 
 import capi
 import mock_hub
+import sound_server
 import support
 
 STATUS_FUNCTIONS = sorted(
@@ -170,8 +171,8 @@ print(capi.function("linnet_timeline_write_trace")(timeline, b"/dev/fd/%d" % wri
 
 def test_every_function_survives_nulls_and_destroyed_handles(monkeypatch, tmp_path):
     """Covers each header, so a new function is tried without an edit here."""
-    monkeypatch.setenv("PULSE_SERVER", f"unix:{tmp_path / 'absent'}")
-    monkeypatch.setenv("ALSA_CONFIG_PATH", os.devnull)
+    for variable, value in sound_server.no_sound(tmp_path).items():
+        monkeypatch.setenv(variable, value)
     stale = capi.make("linnet_profiler_create", None)
     capi.call("linnet_profiler_destroy", stale)
     refused = 0
