@@ -9,5 +9,6 @@
 #include "linnet/profiler.h"
 #include "linnet/scheduler.h"
 #include "linnet/tensor.h"
+#include "linnet/vocoder.h"
 
 #endif  // LINNET_LINNET_H

@@ -9,5 +9,6 @@
 #include "linnet/cpp/profiler.hpp"
 #include "linnet/cpp/scheduler.hpp"
 #include "linnet/cpp/tensor.hpp"
+#include "linnet/cpp/vocoder.hpp"
 
 #endif  // LINNET_LINNET_HPP
