@@ -27,7 +27,7 @@ std::vector<float> run(const Model& model, const Tensor& x, size_t output = 0) {
 
 // A graph whose one input is a list of floats.
 class Graphs : public testing::Test {
- protected:
+ public:
   void start(const Operators& operators = {}) {
     graph = Graph::create(operators);
     x = graph.add_input("x", kF32, {"n"});
