@@ -1,4 +1,4 @@
-"""The FastSpeech 2 and HiFi-GAN of `transformers`, small and with random weights, as a staged voice."""
+"""A small FastSpeech 2 and HiFi-GAN from `transformers`, with random weights, as a staged voice."""
 
 import warnings
 

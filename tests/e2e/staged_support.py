@@ -1,4 +1,4 @@
-"""Cuts voices into stages, and generates small models, for the tests of staged voices and vocoders."""
+"""What the tests of staged voices and of vocoders share."""
 
 import json
 

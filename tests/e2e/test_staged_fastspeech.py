@@ -1,4 +1,4 @@
-"""A small FastSpeech 2 and HiFi-GAN, exported stage by stage, against PyTorch running them whole."""
+"""A small FastSpeech 2 and HiFi-GAN, exported stage by stage, against PyTorch."""
 
 import pytest
 

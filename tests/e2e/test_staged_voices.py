@@ -184,6 +184,28 @@ def test_supplied_wires_and_constants_take_the_form_of_an_input(tmp_path):
     assert_same_audio(audio, (ids_of(tmp_path / "voice", "abc") * 2 + 3) * 0.01)
 
 
+def test_the_manuals_recipes(tmp_path):
+    stages = [
+        operator("bare", "Slice", "ids", [2], [-1], [1], [2]),
+        operator("count", "Shape", "bare", start=1, end=2),
+        operator("mask", "Expand", 1.0, "count"),
+        operator("floats", "Cast", "bare", to=1),
+        operator("masked", "Mul", "floats", "mask"),
+        operator("scaled", "Mul", "masked", 0.01),
+        operator("audio", "Unsqueeze", "scaled", [0]),
+    ]
+    ids = [CONFIG["phoneme_id_map"][letter][0] for letter in "abc"]
+    assert_same_audio(glue_audio(tmp_path, stages), np.array(ids) * 0.01)
+
+
+def test_a_rank_that_only_the_run_can_tell(tmp_path):
+    stages = [
+        operator("axis", "Sub", "length", 9),
+        operator("audio", "Unsqueeze", "scales", "axis"),
+    ]
+    assert_same_audio(glue_audio(tmp_path, stages, "--speed", 4), [0.5, 0.25, 0.5])
+
+
 def test_each_stage_draws_noise_of_its_own(tmp_path):
     b = tiny_vits.Builder()
     b.op("RandomNormal", shape=[2000], scale=0.1, name="y")

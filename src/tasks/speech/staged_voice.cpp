@@ -48,7 +48,7 @@ std::string mend_for(const std::string& name, const std::vector<Named>& known,
                      std::string_view what) {
   std::vector<std::string> names;
   for (const Named& each : known) names.push_back(each.name);
-  const std::string suggestion = did_you_mean(name, names);
+  std::string suggestion = did_you_mean(name, names);
   if (!suggestion.empty()) return suggestion;
   return names.empty() ? "it has none" : fmt::format("its {} are {}", what, fmt::join(names, ", "));
 }
