@@ -144,7 +144,10 @@ class Compressor : public AudioEncoder {
     if (lossless() && encoding.sample_type == SampleType::kFloat) {
       fail(ErrorCode::kInvalidArgument, "FLAC cannot hold floats; use 24 bits, or WAV");
     }
-    if (lossless()) check_between("the sample rate of FLAC", encoding.sample_rate, 1, 655'350);
+    const int rate = encoding.sample_rate;
+    if (lossless() && rate > 65'535 && (rate % 10 != 0 || rate > 655'350)) {
+      fail(ErrorCode::kInvalidArgument, "FLAC cannot state a rate of {} Hz; resample it", rate);
+    }
 
     SF_INFO info = {.samplerate = stored_rate(encoding), .channels = encoding.channels};
     info.format = lossless() ? SF_FORMAT_FLAC | (wide() ? SF_FORMAT_PCM_24 : SF_FORMAT_PCM_16)

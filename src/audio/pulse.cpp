@@ -214,7 +214,7 @@ class PulsePort : public SoundPort {
     server_->check(draining_ != nullptr);
     available();
     if (is_running(draining_)) return false;
-    draining_.reset();
+    discard();  // PipeWire has read past the end, and would skip as much of the next sound
     return true;
   }
 

@@ -50,6 +50,11 @@ int64_t frames_in(size_t values, int bins) {
   return static_cast<int64_t>(values / bins);
 }
 
+// std::norm goes by way of a square root.
+double squared(std::complex<double> value) {
+  return value.real() * value.real() + value.imag() * value.imag();
+}
+
 // The value at a position outside the signal.
 float beyond(std::span<const float> signal, int64_t position, PadMode mode) {
   const int64_t last = std::ssize(signal) - 1;
@@ -100,7 +105,7 @@ int64_t Stft::samples(int64_t frames) const {
   return frames == 0 ? 0 : std::max<int64_t>((frames - 1) * hop_ + size_ - 2 * padding_, 0);
 }
 
-// Calls store(index, real, imaginary) for each element of the spectrum.
+// Calls store(bin, frame, value) for each element of the spectrum.
 template <typename Store>
 void Stft::analyze(std::span<const float> signal, Store store) const {
   const int64_t length = std::ssize(signal);
@@ -119,8 +124,8 @@ void Stft::analyze(std::span<const float> signal, Store store) const {
     fft_.forward(batch);
     for (int64_t bin = 0; bin < bins(); ++bin) {
       for (int64_t lane = 0; lane < used; ++lane) {
-        store(bin * count + first + lane, batch.real[bin * kBatch + lane],
-              batch.imaginary[bin * kBatch + lane]);
+        const int64_t at = bin * kBatch + lane;
+        store(bin, first + lane, std::complex(batch.real[at], batch.imaginary[at]));
       }
     }
   }
@@ -128,9 +133,10 @@ void Stft::analyze(std::span<const float> signal, Store store) const {
 
 std::vector<std::complex<float>> Stft::forward(std::span<const float> signal) const {
   check_finite(signal, "the signal");
-  auto spectrum = zeros<std::complex<float>>(bins(), frames(std::ssize(signal)));
-  analyze(signal, [&](int64_t index, double real, double imaginary) {
-    spectrum[index] = {static_cast<float>(real), static_cast<float>(imaginary)};
+  const int64_t count = frames(std::ssize(signal));
+  auto spectrum = zeros<std::complex<float>>(bins(), count);
+  analyze(signal, [&](int64_t bin, int64_t frame, std::complex<double> value) {
+    spectrum[bin * count + frame] = value;
   });
   return spectrum;
 }
@@ -138,11 +144,12 @@ std::vector<std::complex<float>> Stft::forward(std::span<const float> signal) co
 std::vector<float> Stft::magnitudes(std::span<const float> signal, double power) const {
   check_between("the power", power, 0.1, 10);
   check_finite(signal, "the signal");
-  auto result = zeros<float>(bins(), frames(std::ssize(signal)));
-  analyze(signal, [&](int64_t index, double real, double imaginary) {
-    double value = real * real + imaginary * imaginary;
+  const int64_t count = frames(std::ssize(signal));
+  auto result = zeros<float>(bins(), count);
+  analyze(signal, [&](int64_t bin, int64_t frame, std::complex<double> point) {
+    double value = squared(point);
     if (power != 2) value = power == 1 ? std::sqrt(value) : std::pow(value, power / 2);
-    result[index] = static_cast<float>(value);
+    result[bin * count + frame] = static_cast<float>(value);
   });
   return result;
 }
@@ -163,9 +170,9 @@ std::vector<double> Stft::gains(int64_t frames, int64_t length) const {
   return sums;
 }
 
-std::vector<float> Stft::synthesize(std::span<const std::complex<float>> spectrum,
-                                    std::span<const double> gains) const {
-  const int64_t count = frames_in(spectrum.size(), bins());
+// Gets each element of `count` frames from load(bin, frame).
+template <typename Load>
+std::vector<float> Stft::synthesize(int64_t count, std::span<const double> gains, Load load) const {
   const int64_t length = std::ssize(gains);
   auto signal = zeros<float>(length);
   RealFft::Batch batch(fft_);
@@ -173,7 +180,7 @@ std::vector<float> Stft::synthesize(std::span<const std::complex<float>> spectru
     const int64_t used = std::min<int64_t>(kBatch, count - first);
     for (int64_t bin = 0; bin < bins(); ++bin) {
       for (int64_t lane = 0; lane < used; ++lane) {
-        const std::complex<float> value = spectrum[bin * count + first + lane];
+        const std::complex<float> value = load(bin, first + lane);
         batch.real[bin * kBatch + lane] = value.real();
         batch.imaginary[bin * kBatch + lane] = value.imag();
       }
@@ -196,7 +203,8 @@ std::vector<float> Stft::inverse(std::span<const std::complex<float>> spectrum,
   check_finite({reinterpret_cast<const float*>(spectrum.data()), 2 * spectrum.size()},
                "the spectrum");
   const int64_t count = frames_in(spectrum.size(), bins());
-  return synthesize(spectrum, gains(count, length.value_or(samples(count))));
+  return synthesize(count, gains(count, length.value_or(samples(count))),
+                    [&](int64_t bin, int64_t frame) { return spectrum[bin * count + frame]; });
 }
 
 // The fast form of Perraudin, Balazs and Sondergaard (2013).
@@ -209,25 +217,33 @@ std::vector<float> Stft::griffin_lim(std::span<const float> magnitudes,
   const int64_t count = frames_in(magnitudes.size(), bins());
   const std::vector<double> gain = gains(count, samples(count));
 
-  auto spectrum = zeros<std::complex<float>>(bins(), count);
+  struct Point {
+    float magnitude;
+    std::complex<float> estimate, previous;
+  };
+  auto points = zeros<Point>(count, bins());  // in the order of use, unlike the magnitudes
+  const auto point_at = [&](int64_t bin, int64_t frame) -> Point& {
+    return points[frame * bins() + bin];
+  };
   const NoiseKey key = NoiseKey::of(options.seed, 0);
-  for (size_t i = 0; i < spectrum.size(); ++i) {
+  for (int64_t i = 0; i < std::ssize(magnitudes); ++i) {
     const double turns = options.random_phase ? std::ldexp(threefry(key, i)[0], -32) : 0;
-    spectrum[i] = magnitudes[i] * std::polar(1.0F, static_cast<float>(kTurn * turns));
+    const std::complex<float> phase = std::polar(1.0F, static_cast<float>(kTurn * turns));
+    point_at(i / count, i % count) = {magnitudes[i], magnitudes[i] * phase};
   }
 
-  auto previous = zeros<std::complex<float>>(bins(), count);
   const double lag = options.momentum / (1 + options.momentum);
+  const auto estimate = [&](int64_t bin, int64_t frame) { return point_at(bin, frame).estimate; };
+  const auto improve = [&](int64_t bin, int64_t frame, std::complex<double> rebuilt) {
+    Point& point = point_at(bin, frame);
+    const std::complex<double> ahead = rebuilt - lag * std::complex<double>(point.previous);
+    point.estimate = ahead * (point.magnitude / (std::sqrt(squared(ahead)) + kTiny));
+    point.previous = rebuilt;
+  };
   for (int iteration = 0; iteration < options.iterations; ++iteration) {
-    analyze(synthesize(spectrum, gain), [&](int64_t index, double real, double imaginary) {
-      const std::complex<double> rebuilt(real, imaginary);
-      const std::complex<double> ahead = rebuilt - lag * std::complex<double>(previous[index]);
-      const double size = std::sqrt(ahead.real() * ahead.real() + ahead.imag() * ahead.imag());
-      spectrum[index] = ahead * (magnitudes[index] / (size + kTiny));
-      previous[index] = rebuilt;
-    });
+    analyze(synthesize(count, gain, estimate), improve);
   }
-  return synthesize(spectrum, gain);
+  return synthesize(count, gain, estimate);
 }
 
 }  // namespace linnet

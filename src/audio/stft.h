@@ -72,8 +72,8 @@ class Stft {
   template <typename Store>
   void analyze(std::span<const float> signal, Store store) const;
   std::vector<double> gains(int64_t frames, int64_t length) const;
-  std::vector<float> synthesize(std::span<const std::complex<float>> spectrum,
-                                std::span<const double> gains) const;
+  template <typename Load>
+  std::vector<float> synthesize(int64_t count, std::span<const double> gains, Load load) const;
 
   int size_;
   int hop_;

@@ -1,3 +1,4 @@
+#include <dlfcn.h>
 #include <gtest/gtest.h>
 
 #include <limits>
@@ -37,6 +38,13 @@ TEST(AudioWriter, WritesTheCanonicalWavHeader) {
             "RIFF\x2A\0\0\0WAVE"
             "fmt \x10\0\0\0\x01\0\x01\0\x22\x56\0\0\x44\xAC\0\0\x02\0\x10\0"
             "data\x06\0\0\0\x01\0\xFE\xFF\x34\x12"s);
+}
+
+TEST(AudioWriter, LoadsNoLibraryForWav) {
+  written_as(AudioFormat::kWav);
+  for (const char* name : {"libsndfile.so.1", "libsoxr.so.0"}) {
+    EXPECT_EQ(dlopen(name, RTLD_LAZY | RTLD_NOLOAD), nullptr) << name;
+  }
 }
 
 TEST(AudioWriter, WritesRawSamplesAlone) {

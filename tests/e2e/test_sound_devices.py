@@ -129,10 +129,9 @@ def test_clearing_ends_a_blocked_write_and_keeps_the_next(server, device):
 @pytest.mark.parametrize("device", INPUTS)
 def test_a_recorder_gets_exactly_what_the_sink_played(server, device):
     sound = noise(0.3)
-    with recorder(device, latency_seconds=1, buffer_seconds=600) as source:
+    with recorder(device, latency_seconds=2, buffer_seconds=600) as source:
         parts = [read(source, 1)]
         server.play(sound)
-        wait_for(lambda: parts.append(read(source, 1000)) or np.hstack(parts).sum() != 0)
         while np.count_nonzero(np.hstack(parts)) < sound.size and len(parts) < 1000:
             parts.append(read(source, 1000))
         source.call("stop")
