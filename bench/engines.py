@@ -37,7 +37,7 @@ class Contestant:
     report: dict[str, Any] = field(default_factory=dict)
 
 
-def onnx_runtime(model: Path, threads: int, sizes: dict[str, int] | None = None) -> Engine:
+def onnx_runtime_session(model: Path, threads: int, sizes: dict[str, int] | None = None) -> onnxruntime.InferenceSession:
     """`sizes` fixes the model's named sizes, which lets it optimise more."""
     options = onnxruntime.SessionOptions()
     for name, size in (sizes or {}).items():
@@ -46,7 +46,11 @@ def onnx_runtime(model: Path, threads: int, sizes: dict[str, int] | None = None)
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.add_session_config_entry("session.set_denormal_as_zero", "1")
     options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def onnx_runtime(model: Path, threads: int, sizes: dict[str, int] | None = None) -> Engine:
+    session = onnx_runtime_session(model, threads, sizes)
     return lambda inputs: session.run(None, inputs)[0]
 
 

@@ -90,9 +90,10 @@ run_benchmarks() {
   fi
   case $suite in
     speech) module=speech lists=(bench) ;;
+    latency) module=latency lists=(bench) ;;
     onnx) module=onnx_speed lists=(bench full) ;;
     conformance) module=conformance lists=() ;;
-    *) wrong_usage "there is no benchmark suite '$suite', only speech, onnx and conformance" ;;
+    *) wrong_usage "there is no benchmark suite '$suite', only speech, latency, onnx and conformance" ;;
   esac
   build_library
   need_python "${lists[@]}"

@@ -1,19 +1,20 @@
-#include <unistd.h>
+
 
 #include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "audio/audio_writer.h"
+
 #include "base/error.h"
 #include "base/log.h"
-#include "base/output_file.h"
+
 #include "base/unicode.h"
 #include "command.h"
 #include "engine_flags.h"
 #include "hub/resolve.h"
 #include "print.h"
+#include "sound_output.h"
 #include "tasks/speech/phonemizer.h"
 #include "tasks/speech/synthesizer.h"
 #include "tasks/speech/text_reader.h"
@@ -21,8 +22,7 @@
 namespace linnet::cli {
 namespace {
 
-constexpr const char* kDefaultVoice = "en_US-ljspeech-medium";
-constexpr double kMaxVolume = 10;
+
 
 // Clipping is not heard below about one sample in this many.
 constexpr int64_t kAudibleClipping = 1000;
@@ -61,10 +61,7 @@ class Speak : public Command {
         .add("--voice", voice_,
              fmt::format("A name from `linnet voices`, or a model (default: {})", kDefaultVoice))
         .value_name("VOICE");
-    const Option output =
-        options.add("-o,--output", output_, "Write a WAV file, or - for standard output")
-            .value_name("FILE");
-    options.flag("--raw", raw_, "Stream 16-bit samples to standard output").excludes(output);
+    output_.declare(options);
     declare_delivery(options);
     options.flag("--print-phonemes", print_phonemes_,
                  "Print each sentence's phonemes; do not speak");
@@ -82,13 +79,20 @@ class Speak : public Command {
   }
 
  private:
+  Quality quality() const {
+    if (quality_ == "balanced") return Quality::kBalanced;
+    return quality_ == "fast" ? Quality::kFast : Quality::kHigh;
+  }
+
   void declare_delivery(Options& options) {
+    options.add("--quality", quality_, "fast starts sooner, high rounds less (default: balanced)")
+        .choices({"fast", "balanced", "high"});
     options.add("--speaker", speaker_, "Which of a voice's speakers, by name or number")
         .value_name("SPEAKER");
     options.add("--speed", speech_.speed, "Larger is faster (default: 1)")
         .range(1 / VoiceConfig::kMaxStretch, VoiceConfig::kMaxStretch);
     options.add("--volume", speech_.volume, "Multiplies every sample (default: 1)")
-        .range(0, kMaxVolume);
+        .range(0, SpeechOptions::kMaxVolume);
     options
         .add("--sentence-silence", speech_.sentence_silence,
              "Seconds between sentences (default: 0.2)")
@@ -102,33 +106,21 @@ class Speak : public Command {
 
   // Unless it means waiting, finds out now if there is nothing to say, before any download.
   TextReader open_text() const {
+    const bool cuts_clauses = quality() == Quality::kFast;
     const auto open = [&] {
-      if (text_) return TextReader::from_text(*text_);
-      return input_ == "-" ? TextReader::from_standard_input() : TextReader::from_file(input_);
+      if (text_) return TextReader::from_text(*text_, cuts_clauses);
+      return input_ == "-" ? TextReader::from_standard_input(cuts_clauses) : TextReader::from_file(input_, cuts_clauses);
     };
     TextReader reader = open();
     if (!reader.is_live() && reader.at_end()) fail_wordless(reader);
     return reader;
   }
 
-  std::string audio_path() const {
-    if (!raw_ && !output_) {
-      throw UsageError("say where the audio goes: give -o FILE.wav, or --raw for standard output");
-    }
-    if (!raw_ && *output_ != "-" && *output_ != "/dev/stdout") return *output_;
-    if (json_) throw UsageError("--json and the audio cannot share standard output; give -o FILE");
-    if (isatty(STDOUT_FILENO) != 0) {
-      throw UsageError(
-          "standard output is a terminal; pipe the audio to a player, or give -o FILE");
-    }
-    return "/dev/stdout";
-  }
-
   void print_utterances() const {
     TextReader reader = open_text();
     const Voice voice = Voice::open(resolve_voice(voice_));
-    Phonemizer phonemizer(voice.config);
-    std::vector<Json> all;
+    Phonemizer phonemizer(voice.config, std::make_shared<PhonemeHelper>(voice.config), quality());
+ std::vector<Json> all;
     for_each_utterance(reader, phonemizer, [&](const Utterance& utterance) {
       const std::string phonemes = to_utf8(utterance.phonemes);
       if (json_) {
@@ -142,56 +134,60 @@ class Speak : public Command {
   }
 
   void speak() {
-    OutputFile file(audio_path());
+    SoundOutput output(output_, json_);
     const ModelOptions model_options = engine_.model_options();
     TraceReport report(engine_);
     TextReader reader = open_text();
-    const Voice voice = Voice::open(resolve_voice(voice_));
+    Voice voice = Voice::open(resolve_voice(voice_));
     if (speaker_) speech_.speaker = voice.config.find_speaker(*speaker_);
     speech_.seed = engine_.seed;
-
-    // In this order, the helper gets ready while the model loads.
-    Phonemizer phonemizer(voice.config);
-    const std::shared_ptr<const Model> model = voice.load_model(model_options);
-    Synthesizer synthesizer(voice, model, speech_);
-    synthesizer.set_trace(report.trace());
-
     const int rate = voice.config.sample_rate;
-    AudioWriter writer(file, raw_ ? AudioFormat::kRaw : AudioFormat::kWav, rate);
+    output.open(rate);
+
+    const auto engine = std::make_shared<SpeechEngine>(
+        std::move(voice), SpeechEngine::Options{model_options, quality()});
+    Phonemizer phonemizer(engine->voice().config, engine->helper(), quality());
+    Synthesizer synthesizer(engine, speech_, Chunking());
+    synthesizer.set_trace(report.trace());
     int64_t sentences = 0;
     for_each_utterance(reader, phonemizer, [&](const Utterance& utterance) {
-      writer.write(synthesizer.speak(utterance));
+      synthesizer.speak(utterance, [&](std::span<const float> samples) { output.write(samples); });
       if (utterance.starts_sentence) ++sentences;
     });
-    writer.finish();
-    if (synthesizer.clipped() > writer.samples() / kAudibleClipping) {
+    output.finish();
+    if (synthesizer.clipped() > output.samples() / kAudibleClipping) {
       warn(fmt::format("{} of {} samples were out of range; lower --volume", synthesizer.clipped(),
-                       writer.samples()));
+                       output.samples()));
     }
 
     report.write();
-    file.commit();
+    output.commit();
     report.commit();
     if (!json_) return;
-    print_json(Json::object({{"output", *output_},
-                             {"model", voice.model.string()},
-                             {"device", model->device()},
+    const SpeechStatistics statistics = synthesizer.meter().total();
+    print_json(Json::object({{"output", output_.file ? Json(*output_.file) : Json()},
+                             {"model", engine->voice().model.string()},
+                             {"device", engine->model()->device()},
+                             {"quality", quality_},
                              {"sample_rate", rate},
-                             {"samples", writer.samples()},
-                             {"seconds", static_cast<double>(writer.samples()) / rate},
+                             {"samples", output.samples()},
+                             {"seconds", static_cast<double>(output.samples()) / rate},
                              {"sentences", sentences},
-                             {"seed", speech_.seed}}));
+                             {"seed", speech_.seed},
+                             {"first_audio_ms", 1000 * statistics.first_audio_seconds},
+                             {"real_time_factor", statistics.compute_seconds / statistics.audio_seconds}}));
   }
 
   std::optional<std::string> text_;
   std::string input_ = "-";
   std::string voice_ = kDefaultVoice;
-  std::optional<std::string> output_;
+  std::string quality_ = "balanced";
   std::optional<std::string> speaker_;
-  bool raw_ = false;
+  
   bool print_phonemes_ = false;
   bool print_ids_ = false;
   bool json_ = false;
+  SoundFlags output_;
   SpeechOptions speech_;
   EngineFlags engine_;
 };

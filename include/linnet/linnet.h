@@ -8,6 +8,7 @@
 #include "linnet/model.h"
 #include "linnet/profiler.h"
 #include "linnet/scheduler.h"
+#include "linnet/speech.h"
 #include "linnet/tensor.h"
 #include "linnet/vocoder.h"
 

@@ -8,6 +8,7 @@
 #include "linnet/cpp/model.hpp"
 #include "linnet/cpp/profiler.hpp"
 #include "linnet/cpp/scheduler.hpp"
+#include "linnet/cpp/speech.hpp"
 #include "linnet/cpp/tensor.hpp"
 #include "linnet/cpp/vocoder.hpp"
 

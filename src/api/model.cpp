@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "api/arguments.h"
 #include "api/guard.h"
 #include "api/handles.h"
@@ -87,6 +89,10 @@ linnet_status load(const char* function, const linnet_model_options* options, li
 }
 
 }  // namespace
+
+const char* static_device_name(const std::string& device) {
+  return std::ranges::find(devices(), device, &DeviceInfo::name)->name.c_str();
+}
 
 ModelSettings model_settings(const linnet_model_options* options) {
   const auto given = read_options(options, LINNET_MODEL_OPTIONS_INIT);

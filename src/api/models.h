@@ -22,6 +22,8 @@ linnet_model* publish_model(std::shared_ptr<const ModelSource> source,
 
 // It owns all that it points to.
 std::shared_ptr<const linnet_port> describe_port(Port port);
+// The same text, kept for ever.
+const char* static_device_name(const std::string& device);
 
 struct SharedModel {
   std::shared_ptr<const Model> model;

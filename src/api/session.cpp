@@ -9,6 +9,7 @@
 #include "api/models.h"
 #include "api/profilers.h"
 #include "api/schedulers.h"
+#include "api/sole_use.h"
 #include "api/tensors.h"
 
 namespace linnet::api {
@@ -41,14 +42,8 @@ struct SessionObject {
 class SessionUse {
  public:
   explicit SessionUse(const linnet_session* handle)
-      : session_(lookup<SessionObject>(handle)), scope_(session_->allocator) {
-    if (session_->is_busy.exchange(true)) {
-      fail(kInvalid, "the session is in use by another call; give each thread its own");
-    }
-  }
-  SessionUse(const SessionUse&) = delete;
-  SessionUse& operator=(const SessionUse&) = delete;
-  ~SessionUse() { session_->is_busy = false; }
+      : session_(lookup<SessionObject>(handle)), scope_(session_->allocator),
+        use_(session_->is_busy, "the session is in use by another call; give each thread its own") {}
 
   SessionObject& operator*() const { return *session_; }
   SessionObject* operator->() const { return session_.get(); }
@@ -56,6 +51,7 @@ class SessionUse {
  private:
   std::shared_ptr<SessionObject> session_;
   AllocatorScope scope_;
+  SoleUse use_;
 };
 
 void check_is_tensor(const Model& model, const Port& port) {

@@ -5,10 +5,12 @@
 namespace linnet {
 namespace {
 
-Access view_access(const AxisMap& view, size_t axis) {
+Access view_access(const AxisMap& view, const Dims& from, size_t axis) {
   const int source = view.axes[axis].source;
   if (source < 0) return Access::whole();
   if (view.keeps_positions(axis)) return Access::same(source);
+  // As for an operator that broadcasts, the size may yet turn out to be 1.
+  if (view.starts[source] == 0 && view.axes[axis].step == min(from[source] - 1, 1)) return Access::same(source);
   const std::optional<int64_t> start = view.starts[source].constant();
   const std::optional<int64_t> step = view.axes[axis].step.constant();
   if (!start || !step || *step < 1) return Access::whole();
@@ -24,7 +26,7 @@ Access region_access(const Node& node, size_t input, size_t axis) {
     return region.core->profile.access(node, input, axis);
   }
   for (const Term& term : region.store) {
-    if (term.kind == Term::Kind::kInput && term.input == input) return view_access(term.view, axis);
+    if (term.kind == Term::Kind::kInput && term.input == input) return view_access(term.view, node.inputs[input]->shape, axis);
   }
   return Access::whole();
 }

@@ -30,6 +30,15 @@ struct Portion {
   std::span<const Held> inputs;  // they hold all that `rows` read
 };
 
+// Rows that are computed together: cuts fall at `cut` plus a multiple of `size`.
+struct Grid {
+  int64_t size = 1;
+  int64_t cut = 0;
+
+  int64_t cut_before(int64_t row) const { return cut + floor_div(row - cut, size) * size; }
+  int64_t cut_after(int64_t row) const { return cut + round_up(row - cut, size); }
+};
+
 // One execution of a kernel. Outputs are allocated, and never overlap inputs.
 struct KernelCall {
   std::span<const TensorView* const> inputs;  // as Kernel::inputs lists them
@@ -44,6 +53,7 @@ struct KernelCall {
   // If not null, a long kernel lets it yield on the calling thread, and may stop short once it is
   // cancelled.
   Job* job = nullptr;
+  int64_t best_cut = 0;  // a row of kChainAxis at which a stream would like a Grid to have a cut
   const Portion* portion = nullptr;  // only if the kernel takes_portions()
 };
 
@@ -57,6 +67,10 @@ class Kernel {
 
   // A stream runs any other kernel on windows of its inputs, which repeats the work at their edges.
   virtual bool takes_portions() const { return false; }
+
+  // Portions that are cut on this grid round as a whole run does, for an output of this shape. That
+  // matters early in a vocoder, whose later layers magnify the difference a thousandfold.
+  virtual Grid grid(const Shape& output, int64_t best_cut, const ThreadPool& pool) const;
 
   // The values of the symbols that its node defines. `call` has no outputs yet.
   virtual void measure(const KernelCall& call, std::span<int64_t> sizes) const;

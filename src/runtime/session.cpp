@@ -142,8 +142,11 @@ KernelCall Session::call_for(const Program::Step& step, const RunOptions& option
   }
   call_outputs_.clear();
   for (const int output : step.outputs) call_outputs_.push_back(&tensors_[output]);
-  return {call_inputs_, call_outputs_, symbols_, scratch(),
-          pool_,        options.seed,  nullptr,  options.job};
+  KernelCall call = {call_inputs_, call_outputs_, symbols_, scratch(), pool_, options.seed};
+  call.job = options.job;
+  const std::vector<int64_t>& cuts = program_->stream.best_cuts;
+  if (!cuts.empty()) call.best_cut = cuts[&step - program_->steps.data()];
+  return call;
 }
 
 ControlRunner& Session::control_for(const Program::Step& step) {

@@ -117,24 +117,34 @@ void Stream::bind_members() {
     member.shape = evaluate(tensor.shape, symbols_);
     member.kept = Rows::whole({tensor.dtype, member.shape}, plan.axis).with({}, nullptr);
   }
+  for (const StreamPlan::Step& step : plan_.tail) {
+    const Shape& shape = members_[step.member].shape;
+    if (!step.takes_portion || shape.elements() == 0) continue;
+    const Kernel& kernel = *program_.steps[step.step].kernel;
+    const Grid grid = kernel.grid(shape, plan_.best_cuts[step.step], session_.pool());
+    links[step.member].granule = grid.size;
+    links[step.member].first_cut = grid.cut;
+  }
   schedule_ = StreamSchedule(std::move(links), std::move(keeps_history));
 }
 
 TensorView Stream::next(int64_t rows, const RunOptions& options) {
   const Range piece = {position_, position_ + std::clamp<int64_t>(rows, 0, length() - position_)};
   position_ = piece.end;
-  if (plan_.tail.empty()) {
-    if (shape_.rank() == 0) return handed_on_[0];
-    const Rows whole = Rows::whole(handed_on_[0], plan_.axis);
-    const Rows cut = whole.with(piece, room(piece_, whole.bytes_of(piece)));
-    whole.copy_to(cut, piece);
-    return cut.tensor;
-  }
-  const std::span<const StreamSchedule::Move> moves = schedule_.advance(piece.end);
+  if (plan_.tail.empty() && shape_.rank() == 0) return handed_on_[0];
+  if (plan_.tail.empty()) return cut(Rows::whole(handed_on_[0], plan_.axis), piece);
+  const std::span<const StreamSchedule::Move> moves = schedule_.advance(piece);
   for (const StreamPlan::Step& step : plan_.tail) {
     naming_errors(program_.steps[step.step], [&] { run_step(step, moves[step.member], options); });
   }
-  return members_.back().held.tensor;
+  return cut(members_.back().held, piece);
+}
+
+TensorView Stream::cut(const Rows& rows, Range piece) {
+  if (void* data = rows.address_of(piece)) return rows.with(piece, data).tensor;
+  const Rows copy = rows.with(piece, room(piece_, rows.bytes_of(piece)));
+  rows.copy_to(copy, piece);
+  return copy.tensor;
 }
 
 void Stream::run_step(const StreamPlan::Step& step, StreamSchedule::Move move,
@@ -155,6 +165,7 @@ void Stream::run_step(const StreamPlan::Step& step, StreamSchedule::Move move,
     KernelCall call = {{}, {}, symbols_, session_.scratch(), session_.pool(), options.seed};
     call.events = timer.events();
     call.job = options.job;
+ call.best_cut = plan_.best_cuts[step.step];
     if (step.takes_portion) {
       run_portion(step, move.rows, call);
       const int64_t length = member.shape[member.held.axis];

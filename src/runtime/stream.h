@@ -55,6 +55,7 @@ class Stream {
   void run_portion(const StreamPlan::Step& step, Range rows, KernelCall& call);
   void run_on_windows(const StreamPlan::Step& step, Range rows, KernelCall& call);
   Rows source_of(const StreamPlan::Step& step, size_t input) const;
+  TensorView cut(const Rows& rows, Range piece);
   TensorView window_of(const Rows& source, Range window);
 
   Session& session_;
@@ -68,7 +69,7 @@ class Stream {
   StreamSchedule schedule_;
   Shape shape_;
   int64_t position_ = 0;
-  Buffer piece_;  // cut from the output when there is no tail
+  Buffer piece_;  // unless its elements lie together in the output
   int64_t allocations_ = 0;
 };
 

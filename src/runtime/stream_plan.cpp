@@ -12,9 +12,11 @@ namespace linnet {
 namespace {
 
 constexpr int kWhole = -1;
+constexpr int64_t kFar = int64_t{1} << 31;  // beyond any real window, and safe to square
 
 bool is_bounded(const Access& access) {
-  return access.kind != Access::Kind::kWhole && access.kind != Access::Kind::kPrefix;
+  return access.kind != Access::Kind::kWhole && access.kind != Access::Kind::kPrefix &&
+ std::max({access.stride, access.extent, access.padding, -access.padding}) < kFar;
 }
 
 bool is_plain_tensor(const Value* value) {
@@ -82,7 +84,8 @@ class StreamPlanner {
     const auto repeats = std::ranges::unique(plan_.handed_on);
     plan_.handed_on.erase(repeats.begin(), repeats.end());
     plan_memory();
-    return std::move(plan_);
+ plan_cuts();
+ return std::move(plan_);
   }
 
  private:
@@ -160,6 +163,16 @@ class StreamPlanner {
       if (is_bounded(access)) entry.access = access;
     }
     plan_.tail.push_back(std::move(step));
+  }
+
+  void plan_cuts() {
+    plan_.best_cuts.resize(origins_.size());
+    if (plan_.tail.empty()) return;
+    std::vector<ChainMember> endless;
+    for (const StreamPlan::Member& member : plan_.members) endless.push_back({member.reads, kFar});
+    constexpr Range kAnyPiece = {0, 1 << 16};
+    const std::vector<Range> needed = needed_rows(endless, kAnyPiece);
+    for (const StreamPlan::Step& step : plan_.tail) plan_.best_cuts[step.step] = needed[step.member].end;
   }
 
   void plan_memory() {

@@ -40,6 +40,9 @@ struct StreamPlan {
 
   size_t axis = 0;
   std::vector<bool> in_head;    // for each of the program's steps
+  // For each step, where a piece of the output would have it stop. Whole runs cut there too, so a
+  // stream can round as they do without running further ahead at each layer.
+  std::vector<int64_t> best_cuts;
   std::vector<int> handed_on;   // the tensors that must outlive the head, sorted
   std::vector<Member> members;  // the output is the last
   std::vector<Step> tail;

@@ -27,26 +27,31 @@ StreamSchedule::StreamSchedule(std::vector<ChainMember> members, std::vector<boo
       next_rows_(members_.size()),
       moves_(members_.size()) {}
 
+int64_t StreamSchedule::stop_for(size_t index, int64_t end) const {
+  const ChainMember& member = members_[index];
+  return std::min(member.first_cut + round_up(end - member.first_cut, member.granule), member.length);
+}
+
 // The rows of each member that the output from `position` on has yet to read.
 std::vector<Range> StreamSchedule::still_needed(int64_t position) const {
   return needed_rows(members_, {position, members_.back().length}, [&](size_t index, Range read) {
-    return read.intersect({keeps_history_[index] ? next_rows_[index] : 0, read.end});
+    if (!keeps_history_[index]) return read;
+    const int64_t first = std::max(next_rows_[index], read.begin);
+    return read.end > first ? Range{first, stop_for(index, read.end)} : Range{};
   });
 }
 
-std::span<const StreamSchedule::Move> StreamSchedule::advance(int64_t end) {
-  const int64_t position = next_rows_.back();
-  const std::vector<Range> rest = still_needed(position);
-  needed_rows(members_, {position, end}, [&](size_t index, Range read) {
+std::span<const StreamSchedule::Move> StreamSchedule::advance(Range piece) {
+  const std::vector<Range> rest = still_needed(piece.begin);
+  needed_rows(members_, piece, [&](size_t index, Range read) {
     if (!keeps_history_[index]) return read;
     // Rows are computed in order, so those that only a later piece reads cannot be left out.
     const int64_t first = std::max(next_rows_[index], rest[index].begin);
     const bool has_new = !read.empty() && read.end > first;
-    moves_[index].rows = has_new ? Range{first, read.end} : Range{};
-    if (has_new) next_rows_[index] = read.end;
-    return moves_[index].rows;
+    if (has_new) next_rows_[index] = stop_for(index, read.end);
+    return moves_[index].rows = has_new ? Range{first, next_rows_[index]} : Range{};
   });
-  const std::vector<Range> later = still_needed(end);
+  const std::vector<Range> later = still_needed(piece.end);
   for (size_t index = 0; index < members_.size(); ++index) {
     moves_[index].keep_from = later[index].empty() ? members_[index].length : later[index].begin;
   }

@@ -17,13 +17,15 @@ class StreamSchedule {
   };
 
   StreamSchedule() = default;
-  // A member that keeps no history computes all the rows that each piece needs of it.
+  // A member that keeps no history computes all the rows that each piece needs of it. Any other
+ // runs ahead to the end of a granule.
   StreamSchedule(std::vector<ChainMember> members, std::vector<bool> keeps_history);
 
-  // What each member must do for the output's rows up to `end`. Valid until the next call.
-  std::span<const Move> advance(int64_t end);
+  // What each member must do for the next piece of the output. Valid until the next call.
+  std::span<const Move> advance(Range piece);
 
  private:
+  int64_t stop_for(size_t index, int64_t end) const;
   std::vector<Range> still_needed(int64_t position) const;
 
   std::vector<ChainMember> members_;

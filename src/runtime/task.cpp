@@ -137,6 +137,7 @@ void Task::run() {
       work_();
     } catch (...) {
       failure = std::current_exception();
+ if (!failure) throw;  // pthread_exit, as Python does at exit
     }
     work_ = nullptr;
     current_task() = nullptr;

@@ -252,12 +252,32 @@ TEST(Stream, AnOutputThatNeedsEverythingIsStillCutIntoPieces) {
 }
 
 TEST(Stream, ASizeThatTurnsOutToBeOneIsBroadcast) {
-  expect_streams_exactly(
+ const int64_t head_steps = expect_streams_exactly(
       [](TestGraph& g) {
         Value* gain = g.op("Tanh", {g.input({1, 4, g.size("other")})});
         g.output(g.conv(g.op("Mul", {g.input({1, 4, g.size("time")}), gain}), 4, 3));
       },
-      {{{"time", 30}, {"other", 1}}, {{"time", 30}, {"other", 30}}});
+      {{{"time", 30}, {"other", 1}}, {{"time", 30}, {"other", 30}}, {{"time", 1}, {"other", 30}}});
+  EXPECT_EQ(head_steps, 0);
+}
+
+TEST(Stream, WideConvolutionsRoundAsInAWholeRun) {
+  const Recipe recipe = [](TestGraph& g) {
+    Value* x = g.input({1, 48, g.size("time")});
+    for (const int64_t taps : {5, 1, 3, 7, 5}) x = g.op("Tanh", {g.conv(x, 48, taps, 1 + taps % 3)});
+    g.output(x);
+  };
+  ThreadPool pool(2);
+  Session session(compiled(recipe, *make_cpu_backend(kernels::default_isa())), pool);
+  Stream stream(session);
+  std::mt19937 random(1);
+  for (const int64_t length : {5, 97, 700}) {
+    const Tensor input = random_tensor({1, 48, length}, random);
+    const std::array<TensorView, 1> inputs = {input};
+    stream.start(inputs, {});
+    const Tensor joined = join_pieces(stream, 2, random);
+    EXPECT_EQ(worst_error(joined, session.run(inputs)[0]), 0);
+  }
 }
 
 TEST(Stream, SignalsLaidOutAsImagesStream) {

@@ -22,7 +22,9 @@ class Task : public Handle<linnet_task, linnet_task_destroy> {
   using Handle::Handle;
 
   // Throws if the task failed or was cancelled, or if the time runs out.
-  void wait(double timeout_ms = LINNET_FOREVER) const { check(linnet_task_wait(get(), timeout_ms)); }
+  void wait(double timeout_ms = LINNET_FOREVER) const {
+    check(linnet_task_wait(get(), timeout_ms));
+  }
   void cancel() const { check(linnet_task_cancel(get())); }
   linnet_task_info info() const {
     return detail::struct_of<linnet_task_info>(linnet_task_get_info, get());

@@ -17,7 +17,7 @@ class BlockRunner {
         table_(job.table),
         filter_(job.filter),
         shape_(job.filter.shape()),
-        steps_{floor_div(job.rows.begin - job.output_shift, shape_.phases),
+        steps_{floor_div(job.rows.begin - job.lead - job.output_shift, shape_.phases),
                ceil_div(job.rows.end - job.output_shift, shape_.phases)},
         scratch_(scratch) {}
 

@@ -21,6 +21,7 @@ struct Contraction {
   Shape corner;  // where the filter's column 0 is in row 0 of the output matrix
   Range rows;    // of the output
   Range panels;
+  int64_t lead = 0;  // how many rows before them the first tile begins
 
   // `scratch` has plan.scratch_floats.
   void run(float* scratch) const;

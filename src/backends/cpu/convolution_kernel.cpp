@@ -99,16 +99,21 @@ class ConvolutionKernel : public ConvolutionBase {
     const Frame frame = frame_for(call);
     const Packed weights = packed_for(call);
     const int64_t jobs = frame.matrices() * geometry().groups;
-    const Range rows = call.portion != nullptr ? call.portion->rows : Range{0, frame.rows()};
-    const Split split = Split::of(filter_, jobs, ceil_div(rows.size(), phases()), call.pool);
-    const RowPlan row_plan = plan(ceil_div(rows.size(), split.row_parts));
+    const Range wanted = call.portion != nullptr ? call.portion->rows : Range{0, frame.rows()};
+    const RowPlan whole = plan_whole(frame.shape, call.pool);
+    const Grid tiles = grid_of(whole, call.best_cut);
+    const Range rows = {tiles.cut_before(wanted.begin), wanted.end};
+    const Split split = Split::of(filter_, jobs, ceil_div(wanted.size(), phases()), call.pool);
+    const RowPlan row_plan =
+        filter_.plan_with(whole.points, steps_in(ceil_div(rows.size(), split.row_parts)));
     float* scratch = call.scratch.take<float>(row_plan.scratch_floats * call.pool.size()).data();
     call.pool.for_each(jobs * split.parts(), [&](int64_t task, int thread) {
       const int64_t job = task / split.parts();
       const int64_t part = task % split.parts();
+      const Range tiled = rows.part(part / split.panel_parts, split.row_parts, tiles.size);
       run_part(frame, row_plan, weights, job / geometry().groups, job % geometry().groups,
-               rows.part(part / split.panel_parts, split.row_parts, granule(row_plan)),
-               Range{0, filter_.panels()}.part(part % split.panel_parts, split.panel_parts),
+          tiled.intersect(wanted), tiled.begin,
+          Range{0, filter_.panels()}.part(part % split.panel_parts, split.panel_parts),
                scratch + thread * row_plan.scratch_floats);
     });
     if (call.events != nullptr) report(frame, row_plan, call.events->front());
@@ -116,12 +121,13 @@ class ConvolutionKernel : public ConvolutionBase {
 
   bool takes_portions() const override { return true; }
 
+  Grid grid(const Shape& output, int64_t best_cut, const ThreadPool& pool) const override {
+    return grid_of(plan_whole(output, pool), best_cut);
+  }
+
   int64_t preferred_rows() const override { return filter_.preferred_rows() * phases(); }
 
-  RowPlan plan(int64_t rows) const override {
-    // A range that starts inside a step touches one more.
-    return filter_.plan(ceil_div(rows + phases() - 1, phases()));
-  }
+  RowPlan plan(int64_t rows) const override { return filter_.plan(steps_in(rows)); }
 
   int64_t granule(const RowPlan& plan) const override { return plan.granule * phases(); }
   int64_t first_granule_row() const override { return output_shift(); }
@@ -129,7 +135,7 @@ class ConvolutionKernel : public ConvolutionBase {
   void run_rows(const Frame& frame, const RowPlan& plan, int64_t batch, Range rows,
                 float* scratch) const override {
     for (int64_t group = 0; group < geometry().groups; ++group) {
-      run_part(frame, plan, packed(), batch, group, rows, {0, filter_.panels()}, scratch);
+      run_part(frame, plan, packed(), batch, group, rows, rows.begin, {0, filter_.panels()}, scratch);
     }
   }
 
@@ -155,6 +161,19 @@ class ConvolutionKernel : public ConvolutionBase {
     return node.exact || is_shallow ? kMaxExactPoints : kernels::kMaxToomPoints;
   }
 
+  // A range that starts inside a step touches one more.
+  int64_t steps_in(int64_t rows) const { return ceil_div(rows + phases() - 1, phases()); }
+
+  RowPlan plan_whole(const Shape& output, const ThreadPool& pool) const {
+    const int64_t rows = output[kChainAxis];
+    const Split split = Split::of(filter_, output[0] * geometry().groups, ceil_div(rows, phases()), pool);
+    return plan(ceil_div(rows, split.row_parts));
+  }
+
+  Grid grid_of(const RowPlan& whole, int64_t best_cut) const {
+    return {granule(whole), Grid{phases(), output_shift()}.cut_after(best_cut)};
+  }
+
   int64_t phases() const { return filter_.shape().phases; }
   int64_t output_shift() const { return geometry().transposed ? -geometry().padding : 0; }
   int64_t padded_columns() const { return filter_.panels_per_phase() * table().panel_width; }
@@ -173,7 +192,7 @@ class ConvolutionKernel : public ConvolutionBase {
   }
 
   void run_part(const Frame& frame, const RowPlan& plan, const Packed& weights, int64_t batch,
-                int64_t group, Range rows, Range panels, float* scratch) const {
+                int64_t group, Range rows, int64_t tiles_from, Range panels, float* scratch) const {
     const Geometry& g = geometry();
     const Contraction contraction = {
         .table = table(),
@@ -188,7 +207,8 @@ class ConvolutionKernel : public ConvolutionBase {
         .output_shift = output_shift(),
         .corner = {batch, 0, group * g.columns},
         .rows = rows,
-        .panels = panels};
+        .panels = panels,
+ .lead = rows.begin - tiles_from};
     contraction.run(scratch);
   }
 

@@ -58,6 +58,7 @@ class Filter {
   // These count steps of q.
   int64_t preferred_rows() const;
   RowPlan plan(int64_t rows) const;
+  RowPlan plan_with(int64_t points, int64_t rows) const;
   double multiply_adds(const RowPlan& plan, int64_t rows) const;  // as executed, less the padding
   double cycles(const RowPlan& plan, int64_t rows) const;         // roughly
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "base/log.h"
 #include "base/unicode.h"
 
@@ -24,16 +25,36 @@ std::u32string without_language_marks(std::u32string phonemes) {
 
 }  // namespace
 
-Phonemizer::Phonemizer(const VoiceConfig& config) : builder_(config) {
+PhonemeHelper::PhonemeHelper(const VoiceConfig& config) : voice_(config.espeak_voice) {
   if (config.phoneme_type != PhonemeType::kEspeak) return;
-  espeak_.emplace(EspeakProcess::default_program(), config.espeak_voice);
-  if (config.espeak_voice == "ar") {
+  if (voice_ == "ar") {
     warn("Arabic vowel marks are not added for you; text without them will be mispronounced");
+  }
+  try {
+    process_.emplace(EspeakProcess::default_program(), voice_);
+  } catch (const Error& error) {
+    log_message(LogLevel::kInfo, error.what());
   }
 }
 
+std::vector<Clause> PhonemeHelper::phonemize(std::u32string_view text) {
+  const std::lock_guard lock(mutex_);
+  if (!process_) process_.emplace(EspeakProcess::default_program(), voice_);
+  try {
+    return process_->phonemize(text);
+  } catch (const Error&) {
+    process_.reset();
+    throw;
+  }
+}
+
+Phonemizer::Phonemizer(const VoiceConfig& config, std::shared_ptr<PhonemeHelper> helper,
+                       Quality quality)
+    : helper_(config.phoneme_type == PhonemeType::kEspeak ? std::move(helper) : nullptr),
+      builder_(config, quality) {}
+
 std::vector<Utterance> Phonemizer::add(const Passage& passage) {
-  if (espeak_) {
+  if (helper_ != nullptr && !passage.is_phonemes) {
     add_through_espeak(passage.text, passage.ends_sentence);
   } else {
     builder_.add(decomposed(passage.text) + (passage.ends_sentence ? U"" : U" "));
@@ -43,7 +64,7 @@ std::vector<Utterance> Phonemizer::add(const Passage& passage) {
 }
 
 void Phonemizer::add_through_espeak(std::u32string_view text, bool ends_sentence) {
-  const std::vector<Clause> clauses = espeak_->phonemize(text);
+  const std::vector<Clause> clauses = helper_->phonemize(text);
   const auto too_long = [](const Clause& clause) {
     return clause.phonemes.size() > kLongestTrustedClause;
   };

@@ -2,34 +2,18 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
-#include "audio/pcm.h"
 #include "base/error.h"
 #include "base/noise.h"
+#include "runtime/profiler.h"
 
 namespace linnet {
 namespace {
 
-bool has_input(const Model& model, std::string_view name) {
-  return std::ranges::find(model.inputs(), name, &Port::name) != model.inputs().end();
-}
-
-void check_interface(const Voice& voice, const Model& model) {
-  const std::string name = voice.model.string();
-  for (const char* input : {"input", "input_lengths", "scales"}) {
-    if (!has_input(model, input)) {
-      fail(ErrorCode::kModel, "{} is not a Piper voice, as it has no input '{}'", name, input);
-    }
-  }
-  if (model.outputs().empty() || model.outputs().front().dtype != DType::kF32) {
-    fail(ErrorCode::kModel, "{} is not a Piper voice, as its output is not float32 audio", name);
-  }
-  if (voice.config.speakers > 1 && !has_input(model, "sid")) {
-    fail(ErrorCode::kModel,
-         "{} has one speaker but its config lists {}; use the config that came with the model",
-         name, voice.config.speakers);
-  }
-}
+// A later utterance is computed while the one before it plays, so it can start with longer chunks.
+// That does not depend on the clock, since where chunks are cut changes the last bits.
+constexpr double kLaterFirstChunk = 8;
 
 // With one seed for all, every sentence would start with the same noise.
 uint64_t seed_of_utterance(uint64_t seed, uint64_t index) {
@@ -37,49 +21,115 @@ uint64_t seed_of_utterance(uint64_t seed, uint64_t index) {
   return uint64_t{key.high} << 32 | key.low;
 }
 
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
 }  // namespace
 
-Synthesizer::Synthesizer(const Voice& voice, const std::shared_ptr<const Model>& model,
-                         const SpeechOptions& options)
-    : model_name_(voice.model.string()),
+Synthesizer::Synthesizer(std::shared_ptr<SpeechEngine> engine, const SpeechOptions& options,
+                         std::optional<Chunking> chunking)
+    : engine_(std::move(engine)),
       options_(options),
-      sample_rate_(voice.config.sample_rate),
-      runner_(model) {
-  check_interface(voice, *model);
-  const VoiceConfig& config = voice.config;
+      chunking_(chunking),
+      loan_(engine_->lend()),
+      meter_(&engine_->meter()) {
+  const VoiceConfig& config = engine_->voice().config;
   scales_ =
       Tensor::floats({3}, {static_cast<float>(options.noise_scale.value_or(config.noise_scale)),
                            static_cast<float>(config.length_scale / options.speed),
                            static_cast<float>(options.noise_w.value_or(config.noise_w))});
-  if (has_input(*model, "sid")) {
+  if (std::ranges::count(loan_.model->inputs(), "sid", &Port::name) > 0) {
     speaker_ = Tensor::integers({1}, {options.speaker.value_or(config.default_speaker)});
   }
+  job().set_urgency({});
+  if (engine_->profiler() != nullptr) set_trace(&steps_);
+  begin_text(Clock::now());
 }
 
-std::span<const int16_t> Synthesizer::speak(const Utterance& utterance) {
-  if (spoken_ > 0 && utterance.starts_sentence) silence_owed_ += options_.sentence_silence;
-  const auto silence = static_cast<size_t>(std::llround(silence_owed_ * sample_rate_));
-  silence_owed_ = utterance.silence_after;
+Synthesizer::~Synthesizer() { engine_->take_back(std::move(loan_)); }
 
-  runner_.set_seed(seed_of_utterance(options_.seed, spoken_++));
-  const std::span<const float> audio = run(utterance.ids);
-  samples_.assign(silence + audio.size(), 0);
-  clipped_ += to_pcm16(audio, static_cast<float>(kGain * options_.volume),
-                       std::span(samples_).subspan(silence));
-  return samples_;
+void Synthesizer::begin_text(Clock::time_point ready) {
+  spoken_ = 0;
+  silence_owed_ = 0;
+  awaited_since_ = ready;
 }
 
-std::span<const float> Synthesizer::run(const std::vector<int64_t>& ids) {
-  const Tensor input = Tensor::integers({1, std::ssize(ids)}, ids);
-  const Tensor length = Tensor::integers({1}, {std::ssize(ids)});
-  std::vector<NamedTensor> inputs = {
-      {"input", input}, {"input_lengths", length}, {"scales", scales_}};
-  if (speaker_) inputs.push_back({"sid", *speaker_});
+template <typename Work>
+auto Synthesizer::timed(const char* name, const Work& work) {
+  const AllocatorScope scope(engine_->allocator());
+  const ScopedSpan span(engine_->profiler(), name, "speech");
+  const Clock::time_point start = Clock::now();
+  steps_.events.clear();
   try {
-    return runner_.run(inputs).front().span<const float>();
+    auto result = work();
+    meter_.add({.compute_seconds = seconds_since(start)});
+    if (engine_->profiler() != nullptr) engine_->profiler()->add_steps(steps_);
+    return result;
   } catch (const Error& error) {
-    throw error.within("cannot speak with " + model_name_);
+    throw error.within("cannot speak with " + engine_->voice().model.string());
   }
+}
+
+void Synthesizer::speak(const Utterance& utterance, const Sink& sink) {
+  if (spoken_ > 0 && utterance.starts_sentence) silence_owed_ += options_.sentence_silence;
+  give_silence(std::exchange(silence_owed_, utterance.silence_after), sink);
+
+  const Tensor ids = Tensor::integers({1, std::ssize(utterance.ids)}, utterance.ids);
+  const Tensor length = Tensor::integers({1}, {std::ssize(utterance.ids)});
+  std::vector<NamedTensor> inputs = {{"input", ids}, {"input_lengths", length}, {"scales", scales_}};
+  if (speaker_) inputs.push_back({"sid", *speaker_});
+  loan_.runner->set_seed(seed_of_utterance(options_.seed, spoken_));
+  if (chunking_) {
+    give_chunks(inputs, *chunking_, sink);
+  } else {
+    give(timed("utterance", [&] { return loan_.runner->run(inputs)[0]; }).span<const float>(), sink);
+  }
+  ++spoken_;
+}
+
+int64_t Synthesizer::samples_in(double seconds) const {
+  return std::llround(seconds * engine_->voice().config.sample_rate);
+}
+
+void Synthesizer::give_silence(double seconds, const Sink& sink) {
+  const int64_t longest = std::max<int64_t>(samples_in(chunking_.value_or(Chunking()).longest), 1);
+  for (int64_t left = samples_in(seconds); left > 0; left -= longest) {
+    give(std::vector<float>(std::min(left, longest)), sink);
+  }
+}
+
+void Synthesizer::give_chunks(std::span<const NamedTensor> inputs, const Chunking& chunking,
+                              const Sink& sink) {
+  OutputStream audio = timed("head", [&] { return loan_.runner->stream(inputs); });
+  const int64_t longest = std::max<int64_t>(samples_in(chunking.longest), 1);
+  int64_t size = samples_in(chunking.first * (spoken_ > 0 ? kLaterFirstChunk : 1));
+  for (; !audio.done(); size *= 2) {
+    size = std::clamp<int64_t>(size, 1, longest);
+    // A short last chunk would fetch all the weights for little.
+    const int64_t left = audio.length() - audio.position();
+    const int64_t count = left <= std::min(size * 3 / 2, longest) ? left : size;
+    give(timed("chunk", [&] { return audio.next(count); }).span<const float>(), sink);
+  }
+}
+
+void Synthesizer::give(std::span<const float> audio, const Sink& sink) {
+  if (audio.empty()) return;
+  const auto gain = static_cast<float>(kGain * options_.volume);
+  samples_.resize(audio.size());
+  for (size_t index = 0; index < audio.size(); ++index) {
+    const float sample = audio[index] * gain;
+    samples_[index] = std::isnan(sample) ? 0 : std::clamp(sample, -1.0F, 1.0F);
+    clipped_ += samples_[index] != sample ? 1 : 0;
+  }
+  SpeechStatistics more = {.audio_seconds = static_cast<double>(audio.size()) /
+                                            engine_->voice().config.sample_rate};
+  if (const auto since = std::exchange(awaited_since_, std::nullopt)) {
+    more.texts = 1;
+    more.first_audio_seconds = seconds_since(*since);
+  }
+  meter_.add(more);
+  sink(samples_);
 }
 
 }  // namespace linnet

@@ -11,27 +11,20 @@
 #include "base/error.h"
 
 namespace linnet {
-namespace {
-
-// Long enough for the next line of a wrapped paragraph to arrive, short enough to feel prompt.
-constexpr int kPauseMilliseconds = 200;
-
-}  // namespace
-
-TextReader TextReader::from_text(std::string_view text) {
-  TextReader reader("the text");
+TextReader TextReader::from_text(std::string_view text, bool cuts_clauses) {
+ TextReader reader("the text", cuts_clauses);
   reader.add(text, /*is_last=*/true);
   return reader;
 }
 
-TextReader TextReader::from_file(const std::filesystem::path& path) {
-  TextReader reader(path.string());
+TextReader TextReader::from_file(const std::filesystem::path& path, bool cuts_clauses) {
+ TextReader reader(path.string(), cuts_clauses);
   reader.attach(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
   return reader;
 }
 
-TextReader TextReader::from_standard_input() {
-  TextReader reader("standard input");
+TextReader TextReader::from_standard_input(bool cuts_clauses) {
+ TextReader reader("standard input", cuts_clauses);
   reader.attach(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0));
   return reader;
 }
@@ -57,7 +50,7 @@ bool TextReader::at_end() {
 
 void TextReader::read_more() {
   pollfd readable = {input_.get(), POLLIN, 0};
-  if (live_ && poll(&readable, 1, paused_ ? -1 : kPauseMilliseconds) == 0) {
+  if (live_ && poll(&readable, 1, paused_ ? -1 : TextSplitter::kPauseMilliseconds) == 0) {
     splitter_.pause();
     paused_ = true;
     return;

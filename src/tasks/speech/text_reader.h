@@ -14,9 +14,10 @@ namespace linnet {
 // The passages of a text, read no further ahead than needed. Errors name the source.
 class TextReader {
  public:
-  static TextReader from_text(std::string_view text);
-  static TextReader from_file(const std::filesystem::path& path);
-  static TextReader from_standard_input();
+  // `cuts_clauses` is TextSplitter's.
+  static TextReader from_text(std::string_view text, bool cuts_clauses = false);
+  static TextReader from_file(const std::filesystem::path& path, bool cuts_clauses = false);
+  static TextReader from_standard_input(bool cuts_clauses = false);
 
   // Waits for the next passage; nothing at the end. When a pipe or a terminal falls silent after a
   // line or a sentence, that is taken as complete.
@@ -28,7 +29,7 @@ class TextReader {
   const std::string& name() const { return name_; }
 
  private:
-  explicit TextReader(std::string name) : name_(std::move(name)) {}
+  TextReader(std::string name, bool cuts_clauses) : name_(std::move(name)), splitter_(cuts_clauses) {}
   void attach(int descriptor);
   void read_more();
   void add(std::string_view bytes, bool is_last);

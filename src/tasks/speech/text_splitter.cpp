@@ -80,7 +80,8 @@ void TextSplitter::add_visible(char32_t c) {
 void TextSplitter::start_word(char32_t first) {
   const bool may_start_sentence = is_upper_case(first) || is_caseless_letter(first);
   if (may_start_sentence && ends_plainly(text_)) cut(/*ends_sentence=*/true);
-  if (passage_length_ >= kMaxPassage) cut(/*ends_sentence=*/false);
+  const bool ends_clause = cuts_clauses_ && !text_.empty() && is_one_of(text_.back(), U",:;");
+  if (ends_clause || passage_length_ >= kMaxPassage) cut(/*ends_sentence=*/false);
   if (!text_.empty()) {
     text_ += ' ';
     ++passage_length_;
@@ -114,6 +115,29 @@ std::optional<Passage> TextSplitter::next() {
   Passage passage = std::move(ready_.front());
   ready_.pop_front();
   return passage;
+}
+
+std::vector<Passage> passages_of_phonemes(std::u32string_view phonemes) {
+  std::vector<Passage> passages;
+  std::u32string sentence;
+  const auto cut = [&](bool ends_sentence) {
+    passages.push_back({std::exchange(sentence, {}), ends_sentence, /*is_phonemes=*/true});
+  };
+  for (const char32_t c : phonemes) {
+    if (!is_space(c)) {
+      sentence += c;
+    } else if (sentence.empty()) {
+      continue;
+    } else if (is_one_of(c, kLineBreaks) || is_one_of(sentence.back(), kSentenceMarks)) {
+      cut(/*ends_sentence=*/true);
+    } else if (sentence.size() >= TextSplitter::kMaxPassage) {
+      cut(/*ends_sentence=*/false);
+    } else if (sentence.back() != ' ') {
+      sentence += ' ';
+    }
+  }
+  cut(/*ends_sentence=*/true);
+  return passages;
 }
 
 }  // namespace linnet

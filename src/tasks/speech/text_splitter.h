@@ -6,13 +6,15 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace linnet {
 
 // A stretch of text that can be turned into phonemes by itself: composed, with single spaces.
 struct Passage {
   std::u32string text;
-  bool ends_sentence = true;  // false if it was cut for its length
+  bool ends_sentence = true;  // false if it was cut for its length, or at a clause
+  bool is_phonemes = false;
 };
 
 // Tidies text and cuts it into passages as soon as it can: at blank lines, after plain sentence
@@ -26,6 +28,12 @@ class TextSplitter {
   static constexpr size_t kMaxPassage = 500;
   // Letters and digits in a row. espeak-ng drops the end of a much longer word.
   static constexpr size_t kMaxRun = 48;
+  // When to call pause(): long enough for the next line of a wrapped paragraph to arrive, and short
+  // enough to feel prompt.
+  static constexpr int kPauseMilliseconds = 200;
+
+  // `cuts_clauses` also cuts after a comma, colon or semicolon, for those who cannot wait.
+  explicit TextSplitter(bool cuts_clauses = false) : cuts_clauses_(cuts_clauses) {}
 
   void add(std::u32string_view text);
 
@@ -44,6 +52,7 @@ class TextSplitter {
   void start_word(char32_t first);
   void cut(bool ends_sentence);
 
+  bool cuts_clauses_;
   std::deque<Passage> ready_;
   std::u32string text_;
   size_t passage_length_ = 0;  // these three leave out combining marks
@@ -54,5 +63,8 @@ class TextSplitter {
   bool after_carriage_return_ = false;
   bool inside_sentence_ = false;  // the last passage did not end one
 };
+
+// A passage for each sentence of some phonemes, as `speak --print-phonemes` writes them.
+std::vector<Passage> passages_of_phonemes(std::u32string_view phonemes);
 
 }  // namespace linnet

@@ -15,8 +15,8 @@ constexpr size_t kNone = std::u32string_view::npos;
 
 // The length of the first piece: up to the last clause mark if that leaves a fair share, or else
 // the last space.
-size_t piece_length(std::u32string_view phonemes) {
-  const std::u32string_view longest = phonemes.substr(0, UtteranceBuilder::kMaxPhonemes);
+size_t piece_length(std::u32string_view phonemes, size_t limit) {
+  const std::u32string_view longest = phonemes.substr(0, limit);
   const size_t mark = longest.find_last_of(U",:;.?!");
   if (mark != kNone && mark >= longest.size() / 3) return mark + 1;
   const size_t space = longest.rfind(' ');
@@ -31,7 +31,24 @@ void append(std::vector<int64_t>& ids, const std::vector<int64_t>& more) {
 
 void UtteranceBuilder::add(std::u32string_view phonemes) {
   pending_ += phonemes;
-  while (pending_.size() > kMaxPhonemes) emit(piece_length(pending_));
+  while (const size_t length = complete_length()) emit(length);
+}
+
+// How much of what is pending should be spoken without waiting for the sentence to end.
+size_t UtteranceBuilder::complete_length() const {
+  const size_t limit = is_hurried_ && starts_text_ ? kMaxFirstPhonemes : kMaxPhonemes;
+  if (is_hurried_) {
+    const size_t mark = pending_.find_first_of(U",:;", kMinClausePhonemes);
+    if (mark < limit) return mark + 1;
+  }
+  return pending_.size() > limit ? piece_length(pending_, limit) : 0;
+}
+
+void UtteranceBuilder::begin_text() {
+  pending_.clear();
+  ready_.clear();
+  starts_text_ = true;
+  starts_sentence_ = true;
 }
 
 void UtteranceBuilder::end_sentence() {
@@ -66,6 +83,7 @@ void UtteranceBuilder::emit(size_t length) {
   // Given punctuation alone, a voice mumbles.
   if (!audible) return;
   ready_.push_back(std::move(utterance));
+  starts_text_ = false;
   starts_sentence_ = false;
 }
 

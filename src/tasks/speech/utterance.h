@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tasks/speech/quality.h"
 #include "tasks/speech/voice_config.h"
 
 namespace linnet {
@@ -25,25 +26,33 @@ class UtteranceBuilder {
   // About 600 ids, or 20 seconds. Attention's cost grows with the square of the length, and voices
   // are trained on shorter clips.
   static constexpr size_t kMaxPhonemes = 300;
+  // For Quality::kFast: about ten words start a text, and a clause of about four stands alone.
+  static constexpr size_t kMaxFirstPhonemes = 60;
+  static constexpr size_t kMinClausePhonemes = 24;
 
   // `config` must outlive the builder.
-  explicit UtteranceBuilder(const VoiceConfig& config) : config_(config) {}
+  explicit UtteranceBuilder(const VoiceConfig& config, Quality quality = Quality::kBalanced)
+ : config_(config), is_hurried_(quality == Quality::kFast) {}
 
   // `phonemes` are decomposed, and include spaces and punctuation.
   void add(std::u32string_view phonemes);
   void end_sentence();
+  void begin_text();  // forgets what is pending
 
   // The utterances completed since the last call.
   std::vector<Utterance> take();
 
  private:
+  size_t complete_length() const;
   void emit(size_t length);
   std::u32string first_symbol(std::u32string_view phonemes) const;
   const std::vector<int64_t>* ids_of(const std::u32string& symbol);
 
   const VoiceConfig& config_;
+  bool is_hurried_;
   std::u32string pending_;
   std::vector<Utterance> ready_;
+  bool starts_text_ = true;
   bool starts_sentence_ = true;
   std::set<std::u32string> missing_;  // already warned about
 };

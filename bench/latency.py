@@ -1,0 +1,244 @@
+"""Compares how soon Linnet and Piper start to speak, warm, and how many streams each holds.
+
+The exit status is 1 if the streamed audio is wrong. A missed floor is only printed.
+"""
+
+import argparse
+import dataclasses
+import functools
+import itertools
+import json
+import math
+import os
+import random
+import statistics
+import sys
+import threading
+import time
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from piper import PiperConfig, PiperVoice
+
+from bench import engines, listeners, measure, speech, speech_api, voices
+from bench.tables import table, verdict
+
+FLOOR_RATIO, TARGET_RATIO = 5, 15
+MAX_EXTRA_COST = 0.15
+MAX_CANCEL_MS = 50
+TOLERANCE = 1e-4
+CANCELS = 20
+
+SENTENCE = (
+    "The quick brown fox jumps over the lazy dog while seven bright birds sing above the quiet "
+    "river, and the old miller watches them from his window every single morning."
+)
+MONOLOGUE = 5 * (
+    "The ferry left the harbour at dawn, and the gulls followed it far out to sea. "
+    "Most of the passengers went below, where someone was already making tea. "
+)
+
+
+@dataclass
+class Result:
+    voice: str
+    median_ms: dict[str, float]
+    underruns: int
+    worst_cancel_ms: float
+    difference: float  # the largest, between a streamed sample and a whole one
+    crowds: dict[str, listeners.Crowd] = dataclasses.field(default_factory=dict)
+
+
+@dataclass
+class Arrivals:
+    first_ms: float
+    last_ms: float
+    underruns: int
+
+
+def time_chunks(start_speaking: Callable[[], Iterable[float]]) -> Arrivals:
+    start = time.perf_counter()
+    arrivals = [(time.perf_counter() - start, seconds) for seconds in start_speaking()]
+    dry_at, underruns = arrivals[0][0], 0
+    for arrival, seconds in arrivals:
+        underruns += arrival > dry_at
+        dry_at = max(dry_at, arrival) + seconds
+    return Arrivals(1000 * arrivals[0][0], 1000 * arrivals[-1][0], underruns)
+
+
+def open_piper(voice: str, threads: int) -> PiperVoice:
+    session = engines.onnx_runtime_session(voices.voice_path(voice), threads)
+    return PiperVoice(session, PiperConfig.from_dict(voices.voice_config(voice)))
+
+
+def piper_chunks(piper: PiperVoice, text: str) -> Generator[float, None, None]:
+    return (len(chunk.audio_float_array) / chunk.sample_rate for chunk in piper.synthesize(text))
+
+
+def linnet_chunks(engine: speech_api.Engine, rate: int, text: str) -> Generator[float, None, None]:
+    with speech_api.Stream(engine) as stream:
+        stream.say(text)
+        yield from (len(chunk) / rate for chunk in stream.chunks())
+
+
+def time_cancel(engine: speech_api.Engine, after_seconds: float) -> float:
+    """From the call until the stream reports that it has stopped computing, in ms."""
+    with speech_api.Stream(engine, buffer=600) as stream:
+        stream.say(SENTENCE, " ", SENTENCE)
+        time.sleep(after_seconds)
+        start = time.perf_counter()
+        stream.call("cancel")
+        list(stream.chunks(until=speech_api.CANCELLED))
+        return (time.perf_counter() - start) * 1000
+
+
+def beside_batch(engine: speech_api.Engine, timer: Callable[[], float]) -> float:
+    with speech_api.Stream(engine, buffer=600, batch=True) as book:
+        book.say(MONOLOGUE)
+        time.sleep(0.1)
+        return timer()
+
+
+def measure_latency(voice: str, threads: int, rounds: int) -> Result:
+    rate = voices.voice_config(voice)["audio"]["sample_rate"]
+    piper = open_piper(voice, threads)
+    path = voices.voice_path(voice)
+    with (
+        speech_api.Engine(path, threads) as engine,
+        speech_api.Engine(path, threads, "fast") as fast,
+    ):
+        streams: list[Arrivals] = []
+
+        def first_audio(of: speech_api.Engine) -> Arrivals:
+            return time_chunks(lambda: linnet_chunks(of, rate, SENTENCE))
+
+        def streamed() -> float:
+            streams.append(first_audio(engine))
+            return streams[-1].last_ms
+
+        timers = {
+            "piper": lambda: time_chunks(lambda: piper_chunks(piper, SENTENCE)).first_ms,
+            "streamed": streamed,
+            "whole": lambda: time_chunks(lambda: [len(engine.synthesize(SENTENCE))]).last_ms,
+            "fast": lambda: first_audio(fast).first_ms,
+            "beside_batch": lambda: beside_batch(engine, lambda: first_audio(engine).first_ms),
+        }
+        measure.interleaved_medians(timers, 1)
+        streams.clear()
+        medians = measure.interleaved_medians(timers, rounds)
+        medians["first"] = statistics.median(arrivals.first_ms for arrivals in streams)
+
+        moments = random.Random(0)
+        cancels = [
+            time_cancel(engine, moments.uniform(0, medians["streamed"] / 1000))
+            for _ in range(CANCELS)
+        ]
+        with speech_api.Stream(engine) as stream:
+            stream.say(SENTENCE)
+            joined = np.concatenate(list(stream.chunks()))
+        difference = float(np.abs(joined - engine.synthesize(SENTENCE)).max())
+    return Result(voice, medians, sum(run.underruns for run in streams), max(cancels), difference)
+
+
+def measure_crowds(voice: str, threads: int) -> dict[str, listeners.Crowd]:
+    """Piper does best with a sentence on each core at a time, asked for well before it is due."""
+    rate = voices.voice_config(voice)["audio"]["sample_rate"]
+    piper = open_piper(voice, 1)
+    cores = threading.Semaphore(threads)
+
+    def piper_speech() -> Generator[float, None, None]:
+        chunks = piper_chunks(piper, MONOLOGUE)
+        while True:
+            with cores:
+                seconds = next(chunks)
+            yield seconds
+
+    def search(speak: listeners.Speech, lead: float, cores_used: int) -> listeners.Crowd:
+        start = time.perf_counter()
+        seconds = sum(itertools.islice(speak(), 10))
+        speed = seconds / (time.perf_counter() - start) * threads / cores_used
+        return listeners.largest_crowd(speak, lead, math.ceil(1.5 * speed))
+
+    with speech_api.Engine(voices.voice_path(voice), threads) as engine:
+        linnet_speech = functools.partial(linnet_chunks, engine, rate, MONOLOGUE)
+        return {"linnet": search(linnet_speech, 0.5, threads), "piper": search(piper_speech, 5, 1)}
+
+
+def latency_row(result: Result) -> dict[str, str]:
+    times = result.median_ms
+    ratio = times["piper"] / times["first"]
+    sound = result.difference <= TOLERANCE and result.underruns == 0
+    return {
+        "Voice": result.voice,
+        "First audio": f"{times['first']:.1f}",
+        "Piper": f"{times['piper']:.0f}",
+        "Sooner": f"{ratio:.1f}x",
+        "Underruns": str(result.underruns),
+        "Floor": verdict(sound and ratio >= FLOOR_RATIO, f"{FLOOR_RATIO}x"),
+        "Target": verdict(sound and ratio >= TARGET_RATIO, f"{TARGET_RATIO}x"),
+        "Fast quality": f"{times['fast']:.1f}",
+        "Beside a batch": f"{times['beside_batch']:.1f}",
+    }
+
+
+def cost_row(result: Result) -> dict[str, str]:
+    times = result.median_ms
+    extra = times["streamed"] / times["whole"] - 1
+    return {
+        "Voice": result.voice,
+        "Streamed": f"{times['streamed']:.0f}",
+        "Whole": f"{times['whole']:.0f}",
+        "Extra": f"{extra:+.0%}",
+        "Limit": verdict(extra <= MAX_EXTRA_COST, f"{MAX_EXTRA_COST:.0%}"),
+        "Worst cancel": f"{result.worst_cancel_ms:.1f}",
+        "Cancel limit": verdict(result.worst_cancel_ms < MAX_CANCEL_MS, str(MAX_CANCEL_MS)),
+        "Difference": f"{result.difference:.1e}",
+    }
+
+
+def crowd_row(result: Result) -> dict[str, str]:
+    row = {"Voice": result.voice}
+    for name, crowd in result.crowds.items():
+        row[name.title()] = str(crowd.listeners)
+        row[f"{name.title()}'s slowest start, ms"] = f"{crowd.worst_first_audio_ms:.0f}"
+    return row
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./dev bench latency", description=__doc__)
+    parser.add_argument("--voices", nargs="+", type=speech.voice_name, default=speech.DEFAULT_VOICES)
+    parser.add_argument("--threads", type=measure.positive, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--rounds", type=measure.positive, default=7, help="timed runs (default 7)")
+    parser.add_argument("--no-crowds", action="store_true", help="do not count real-time streams")
+    parser.add_argument("--json", action="store_true", help="print the figures as one JSON value")
+    return parser.parse_args()
+
+
+def main() -> int:
+    options = parse_options()
+    setup = {**speech.describe_setup(options.rounds), "threads": str(options.threads)}
+    results = []
+    for voice in options.voices:
+        print(f"timing {voice}", file=sys.stderr)
+        results.append(measure_latency(voice, options.threads, options.rounds))
+        if not options.no_crowds:
+            print(f"counting streams of {voice}, for about three minutes", file=sys.stderr)
+            results[-1].crowds = measure_crowds(voice, options.threads)
+
+    if options.json:
+        print(json.dumps({"setup": setup, "results": list(map(dataclasses.asdict, results))}))
+    else:
+        print("; ".join(f"{name}: {value}" for name, value in setup.items()))
+        print("\nFrom a 30-word sentence to its first audio, median ms:\n")
+        print(table(list(map(latency_row, results))))
+        print("\nThe whole sentence, and the time until a cancelled stream stops computing, ms:\n")
+        print(table(list(map(cost_row, results))))
+        if not options.no_crowds:
+            print("\nListeners supplied in real time with no gap:\n")
+            print(table(list(map(crowd_row, results))))
+    return 1 if any(not result.difference <= TOLERANCE for result in results) else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

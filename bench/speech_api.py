@@ -1,0 +1,168 @@
+"""Speech through the shared library, as an application would call it. The tests use this too."""
+
+import ctypes
+import functools
+import os
+from collections.abc import Iterator
+from ctypes import POINTER, byref, c_char_p, c_double, c_int32, c_int64, c_size_t, c_void_p
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.places import ROOT
+
+LIBRARY = Path(os.environ.get("LINNET_LIBRARY", ROOT / "build" / "liblinnet.so"))
+AUDIO, END, CANCELLED, FAILED = range(4)
+QUALITIES = {"fast": -1, "balanced": 0, "high": 1}
+
+Samples = NDArray[np.float32]
+
+
+class _Struct(ctypes.Structure):
+    """Each begins with its size, and may leave out the fields at its end."""
+
+    def __init__(self, **fields: Any) -> None:
+        super().__init__(ctypes.sizeof(self), **fields)
+
+
+def _fields(**types: Any) -> list[tuple[str, Any]]:
+    return [("struct_size", c_size_t), *types.items()]
+
+
+class _ModelOptions(_Struct):
+    _fields_ = _fields(device=c_char_p, no_fallback=ctypes.c_bool, threads=c_int32)
+
+
+class _EngineOptions(_Struct):
+    _fields_ = _fields(model=POINTER(_ModelOptions), profiler=c_void_p, quality=c_int32)
+
+
+class _SpeechOptions(_Struct):
+    _fields_ = _fields(
+        speaker=c_char_p,
+        **dict.fromkeys(["speed", "volume", "silence", "noise_scale", "noise_w"], c_double),
+        seed=ctypes.c_uint64,
+        is_batch=c_int32,
+    )
+
+
+class _StreamOptions(_Struct):
+    _fields_ = _fields(
+        speech=POINTER(_SpeechOptions), first=c_double, longest=c_double, buffer=c_double
+    )
+
+
+class _Event(_Struct):
+    _fields_ = _fields(
+        kind=c_int32,
+        sample_rate=c_int32,
+        samples=POINTER(ctypes.c_float),
+        pcm16=c_void_p,
+        count=c_size_t,
+        position=c_int64,
+        message=c_char_p,
+    )
+
+
+class _TensorInfo(_Struct):
+    _fields_ = _fields(
+        rank=c_size_t, shape=c_void_p, strides=c_void_p, count=c_size_t, data=POINTER(ctypes.c_float)
+    )
+
+
+class Statistics(_Struct):
+    _fields_ = _fields(
+        texts=c_int64,
+        **dict.fromkeys(["first_audio_ms", "audio_seconds", "compute_seconds", "rtf"], c_double),
+        **dict.fromkeys(["underruns", "memory_bytes", "peak_memory_bytes"], c_int64),
+    )
+
+
+@functools.cache
+def _library() -> ctypes.CDLL:
+    library = ctypes.CDLL(str(LIBRARY))
+    library.linnet_last_error_message.restype = c_char_p
+    return library
+
+
+def _call(name: str, *args: Any) -> None:
+    if getattr(_library(), f"linnet_{name}")(*args) != 0:
+        raise RuntimeError(_library().linnet_last_error_message().decode())
+
+
+def _speech(seed: int = 0, noise: float = -1, *, batch: bool = False) -> _SpeechOptions:
+    return _SpeechOptions(
+        speed=1, volume=1, silence=0.2, noise_scale=noise, noise_w=noise, seed=seed, is_batch=batch
+    )
+
+
+class _Handle:
+    kind = ""
+
+    def __init__(self, maker: str, *args: Any) -> None:
+        self.handle = c_void_p()
+        _call(maker, *args, byref(self.handle))
+
+    def call(self, verb: str, *args: Any) -> None:
+        _call(f"{self.kind}_{verb}", self.handle, *args)
+
+    def statistics(self) -> Statistics:
+        result = Statistics()
+        self.call("get_statistics", byref(result))
+        return result
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.call("destroy")
+
+
+class Engine(_Handle):
+    kind = "engine"
+
+    def __init__(self, voice: Path, threads: int = 0, quality: str = "balanced") -> None:
+        model = ctypes.pointer(_ModelOptions(threads=threads))
+        options = _EngineOptions(model=model, quality=QUALITIES[quality])
+        super().__init__("engine_create", bytes(voice), byref(options))
+
+    def synthesize(self, text: str, verb: str = "synthesize", **speech: Any) -> Samples:
+        sound, info = c_void_p(), _TensorInfo()
+        self.call(verb, text.encode(), byref(_speech(**speech)), byref(sound))
+        _call("tensor_get_info", sound, byref(info))
+        samples: Samples = np.ctypeslib.as_array(info.data, (info.count,)).copy()
+        _call("tensor_destroy", sound)
+        return samples
+
+
+class Stream(_Handle):
+    """One with no callback."""
+
+    kind = "stream"
+
+    def __init__(
+        self, engine: Engine, first: float = 0.1, longest: float = 3, buffer: float = 5, **speech: Any
+    ) -> None:
+        options = _StreamOptions(
+            speech=ctypes.pointer(_speech(**speech)), first=first, longest=longest, buffer=buffer
+
+        )
+        super().__init__("stream_start", engine.handle, byref(options), None, None, None)
+
+    def say(self, *pieces: bytes | str) -> None:
+        for piece in pieces:
+            self.call("write", piece.encode() if isinstance(piece, str) else piece)
+        self.call("flush")
+
+    def chunks(self, until: int = END) -> Iterator[Samples]:
+        event = _Event()
+        while True:
+            self.call("read", c_double(-1), byref(event))
+            if event.kind == FAILED:
+                raise RuntimeError(event.message.decode())
+            if event.kind == until:
+                return
+            if event.kind == AUDIO:
+                yield np.ctypeslib.as_array(event.samples, (event.count,)).copy()

@@ -1,0 +1,120 @@
+// Engines and streams. See linnet/speech.h.
+#ifndef LINNET_CPP_SPEECH_HPP
+#define LINNET_CPP_SPEECH_HPP
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <tuple>
+#include <utility>
+
+#include "linnet/cpp/base.hpp"
+#include "linnet/cpp/model.hpp"
+#include "linnet/cpp/tensor.hpp"
+#include "linnet/speech.h"
+
+namespace linnet {
+inline namespace v1 {
+
+// The C structs, with their defaults filled in.
+struct EngineOptions : linnet_engine_options {
+  EngineOptions() : linnet_engine_options LINNET_ENGINE_OPTIONS_INIT {}
+};
+struct SpeechOptions : linnet_speech_options {
+  SpeechOptions() : linnet_speech_options LINNET_SPEECH_OPTIONS_INIT {}
+};
+struct StreamOptions : linnet_stream_options {
+  StreamOptions() : linnet_stream_options LINNET_STREAM_OPTIONS_INIT {}
+};
+
+using Event = linnet_event;
+
+// Destroying one cancels it.
+class Stream : public Handle<linnet_stream, linnet_stream_destroy> {
+ public:
+  using Handle::Handle;
+
+  void write(const std::string& text) const { check(linnet_stream_write(get(), text.c_str())); }
+  void write_phonemes(const std::string& phonemes) const {
+    check(linnet_stream_write_phonemes(get(), phonemes.c_str()));
+  }
+  void flush() const { check(linnet_stream_flush(get())); }
+  void cancel() const { check(linnet_stream_cancel(get())); }
+  void stop() const { check(linnet_stream_stop(get())); }
+
+  // These throw if the time runs out.
+  void wait(double timeout_ms = LINNET_FOREVER) const {
+    check(linnet_stream_wait(get(), timeout_ms));
+  }
+  Event read(double timeout_ms = LINNET_FOREVER) const {
+    return detail::struct_of<Event>(linnet_stream_read, get(), timeout_ms);
+  }
+
+  linnet_speech_statistics statistics() const {
+    return detail::struct_of<linnet_speech_statistics>(linnet_stream_get_statistics, get());
+  }
+};
+
+class Engine : public Handle<linnet_engine, linnet_engine_destroy> {
+ public:
+  using Handle::Handle;
+  // What it throws fails the stream. An Error with LINNET_CANCELLED cancels it.
+  using Listener = std::function<void(const Event&)>;
+
+  // An empty `voice` is the default one.
+  static Engine load(const std::string& voice = {}, const EngineOptions& options = {}) {
+    return Engine(detail::result_of<linnet_engine*>(
+        linnet_engine_create, voice.empty() ? nullptr : voice.c_str(), &options));
+  }
+  static Engine load_memory(const void* model, size_t bytes, const std::string& config,
+                            const EngineOptions& options = {}) {
+    return Engine(detail::result_of<linnet_engine*>(linnet_engine_create_from_memory, model, bytes,
+                                                    config.c_str(), &options));
+  }
+
+  linnet_engine_info info() const {
+    return detail::struct_of<linnet_engine_info>(linnet_engine_get_info, get());
+  }
+  int32_t sample_rate() const { return info().sample_rate; }
+  std::string speaker_name(int32_t speaker) const {
+    return detail::result_of<const char*>(linnet_engine_get_speaker_name, get(), speaker);
+  }
+  void set_quality(linnet_quality quality) const {
+    check(linnet_engine_set_quality(get(), quality));
+  }
+  void set_device(const std::string& device) const {
+    check(linnet_engine_set_device(get(), device.c_str()));
+  }
+
+  Tensor synthesize(const std::string& text, const SpeechOptions& options = {}) const {
+    return Tensor::made_by(linnet_engine_synthesize, get(), text.c_str(), &options);
+  }
+  Tensor synthesize_phonemes(const std::string& phonemes, const SpeechOptions& options = {}) const {
+    return Tensor::made_by(linnet_engine_synthesize_phonemes, get(), phonemes.c_str(), &options);
+  }
+
+  // With no listener, the stream's events are read.
+  Stream stream(Listener listener = {}, const StreamOptions& options = {}) const {
+    linnet_stream_callback call = nullptr;
+    if (listener) {
+      call = [](linnet_stream*, const linnet_event* event, void* user) {
+        return detail::shielded([&] { (*static_cast<Listener*>(user))(*event); });
+      };
+    }
+    auto user = std::make_unique<Listener>(std::move(listener));
+    Stream started(detail::result_of<linnet_stream*>(linnet_stream_start, get(), &options, call,
+                                                     user.get(), detail::delete_user<Listener>));
+    std::ignore = user.release();
+    return started;
+  }
+
+  linnet_speech_statistics statistics() const {
+    return detail::struct_of<linnet_speech_statistics>(linnet_engine_get_statistics, get());
+  }
+  void reset_statistics() const { check(linnet_engine_reset_statistics(get())); }
+};
+
+}  // namespace v1
+}  // namespace linnet
+
+#endif  // LINNET_CPP_SPEECH_HPP

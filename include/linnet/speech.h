@@ -1,0 +1,225 @@
+// Speaking text, whole or as a stream. base.h states the conventions.
+#ifndef LINNET_SPEECH_H
+#define LINNET_SPEECH_H
+
+#include "linnet/base.h"
+#include "linnet/model.h"
+#include "linnet/profiler.h"
+#include "linnet/scheduler.h"
+#include "linnet/tensor.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// ---- Engines
+//
+// An engine is a loaded voice. Any number of threads and streams may speak with one at once.
+
+typedef struct linnet_engine linnet_engine;
+
+typedef enum linnet_quality LINNET_INT_ENUM {
+  LINNET_QUALITY_FAST = -1,     // a clause at a time: it starts sooner, with a less natural melody
+  LINNET_QUALITY_BALANCED = 0,  // a sentence at a time
+  LINNET_QUALITY_HIGH = 1       // the same with less rounding error, and slower
+} linnet_quality;
+
+typedef struct linnet_engine_options {
+  size_t struct_size;
+  const linnet_model_options* model;  // the device, threads and allocator; null for the defaults
+  linnet_profiler* profiler;          // gets a span for each chunk, and the model's steps
+  linnet_quality quality;
+  int32_t reserved;  // 0
+} linnet_engine_options;
+
+#define LINNET_ENGINE_OPTIONS_INIT \
+  {sizeof(linnet_engine_options), NULL, NULL, LINNET_QUALITY_BALANCED, 0}
+
+// `voice` is the path of a Piper voice or of a staged voice's folder, or else a name such as
+// "en_US-ljspeech-medium", which is the default that null gives. A name that is not in the hub's
+// cache is downloaded.
+LINNET_API linnet_status linnet_engine_create(const char* voice,
+                                              const linnet_engine_options* options,
+                                              linnet_engine** engine);
+
+// From a copy of the bytes of NAME.onnx, and the text of NAME.onnx.json.
+LINNET_API linnet_status linnet_engine_create_from_memory(const void* model, size_t bytes,
+                                                          const char* config,
+                                                          const linnet_engine_options* options,
+                                                          linnet_engine** engine);
+
+// Its streams go on.
+LINNET_API linnet_status linnet_engine_destroy(linnet_engine* engine);
+
+typedef struct linnet_engine_info {
+  size_t struct_size;
+  const char* device;  // the one in use, after any fallback; static text
+  int32_t sample_rate;
+  int32_t threads;
+  int32_t speaker_count;
+  linnet_quality quality;
+} linnet_engine_info;
+
+#define LINNET_ENGINE_INFO_INIT {sizeof(linnet_engine_info), NULL, 0, 0, 0, LINNET_QUALITY_BALANCED}
+
+LINNET_API linnet_status linnet_engine_get_info(const linnet_engine* engine,
+                                                linnet_engine_info* info);
+
+// "" if the speaker has none. Valid until the engine's handle is destroyed.
+LINNET_API linnet_status linnet_engine_get_speaker_name(const linnet_engine* engine,
+                                                        int32_t speaker, const char** name);
+
+// These hold for the calls and streams that start later. They may compile the voice again, and a
+// failure leaves the engine as it was.
+LINNET_API linnet_status linnet_engine_set_quality(linnet_engine* engine, linnet_quality quality);
+LINNET_API linnet_status linnet_engine_set_device(linnet_engine* engine, const char* device);
+
+// ---- Speaking a whole text
+
+#define LINNET_VOICE_DEFAULT (-1.0)
+
+typedef struct linnet_speech_options {
+  size_t struct_size;
+  const char* speaker;      // a name or a number; null for the voice's default
+  double speed;             // 0.1 to 10
+  double volume;            // 0 to 10
+  double sentence_silence;  // seconds, 0 to 60
+  double noise_scale;       // variation in the sound: 0 to 2, or LINNET_VOICE_DEFAULT
+  double noise_w;           // variation in the rhythm, likewise
+  uint64_t seed;
+  int32_t is_batch;  // unless 0, it has LINNET_PRIORITY_BATCH, and yields to all other work
+  int32_t reserved;  // 0
+} linnet_speech_options;
+
+#define LINNET_SPEECH_OPTIONS_INIT \
+  {sizeof(linnet_speech_options), NULL, 1, 1, 0.2, LINNET_VOICE_DEFAULT, LINNET_VOICE_DEFAULT, 0, 0, 0}
+
+// Gives mono samples from -1 to 1, as a new float32 tensor [frames, 1]. Text with no words is
+// LINNET_ERROR_INVALID_ARGUMENT. To be able to cancel it, call it in a task, or use a stream.
+LINNET_API linnet_status linnet_engine_synthesize(linnet_engine* engine, const char* text,
+                                                  const linnet_speech_options* options,
+                                                  linnet_tensor** sound);
+
+// The same from IPA as espeak-ng writes it, which then need not be installed: "həlˈoʊ ðˈɛɹ.".
+// A line break, or a space after . ? or !, ends a sentence.
+LINNET_API linnet_status linnet_engine_synthesize_phonemes(linnet_engine* engine,
+                                                           const char* phonemes,
+                                                           const linnet_speech_options* options,
+                                                           linnet_tensor** sound);
+
+// ---- Streams
+//
+// A stream speaks text as it is written, and gives audio as it is computed: the same audio as
+// linnet_engine_synthesize gives, to within rounding. It has LINNET_PRIORITY_REALTIME, and the
+// stream closest to running dry computes first.
+
+typedef struct linnet_stream linnet_stream;
+
+typedef struct linnet_stream_options {
+  size_t struct_size;
+  const linnet_speech_options* speech;  // null for the defaults
+  // Chunks double from the first length to the longest. Each is 0.001 to 600 seconds.
+  double first_chunk_seconds;
+  double longest_chunk_seconds;
+  double buffer_seconds;  // computing pauses while more than this awaits the consumer; 0 to 600
+} linnet_stream_options;
+
+#define LINNET_STREAM_OPTIONS_INIT {sizeof(linnet_stream_options), NULL, 0.1, 3, 5}
+
+// Later versions may add kinds, which should be ignored.
+typedef enum linnet_event_kind LINNET_INT_ENUM {
+  LINNET_EVENT_AUDIO = 0,
+  LINNET_EVENT_END = 1,        // a text that was flushed has been spoken
+  LINNET_EVENT_CANCELLED = 2,  // computing has stopped, and all earlier audio is out of date
+  LINNET_EVENT_FAILED = 3      // the rest of the text is dropped; see linnet_stream_cancel
+} linnet_event_kind;
+
+typedef struct linnet_event {
+  size_t struct_size;
+  linnet_event_kind kind;
+  int32_t sample_rate;
+  const float* samples;  // mono, from -1 to 1
+  const int16_t* pcm16;  // the same samples
+  size_t count;
+  int64_t position;     // how many samples of this text came before
+  const char* message;  // why it failed, or ""
+  linnet_status status;
+  int32_t reserved;
+} linnet_event;
+
+#define LINNET_EVENT_INIT \
+  {sizeof(linnet_event), LINNET_EVENT_AUDIO, 0, NULL, NULL, 0, 0, NULL, LINNET_OK, 0}
+
+// Gets the events in order, on a thread of the stream's own. `event` is valid during the call, which
+// may block, as in playing the audio. It may call any function but the two that wait for a stream.
+// Returning LINNET_CANCELLED for audio cancels the stream, and an error fails it.
+typedef linnet_status (*linnet_stream_callback)(linnet_stream* stream, const linnet_event* event,
+                                                void* user);
+
+// With a null `callback`, the events are taken with linnet_stream_read.
+LINNET_API linnet_status linnet_stream_start(linnet_engine* engine,
+                                             const linnet_stream_options* options,
+                                             linnet_stream_callback callback, void* user,
+                                             linnet_release_callback release,
+                                             linnet_stream** stream);
+
+// Adds text, which may end inside a word or a character. A sentence is spoken once the next begins,
+// or after 0.2 s with nothing following a line break or a sentence and a space. It never waits: more
+// than 12 million unspoken characters are LINNET_ERROR_OUT_OF_MEMORY. A refused piece is left out.
+LINNET_API linnet_status linnet_stream_write(linnet_stream* stream, const char* text);
+
+// Adds whole sentences of phonemes, as for linnet_engine_synthesize_phonemes.
+LINNET_API linnet_status linnet_stream_write_phonemes(linnet_stream* stream, const char* phonemes);
+
+// Ends the text without waiting: the rest is spoken, and LINNET_EVENT_END follows. What is written
+// next is a new text.
+LINNET_API linnet_status linnet_stream_flush(linnet_stream* stream);
+
+// Drops all text and all audio that has not been handed over, without waiting. One callback for
+// earlier audio may still be under way; LINNET_EVENT_CANCELLED follows it. New text may be written at
+// once. After a failure, the other calls return that failure until this one clears it.
+LINNET_API linnet_status linnet_stream_cancel(linnet_stream* stream);
+
+// For a stream with no callback. The pointers in `event` are valid until the stream's next read, so
+// one thread reads at a time. LINNET_ERROR_TIMEOUT if no event comes in time.
+LINNET_API linnet_status linnet_stream_read(linnet_stream* stream, double timeout_ms,
+                                            linnet_event* event);
+
+// For a stream with a callback: waits until that has had all that can be spoken so far.
+LINNET_API linnet_status linnet_stream_wait(linnet_stream* stream, double timeout_ms);
+
+// Flushes any open text and refuses more. With a callback, it then waits until all is spoken.
+LINNET_API linnet_status linnet_stream_stop(linnet_stream* stream);
+
+// Cancels, and waits for a callback that is under way; none follows. Inside a stream's callback it
+// does not wait, and `release` tells when the stream has finished with `user`.
+LINNET_API linnet_status linnet_stream_destroy(linnet_stream* stream);
+
+// ---- Statistics
+
+typedef struct linnet_speech_statistics {
+  size_t struct_size;
+  int64_t texts;
+  double first_audio_ms;  // for the latest text, from when there was enough of it to speak
+  double audio_seconds;
+  double compute_seconds;   // by the clock, so it includes waiting for a turn
+  double real_time_factor;  // compute_seconds / audio_seconds: below 1 is faster than real time
+  int64_t underruns;        // chunks that came too late for one who played each at once
+  int64_t memory_bytes;     // the engine's weights and working memory, with all its streams
+  int64_t peak_memory_bytes;
+} linnet_speech_statistics;
+
+#define LINNET_SPEECH_STATISTICS_INIT {sizeof(linnet_speech_statistics), 0, 0, 0, 0, 0, 0, 0, 0}
+
+// An engine's include those of its streams.
+LINNET_API linnet_status linnet_engine_get_statistics(const linnet_engine* engine,
+                                                      linnet_speech_statistics* statistics);
+LINNET_API linnet_status linnet_engine_reset_statistics(linnet_engine* engine);
+LINNET_API linnet_status linnet_stream_get_statistics(const linnet_stream* stream,
+                                                      linnet_speech_statistics* statistics);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif  // LINNET_SPEECH_H

@@ -1,0 +1,23 @@
+// What the C API's engines and streams share.
+#pragma once
+
+#include <memory>
+
+#include "linnet/speech.h"
+#include "tasks/speech/synthesizer.h"
+
+namespace linnet::api {
+
+struct SpeechSettings {
+  SpeechOptions speech;
+  bool is_batch = false;
+};
+
+std::shared_ptr<SpeechEngine> engine_of(const linnet_engine* engine);
+SpeechSettings speech_settings(const linnet_speech_options* options, const SpeechEngine& engine);
+linnet_speech_statistics to_api(const SpeechStatistics& statistics, const SpeechEngine& engine);
+
+// Returns `value` if it lies from `least` to `most`.
+double within(double value, double least, double most, const char* name);
+
+}  // namespace linnet::api

@@ -1,0 +1,90 @@
+#include "tasks/speech/text_queue.h"
+
+#include <utility>
+
+#include "base/error.h"
+
+namespace linnet {
+namespace {
+
+size_t weight_of(const std::optional<Passage>& passage) {
+  constexpr size_t kOverhead = 16;
+  return kOverhead + (passage ? passage->text.size() : 0);
+}
+
+std::u32string decode_text(std::string_view text) {
+  TextDecoder decoder;
+  const std::u32string characters = decoder.decode(text);
+  return characters + decoder.finish();
+}
+
+}  // namespace
+
+// Writing never waits for room, since the writer may be the one who reads the audio.
+void TextQueue::check_room(size_t characters) const {
+  if (characters_ + characters <= kMaxCharacters) return;
+  fail(ErrorCode::kOutOfMemory,
+       "at most {} characters can wait to be spoken; give the rest later",
+       kMaxCharacters);
+}
+
+void TextQueue::write(std::string_view text) {
+  check_room(text.size());
+  TextDecoder decoder = decoder_;
+  splitter_.add(decoder.decode(text));
+  decoder_ = std::move(decoder);
+  collect();
+  is_open_ = true;
+  pause_at_ = Clock::now() + std::chrono::milliseconds(TextSplitter::kPauseMilliseconds);
+}
+
+void TextQueue::write_phonemes(std::string_view phonemes) {
+  check_room(phonemes.size());
+  std::vector<Passage> passages = passages_of_phonemes(decode_text(phonemes));
+  end_sentence();
+  for (Passage& passage : passages) push(std::move(passage));
+  is_open_ = true;
+}
+
+void TextQueue::end_text() {
+  // An open text can always be ended.
+  if (!is_open_) check_room(0);
+  end_sentence();
+  push(std::nullopt);
+  is_open_ = false;
+}
+
+void TextQueue::end_sentence() {
+  splitter_.add(TextDecoder(decoder_).finish());
+  splitter_.finish();
+  collect();
+  decoder_ = {};
+  splitter_ = TextSplitter(cuts_clauses_);
+  pause_at_ = Clock::time_point::max();
+}
+
+void TextQueue::pause() {
+  splitter_.pause();
+  collect();
+  pause_at_ = Clock::time_point::max();
+}
+
+void TextQueue::clear() { *this = TextQueue(cuts_clauses_); }
+
+void TextQueue::collect() {
+  while (splitter_.has_next()) push(splitter_.next());
+}
+
+void TextQueue::push(std::optional<Passage> passage) {
+  characters_ += weight_of(passage);
+  entries_.push_back({std::move(passage), Clock::now()});
+}
+
+TextQueue::Entry TextQueue::take() {
+  Entry entry = std::move(entries_.front());
+  entries_.pop_front();
+  characters_ -= weight_of(entry.passage);
+  return entry;
+}
+
+}  // namespace linnet
