@@ -121,7 +121,8 @@ class AlsaPort : public SoundPort {
       silence_owed_ -= write_some(std::span(silence_).first(count)) / channels_;
       return false;
     }
-    if (unplayed() > 2 * period_ * channels_) return false;
+    // A plugin's delay is an estimate, so let half of the silence play.
+    if (std::max(unplayed(), capacity_ * channels_ - room) > period_ * channels_) return false;
     discard();
     return true;
   }
