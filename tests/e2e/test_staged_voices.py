@@ -10,6 +10,7 @@ from onnx import TensorProto
 import mock_hub
 import support
 import tiny_vits
+from bench.speech_api import Engine, Stream
 from bench.voices import noiseless_inputs, voice_config
 from speech_support import RATE, error_of, tiny_config
 from staged_support import (
@@ -100,6 +101,15 @@ def test_its_noise_follows_the_seed(real_voice, wav):
     first, again, other = (spoken(real_voice, "Away.", wav, "--seed", seed) for seed in (1, 1, 2))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
+
+
+def test_it_streams_the_same_audio_with_noise_on(real_voice):
+    with Engine(real_voice) as engine, Stream(engine, 0.02, 0.3) as stream:
+        stream.say(TEXT)
+        chunks = list(stream.chunks())
+        whole = engine.synthesize(TEXT)
+    assert len(chunks) > 4
+    np.testing.assert_allclose(np.concatenate(chunks), whole, rtol=0, atol=1e-4)
 
 
 # ---- The glue, in voices whose audio is a few numbers
