@@ -19,6 +19,7 @@ void optimize(Graph& graph, const Backend& backend, Tiling tiling, Rounding roun
   passes::choose_layout(graph);
   passes::restate_windows(graph, *limits);
   passes::simplify(graph);
+  passes::merge_padding(graph);
   passes::hoist_pointwise(graph, *limits);
   if (rounding == Rounding::kExact) {
     for (Node* node : graph.nodes()) node->exact = true;

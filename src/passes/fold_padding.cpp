@@ -11,12 +11,6 @@ namespace {
 
 constexpr size_t kFirstSpatialAxis = 2;
 
-const Node* zero_padding(const Value* value) {
-  const Node* pad = produced_by(value, "Pad");
-  if (pad == nullptr || pad->attributes.text("mode", "constant") != "constant") return nullptr;
-  return !pad->has_input(1) || pad->inputs[1]->scalar() == 0 ? pad : nullptr;
-}
-
 bool fold_into_convolution(Graph& graph, Node& node) {
   const Node* pad = node.is("Conv") ? zero_padding(node.inputs[0]) : nullptr;
   if (pad == nullptr) return false;

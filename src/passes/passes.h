@@ -30,6 +30,9 @@ void choose_layout(Graph& graph);
 // images, as plain operators on images.
 void restate_windows(Graph& graph, const FusionLimits& limits);
 
+// Makes one node of zero paddings and crops that have reshapes between them.
+void merge_padding(Graph& graph);
+
 // Moves pointwise work in front of reshapes and concatenations, where it can fuse.
 void hoist_pointwise(Graph& graph, const FusionLimits& limits);
 

@@ -23,6 +23,12 @@ Node* produced_by(const Value* value, std::string_view op) {
   return producer != nullptr && producer->is(op) ? producer : nullptr;
 }
 
+const Node* zero_padding(const Value* value) {
+  const Node* pad = produced_by(value, "Pad");
+  if (pad == nullptr || pad->attributes.text("mode", "constant") != "constant") return nullptr;
+  return !pad->has_input(1) || pad->inputs[1]->scalar() == 0 ? pad : nullptr;
+}
+
 Value* reshaped(Builder& builder, Value* value, const Dims& shape) {
   if (value->shape == shape) return value;
   if (const Node* inner = produced_by(value, "Reshape")) {

@@ -19,6 +19,9 @@ bool keeps_order(const Dims& shape, const Permutation& permutation);
 // The node that computes `value`, if it is of this operator.
 Node* produced_by(const Value* value, std::string_view op);
 
+// The node that computes `value`, if it pads with zeros.
+const Node* zero_padding(const Value* value);
+
 // These add no node where none is needed, and merge with one of their own kind before them.
 Value* reshaped(Builder& builder, Value* value, const Dims& shape);
 Value* transposed(Builder& builder, Value* value, const Permutation& permutation);

@@ -37,6 +37,28 @@ void spelled_layer_norm(TestGraph& g) {
   g.output(g.op("Add", {g.op("Mul", {normal, g.weights({8})}), g.weights({8})}));
 }
 
+TEST(MergePadding, SkewsBetweenRelativeAndAbsolutePositionsAreOneNodeEach) {
+  const auto pad = [](TestGraph& g, Value* x, const Dim& before, const Dim& after) {
+    Dims pads(2 * x->rank(), 0);
+    pads[x->rank() - 1] = before;
+    pads.back() = after;
+    return g.op("Pad", {x}, {{"pads", pads}});
+  };
+  const auto shaped = [](TestGraph& g, Value* x, const Dims& shape) {
+    return g.op("Reshape", {x}, {{"shape", shape}});
+  };
+  expect_becomes(
+      [&](TestGraph& g) {
+        const Dim n = g.size("time");
+        Value* x = pad(g, g.input({3, n, 9}), n - 5, n - 4);
+        x = shaped(g, pad(g, shaped(g, x, {3, n * n * 2}), 0, n - 1), {3, n + 1, n * 2 - 1});
+        x = g.op("Sigmoid", {g.slice(g.slice(x, 1, 0, n), 2, n - 1, INT64_MAX)});
+        x = shaped(g, pad(g, x, 0, n - 1), {3, n * n * 2 - n});
+        g.output(pad(g, shaped(g, pad(g, x, n, 0), {3, n, n * 2}), 4 - n, 5 - n));
+      },
+      {"PadChain", "Sigmoid", "PadChain"});
+}
+
 TEST(Simplify, ArithmeticOnRepeatedValuesAndNoOpsVanish) {
   expect_becomes(
       [](TestGraph& g) {

@@ -252,7 +252,7 @@ TEST(Stream, AnOutputThatNeedsEverythingIsStillCutIntoPieces) {
 }
 
 TEST(Stream, ASizeThatTurnsOutToBeOneIsBroadcast) {
- const int64_t head_steps = expect_streams_exactly(
+  const int64_t head_steps = expect_streams_exactly(
       [](TestGraph& g) {
         Value* gain = g.op("Tanh", {g.input({1, 4, g.size("other")})});
         g.output(g.conv(g.op("Mul", {g.input({1, 4, g.size("time")}), gain}), 4, 3));
@@ -264,7 +264,8 @@ TEST(Stream, ASizeThatTurnsOutToBeOneIsBroadcast) {
 TEST(Stream, WideConvolutionsRoundAsInAWholeRun) {
   const Recipe recipe = [](TestGraph& g) {
     Value* x = g.input({1, 48, g.size("time")});
-    for (const int64_t taps : {5, 1, 3, 7, 5}) x = g.op("Tanh", {g.conv(x, 48, taps, 1 + taps % 3)});
+    for (const int64_t taps : {5, 1, 3, 7, 5})
+      x = g.op("Tanh", {g.conv(x, 48, taps, 1 + taps % 3)});
     g.output(x);
   };
   ThreadPool pool(2);
@@ -278,6 +279,15 @@ TEST(Stream, WideConvolutionsRoundAsInAWholeRun) {
     const Tensor joined = join_pieces(stream, 2, random);
     EXPECT_EQ(worst_error(joined, session.run(inputs)[0]), 0);
   }
+}
+
+TEST(Stream, RowsOfAProductStreamWhenItsOtherFactorIsAView) {
+  const Recipe recipe = [](TestGraph& g) {
+    Value* table = g.slice(g.input({1, 12, 8}), 1, 2, 8);
+    Value* rows = g.op("Tanh", {g.input({1, g.size("time"), 8})});
+    g.output(g.op("MatMul", {rows, g.op("Transpose", {table}, {{"perm", Dims{0, 2, 1}}})}));
+  };
+  EXPECT_EQ(expect_streams_exactly(recipe, usual_runs()), 0);
 }
 
 TEST(Stream, SignalsLaidOutAsImagesStream) {

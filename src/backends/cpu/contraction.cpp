@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "backends/cpu/row_filter.h"
+
 namespace linnet::cpu {
 namespace {
 
@@ -221,10 +223,49 @@ class BlockRunner {
   float* scratch_;
 };
 
+// Whether each row of the output is a product of one row of the source, just as that lies.
+bool needs_no_staging(const Contraction& job) {
+  const FilterShape& shape = job.filter.shape();
+  const Range read = {job.rows.begin + job.source_shift - job.output_shift,
+                      job.rows.end + job.source_shift - job.output_shift};
+  return shape.taps * shape.window * shape.stride * shape.phases == 1 && shape.channels > 0 &&
+         !job.filter.is_narrow() && read.intersect(job.source.rows) == read &&
+         job.source.activation.kind == kernels::Activation::Kind::kNone;
+}
+
+void multiply_in_place(const Contraction& job) {
+  const Range columns = columns_of(job.table, job.panels, job.filter.shape().columns);
+  const RowFilter filter = {.table = job.table,
+                            .weights = job.weights + job.panels.begin * job.filter.panel_size(),
+                            .panel_size = job.filter.panel_size(),
+                            .columns = columns.size(),
+                            .run_length = job.source.channels};
+  Shape corner = job.corner;
+  corner[job.frame.column_axis()] += columns.begin;
+  const int64_t shift = job.source_shift - job.output_shift - job.source.rows.begin;
+  const int64_t blocks = ceil_div(job.rows.size(), RowFilter::kMaxRows);
+  for (int64_t index = 0; index < blocks; ++index) {
+    const Range block = job.rows.part(index, blocks, job.table.pointer_rows);
+    std::array<const float*, RowFilter::kMaxRows> rows;
+    for (int64_t row = block.begin; row < block.end; ++row) {
+      rows[row - block.begin] = job.source.data + (row + shift) * job.source.row_stride;
+    }
+    corner[job.frame.row_axis()] = block.begin;
+    const Rectangle rectangle = {corner, block.size(), columns.size()};
+    kernels::Sink sink = job.store.sink(job.frame, rectangle);
+    sink.rows = block;
+    sink.bias = job.bias + columns.begin;
+    filter.apply(rows.data(), sink);
+    job.store.finish(job.table, job.frame, rectangle);
+  }
+}
+
 }  // namespace
 
 void Contraction::run(float* scratch) const {
-  if (!rows.empty() && !panels.empty()) BlockRunner(*this, scratch).run();
+  if (rows.empty() || panels.empty()) return;
+  if (needs_no_staging(*this)) return multiply_in_place(*this);
+  BlockRunner(*this, scratch).run();
 }
 
 // Each part of the rows reads all the weights, and each part of the panels stages all the rows:

@@ -2,7 +2,7 @@
 
 #include "backends/cpu/contraction.h"
 #include "backends/cpu/lowering.h"
-#include "backends/cpu/row_filter.h"
+
 #include "backends/cpu/sharing.h"
 #include "base/strided.h"
 
@@ -137,8 +137,6 @@ class MatMulKernel : public RegionKernel {
              workspace.right);
       }
     }
-    if (!filter.is_narrow() && left.columns > 0)
-      return multiply_in_place(run, filter, source, corner, panels, weights);
     const Contraction contraction = {.table = table(),
                                      .store = store(),
                                      .frame = run.frame,
@@ -151,32 +149,6 @@ class MatMulKernel : public RegionKernel {
                                      .rows = rows,
                                      .panels = panels};
     contraction.run(workspace.scratch);
-  }
-
-  void multiply_in_place(const Run& run, const Filter& filter, const kernels::Source& source,
-                         Shape corner, Range panels, const float* weights) const {
-    const Range columns = columns_of(table(), panels, run.frame.columns());
-    const RowFilter row_filter = {.table = table(),
-                                  .weights = weights + panels.begin * filter.panel_size(),
-                                  .panel_size = filter.panel_size(),
-                                  .columns = columns.size(),
-                                  .run_length = source.channels};
-    corner[run.frame.column_axis()] = columns.begin;
-    const int64_t blocks = ceil_div(source.rows.size(), RowFilter::kMaxRows);
-    for (int64_t index = 0; index < blocks; ++index) {
-      const Range block = source.rows.part(index, blocks, table().pointer_rows);
-      corner[run.frame.row_axis()] = block.begin;
-      const Rectangle rectangle = {corner, block.size(), columns.size()};
-      kernels::Sink sink = store().sink(run.frame, rectangle);
-      sink.rows = block;
-      sink.bias = run.zeros;
-      std::array<const float*, RowFilter::kMaxRows> rows;
-      for (int64_t row = block.begin; row < block.end; ++row) {
-        rows[row - block.begin] = source.data + (row - source.rows.begin) * source.row_stride;
-      }
-      row_filter.apply(rows.data(), sink);
-      store().finish(table(), run.frame, rectangle);
-    }
   }
 
   std::array<std::optional<Region::View>, 2> views_;
