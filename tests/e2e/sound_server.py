@@ -1,4 +1,4 @@
-"""A private PulseAudio server with null sinks, and surroundings in which nothing else is reached."""
+"""A private PulseAudio server with null sinks, and settings that reach nothing else."""
 
 import contextlib
 import os

@@ -221,12 +221,13 @@ def test_a_stream_is_sent_as_it_is_made(kind, tmp_path):
     early, late = streamed(tones(RATE, 3), kind)
     assert len(early) > 5 * len(late)
     for rate, sound in (read_by_tool(kind, early + late, tmp_path), read(early + late)):
-        expected = tones(rate, 3)
+        expected, delay = tones(rate, 3), 0
         if kind == "mp3":  # nothing tells a decoder where the sound starts and ends
             delays = range(len(sound) - len(expected) + 1)
             delay = max(delays, key=lambda at: sound[at : at + len(expected), 0] @ expected[:, 0])
-            sound = sound[delay : delay + len(expected)]
-        assert_sounds_like(sound, expected, lossy=kind in ("mp3", "opus"))
+        else:
+            assert len(sound) == len(expected)
+        assert_sounds_like(sound[delay:][: len(expected)], expected, lossy=kind in ("mp3", "opus"))
 
 
 @pytest.mark.parametrize("kind", ["wav", "flac", "opus", "mp3"])
