@@ -47,9 +47,13 @@ class SoundServer(contextlib.ExitStack):
             *[f"--load={sink} sink_name={name}" for name in ("first", "second")],
             f"--load=module-native-protocol-unix socket={self.folder}/socket auth-anonymous=1",
         )
-        wait_for(lambda: (self.folder / "socket").exists() or self.process.poll() is not None)
-        self.run("pactl", "set-default-sink", "first")
-        self.run("pactl", "set-default-source", "first.monitor")
+        try:
+            wait_for(lambda: (self.folder / "socket").exists() or self.process.poll() is not None)
+            self.run("pactl", "set-default-sink", "first")
+            self.run("pactl", "set-default-source", "first.monitor")
+        except BaseException:
+            self.close()
+            raise
 
     def _variables(self):
         no_bus = f"unix:path={self.folder}/no-bus"
