@@ -1,4 +1,4 @@
-"""The installed package, used from outside the checkout after it has been moved."""
+"""The examples, and the installed package, which is moved and used from outside the checkout."""
 
 import os
 import re
@@ -12,9 +12,13 @@ import onnx
 import pytest
 
 import capi
+import sound_server
 import support
+from speech_support import read_wav
 
 EXAMPLES = support.ROOT / "examples"
+BUILT_EXAMPLES = capi.LIBRARY.parent / "examples"
+TEXT = "The café opens at nine. Come early."
 STRICT = ["-pedantic", "-Wall", "-Wextra", "-Werror"]
 USER_PROJECT = """
 cmake_minimum_required(VERSION 3.16)
@@ -83,22 +87,48 @@ def softmax(tmp_path):
     return tmp_path / "softmax.onnx"
 
 
+@pytest.fixture(scope="module")
+def voice():
+    return support.voice_path(support.DEFAULT_VOICE)
+
+
+@pytest.fixture(scope="module")
+def spoken(prefix, voice, tmp_path_factory):
+    """What the installed command says."""
+    path = tmp_path_factory.mktemp("spoken") / "command.wav"
+    run(prefix / "bin" / "linnet", "speak", "--voice", voice, "-o", path, TEXT)
+    samples, _ = read_wav(path)
+    assert len(samples) > 22050
+    assert np.abs(samples).max() > 3000
+    return samples
+
+
+def assert_same_sound(actual, expected):
+    np.testing.assert_allclose(np.float64(actual), expected, atol=1e-4 * 32768, rtol=0)
+
+
 @pytest.mark.parametrize("build", [build_with_cmake, build_with_pkg_config])
-def test_a_c_program_runs_a_model(prefix, softmax, tmp_path, build):
-    shutil.copy(EXAMPLES / "c" / "run_model.c", tmp_path / "app.c")
+def test_a_c_program_speaks(prefix, voice, spoken, tmp_path, build):
+    shutil.copy(EXAMPLES / "c" / "speak.c", tmp_path / "app.c")
     build(prefix, tmp_path)
-    printed = run(tmp_path / "app", softmax, 1, 2, 4).split()
-    (expected,) = support.reference_session(softmax).run(None, {"x": np.float32([[1, 2, 4]])})
-    np.testing.assert_allclose(np.float32([printed]), expected, rtol=1e-5)
+    run("./app", voice, TEXT, "app.wav", cwd=tmp_path)
+    assert_same_sound(read_wav(tmp_path / "app.wav")[0], spoken)
 
 
-def test_the_command_finds_its_helper(prefix, tmp_path):
-    voice = support.voice_path(support.DEFAULT_VOICE)
-    run(prefix / "bin" / "linnet", "speak", "--voice", voice, "-o", tmp_path / "a.wav", "Hello.")
-    assert (tmp_path / "a.wav").stat().st_size > 10_000
+def test_the_library_finds_its_helper_from_another_program_and_folder(prefix, voice, tmp_path):
+    (tmp_path / "link.so").symlink_to(library_folder(prefix) / "liblinnet.so")
+    code = """
+import ctypes, os, sys
+linnet = ctypes.CDLL("./link.so")
+os.chdir("/")
+engine, sound = ctypes.c_void_p(), ctypes.c_void_p()
+assert linnet.linnet_engine_create(os.fsencode(sys.argv[1]), None, ctypes.byref(engine)) == 0
+print(linnet.linnet_engine_synthesize(engine, b"Hello.", None, ctypes.byref(sound)))
+"""
+    assert int(run(sys.executable, "-c", code, voice, cwd=tmp_path)) == capi.OK
 
 
-def test_the_helper_inherits_no_descriptor_or_process_group(prefix, tmp_path):
+def test_the_helper_inherits_no_descriptor_or_process_group(prefix, voice, tmp_path):
     helper = next(prefix.rglob("linnet-espeak"))
     spy = tmp_path / "spy"
     spy.write_text(f"""#!{sys.executable}
@@ -108,7 +138,6 @@ os.execv({str(helper)!r}, sys.argv)
 """)
     spy.chmod(0o755)
     speak = 'exec "$0" speak --voice "$1" -o a.wav Hello. 9</dev/null'
-    voice = support.voice_path(support.DEFAULT_VOICE)
     run("sh", "-c", speak, prefix / "bin" / "linnet", voice, cwd=tmp_path, LINNET_ESPEAK=str(spy))
     assert (tmp_path / "a.wav").exists()
 
@@ -153,5 +182,28 @@ def test_the_wrapper_is_clean_cpp17(prefix):
 
 
 def test_the_example_of_threads_counts_every_request(softmax):
-    report = run(capi.LIBRARY.parent / "examples" / "share_model_cpp", softmax)
+    report = run(BUILT_EXAMPLES / "share_model_cpp", softmax)
     assert re.search(r"\b20 +user +request", report)
+
+
+def test_the_example_of_a_model_matches_onnx_runtime(softmax):
+    printed = run(BUILT_EXAMPLES / "run_model_c", softmax, 1, 2, 4).split()
+    (expected,) = support.reference_session(softmax).run(None, {"x": np.float32([[1, 2, 4]])})
+    np.testing.assert_allclose(np.float32([printed]), expected, rtol=1e-5)
+
+
+def test_the_c_example_streams(voice, spoken, tmp_path):
+    pipe = 'printf %s "$2" | "$0" "$1" >samples'
+    run("sh", "-c", pipe, BUILT_EXAMPLES / "stream_c", voice, TEXT, cwd=tmp_path)
+    assert_same_sound(np.fromfile(tmp_path / "samples", np.int16), spoken)
+
+
+def test_the_cpp_example_plays(voice, spoken):
+    with sound_server.SoundServer() as server:
+        heard = server.listen()
+        pipe = 'printf %s "$2" | "$0" "$1"'
+        printed = run("sh", "-c", pipe, BUILT_EXAMPLES / "stream_cpp", voice, TEXT, **server.env)
+        played = np.float64(heard()) * 32768
+    assert printed.startswith("first audio after")
+    # The server leaves out zeros, so the samples do not line up, but their energy does.
+    assert np.linalg.norm(played) == pytest.approx(np.linalg.norm(np.float64(spoken)), rel=1e-3)

@@ -1,0 +1,34 @@
+// Speaks a text into a WAV, FLAC, Opus or MP3 file.
+//
+//   speak_c en_US-ljspeech-medium "Hello there." hello.wav
+#include <linnet/linnet.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static void check(linnet_status status) {
+  if (status == LINNET_OK) return;
+  fprintf(stderr, "%s\n", linnet_last_error_message());
+  exit(EXIT_FAILURE);
+}
+
+int main(int argc, char** argv) {
+  if (argc != 4) {
+    fputs("usage: speak_c VOICE TEXT FILE\n", stderr);
+    return EXIT_FAILURE;
+  }
+  linnet_engine* engine = NULL;
+  linnet_engine_info voice = LINNET_ENGINE_INFO_INIT;
+  check(linnet_engine_create(argv[1], NULL, &engine));
+  check(linnet_engine_get_info(engine, &voice));
+
+  linnet_tensor* sound = NULL;
+  linnet_tensor_info samples = LINNET_TENSOR_INFO_INIT;
+  check(linnet_engine_synthesize(engine, argv[2], NULL, &sound));
+  check(linnet_tensor_get_info(sound, &samples));
+  check(
+      linnet_audio_write(argv[3], samples.data, samples.element_count, voice.sample_rate, 1, NULL));
+
+  linnet_tensor_destroy(sound);
+  linnet_engine_destroy(engine);
+  return EXIT_SUCCESS;
+}
