@@ -1,4 +1,4 @@
-// Speaks standard input aloud as it arrives, and tells how quickly that started.
+// Speaks standard input aloud as it arrives. The word /stop interrupts it.
 //
 //   chatbot | stream_cpp en_US-ljspeech-medium
 #include <iostream>
@@ -14,10 +14,17 @@ int main(int argc, char** argv) try {
   linnet::Player player(engine.sample_rate());
   const linnet::Stream stream = engine.stream([&](const linnet::Event& event) {
     if (event.kind == LINNET_EVENT_AUDIO) player.write_pcm16(event.pcm16, event.count);
+    if (event.kind == LINNET_EVENT_CANCELLED) player.clear();  // a chunk may have been on its way
   });
 
-  // To interrupt it, from any thread: stream.cancel(), and then player.clear().
-  for (std::string word; std::cin >> word;) stream.write(word + ' ');
+  for (std::string word; std::cin >> word;) {
+    if (word == "/stop") {
+      stream.cancel();
+      player.clear();
+    } else {
+      stream.write(word + ' ');
+    }
+  }
   stream.stop();
   player.drain();
 

@@ -198,10 +198,10 @@ def test_the_c_example_streams(voice, spoken, tmp_path):
     assert_same_sound(np.fromfile(tmp_path / "samples", np.int16), spoken)
 
 
-def test_the_cpp_example_plays(voice, spoken):
+def test_the_cpp_example_plays_what_follows_an_interruption(voice, spoken):
     with sound_server.SoundServer() as server:
         heard = server.listen()
-        pipe = 'printf %s "$2" | "$0" "$1"'
+        pipe = 'printf "Never said /stop %s" "$2" | "$0" "$1"'
         printed = run("sh", "-c", pipe, BUILT_EXAMPLES / "stream_cpp", voice, TEXT, **server.env)
         played = np.float64(heard()) * 32768
     assert printed.startswith("first audio after")
