@@ -4,6 +4,8 @@ The exit status is 1 if the streamed audio is wrong. A missed floor is only prin
 """
 
 import argparse
+import contextlib
+
 import dataclasses
 import functools
 import itertools
@@ -34,6 +36,7 @@ SENTENCE = (
     "The quick brown fox jumps over the lazy dog while seven bright birds sing above the quiet "
     "river, and the old miller watches them from his window every single morning."
 )
+SHORT_TEXT = "Good morning."
 MONOLOGUE = 5 * (
     "The ferry left the harbour at dawn, and the gulls followed it far out to sea. "
     "Most of the passengers went below, where someone was already making tea. "
@@ -47,6 +50,7 @@ class Result:
     underruns: int
     worst_cancel_ms: float
     difference: float  # the largest, between a streamed sample and a whole one
+    qualities: dict[str, dict[str, float]] = dataclasses.field(default_factory=dict)
     crowds: dict[str, listeners.Crowd] = dataclasses.field(default_factory=dict)
 
 
@@ -104,25 +108,21 @@ def measure_latency(voice: str, threads: int, rounds: int) -> Result:
     rate = voices.voice_config(voice)["audio"]["sample_rate"]
     piper = open_piper(voice, threads)
     path = voices.voice_path(voice)
-    with (
-        speech_api.Engine(path, threads) as engine,
-        speech_api.Engine(path, threads, "fast") as fast,
-    ):
+    with speech_api.Engine(path, threads) as engine:
         streams: list[Arrivals] = []
 
-        def first_audio(of: speech_api.Engine) -> Arrivals:
-            return time_chunks(lambda: linnet_chunks(of, rate, SENTENCE))
+        def speak() -> Arrivals:
+            return time_chunks(lambda: linnet_chunks(engine, rate, SENTENCE))
 
         def streamed() -> float:
-            streams.append(first_audio(engine))
+            streams.append(speak())
             return streams[-1].last_ms
 
         timers = {
             "piper": lambda: time_chunks(lambda: piper_chunks(piper, SENTENCE)).first_ms,
             "streamed": streamed,
             "whole": lambda: time_chunks(lambda: [len(engine.synthesize(SENTENCE))]).last_ms,
-            "fast": lambda: first_audio(fast).first_ms,
-            "beside_batch": lambda: beside_batch(engine, lambda: first_audio(engine).first_ms),
+            "beside_batch": lambda: beside_batch(engine, lambda: speak().first_ms),
         }
         measure.interleaved_medians(timers, 1)
         streams.clear()
@@ -139,6 +139,39 @@ def measure_latency(voice: str, threads: int, rounds: int) -> Result:
             joined = np.concatenate(list(stream.chunks()))
         difference = float(np.abs(joined - engine.synthesize(SENTENCE)).max())
     return Result(voice, medians, sum(run.underruns for run in streams), max(cancels), difference)
+
+
+def measure_qualities(voice: str, threads: int, rounds: int) -> dict[str, dict[str, float]]:
+    """The error is from the `reference` device, which sums in double precision, on a short text."""
+    rate = voices.voice_config(voice)["audio"]["sample_rate"]
+    path = voices.voice_path(voice)
+    with speech_api.Engine(path, threads, device="reference") as plain:
+        exact = plain.synthesize(SHORT_TEXT)
+    with contextlib.ExitStack() as stack:
+        loaded = {
+            name: stack.enter_context(speech_api.Engine(path, threads, name))
+            for name in speech_api.QUALITIES
+        }
+        runs: dict[str, list[Arrivals]] = {name: [] for name in loaded}
+
+        def speak(name: str) -> float:
+            runs[name].append(time_chunks(lambda: linnet_chunks(loaded[name], rate, SENTENCE)))
+            return runs[name][-1].last_ms
+
+        timers = {name: functools.partial(speak, name) for name in loaded}
+        measure.interleaved_medians(timers, 1)
+        totals = measure.interleaved_medians(timers, rounds)
+        return {
+            name: {
+                "first_ms": statistics.median(run.first_ms for run in runs[name][1:]),
+                "total_ms": totals[name],
+                "audio_seconds": len(engine.synthesize(SENTENCE)) / rate,
+                "error": float(
+                    np.linalg.norm(engine.synthesize(SHORT_TEXT) - exact) / np.linalg.norm(exact)
+                ),
+            }
+            for name, engine in loaded.items()
+        }
 
 
 def measure_crowds(voice: str, threads: int) -> dict[str, listeners.Crowd]:
@@ -177,7 +210,6 @@ def latency_row(result: Result) -> dict[str, str]:
         "Underruns": str(result.underruns),
         "Floor": verdict(sound and ratio >= FLOOR_RATIO, f"{FLOOR_RATIO}x"),
         "Target": verdict(sound and ratio >= TARGET_RATIO, f"{TARGET_RATIO}x"),
-        "Fast quality": f"{times['fast']:.1f}",
         "Beside a batch": f"{times['beside_batch']:.1f}",
     }
 
@@ -197,6 +229,20 @@ def cost_row(result: Result) -> dict[str, str]:
     }
 
 
+def quality_rows(result: Result) -> list[dict[str, str]]:
+    return [
+        {
+            "Voice": result.voice,
+            "Quality": name,
+            "First audio": f"{figures['first_ms']:.1f}",
+            "All": f"{figures['total_ms']:.0f}",
+            "Audio": f"{figures['audio_seconds']:.1f} s",
+            "Error": f"{figures['error']:.1e}",
+        }
+        for name, figures in result.qualities.items()
+    ]
+
+
 def crowd_row(result: Result) -> dict[str, str]:
     row = {"Voice": result.voice}
     for name, crowd in result.crowds.items():
@@ -207,7 +253,9 @@ def crowd_row(result: Result) -> dict[str, str]:
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench latency", description=__doc__)
-    parser.add_argument("--voices", nargs="+", type=speech.voice_name, default=speech.DEFAULT_VOICES)
+    parser.add_argument(
+        "--voices", nargs="+", type=speech.voice_name, default=speech.DEFAULT_VOICES
+    )
     parser.add_argument("--threads", type=measure.positive, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--rounds", type=measure.positive, default=7, help="timed runs (default 7)")
     parser.add_argument("--no-crowds", action="store_true", help="do not count real-time streams")
@@ -222,6 +270,7 @@ def main() -> int:
     for voice in options.voices:
         print(f"timing {voice}", file=sys.stderr)
         results.append(measure_latency(voice, options.threads, options.rounds))
+        results[-1].qualities = measure_qualities(voice, options.threads, options.rounds)
         if not options.no_crowds:
             print(f"counting streams of {voice}, for about three minutes", file=sys.stderr)
             results[-1].crowds = measure_crowds(voice, options.threads)
@@ -234,6 +283,8 @@ def main() -> int:
         print(table(list(map(latency_row, results))))
         print("\nThe whole sentence, and the time until a cancelled stream stops computing, ms:\n")
         print(table(list(map(cost_row, results))))
+        print("\nThe quality modes, in ms, and their relative L2 distance from exact sums:\n")
+        print(table([row for result in results for row in quality_rows(result)]))
         if not options.no_crowds:
             print("\nListeners supplied in real time with no gap:\n")
             print(table(list(map(crowd_row, results))))

@@ -68,7 +68,11 @@ class _Event(_Struct):
 
 class _TensorInfo(_Struct):
     _fields_ = _fields(
-        rank=c_size_t, shape=c_void_p, strides=c_void_p, count=c_size_t, data=POINTER(ctypes.c_float)
+        rank=c_size_t,
+        shape=c_void_p,
+        strides=c_void_p,
+        count=c_size_t,
+        data=POINTER(ctypes.c_float),
     )
 
 
@@ -123,8 +127,10 @@ class _Handle:
 class Engine(_Handle):
     kind = "engine"
 
-    def __init__(self, voice: Path, threads: int = 0, quality: str = "balanced") -> None:
-        model = ctypes.pointer(_ModelOptions(threads=threads))
+    def __init__(
+        self, voice: Path, threads: int = 0, quality: str = "balanced", device: str = "cpu"
+    ) -> None:
+        model = ctypes.pointer(_ModelOptions(device=device.encode(), threads=threads))
         options = _EngineOptions(model=model, quality=QUALITIES[quality])
         super().__init__("engine_create", bytes(voice), byref(options))
 
@@ -143,11 +149,15 @@ class Stream(_Handle):
     kind = "stream"
 
     def __init__(
-        self, engine: Engine, first: float = 0.1, longest: float = 3, buffer: float = 5, **speech: Any
+        self,
+        engine: Engine,
+        first: float = 0.1,
+        longest: float = 3,
+        buffer: float = 5,
+        **speech: Any,
     ) -> None:
         options = _StreamOptions(
             speech=ctypes.pointer(_speech(**speech)), first=first, longest=longest, buffer=buffer
-
         )
         super().__init__("stream_start", engine.handle, byref(options), None, None, None)
 

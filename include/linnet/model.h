@@ -197,7 +197,7 @@ typedef struct linnet_output_stream_info {
   size_t struct_size;
   size_t axis;
   int64_t length;       // of the whole output on that axis
-  bool is_incremental;  // false if the last operator needs the whole axis, so all is computed first
+  bool is_incremental;  // false if the heavy work needs the whole axis, and so was all done first
 } linnet_output_stream_info;
 
 #define LINNET_OUTPUT_STREAM_INFO_INIT {sizeof(linnet_output_stream_info), 0, 0, false}

@@ -114,7 +114,7 @@ class OutputStream {
   int64_t position() const { return position_; }
   bool done() const { return position_ == length_; }
 
-  // False if the last operator needs the whole axis, so that all was computed before the first
+  // False if the last step, or else every convolution and product, had to run before the first
   // piece.
   bool is_incremental() const { return is_incremental_; }
 

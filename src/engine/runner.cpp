@@ -88,7 +88,7 @@ OutputStream::OutputStream(std::shared_ptr<Runner::State> state)
       shape_(state_->stream->shape()),
       axis_(state_->session->program().stream.axis),
       length_(state_->stream->length()),
-      is_incremental_(!state_->session->program().stream.tail.empty()) {}
+      is_incremental_(state_->session->program().stream.defers_products) {}
 
 TensorView OutputStream::next(int64_t positions) {
   if (number_ != state_->stream_number) {

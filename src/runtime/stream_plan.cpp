@@ -16,7 +16,7 @@ constexpr int64_t kFar = int64_t{1} << 31;  // beyond any real window, and safe 
 
 bool is_bounded(const Access& access) {
   return access.kind != Access::Kind::kWhole && access.kind != Access::Kind::kPrefix &&
- std::max({access.stride, access.extent, access.padding, -access.padding}) < kFar;
+         std::max({access.stride, access.extent, access.padding, -access.padding}) < kFar;
 }
 
 bool is_plain_tensor(const Value* value) {
@@ -84,8 +84,9 @@ class StreamPlanner {
     const auto repeats = std::ranges::unique(plan_.handed_on);
     plan_.handed_on.erase(repeats.begin(), repeats.end());
     plan_memory();
- plan_cuts();
- return std::move(plan_);
+    plan_cuts();
+    plan_.defers_products = defers_products();
+    return std::move(plan_);
   }
 
  private:
@@ -165,6 +166,21 @@ class StreamPlanner {
     plan_.tail.push_back(std::move(step));
   }
 
+  bool defers_products() const {
+    const auto has_product = [&](size_t step) {
+      return std::ranges::any_of(origins_[step].nodes, [](const Node* node) {
+        const OpDef* op =
+            node->region && node->region->core != nullptr ? node->region->core : node->op;
+        return op->profile.computation_structures.has(Structure::kContraction);
+      });
+    };
+    if (std::ranges::any_of(plan_.tail, has_product, &StreamPlan::Step::step)) return true;
+    for (size_t step = 0; step < origins_.size(); ++step) {
+      if (plan_.in_head[step] && has_product(step)) return false;
+    }
+    return !plan_.tail.empty();
+  }
+
   void plan_cuts() {
     plan_.best_cuts.resize(origins_.size());
     if (plan_.tail.empty()) return;
@@ -172,7 +188,8 @@ class StreamPlanner {
     for (const StreamPlan::Member& member : plan_.members) endless.push_back({member.reads, kFar});
     constexpr Range kAnyPiece = {0, 1 << 16};
     const std::vector<Range> needed = needed_rows(endless, kAnyPiece);
-    for (const StreamPlan::Step& step : plan_.tail) plan_.best_cuts[step.step] = needed[step.member].end;
+    for (const StreamPlan::Step& step : plan_.tail)
+      plan_.best_cuts[step.step] = needed[step.member].end;
   }
 
   void plan_memory() {

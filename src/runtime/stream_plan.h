@@ -39,7 +39,7 @@ struct StreamPlan {
   };
 
   size_t axis = 0;
-  std::vector<bool> in_head;    // for each of the program's steps
+  std::vector<bool> in_head;  // for each of the program's steps
   // For each step, where a piece of the output would have it stop. Whole runs cut there too, so a
   // stream can round as they do without running further ahead at each layer.
   std::vector<int64_t> best_cuts;
@@ -47,6 +47,7 @@ struct StreamPlan {
   std::vector<Member> members;  // the output is the last
   std::vector<Step> tail;
   int slot_count = 0;
+  bool defers_products = false;  // the tail has a contraction, or the head has none
 };
 
 // The nodes of one of a program's steps, and the values that it is passed.

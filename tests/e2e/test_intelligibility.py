@@ -77,17 +77,20 @@ def test_word_error_rate_is_close_to_pipers(word_error_rate, tmp_path, capsys):
     model = voice_path(support.DEFAULT_VOICE)
     piper_voice = piper.PiperVoice.load(model)
     paths = [tmp_path / f"{index}.wav" for index in range(len(SENTENCES))]
-    ours, pipers = [], []
+    ours, pipers = {"balanced": [], "fast": []}, []
     for seed in range(DRAWS):
-        for sentence, path in zip(SENTENCES, paths, strict=True):
-            support.linnet("speak", sentence, "--voice", model, "--seed", seed, "-o", path)
-        ours.append(word_error_rate(paths))
+        for quality, rates in ours.items():
+            flags = ["--voice", model, "--seed", seed, "--quality", quality]
+            for sentence, path in zip(SENTENCES, paths, strict=True):
+                support.linnet("speak", sentence, *flags, "-o", path)
+            rates.append(word_error_rate(paths))
         for sentence, path in zip(SENTENCES, paths, strict=True):
             with wave.open(str(path), "wb") as file:
                 piper_voice.synthesize_wav(sentence, file)
         pipers.append(word_error_rate(paths))
 
     with capsys.disabled():
-        print(f"\nWord error rate: Linnet {np.mean(ours):.2%}, Piper {np.mean(pipers):.2%}")
+        rates = ", ".join(f"{name} {np.mean(rates):.2%}" for name, rates in ours.items())
+        print(f"\nWord error rate: {rates}, Piper {np.mean(pipers):.2%}")
     assert np.mean(pipers) < 0.15, "Whisper cannot follow Piper either, so this compares nothing"
-    assert np.mean(ours) <= np.mean(pipers) + MARGIN
+    assert max(map(np.mean, ours.values())) <= np.mean(pipers) + MARGIN
