@@ -55,6 +55,8 @@ make_thread_tests() {
   compile tsan thread_tests
 }
 
+test_lint() { run_linters --full; }
+
 test_arm64() {
   build_arm64 simd_tests
   run_ctest arm64 --label-regex simd
@@ -71,7 +73,7 @@ run_tests() {
   done
   if ((${#stages[@]} == 0)); then
     stages=(unit e2e sanitize)
-    [[ -z $full ]] || stages+=(tsan)
+    [[ -z $full ]] || stages+=(tsan lint)
     # On an Arm machine, the other stages have run NEON already.
     [[ $HOSTTYPE == aarch64 ]] || stages+=(arm64)
   fi

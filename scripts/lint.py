@@ -11,6 +11,8 @@ import tidy
 ROOT = Path(__file__).resolve().parent.parent
 CLANG_FORMAT = "clang-format-19"
 RUFF = [sys.executable, "-m", "ruff"]
+# About seven minutes on two cores. With an empty cache, all the files would take half an hour.
+QUICK_TIDY_FILES = 100
 
 
 def project_files() -> list[Path]:
@@ -44,6 +46,7 @@ def check_layering(files: list[Path]) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev lint")
     parser.add_argument("paths", nargs="*", type=Path, metavar="FILE", help="files or folders")
+    parser.add_argument("--full", action="store_true", help="check all that has not passed yet")
     parser.add_argument("--all", action="store_true", help="forget which files have passed")
     parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--format", action="store_true", help=argparse.SUPPRESS)
@@ -67,6 +70,7 @@ def main() -> int:
         }
     else:
         typed = [file for file in python if not file.is_relative_to(ROOT / "tests")]
+        limit = None if options.full or options.all or options.paths else QUICK_TIDY_FILES
         mypy = [sys.executable, "-m", "mypy", "--no-error-summary"]
         results = {
             "clang-format": run([CLANG_FORMAT, "--dry-run", "--Werror"], cpp),
@@ -76,7 +80,7 @@ def main() -> int:
             "mypy": run([*mypy, f"--cache-dir={options.cache / 'mypy'}"], typed),
             "shellcheck": run(["shellcheck", "-x", "--check-sourced"], shell_programs(files)),
             "clang-tidy": not cpp
-            or tidy.check(ROOT, cpp, options.cache / "clang-tidy", afresh=options.all),
+            or tidy.check(ROOT, cpp, options.cache / "clang-tidy", afresh=options.all, limit=limit),
         }
 
     failed = [name for name, passed in results.items() if not passed]

@@ -86,7 +86,22 @@ def run_clang_tidy(unit: Unit, build: Path) -> subprocess.CompletedProcess[str]:
         return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
-def check(root: Path, files: list[Path], stamps: Path, *, afresh: bool) -> bool:
+def newest_first(root: Path, units: list[Unit]) -> list[Unit]:
+    """By the last change to the source or its own header. What is not committed is newest."""
+
+    def names(*arguments: str) -> list[str]:
+        command = ["git", *arguments, "-z"]
+        output = subprocess.run(command, cwd=root, capture_output=True, text=True, check=False)
+        return output.stdout.replace("\n", "\0").split("\0")
+
+    changes = names("diff", "--name-only", "HEAD") + names("log", "--name-only", "--format=")
+    ages: dict[Path, int] = {}
+    for age, name in enumerate(filter(None, changes)):
+        ages.setdefault((root / name).with_suffix(""), age)
+    return sorted(units, key=lambda unit: ages.get(unit.source.with_suffix(""), -1))
+
+
+def check(root: Path, files: list[Path], stamps: Path, *, afresh: bool, limit: int | None) -> bool:
     build = root / "build"
     units, unused = select(read_units(build), files)
     for file in unused:
@@ -94,9 +109,12 @@ def check(root: Path, files: list[Path], stamps: Path, *, afresh: bool) -> bool:
 
     version = subprocess.check_output([CLANG_TIDY, "--version"], text=True).splitlines()[0]
     settings = version + (root / ".clang-tidy").read_text()
-    stamped = [(unit, stamps / unit.key(root, settings)) for unit in units]
+    stamped = [(unit, stamps / unit.key(root, settings)) for unit in newest_first(root, units)]
     pending = [(unit, stamp) for unit, stamp in stamped if afresh or not stamp.exists()]
     print(f"clang-tidy: {len(pending)} to check, {len(units) - len(pending)} unchanged")
+    if limit is not None and len(pending) > limit:
+        print(f"clang-tidy: only the {limit} that changed last; ./dev lint --full checks the rest")
+        pending = pending[:limit]
     stamps.mkdir(parents=True, exist_ok=True)
 
     def run(unit: Unit, stamp: Path) -> bool:

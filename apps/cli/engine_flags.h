@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "base/thread_pool.h"
 #include "engine/model.h"
 #include "options.h"
 
@@ -13,8 +14,6 @@ class OutputFile;
 }  // namespace linnet
 
 namespace linnet::cli {
-
-inline constexpr int kMaxThreads = 1024;
 
 // The options of every command that runs a model.
 struct EngineFlags {
