@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <new>
 
+#include "base/allocator.h"
 #include "base/error.h"
 #include "base/suggest.h"
 #include "command.h"
@@ -95,6 +96,7 @@ int report(std::string_view message, int status) {
 int main(int argc, char** argv) {
   namespace cli = linnet::cli;
   cli::guard_streams();
+  linnet::allow_heap_trimming();
   try {
     cli::dispatch({argv + 1, argv + argc});
     return 0;

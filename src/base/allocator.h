@@ -68,6 +68,10 @@ class Allocator {
 // The system's heap, within the limits of base/memory_limit.h. Free the result with std::free.
 void* allocate_from_system(size_t bytes);
 
+// Lets trim_heap() act. That locks and walks the whole process's heap, so it is for a program of
+// Linnet's own to allow, and not for the library.
+void allow_heap_trimming();
+
 // Hands on another's memory, to count one user's share of it.
 class CountingAllocator final : public Allocator {
  public:

@@ -31,6 +31,7 @@ struct Record {
 };
 static_assert(sizeof(Record) <= kCacheLine);
 
+std::atomic<bool> may_trim_heap = false;
 thread_local const AllocatorScope* innermost_scope = nullptr;
 // Set by reserve_buffer() for the next Buffer: how much of it counts at first.
 thread_local std::optional<size_t> used_of_next;
@@ -161,9 +162,11 @@ void count_as_used(const Buffer& buffer, size_t bytes) {
   record.counted = counted;
 }
 
+void allow_heap_trimming() { may_trim_heap = true; }
+
 void trim_heap() {
 #ifdef __GLIBC__
-  malloc_trim(0);
+  if (may_trim_heap) malloc_trim(0);
 #endif
 }
 

@@ -169,6 +169,23 @@ print(capi.function("linnet_timeline_write_trace")(timeline, b"/dev/fd/%d" % wri
     assert int(in_new_process(code)) == capi.IO
 
 
+def test_loading_leaves_the_free_pages_of_the_applications_heap_alone():
+    code = f"""
+import ctypes, pathlib
+libc = ctypes.CDLL(None)
+libc.malloc.restype, libc.free.argtypes = ctypes.c_void_p, [ctypes.c_void_p]
+resident = lambda: int(pathlib.Path("/proc/self/statm").read_text().split()[1])
+blocks = [ctypes.memset(libc.malloc(50_000), 1, 50_000) for _ in range(2000)]
+for block in blocks[::2]:
+    libc.free(block)
+before = resident()
+data = {parse("g (float[2] x) => (float[2] y) { y = Relu(x) }").SerializeToString()!r}
+capi.make("linnet_model_load_memory", data, len(data), None)
+print(resident() - before)
+"""
+    assert int(in_new_process(code)) >= 0
+
+
 def test_every_function_survives_nulls_and_destroyed_handles(monkeypatch, tmp_path):
     """Covers each header, so a new function is tried without an edit here."""
     for variable, value in sound_server.no_sound(tmp_path).items():
