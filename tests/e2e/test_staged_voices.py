@@ -457,6 +457,15 @@ def test_a_faulty_manifest(tmp_path, wav, changes, message):
     assert message in refusal(small_voice(tmp_path, **changes), wav)
 
 
+def test_a_voice_with_no_wire_for_the_speed_refuses_one(tmp_path, wav):
+    stages = [operator("level", "Mul", "ids", 0.001)]
+    assert len(glue_audio(tmp_path, stages, "--speed", 1)) > 0
+    wav.unlink()
+    line = error_of("speak", "abc", "--voice", tmp_path / "voice", "--speed", 2, "-o", wav)
+    assert "the speed must be 1, as no stage reads the wire 'speed'" in line
+    assert not wav.exists()
+
+
 def test_a_spectrogram_is_not_audio(tmp_path, wav):
     voice = small_voice(
         tmp_path, {"vocoder": {"model": "decoder.onnx"}, "mel": {"attributes": {"perm": [0, 1, 2]}}}

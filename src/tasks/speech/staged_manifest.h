@@ -19,9 +19,10 @@ class JsonField;
 inline constexpr std::string_view kIdsWire = "ids";
 inline constexpr std::string_view kLengthWire = "length";
 inline constexpr std::string_view kSpeakerWire = "speaker";
+inline constexpr std::string_view kLengthScaleWire = "length_scale";
 inline constexpr std::string_view kSpeedWire = "speed";
 inline constexpr std::string_view kScalesWire = "scales";
-inline constexpr std::array<std::string_view, 3> kScaleWires = {"noise_scale", "length_scale",
+inline constexpr std::array<std::string_view, 3> kScaleWires = {"noise_scale", kLengthScaleWire,
                                                                 "noise_w"};  // as in kScalesWire
 
 // "STAGE", "STAGE.OUTPUT", or one that the engine supplies.

@@ -35,6 +35,11 @@ Synthesizer::Synthesizer(std::shared_ptr<SpeechEngine> engine, const SpeechOptio
       loan_(engine_->lend()),
       meter_(&engine_->meter()) {
   const VoiceConfig& config = engine_->voice().config;
+  if (options.speed != 1 && !config.has_speed) {
+    fail(ErrorCode::kInvalidArgument,
+         "{}: the speed must be 1, as no stage reads the wire 'speed', 'length_scale' or 'scales'",
+         engine_->voice().model.string());
+  }
   scales_ =
       Tensor::floats({3}, {static_cast<float>(options.noise_scale.value_or(config.noise_scale)),
                            static_cast<float>(config.length_scale / options.speed),
@@ -77,13 +82,15 @@ void Synthesizer::speak(const Utterance& utterance, const Sink& sink) {
 
   const Tensor ids = Tensor::integers({1, std::ssize(utterance.ids)}, utterance.ids);
   const Tensor length = Tensor::integers({1}, {std::ssize(utterance.ids)});
-  std::vector<NamedTensor> inputs = {{"input", ids}, {"input_lengths", length}, {"scales", scales_}};
+  std::vector<NamedTensor> inputs = {
+      {"input", ids}, {"input_lengths", length}, {"scales", scales_}};
   if (speaker_) inputs.push_back({"sid", *speaker_});
   loan_.runner->set_seed(seed_of_utterance(options_.seed, spoken_));
   if (chunking_) {
     give_chunks(inputs, *chunking_, sink);
   } else {
-    give(timed("utterance", [&] { return loan_.runner->run(inputs)[0]; }).span<const float>(), sink);
+    give(timed("utterance", [&] { return loan_.runner->run(inputs)[0]; }).span<const float>(),
+         sink);
   }
   ++spoken_;
 }

@@ -122,6 +122,8 @@ Voice open_staged(const fs::path& file, const JsonField& root) {
     fail(ErrorCode::kModel, "the config lists {} speakers, but no stage reads the wire '{}'",
          voice.config.speakers, kSpeakerWire);
   }
+  voice.config.has_speed =
+      manifest.reads(kSpeedWire) || manifest.reads(kLengthScaleWire) || manifest.reads(kScalesWire);
   voice.source = open_stages(file, std::move(manifest), voice.config.sample_rate);
   return voice;
 }

@@ -40,6 +40,7 @@ struct VoiceConfig {
   double noise_scale = 0.667;
   double length_scale = 1;
   double noise_w = 0.8;
+  bool has_speed = true;  // false for a staged voice that reads no wire with the length scale
 
   static VoiceConfig parse(std::string_view text);
   static VoiceConfig read(const JsonField& root);
