@@ -153,6 +153,7 @@ LoadedModel::Specialization LoadedModel::find_or_add(const std::string& key,
   if (found != specializations_.end()) {
     specializations_.splice(specializations_.begin(), specializations_, found);
   } else {
+    const AllocatorScope scope(allocator_);
     add_specialization(source_->import({ops(), inputs, answers}), key);
   }
   return specializations_.front();

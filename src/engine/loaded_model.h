@@ -3,6 +3,7 @@
 #include <list>
 #include <mutex>
 
+#include "base/allocator.h"
 #include "engine/compile.h"
 #include "engine/model.h"
 #include "formats/model_source.h"
@@ -64,6 +65,8 @@ class LoadedModel {
   std::vector<Port> outputs_;
   std::vector<std::string> warnings_;
   std::shared_ptr<Scheduler> scheduler_;
+  // That of the load. A Program that is compiled in one session's run serves them all.
+  std::shared_ptr<Allocator> allocator_ = AllocatorScope::current();
   mutable std::mutex mutex_;
   mutable std::list<Specialization> specializations_;  // the most recently used first
   mutable int64_t compilations_ = 0;
