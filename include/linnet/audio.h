@@ -17,12 +17,12 @@ extern "C" {
 
 typedef struct linnet_audio_read_options {
   size_t struct_size;
-  int32_t sample_rate;      // to convert to; 0 keeps the file's
-  int32_t mono;             // unless 0, averages the channels
-  int64_t allow_truncated;  // unless 0, a cut-off file gives what it holds
+  int32_t sample_rate;   // to convert to; 0 keeps the file's
+  bool mono;             // averages the channels
+  bool allow_truncated;  // a cut-off file gives what it holds
 } linnet_audio_read_options;
 
-#define LINNET_AUDIO_READ_OPTIONS_INIT {sizeof(linnet_audio_read_options), 0, 0, 0}
+#define LINNET_AUDIO_READ_OPTIONS_INIT {sizeof(linnet_audio_read_options), 0, false, false}
 
 // Reads WAV, FLAC, Ogg (Opus or Vorbis), MP3 or AIFF, whatever the name says. A pipe is read to its
 // end. Contents that are wrong or cut off give LINNET_ERROR_INVALID_ARGUMENT.
@@ -155,7 +155,7 @@ typedef struct linnet_stft_options {
   const float* custom_window;  // unless null, that many values, in place of `window`
   int32_t padding;             // samples added at each end; HiFi-GAN reflects (size - hop) / 2
   linnet_pad_mode pad_mode;
-  int64_t normalized;  // unless 0, the spectrum is divided by the square root of `size`
+  bool normalized;  // divides the spectrum by the square root of `size`
 } linnet_stft_options;
 
 #define LINNET_STFT_OPTIONS_INIT \
@@ -167,7 +167,7 @@ typedef struct linnet_stft_options {
    NULL,                         \
    LINNET_PADDING_CENTER,        \
    LINNET_PAD_ZEROS,             \
-   0}
+   false}
 
 // It never changes, so threads may use one at the same time.
 typedef struct linnet_stft linnet_stft;
@@ -193,12 +193,12 @@ LINNET_API linnet_status linnet_stft_inverse(const linnet_stft* stft, const linn
 typedef struct linnet_griffin_lim_options {
   size_t struct_size;
   int32_t iterations;
-  int32_t zero_phase;  // unless 0, phases start at 0 rather than at random
-  double momentum;     // from 0, the original algorithm, to 1
+  bool zero_phase;  // phases start at 0 rather than at random
+  double momentum;  // from 0, the original algorithm, to 1
   uint64_t seed;
 } linnet_griffin_lim_options;
 
-#define LINNET_GRIFFIN_LIM_OPTIONS_INIT {sizeof(linnet_griffin_lim_options), 32, 0, 0.99, 0}
+#define LINNET_GRIFFIN_LIM_OPTIONS_INIT {sizeof(linnet_griffin_lim_options), 32, false, 0.99, 0}
 
 // Finds a sound whose spectrum has nearly these magnitudes, of power 1.
 LINNET_API linnet_status linnet_stft_griffin_lim(const linnet_stft* stft,
@@ -303,10 +303,11 @@ typedef struct linnet_sound_device {
   const char* id;  // "pulse:NAME" or "alsa:NAME"
   const char* description;
   linnet_sound_direction direction;
-  int32_t is_default;
+  bool is_default;
 } linnet_sound_device;
 
-#define LINNET_SOUND_DEVICE_INIT {sizeof(linnet_sound_device), NULL, NULL, LINNET_SOUND_PLAYBACK, 0}
+#define LINNET_SOUND_DEVICE_INIT \
+  {sizeof(linnet_sound_device), NULL, NULL, LINNET_SOUND_PLAYBACK, false}
 
 // The devices of one moment; none on a machine without sound.
 typedef struct linnet_sound_devices linnet_sound_devices;

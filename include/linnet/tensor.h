@@ -148,10 +148,10 @@ typedef struct linnet_wrap_options {
   linnet_allocator* allocator;  // for what is copied or computed from the tensor
   void* user;
   linnet_release_callback release;  // called once no tensor, view or run uses the memory
-  int64_t read_only;                // unless 0, writing to it or to a view of it fails
+  bool read_only;                   // writing to it or to a view of it fails
 } linnet_wrap_options;
 
-#define LINNET_WRAP_OPTIONS_INIT {sizeof(linnet_wrap_options), NULL, NULL, NULL, NULL, 0}
+#define LINNET_WRAP_OPTIONS_INIT {sizeof(linnet_wrap_options), NULL, NULL, NULL, NULL, false}
 
 // A tensor over the caller's memory, which is not copied and must outlive it and its views. `bytes`
 // must reach the last element. Any alignment works; that of the element type saves copies.
@@ -317,7 +317,7 @@ LINNET_API linnet_status linnet_tensor_apply_into(const linnet_tensor* x, linnet
 
 // How many threads large operations above may use, in the whole process; 1 keeps all work on the
 // calling thread. With the default, 0, they take turns with models on the shared scheduler.
-LINNET_API linnet_status linnet_tensor_set_threads(int threads);
+LINNET_API linnet_status linnet_tensor_set_threads(int32_t threads);
 
 #ifdef __cplusplus
 }

@@ -71,10 +71,9 @@ typedef struct linnet_vocoder_run_options {
   // The model's other inputs, such as noise or a speaker's embedding.
   const linnet_named_tensor* inputs;
   size_t input_count;
-  // In samples, for streaming. Chunks double from the first size to the largest; the last has what
-  // is left.
-  size_t first_chunk;
-  size_t largest_chunk;
+  // For streaming. Chunks double from the first length to the longest; the last has what is left.
+  size_t first_chunk_samples;
+  size_t longest_chunk_samples;
 } linnet_vocoder_run_options;
 
 #define LINNET_VOCODER_RUN_OPTIONS_INIT \

@@ -9,6 +9,7 @@
 #include "api/arguments.h"
 #include "api/guard.h"
 #include "api/handles.h"
+#include "api/sole_use.h"
 #include "api/spectra.h"
 #include "api/tensors.h"
 #include "audio/audio_reader.h"
@@ -78,8 +79,7 @@ void read_with(Reader reader, const linnet_audio_read_options* options, int32_t*
   int32_t& rate = result_argument(sample_rate, "sample_rate");
   linnet_tensor*& result = result_argument(sound, "sound");
   const auto given = read_options(options, LINNET_AUDIO_READ_OPTIONS_INIT);
-  Sound decoded =
-      reader(ReadOptions{given.sample_rate, given.mono != 0, given.allow_truncated != 0});
+  Sound decoded = reader(ReadOptions{given.sample_rate, given.mono, given.allow_truncated});
   result = sound_tensor(std::move(decoded.samples), decoded.channels);
   rate = decoded.sample_rate;
 }
@@ -109,28 +109,20 @@ class WriterObject {
 
   template <typename Sample>
   void write(std::span<const Sample> samples) {
-    const Turn turn = take_turn();
+    const SoleUse use(is_busy_, kBusy);
     writer_.write(samples);
   }
 
   void finish() {
-    const Turn turn = take_turn();
+    const SoleUse use(is_busy_, kBusy);
     writer_.finish();
     if (file_) file_->commit();
   }
 
  private:
-  // Not a mutex, since the callback runs inside it.
-  using Turn = std::unique_ptr<std::atomic<bool>, void (*)(std::atomic<bool>*)>;
+  static constexpr std::string_view kBusy = "the audio writer is in use by another call";
 
-  Turn take_turn() {
-    if (busy_.exchange(true)) {
-      fail(ErrorCode::kInvalidArgument, "the audio writer is in use by another call");
-    }
-    return {&busy_, [](std::atomic<bool>* busy) { *busy = false; }};
-  }
-
-  std::atomic<bool> busy_ = false;
+  std::atomic<bool> is_busy_ = false;
   std::optional<OutputFile> file_;
   AudioWriter writer_;
 };
@@ -181,7 +173,7 @@ StftOptions stft_options_of(const linnet_stft_options* options, std::string_view
                         .window_size = given.window_size,
                         .window = enum_from(given.window, Window::kRectangular, "window"),
                         .pad_mode = enum_from(given.pad_mode, PadMode::kEdge, "pad_mode"),
-                        .normalized = given.normalized != 0};
+                        .normalized = given.normalized};
   if (given.padding != LINNET_PADDING_CENTER) result.padding = given.padding;
   if (given.custom_window != nullptr) {
     const int count = given.window_size != 0 ? given.window_size : given.size;
@@ -215,7 +207,7 @@ GriffinLimOptions griffin_lim_options(const linnet_griffin_lim_options* options)
   const auto given = read_options(options, LINNET_GRIFFIN_LIM_OPTIONS_INIT);
   return {.iterations = given.iterations,
           .momentum = given.momentum,
-          .random_phase = given.zero_phase == 0,
+          .random_phase = !given.zero_phase,
           .seed = given.seed};
 }
 
@@ -287,7 +279,7 @@ linnet_status linnet_audio_writer_create_stream(int32_t sample_rate, int32_t cha
     required(callback, "callback");
     const auto data = std::make_shared<UserData>(user);
     const auto append = [callback, data](std::span<const std::byte> bytes) {
-      check_callback(callback(bytes.data(), bytes.size(), data->get()), "the writer's callback");
+      call_back("the writer's callback", callback, bytes.data(), bytes.size(), data->get());
     };
     result = publish(std::make_shared<WriterObject>(ByteSink{.append = append},
                                                     encoding_of(options, sample_rate, channels)));

@@ -47,6 +47,7 @@ class LastError {
 };
 
 thread_local LastError last_error;
+thread_local uint64_t errors_set = 0;
 
 class ExplainedCancellation : public Cancelled {
  public:
@@ -78,9 +79,12 @@ void fail_with(linnet_status status, const std::string& message) {
   throw Error(known ? static_cast<ErrorCode>(status - 1) : ErrorCode::kRuntime, message);
 }
 
-void check_callback(linnet_status status, std::string_view who) {
+uint64_t error_count() { return errors_set; }
+
+void check_callback(linnet_status status, std::string_view who, uint64_t errors_before) {
   if (status == LINNET_OK) return;
-  const bool explained = last_error.status() == status && *last_error.message() != '\0';
+  const bool explained =
+      errors_set > errors_before && last_error.status() == status && *last_error.message() != '\0';
   fail_with(status, fmt::format("{} failed: {}", who,
                                 explained ? last_error.message() : linnet_status_name(status)));
 }
@@ -88,6 +92,7 @@ void check_callback(linnet_status status, std::string_view who) {
 linnet_status report(const char* function, linnet_status status, std::string_view message) {
   const LastError error(status, {function, ": ", message});
   last_error = error;
+  ++errors_set;
   if (status == LINNET_CANCELLED) return status;
   // The callback's own calls may fail too.
   if (ErrorListener::tell(status, error.message())) last_error = error;
@@ -148,6 +153,7 @@ const char* linnet_last_error_message() { return linnet::api::last_error.message
 linnet_status linnet_set_last_error(linnet_status status, const char* message) {
   const bool has_message = status != LINNET_OK && message != nullptr;
   linnet::api::last_error = {status, {has_message ? message : ""}};
+  ++linnet::api::errors_set;
   return status;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -38,9 +39,19 @@ linnet_status status_of(ErrorCode code);
 // Throws what `guarded` turns into `status`, which may be LINNET_CANCELLED.
 [[noreturn]] void fail_with(linnet_status status, const std::string& message);
 
-// Throws unless an application's callback, `who`, returned LINNET_OK. The message is the one that
-// it left with linnet_set_last_error.
-void check_callback(linnet_status status, std::string_view who);
+// How often this thread's last error has been set.
+uint64_t error_count();
+
+// Throws unless an application's callback, `who`, returned LINNET_OK. The message is the thread's
+// last error, if that has been set since error_count() was `errors_before`.
+void check_callback(linnet_status status, std::string_view who, uint64_t errors_before = 0);
+
+// Calls one and checks it, so that an earlier failure is not taken for its explanation.
+template <typename Callback, typename... Args>
+void call_back(std::string_view who, Callback callback, Args... args) {
+  const uint64_t errors_before = error_count();
+  check_callback(callback(args...), who, errors_before);
+}
 
 // An application's `user` pointer, released with the last reference to this. A function that fails
 // must not release it, so call `adopt` once nothing more can throw.

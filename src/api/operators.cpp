@@ -212,7 +212,7 @@ class CallbackOp : public CustomOp {
     std::vector<linnet_operand> operands;
     for (const TensorView& output : outputs) operands.push_back(operand_of(&output));
     const linnet_operator_call call = arguments.call(operands);
-    check_callback(infer_(&call, user_.get()), "its infer callback");
+    call_back("its infer callback", infer_, &call, user_.get());
     for (size_t index = 0; index < outputs.size(); ++index) {
       const linnet_operand& given = operands[index];
       const std::optional<DType> dtype = dtype_from_onnx(given.dtype);
@@ -231,7 +231,7 @@ class CallbackOp : public CustomOp {
     std::vector<linnet_operand> operands;
     for (const TensorView* output : outputs) operands.push_back(operand_of(output));
     const linnet_operator_call call = arguments.call(operands);
-    check_callback(compute_(&call, user_.get()), "its compute callback");
+    call_back("its compute callback", compute_, &call, user_.get());
   }
 
  private:

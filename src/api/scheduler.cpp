@@ -101,9 +101,8 @@ linnet_status linnet_task_submit(linnet_scheduler* scheduler, const linnet_task_
                                     given.expires != 0};
     auto data = std::make_shared<UserData>(user);
     const auto object = std::make_shared<TaskObject>(
-        TaskObject{Task::make(scheduler_or_default(scheduler), settings, [callback, data] {
-          check_callback(callback(data->get()), "the task");
-        })});
+        TaskObject{Task::make(scheduler_or_default(scheduler), settings,
+                              [callback, data] { call_back("the task", callback, data->get()); })});
     if (task != nullptr) *task = publish(object);
     // The task may end at once, and must then be the last to hold `user`.
     std::exchange(data, nullptr)->adopt(release);

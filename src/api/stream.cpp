@@ -102,14 +102,16 @@ linnet_status linnet_stream_start(linnet_engine* engine, const linnet_stream_opt
     const auto state = std::make_shared<Callback>(user);
     SpeechStream::Listener listener;
     if (callback != nullptr) {
-      listener = [callback, state, rate = found->voice().config.sample_rate](const SpeechEvent& event) {
+      listener = [callback, state,
+                  rate = found->voice().config.sample_rate](const SpeechEvent& event) {
         const linnet_event described = state->view.describe(event, rate);
-        check_callback(callback(state->handle, &described, state->user.get()),
-                       "the stream's callback");
+        call_back("the stream's callback", callback, state->handle.load(), &described,
+                  state->user.get());
       };
     }
     const auto object = std::make_shared<StreamObject>();
-    object->stream = SpeechStream::open(found, stream_settings(options, *found), std::move(listener));
+    object->stream =
+        SpeechStream::open(found, stream_settings(options, *found), std::move(listener));
     state->handle = result = publish(object);
     state->user.adopt(release);
   });

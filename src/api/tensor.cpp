@@ -246,7 +246,7 @@ linnet_status linnet_tensor_wrap(linnet_dtype dtype, const int64_t* shape, size_
            view.strides.to_string(), view.extent(), bytes);
     }
     check_array(data, bytes, 1, "data");
-    view.is_read_only = given.read_only != 0;
+    view.is_read_only = given.read_only;
     view.allocator = allocator_of(given.allocator);
     const auto user = std::make_shared<UserData>(given.user);
     view.owner = user;
@@ -280,6 +280,7 @@ linnet_status linnet_tensor_get_info(const linnet_tensor* tensor, linnet_tensor_
 linnet_status linnet_tensor_get_string(const linnet_tensor* tensor, size_t index, const char** text,
                                        size_t* length) {
   return guarded(__func__, [&] {
+    if (length != nullptr) *length = 0;
     const char*& start = result_argument(text, "text");
     size_t& size = result_argument(length, "length");
     const auto found = tensor_of(tensor);
@@ -470,6 +471,6 @@ linnet_status linnet_tensor_apply_into(const linnet_tensor* x, linnet_function f
   });
 }
 
-linnet_status linnet_tensor_set_threads(int threads) {
+linnet_status linnet_tensor_set_threads(int32_t threads) {
   return guarded(__func__, [&] { set_arithmetic_threads(threads); });
 }

@@ -50,8 +50,8 @@ class VocoderCall {
         read_options(given, linnet_vocoder_run_options LINNET_VOCODER_RUN_OPTIONS_INIT);
     request_ = {.spectrogram = keep(spectrogram, "spectrogram"),
                 .seed = options.seed,
-                .first_chunk = chunk_size(options.first_chunk),
-                .largest_chunk = chunk_size(options.largest_chunk)};
+                .first_chunk = chunk_size(options.first_chunk_samples),
+                .largest_chunk = chunk_size(options.longest_chunk_samples)};
     for (const auto& input : array_argument(options.inputs, options.input_count, "inputs")) {
       const std::string name = required(input.name, "an input's name");
       request_.other_inputs.push_back({name, keep(input.tensor, name)});
@@ -66,7 +66,7 @@ class VocoderCall {
                                           static_cast<size_t>(chunk.position),
                                           static_cast<size_t>(chunk.total)};
       const AllocatorScope callers(nullptr);
-      check_callback(callback(&shown, user), "the callback");
+      call_back("the callback", callback, &shown, user);
     });
   }
 

@@ -144,6 +144,15 @@ TEST_F(Audio, SpectraLeadBackToSound) {
   EXPECT_EQ(early + resampler.finish().size(), 2000U);
 }
 
+TEST_F(Audio, StereoIsNotTakenForMono) {
+  const Tensor stereo = Tensor::zeros(LINNET_DTYPE_F32, {2000, 2});
+  const std::string words = "the sound has 2 channels, but this call takes 1";
+  EXPECT_TRUE(throws([&] { Mel(kRate).forward(stereo); }, LINNET_ERROR_INVALID_ARGUMENT, words));
+  EXPECT_TRUE(throws([&] { encode_audio(stereo, kRate); }, LINNET_ERROR_INVALID_ARGUMENT, words));
+  EXPECT_EQ(resample(stereo, 16000, 8000, 2).shape(), (Shape{1000, 2}));
+  EXPECT_EQ(resample(stereo.reshape({1, -1}), 16000, 8000).shape(), (Shape{2000, 1}));
+}
+
 TEST_F(Audio, PlotsAnyLength) {
   AudioPlot plot(kRate);
   std::vector<uint8_t> previous;

@@ -214,6 +214,27 @@ TEST_F(Graphs, ShowTheirOptimization) {
   EXPECT_EQ(graph.optimize(reference).text_after, cpu.text_before);
 }
 
+TEST_F(Graphs, KeepWhatARunCompilesInTheModelsAllocator) {
+  const Value weights = graph.add_constant(Tensor::zeros(kF32, {64, 64}));
+  const Value product = graph.add("MatMul", {graph.add_input("rows", kF32, {2, 64}), weights});
+  const Value sum = graph.add("ReduceSum", {product, graph.add_input("axes", kI64, {1})});
+  graph.add_output("y", graph.add("Cast", {sum}, {{"to", kF32}}));
+  const Allocator models = Allocator::counting();
+  const Allocator sessions = Allocator::counting();
+  ModelOptions model_options;
+  model_options.allocator = models.get();
+  const Model model = graph.compile(model_options);
+  SessionOptions session_options;
+  session_options.allocator = sessions.get();
+  Session(model, session_options)
+      .run({{"x", list({})},
+            {"rows", Tensor::zeros(kF32, {2, 64})},
+            {"axes", Tensor::from<int64_t>({1}, {0})}});
+  EXPECT_GE(models.statistics().bytes_in_use, sizeof(float) * 64 * 64);
+  EXPECT_GT(sessions.statistics().peak_bytes, 0U);
+  EXPECT_EQ(sessions.statistics().bytes_in_use, 0U);
+}
+
 // ---- Custom operators
 
 void twice(const OperatorCall& call) {
@@ -425,6 +446,19 @@ TEST_F(CustomOperators, FailWithTheirOwnStatusAndWords) {
   EXPECT_TRUE(throws([&] { session.run({{"x", list({-1})}}); }, LINNET_ERROR_HARDWARE,
                      "my.Op 'read': its compute callback failed: the sensor is off"));
   EXPECT_THAT(session.run({{"x", list({1})}})[0].to_vector(), ElementsAre(2));
+}
+
+TEST_F(CustomOperators, AreNotBlamedForAnEarlierFailure) {
+  linnet_operator_definition definition = LINNET_OPERATOR_DEFINITION_INIT;
+  definition.domain = "my";
+  definition.name = "Op";
+  definition.compute = [](const linnet_operator_call*, void*) { return kInvalid; };
+  const Operators operators = Operators::create();
+  check(linnet_operators_add(operators.get(), &definition));
+  start(operators);
+  const Model model = finish(add({x}));
+  ASSERT_EQ(linnet_tensor_fill(nullptr, 0), kInvalid);
+  EXPECT_TRUE(throws([&] { run(model, list({1})); }, kInvalid, "failed: invalid argument"));
 }
 
 TEST_F(CustomOperators, MayCallBackWithoutADeadlock) {

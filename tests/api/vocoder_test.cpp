@@ -33,8 +33,8 @@ class VocoderTest : public testing::Test {
   VocoderTest() {
     std::iota(samples_.begin(), samples_.end(), 0.0F);
     mel_ = Tensor::from({50, 2}, samples_).transpose({1, 0});
-    options_.first_chunk = 5;
-    options_.largest_chunk = 30;
+    options_.first_chunk_samples = 5;
+    options_.longest_chunk_samples = 30;
   }
 
   bool stream(const Vocoder::Callback& callback) const {
@@ -106,7 +106,7 @@ TEST_F(VocoderTest, RefusesBadArguments) {
   VocoderOptions options;
   options.layout = static_cast<linnet_vocoder_layout>(3);
   EXPECT_TRUE(invalid(linnet_vocoder_create(interleaver().get(), &options, &made), "3 is not a"));
-  options_.first_chunk = 0;
+  options_.first_chunk_samples = 0;
   EXPECT_TRUE(throws([&] { stream([](const auto&) { return true; }); },
                      LINNET_ERROR_INVALID_ARGUMENT, "at least one sample"));
 

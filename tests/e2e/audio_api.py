@@ -1,7 +1,8 @@
 """linnet/audio.h, with NumPy arrays."""
 
 import ctypes
-from ctypes import c_char_p, c_double, c_int32, c_int64, c_size_t, c_uint64, c_void_p
+from ctypes import c_int32, c_int64, c_size_t, c_void_p
+from functools import partial
 
 import numpy as np
 
@@ -14,46 +15,13 @@ PLAYBACK, CAPTURE = range(2)
 BytesCallback = ctypes.CFUNCTYPE(ctypes.c_int, c_void_p, c_size_t, c_void_p)
 SoundCallback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(ctypes.c_float), c_size_t, c_void_p)
 
-
-def _struct(**fields):
-    """A maker of a versioned struct. Each field is a type, or a type and its default."""
-    pairs = {name: one if isinstance(one, tuple) else (one, 0) for name, one in fields.items()}
-    layout = [("struct_size", c_size_t)] + [(name, kind) for name, (kind, _) in pairs.items()]
-    struct = type("Struct", (capi.Struct,), {"_fields_": layout})
-    return lambda **given: struct(**{name: value for name, (_, value) in pairs.items()} | given)
-
-
-_tensor_info = _struct(rank=c_size_t, shape=(ctypes.POINTER(c_int64), None))
-read_options = _struct(sample_rate=c_int32, mono=c_int32, allow_truncated=c_int64)
-write_options = _struct(format=c_int32, sample_type=c_int32, bitrate=c_int64)
-stft_options = _struct(
-    size=(c_int32, 1024),
-    hop=c_int32,
-    window_size=c_int32,
-    window=c_int32,
-    custom_window=c_void_p,
-    padding=(c_int32, -1),
-    pad_mode=c_int32,
-    normalized=c_int64,
-)
-griffin_lim_options = _struct(
-    iterations=(c_int32, 32), zero_phase=c_int32, momentum=(c_double, 0.99), seed=c_uint64
-)
-mel_options = _struct(
-    bands=(c_int32, 80),
-    scale=c_int32,
-    norm=c_int32,
-    log=c_int32,
-    low_hz=c_double,
-    high_hz=c_double,
-    power=(c_double, 2),
-    log_floor=(c_double, 1e-10),
-    log_range=c_double,
-)
-sound_options = _struct(
-    device=(c_char_p, None), latency_seconds=(c_double, 0.1), buffer_seconds=(c_double, 2)
-)
-sound_statistics = _struct(glitches=c_uint64, queued_seconds=c_double)
+read_options = partial(capi.struct, "linnet_audio_read_options")
+write_options = partial(capi.struct, "linnet_audio_write_options")
+stft_options = partial(capi.struct, "linnet_stft_options")
+griffin_lim_options = partial(capi.struct, "linnet_griffin_lim_options")
+mel_options = partial(capi.struct, "linnet_mel_options")
+sound_options = partial(capi.struct, "linnet_sound_options")
+sound_statistics = partial(capi.struct, "linnet_sound_statistics")
 
 
 def floats(values):
@@ -65,9 +33,9 @@ def floats(values):
 def array_from(function, *args):
     """The tensor that a function gives."""
     tensor = capi.make(function, *args)
-    info = _tensor_info()
+    info = capi.struct("linnet_tensor_info")
     capi.call("linnet_tensor_get_info", tensor, info)
-    result = np.empty(info.shape[: info.rank], np.float32)
+    result = np.empty(ctypes.cast(info.shape, ctypes.POINTER(c_int64))[: info.rank], np.float32)
     capi.call("linnet_tensor_read_floats", tensor, result, result.size)
     capi.call("linnet_tensor_destroy", tensor)
     return result

@@ -6,6 +6,7 @@ capi.call("linnet_model_destroy", model)  # raises capi.Error unless it succeeds
 
 import ctypes
 import functools
+import json
 import os
 import re
 from pathlib import Path
@@ -26,6 +27,7 @@ _SCALARS = {
     "double": ctypes.c_double,
     "size_t": ctypes.c_size_t,
     "const char*": ctypes.c_char_p,
+    "linnet_value": ctypes.c_uint64,
     **{
         f"{sign}int{bits}_t": getattr(ctypes, f"c_{sign}int{bits}")
         for sign in ("", "u")
@@ -48,33 +50,86 @@ class Struct(ctypes.Structure):
 
 
 @functools.cache
-def _source():
+def _text():
     text = "\n".join(header.read_text() for header in sorted(HEADERS.glob("*.h")))
-    return re.sub(r"//.*|/\*(?s:.*?)\*/|^#.*", "", text, flags=re.MULTILINE)
+    return re.sub(r"//.*|/\*(?s:.*?)\*/|\\\n", "", text)
+
+
+@functools.cache
+def _source():
+    return re.sub(r"^#.*", "", _text(), flags=re.MULTILINE)
+
+
+def _types_by_name(listed):
+    pairs = (re.fullmatch(r"(.+?) ?(\w+)", " ".join(one.split())).groups() for one in listed)
+    return {name: c_type for c_type, name in pairs}
+
+
+@functools.cache
+def signatures():
+    """For each function of the headers, the C types of its result and, by name, its parameters."""
+    found = re.findall(r"LINNET_API\s+([^(;]+?)\s*(\w+)\((.*?)\);", _source(), re.DOTALL)
+    return {
+        name: (result, _types_by_name([] if parameters == "void" else parameters.split(",")))
+        for result, name, parameters in found
+    }
 
 
 @functools.cache
 def declarations():
-    """For each function of the headers, the C types of its result and its parameters."""
-    found = {}
-    for result, name, parameters in re.findall(
-        r"LINNET_API\s+([^(;]+?)\s*(\w+)\((.*?)\);", _source(), re.DOTALL
-    ):
-        listed = [] if parameters == "void" else parameters.split(",")
-        found[name] = result, [re.sub(r"\s*\w+$", "", " ".join(one.split())) for one in listed]
-    return found
+    """The same with a list of the parameters' types."""
+    return {name: (result, [*types.values()]) for name, (result, types) in signatures().items()}
 
 
+@functools.cache
+def fields_of(name):
+    """The C types of a versioned struct's fields, by name; none if it is no such struct."""
+    found = re.search(
+        rf"struct {re.escape(name)} \{{\s*(size_t struct_size.*?);\s*\}}", _source(), re.DOTALL
+    )
+    if not found:
+        return {}
+    return _types_by_name(re.sub(r"\S+ \(\*(\w+)\)\(.*\)", r"void* \1", found[1]).split(";"))
+
+
+def _constant(word):
+    if word.startswith("LINNET_"):
+        word = re.search(rf"\b{word}(?: =)? +\(?([-\d.]+)", _text())[1]
+    return json.loads(word.replace("NULL", "null"))
+
+
+@functools.cache
+def _struct_and_defaults(name):
+    layout = [(field, _ctype(c_type)) for field, c_type in fields_of(name).items()]
+    words = re.search(rf"_INIT\s+\{{\s*sizeof\({name}\),(.*)\}}", _text())[1].split(",")
+    defaults = {
+        field: _constant(word.strip()) for (field, _), word in zip(layout[1:], words, strict=True)
+    }
+    return type(name, (Struct,), {"_fields_": layout}), defaults
+
+
+def struct(name, /, **fields):
+    """A versioned struct as its _INIT macro makes it. Pointers other than text are addresses."""
+    kind, defaults = _struct_and_defaults(name)
+    assert fields.keys() <= fields_of(name).keys()
+    return kind(**defaults | fields)
+
+
+@functools.cache
 def is_handle(c_type):
     name = c_type.removeprefix("const ").removesuffix("*")
     return f"typedef struct {name} {name};" in _source()
+
+
+def is_enum(c_type):
+    return f"typedef enum {c_type} " in _source()
 
 
 @functools.cache
 def _ctype(name):
     if name in _SCALARS:
         return _SCALARS[name]
-    return ctypes.c_int if re.search(rf"\benum {re.escape(name)}\b", _source()) else ctypes.c_void_p
+    return ctypes.c_int if is_enum(name) else ctypes.c_void_p
 
 
 @functools.cache

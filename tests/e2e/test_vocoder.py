@@ -4,7 +4,7 @@ import contextlib
 import ctypes
 import itertools
 from concurrent.futures import ThreadPoolExecutor
-from ctypes import c_char_p, c_int32, c_size_t, c_uint64, c_void_p
+from ctypes import c_char_p, c_size_t, c_void_p
 
 import numpy as np
 import onnx
@@ -19,26 +19,8 @@ from staged_support import FLOAT, MELS, hifigan, model_of, piper_decoder
 FRAMES_BANDS = 2
 
 
-class Options(capi.Struct):
-    _fields_ = (
-        ("struct_size", c_size_t),
-        ("input", c_char_p),
-        ("layout", c_int32),
-        ("priority", c_int32),
-    )
-
-
 class NamedTensor(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("tensor", c_void_p))
-
-
-class RunOptions(capi.Struct):
-    _fields_ = (
-        ("struct_size", c_size_t),
-        ("seed", c_uint64),
-        ("inputs", ctypes.POINTER(NamedTensor)),
-        *((name, c_size_t) for name in ("input_count", "first_chunk", "largest_chunk")),
-    )
 
 
 class Chunk(ctypes.Structure):
@@ -47,10 +29,6 @@ class Chunk(ctypes.Structure):
         ("samples", ctypes.POINTER(ctypes.c_float)),
         *((name, c_size_t) for name in ("count", "position", "total")),
     )
-
-
-class Memory(capi.Struct):
-    _fields_ = (("struct_size", c_size_t), ("bytes_in_use", c_uint64), ("peak_bytes", c_uint64))
 
 
 CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(Chunk), c_void_p)
@@ -78,17 +56,17 @@ class Vocoder:
         others = dict(others)
         with contextlib.ExitStack() as stack:
             mel, *tensors = (stack.enter_context(tensor_of(x)) for x in (mel, *others.values()))
+            named = (NamedTensor * len(others))(*zip(map(str.encode, others), tensors, strict=True))
             yield (
                 self.handle,
                 mel,
-                RunOptions(
+                capi.struct(
+                    "linnet_vocoder_run_options",
                     seed=seed,
-                    inputs=(NamedTensor * len(others))(
-                        *zip(map(str.encode, others), tensors, strict=True)
-                    ),
+                    inputs=ctypes.addressof(named),
                     input_count=len(others),
-                    first_chunk=first,
-                    largest_chunk=largest,
+                    first_chunk_samples=first,
+                    longest_chunk_samples=largest,
                 ),
             )
 
@@ -123,7 +101,9 @@ def load(tmp_path):
         def make(model, **options):
             path = tmp_path / f"{len(list(tmp_path.iterdir()))}.onnx"
             onnx.save(model, path)
-            handle = capi.make("linnet_vocoder_load", path, None, Options(**options))
+            handle = capi.make(
+                "linnet_vocoder_load", path, None, capi.struct("linnet_vocoder_options", **options)
+            )
             stack.callback(capi.call, "linnet_vocoder_destroy", handle)
             return Vocoder(handle)
 
@@ -310,18 +290,23 @@ def flattened(b, mel):
 
 
 @pytest.mark.parametrize(
-    "family", [hifigan, melgan, multiband_melgan, bigvgan, flattened, levelled]
+    "family", [hifigan, melgan, multiband_melgan, bigvgan, wavegan, flattened, levelled]
 )
 def test_a_stream_holds_no_whole_layer_unless_it_must(load, family):
-    vocoder, mel, memory = load(make(family, ["batch", MELS, "frames"])), random_mel(8000), Memory()
+    frames = 32000 if family == wavegan else 8000  # so that a chunk's own memory counts for little
+    mel, memory = random_mel(frames), capi.struct("linnet_memory_statistics")
+    others = {"noise": random_mel(16 * frames, bands=1)[None]} if family == wavegan else {}
+    ports = dict.fromkeys(others, (FLOAT, [1, 1, "samples"]))
+    vocoder = load(make(family, ["batch", MELS, "frames"], others=ports))
     capi.call("linnet_memory_reset_peak")
     capi.call("linnet_memory_get_statistics", memory)
     before = memory.bytes_in_use
     with pytest.raises(capi.Error, match="cancelled"):
-        vocoder.stream(mel, lambda: capi.CANCELLED)
+        vocoder.stream(mel, lambda: capi.CANCELLED, others=others)
     capi.call("linnet_memory_get_statistics", memory)
-    # A few copies of the spectrogram. Each model's widest layer is 6 times its size or more.
-    assert (memory.peak_bytes - before < 6 * mel.nbytes) == (family != levelled)
+    # A few copies of the inputs. Each model's widest layer is 6 times their size or more.
+    given = sum(array.nbytes for array in (mel, *others.values()))
+    assert (memory.peak_bytes - before < 6 * given) == (family != levelled)
 
 
 def test_a_model_of_halves_with_a_fixed_length(load):

@@ -23,13 +23,25 @@ inline namespace v1 {
 struct SampleView {
   SampleView(const float* samples, size_t size) : data(samples), count(size) {}
   // NOLINTBEGIN(google-explicit-constructor)
-  SampleView(const Tensor& tensor) : SampleView(tensor.data<const float>(), tensor.size()) {}
+  SampleView(const Tensor& tensor) : SampleView(tensor.data<const float>(), tensor.size()) {
+    const Shape shape = tensor.shape();
+    if (shape.size() == 2 && shape[0] > 1) channels = shape[1];  // [1, n] may be mono
+  }
   template <typename Container, typename = decltype(std::declval<const Container&>().data())>
   SampleView(const Container& samples) : SampleView(samples.data(), samples.size()) {}
   // NOLINTEND(google-explicit-constructor)
 
+  // The samples, for a call that takes them as that many channels. Throws if they have another.
+  const float* data_for(int32_t wanted) const {
+    if (channels == 0 || channels == wanted) return data;
+    throw Error(LINNET_ERROR_INVALID_ARGUMENT, "the sound has " + std::to_string(channels) +
+                                                   " channels, but this call takes " +
+                                                   std::to_string(wanted));
+  }
+
   const float* data;
   size_t count;
+  int64_t channels = 0;  // known only for a tensor of [frames, channels]
 };
 
 struct Sound {
@@ -57,15 +69,15 @@ inline Sound decode_audio(
 inline void write_audio(
     const std::string& path, SampleView samples, int32_t sample_rate, int32_t channels = 1,
     const linnet_audio_write_options& options = LINNET_AUDIO_WRITE_OPTIONS_INIT) {
-  check(linnet_audio_write(path.c_str(), samples.data, samples.count, sample_rate, channels,
-                           &options));
+  check(linnet_audio_write(path.c_str(), samples.data_for(channels), samples.count, sample_rate,
+                           channels, &options));
 }
 
 inline std::vector<uint8_t> encode_audio(
     SampleView samples, int32_t sample_rate, int32_t channels = 1,
     const linnet_audio_write_options& options = LINNET_AUDIO_WRITE_OPTIONS_INIT) {
-  return Tensor::made_by(linnet_audio_encode, samples.data, samples.count, sample_rate, channels,
-                         &options)
+  return Tensor::made_by(linnet_audio_encode, samples.data_for(channels), samples.count,
+                         sample_rate, channels, &options)
       .to_vector<uint8_t>();
 }
 
@@ -108,8 +120,8 @@ class AudioWriter : public Handle<linnet_audio_writer, linnet_audio_writer_destr
 
 inline Tensor resample(SampleView samples, int32_t from_rate, int32_t to_rate,
                        int32_t channels = 1) {
-  return Tensor::made_by(linnet_audio_resample, samples.data, samples.count, from_rate, to_rate,
-                         channels);
+  return Tensor::made_by(linnet_audio_resample, samples.data_for(channels), samples.count,
+                         from_rate, to_rate, channels);
 }
 
 class Resampler : public Handle<linnet_resampler, linnet_resampler_destroy> {
@@ -132,10 +144,11 @@ class Stft : public Handle<linnet_stft, linnet_stft_destroy> {
       : Handle(detail::result_of<linnet_stft*>(linnet_stft_create, &options)) {}
 
   Tensor forward(SampleView samples) const {
-    return Tensor::made_by(linnet_stft_forward, get(), samples.data, samples.count);
+    return Tensor::made_by(linnet_stft_forward, get(), samples.data_for(1), samples.count);
   }
   Tensor magnitudes(SampleView samples, double power = 1) const {
-    return Tensor::made_by(linnet_stft_magnitudes, get(), samples.data, samples.count, power);
+    return Tensor::made_by(linnet_stft_magnitudes, get(), samples.data_for(1), samples.count,
+                           power);
   }
   Tensor inverse(const Tensor& spectrum, size_t length = 0) const {
     return Tensor::made_by(linnet_stft_inverse, get(), spectrum.get(), length);
@@ -155,7 +168,7 @@ class Mel : public Handle<linnet_mel, linnet_mel_destroy> {
 
   Tensor filterbank() const { return Tensor::made_by(linnet_mel_filterbank, get()); }
   Tensor forward(SampleView samples) const {
-    return Tensor::made_by(linnet_mel_forward, get(), samples.data, samples.count);
+    return Tensor::made_by(linnet_mel_forward, get(), samples.data_for(1), samples.count);
   }
   Tensor inverse(const Tensor& spectrogram) const {
     return Tensor::made_by(linnet_mel_inverse, get(), spectrogram.get());
@@ -168,7 +181,9 @@ class AudioPlot : public Handle<linnet_audio_plot, linnet_audio_plot_destroy> {
   explicit AudioPlot(int32_t sample_rate)
       : Handle(detail::result_of<linnet_audio_plot*>(linnet_audio_plot_create, sample_rate)) {}
 
-  void add(SampleView samples) { check(linnet_audio_plot_add(get(), samples.data, samples.count)); }
+  void add(SampleView samples) {
+    check(linnet_audio_plot_add(get(), samples.data_for(1), samples.count));
+  }
   void write(const std::string& path) const { check(linnet_audio_plot_write(get(), path.c_str())); }
   std::vector<uint8_t> encode() const {
     return Tensor::made_by(linnet_audio_plot_encode, get()).to_vector<uint8_t>();
@@ -190,7 +205,7 @@ inline std::vector<SoundDevice> sound_devices() {
   for (size_t i = 0; i < devices.size(); ++i) {
     const auto one =
         detail::struct_of<linnet_sound_device>(linnet_sound_devices_get, list.get(), i);
-    devices[i] = {one.id, one.description, one.direction, one.is_default != 0};
+    devices[i] = {one.id, one.description, one.direction, one.is_default};
   }
   return devices;
 }
