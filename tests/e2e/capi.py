@@ -149,11 +149,19 @@ def _argument(value):
     return value.ctypes.data if hasattr(value, "ctypes") else value
 
 
-def call(name, *args):
+def status_of(name, *args):
     """Text, paths, structs and NumPy arrays are passed as pointers."""
-    status = function(name)(*map(_argument, args))
+    return function(name)(*map(_argument, args))
+
+
+def last_message():
+    return function("linnet_last_error_message")().decode()
+
+
+def call(name, *args):
+    status = status_of(name, *args)
     if status != OK:
-        raise Error(status, function("linnet_last_error_message")().decode())
+        raise Error(status, last_message())
 
 
 def make(name, *args):
