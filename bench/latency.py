@@ -98,7 +98,7 @@ def time_cancel(engine: speech_api.Engine, after_seconds: float) -> float:
 
 
 def beside_batch(engine: speech_api.Engine, timer: Callable[[], float]) -> float:
-    with speech_api.Stream(engine, buffer=600, batch=True) as book:
+    with speech_api.Stream(engine, buffer=600, priority=speech_api.BATCH) as book:
         book.say(MONOLOGUE)
         time.sleep(0.1)
         return timer()

@@ -15,6 +15,7 @@ from bench.places import ROOT
 
 LIBRARY = Path(os.environ.get("LINNET_LIBRARY", ROOT / "build" / "liblinnet.so"))
 AUDIO, END, CANCELLED, FAILED = range(4)
+BATCH, REALTIME = -1, 1
 QUALITIES = {"fast": -1, "balanced": 0, "high": 1}
 
 Samples = NDArray[np.float32]
@@ -44,13 +45,16 @@ class _SpeechOptions(_Struct):
         speaker=c_char_p,
         **dict.fromkeys(["speed", "volume", "silence", "noise_scale", "noise_w"], c_double),
         seed=ctypes.c_uint64,
-        is_batch=c_int32,
     )
 
 
 class _StreamOptions(_Struct):
     _fields_ = _fields(
-        speech=POINTER(_SpeechOptions), first=c_double, longest=c_double, buffer=c_double
+        speech=POINTER(_SpeechOptions),
+        first=c_double,
+        longest=c_double,
+        buffer=c_double,
+        priority=c_int32,
     )
 
 
@@ -96,9 +100,9 @@ def _call(name: str, *args: Any) -> None:
         raise RuntimeError(_library().linnet_last_error_message().decode())
 
 
-def _speech(seed: int = 0, noise: float = -1, *, batch: bool = False) -> _SpeechOptions:
+def _speech(seed: int = 0, noise: float = -1) -> _SpeechOptions:
     return _SpeechOptions(
-        speed=1, volume=1, silence=0.2, noise_scale=noise, noise_w=noise, seed=seed, is_batch=batch
+        speed=1, volume=1, silence=0.2, noise_scale=noise, noise_w=noise, seed=seed
     )
 
 
@@ -154,10 +158,15 @@ class Stream(_Handle):
         first: float = 0.1,
         longest: float = 3,
         buffer: float = 5,
+        priority: int = REALTIME,
         **speech: Any,
     ) -> None:
         options = _StreamOptions(
-            speech=ctypes.pointer(_speech(**speech)), first=first, longest=longest, buffer=buffer
+            speech=ctypes.pointer(_speech(**speech)),
+            first=first,
+            longest=longest,
+            buffer=buffer,
+            priority=priority,
         )
         super().__init__("stream_start", engine.handle, byref(options), None, None, None)
 

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <filesystem>
+
 #include "base/error.h"
 #include "base/log.h"
 #include "command.h"
@@ -23,6 +25,14 @@ std::string path_of(const SoundFlags& flags, bool prints_json) {
   return "/dev/stdout";
 }
 
+bool is_same_file(const std::string& a, const std::string& b) {
+  std::error_code ignored;
+  const auto resolved = [&](const std::string& path) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
+  };
+  return !resolved(a).empty() && resolved(a) == resolved(b);
+}
+
 }  // namespace
 
 void SoundFlags::declare(Options& options) {
@@ -42,7 +52,7 @@ void SoundFlags::declare(Options& options) {
 
 SoundOutput::SoundOutput(const SoundFlags& flags, bool prints_json) : flags_(flags) {
   if (flags.file || flags.raw) file_ = std::make_unique<OutputFile>(path_of(flags, prints_json));
-  if (flags.plot && flags.plot == flags.file) {
+  if (flags.plot && flags.file && is_same_file(*flags.plot, *flags.file)) {
     throw UsageError("--plot and --output name the same file");
   }
   if (flags.plot) plot_file_ = std::make_unique<OutputFile>(*flags.plot);
@@ -56,8 +66,9 @@ void SoundOutput::open(int sample_rate) {
     return;
   }
   try {
-    player_ = std::make_unique<Player>(SoundOptions{
-        .sample_rate = sample_rate, .device = flags_.device.value_or(""), .buffer = kPlayerSeconds});
+    player_ = std::make_unique<Player>(SoundOptions{.sample_rate = sample_rate,
+                                                    .device = flags_.device.value_or(""),
+                                                    .buffer = kPlayerSeconds});
   } catch (const Error& error) {
     if (!plot_ || flags_.device) {
       fail(error.code(), "{}; to save the sound, give -o FILE.wav or --raw", error.what());

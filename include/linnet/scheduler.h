@@ -60,8 +60,9 @@ typedef struct linnet_task_options {
 #define LINNET_TASK_OPTIONS_INIT \
   {sizeof(linnet_task_options), LINNET_PRIORITY_NORMAL, 0, LINNET_FOREVER}
 
-// Its status is the task's. Models that it runs on the same scheduler have the task's urgency, and
-// are cancelled with it. While it waits in a function of Linnet's, its thread serves others.
+// Its status is the task's. The models that it runs share its turn, so they have its urgency and
+// are cancelled with it. While it waits for a task, a stream or a sound device, others take its
+// place; such a wait returns, even after its timeout, only when the task's turn comes again.
 typedef linnet_status (*linnet_task_callback)(void* user);
 
 // Runs `callback` on one of Linnet's threads. `task` may be null if no handle is wanted.

@@ -87,12 +87,13 @@ typedef struct linnet_speech_options {
   double noise_scale;       // variation in the sound: 0 to 2, or LINNET_VOICE_DEFAULT
   double noise_w;           // variation in the rhythm, likewise
   uint64_t seed;
-  int32_t is_batch;  // unless 0, it has LINNET_PRIORITY_BATCH, and yields to all other work
-  int32_t reserved;  // 0
+  linnet_priority priority;  // of a whole text; a stream has its own
+  int32_t reserved;          // 0
 } linnet_speech_options;
 
-#define LINNET_SPEECH_OPTIONS_INIT \
-  {sizeof(linnet_speech_options), NULL, 1, 1, 0.2, LINNET_VOICE_DEFAULT, LINNET_VOICE_DEFAULT, 0, 0, 0}
+#define LINNET_SPEECH_OPTIONS_INIT                                                                \
+  {sizeof(linnet_speech_options), NULL, 1, 1, 0.2, LINNET_VOICE_DEFAULT, LINNET_VOICE_DEFAULT, 0, \
+   LINNET_PRIORITY_NORMAL,        0}
 
 // Gives mono samples from -1 to 1, as a new float32 tensor [frames, 1]. Text with no words is
 // LINNET_ERROR_INVALID_ARGUMENT. To be able to cancel it, call it in a task, or use a stream.
@@ -110,28 +111,34 @@ LINNET_API linnet_status linnet_engine_synthesize_phonemes(linnet_engine* engine
 // ---- Streams
 //
 // A stream speaks text as it is written, and gives audio as it is computed: the same audio as
-// linnet_engine_synthesize gives, to within rounding. It has LINNET_PRIORITY_REALTIME, and the
-// stream closest to running dry computes first.
+// linnet_engine_synthesize gives, to within rounding. Among streams of one priority, the one
+// closest to running dry computes first.
 
 typedef struct linnet_stream linnet_stream;
 
 typedef struct linnet_stream_options {
   size_t struct_size;
   const linnet_speech_options* speech;  // null for the defaults
-  // Chunks double from the first length to the longest. Each is 0.001 to 600 seconds.
+  // Chunks double from the first length to the longest. Each is 0.001 to 600 seconds. Later
+  // sentences begin at eight times the first length.
   double first_chunk_seconds;
   double longest_chunk_seconds;
   double buffer_seconds;  // computing pauses while more than this awaits the consumer; 0 to 600
+  linnet_priority priority;
+  int32_t reserved;  // 0
 } linnet_stream_options;
 
-#define LINNET_STREAM_OPTIONS_INIT {sizeof(linnet_stream_options), NULL, 0.1, 3, 5}
+#define LINNET_STREAM_OPTIONS_INIT \
+  {sizeof(linnet_stream_options), NULL, 0.1, 3, 5, LINNET_PRIORITY_REALTIME, 0}
 
 // Later versions may add kinds, which should be ignored.
 typedef enum linnet_event_kind LINNET_INT_ENUM {
   LINNET_EVENT_AUDIO = 0,
   LINNET_EVENT_END = 1,        // a text that was flushed has been spoken
   LINNET_EVENT_CANCELLED = 2,  // computing has stopped, and all earlier audio is out of date
-  LINNET_EVENT_FAILED = 3      // the rest of the text is dropped; see linnet_stream_cancel
+  LINNET_EVENT_FAILED = 3,     // the rest of the text is dropped; see linnet_stream_cancel
+  LINNET_EVENT_NONE = 4,       // only from a read: its time ran out
+  LINNET_EVENT_STOPPED = 5     // only from a read, and from all later ones: there is no more
 } linnet_event_kind;
 
 typedef struct linnet_event {
@@ -150,9 +157,9 @@ typedef struct linnet_event {
 #define LINNET_EVENT_INIT \
   {sizeof(linnet_event), LINNET_EVENT_AUDIO, 0, NULL, NULL, 0, 0, NULL, LINNET_OK, 0}
 
-// Gets the events in order, on a thread of the stream's own. `event` is valid during the call, which
-// may block, as in playing the audio. It may call any function but the two that wait for a stream.
-// Returning LINNET_CANCELLED for audio cancels the stream, and an error fails it.
+// Gets the events in order, on a thread of the stream's own. `event` is valid during the call,
+// which may block, as in playing the audio. It may call any function that does not wait for a
+// stream. Returning LINNET_CANCELLED for audio cancels the stream, and an error fails it.
 typedef linnet_status (*linnet_stream_callback)(linnet_stream* stream, const linnet_event* event,
                                                 void* user);
 
@@ -164,31 +171,38 @@ LINNET_API linnet_status linnet_stream_start(linnet_engine* engine,
                                              linnet_stream** stream);
 
 // Adds text, which may end inside a word or a character. A sentence is spoken once the next begins,
-// or after 0.2 s with nothing following a line break or a sentence and a space. It never waits: more
-// than 12 million unspoken characters are LINNET_ERROR_OUT_OF_MEMORY. A refused piece is left out.
+// or after 0.2 s with nothing following a line break or a sentence and a space. It never waits:
+// more than 12 million unspoken characters are LINNET_ERROR_OUT_OF_MEMORY. A refused piece is left
+// out.
 LINNET_API linnet_status linnet_stream_write(linnet_stream* stream, const char* text);
+
+// The same for text with no zero byte at its end, such as a token.
+LINNET_API linnet_status linnet_stream_write_bytes(linnet_stream* stream, const char* text,
+                                                   size_t bytes);
 
 // Adds whole sentences of phonemes, as for linnet_engine_synthesize_phonemes.
 LINNET_API linnet_status linnet_stream_write_phonemes(linnet_stream* stream, const char* phonemes);
 
 // Ends the text without waiting: the rest is spoken, and LINNET_EVENT_END follows. What is written
-// next is a new text.
+// next is a new text. A character that was cut short is left out, with a warning.
 LINNET_API linnet_status linnet_stream_flush(linnet_stream* stream);
 
 // Drops all text and all audio that has not been handed over, without waiting. One callback for
-// earlier audio may still be under way; LINNET_EVENT_CANCELLED follows it. New text may be written at
-// once. After a failure, the other calls return that failure until this one clears it.
+// earlier audio may still be under way; LINNET_EVENT_CANCELLED follows it. New text may be written
+// at once. After a failure, the other calls return that failure until this one clears it. Cancels
+// in quick succession may share one event.
 LINNET_API linnet_status linnet_stream_cancel(linnet_stream* stream);
 
 // For a stream with no callback. The pointers in `event` are valid until the stream's next read, so
-// one thread reads at a time. LINNET_ERROR_TIMEOUT if no event comes in time.
+// one thread reads at a time.
 LINNET_API linnet_status linnet_stream_read(linnet_stream* stream, double timeout_ms,
                                             linnet_event* event);
 
 // For a stream with a callback: waits until that has had all that can be spoken so far.
 LINNET_API linnet_status linnet_stream_wait(linnet_stream* stream, double timeout_ms);
 
-// Flushes any open text and refuses more. With a callback, it then waits until all is spoken.
+// Flushes any open text and refuses more. With a callback, it then waits until all is spoken; to
+// limit that time, flush and wait first.
 LINNET_API linnet_status linnet_stream_stop(linnet_stream* stream);
 
 // Cancels, and waits for a callback that is under way; none follows. Inside a stream's callback it

@@ -6,6 +6,7 @@
 #include "api/handles.h"
 #include "api/models.h"
 #include "api/profilers.h"
+#include "api/schedulers.h"
 #include "api/tensors.h"
 #include "hub/resolve.h"
 #include "tasks/speech/text_queue.h"
@@ -27,10 +28,6 @@ Quality quality_of(linnet_quality quality) {
   return static_cast<Quality>(quality - LINNET_QUALITY_FAST);
 }
 
-void check_reserved(int32_t reserved) {
-  if (reserved != 0) fail(ErrorCode::kInvalidArgument, "the option 'reserved' must be 0");
-}
-
 SpeechEngine::Options engine_settings(const linnet_engine_options* options) {
   const auto given = read_options(options, linnet_engine_options LINNET_ENGINE_OPTIONS_INIT);
   check_reserved(given.reserved);
@@ -49,18 +46,19 @@ linnet_tensor* synthesize(const linnet_engine* handle, const linnet_speech_optio
   const std::shared_ptr<SpeechEngine> engine = engine_of(handle);
   const SpeechSettings settings = speech_settings(options, *engine);
   Synthesizer synthesizer(engine, settings.speech, std::nullopt);
-  if (settings.is_batch) synthesizer.job().set_urgency({Priority::kBatch});
+  synthesizer.job().set_urgency({settings.priority});
   Phonemizer phonemizer(engine->voice().config, engine->helper(), synthesizer.quality());
   TextQueue text(synthesizer.quality() == Quality::kFast);
   write(text);
-  text.end_text();
+  if (!text.end_text()) fail(ErrorCode::kInvalidArgument, "{}", kCutCharacter);
 
   std::vector<float> sound;
   const auto append = [&](std::span<const float> samples) {
     sound.insert(sound.end(), samples.begin(), samples.end());
   };
   while (const std::optional<Passage> passage = text.take().passage) {
-    for (const Utterance& utterance : phonemizer.add(*passage)) synthesizer.speak(utterance, append);
+    for (const Utterance& utterance : phonemizer.add(*passage))
+      synthesizer.speak(utterance, append);
   }
   if (sound.empty()) fail(ErrorCode::kInvalidArgument, "{}", kNothingToSpeak);
   return new_tensor_copy({DType::kF32, {std::ssize(sound), 1}, sound.data()});
@@ -70,6 +68,10 @@ linnet_tensor* synthesize(const linnet_engine* handle, const linnet_speech_optio
 
 std::shared_ptr<SpeechEngine> engine_of(const linnet_engine* engine) {
   return lookup<EngineObject>(engine);
+}
+
+void check_reserved(int32_t reserved) {
+  if (reserved != 0) fail(ErrorCode::kNotImplemented, "the option 'reserved' must be 0");
 }
 
 double within(double value, double least, double most, const char* name) {
@@ -90,7 +92,7 @@ SpeechSettings speech_settings(const linnet_speech_options* options, const Speec
       .noise_w = noise_of(given.noise_w, "noise_w"),
       .seed = given.seed};
   if (given.speaker != nullptr) speech.speaker = engine.voice().config.find_speaker(given.speaker);
-  return {speech, given.is_batch != 0};
+  return {speech, urgency_of(given.priority, LINNET_FOREVER).priority};
 }
 
 linnet_speech_statistics to_api(const SpeechStatistics& statistics, const SpeechEngine& engine) {

@@ -5,6 +5,7 @@
 #include "audio/pcm.h"
 #include "audio/sound_stream.h"
 #include "linnet/audio.h"
+#include "runtime/scheduler.h"
 
 namespace linnet::api {
 namespace {
@@ -106,6 +107,7 @@ linnet_status linnet_player_destroy(linnet_player* player) {
 
 linnet_status linnet_player_write(linnet_player* player, const float* samples, size_t count) {
   return guarded(__func__, [&] {
+    const linnet::Job::Pause pause;
     check_not_cleared(
         lookup<PlayerObject>(player)->write(array_argument(samples, count, "samples")));
   });
@@ -114,13 +116,17 @@ linnet_status linnet_player_write(linnet_player* player, const float* samples, s
 linnet_status linnet_player_write_pcm16(linnet_player* player, const int16_t* samples,
                                         size_t count) {
   return guarded(__func__, [&] {
+    const linnet::Job::Pause pause;
     check_not_cleared(
         lookup<PlayerObject>(player)->write(array_argument(samples, count, "samples")));
   });
 }
 
 linnet_status linnet_player_drain(linnet_player* player) {
-  return guarded(__func__, [&] { check_not_cleared(lookup<PlayerObject>(player)->drain()); });
+  return guarded(__func__, [&] {
+    const linnet::Job::Pause pause;
+    check_not_cleared(lookup<PlayerObject>(player)->drain());
+  });
 }
 
 linnet_status linnet_player_clear(linnet_player* player) {
@@ -156,6 +162,7 @@ linnet_status linnet_recorder_read(linnet_recorder* recorder, float* samples, si
                                    size_t* count_read) {
   return guarded(__func__, [&] {
     size_t& result = result_argument(count_read, "count_read");
+    const linnet::Job::Pause pause;
     result = lookup<RecorderObject>(recorder)->read(array_argument(samples, count, "samples"));
   });
 }
@@ -212,7 +219,10 @@ linnet_status linnet_sound_stream_stop(linnet_sound_stream* stream) {
 }
 
 linnet_status linnet_sound_stream_wait(linnet_sound_stream* stream) {
-  return guarded(__func__, [&] { lookup<SoundStreamObject>(stream)->wait(); });
+  return guarded(__func__, [&] {
+    const linnet::Job::Pause pause;
+    lookup<SoundStreamObject>(stream)->wait();
+  });
 }
 
 linnet_status linnet_sound_stream_is_running(const linnet_sound_stream* stream, bool* is_running) {

@@ -69,12 +69,12 @@ SpeechStream::Options stream_settings(const linnet_stream_options* options,
   constexpr double kShortest = 0.001;
   constexpr double kLongest = 600;
   const auto given = read_options(options, linnet_stream_options LINNET_STREAM_OPTIONS_INIT);
-  const SpeechSettings speech = speech_settings(given.speech, engine);
-  return {speech.speech,
+  check_reserved(given.reserved);
+  return {speech_settings(given.speech, engine).speech,
           {within(given.first_chunk_seconds, kShortest, kLongest, "first_chunk_seconds"),
            within(given.longest_chunk_seconds, kShortest, kLongest, "longest_chunk_seconds")},
           within(given.buffer_seconds, 0, kLongest, "buffer_seconds"),
-          speech.is_batch ? Priority::kBatch : Priority::kRealtime};
+          urgency_of(given.priority, LINNET_FOREVER).priority};
 }
 
 std::shared_ptr<SpeechStream> stream_of(const linnet_stream* stream) {
@@ -121,6 +121,13 @@ linnet_status linnet_stream_write(linnet_stream* stream, const char* text) {
   return guarded(__func__, [&] { stream_of(stream)->write(text_argument(text, "text")); });
 }
 
+linnet_status linnet_stream_write_bytes(linnet_stream* stream, const char* text, size_t bytes) {
+  return guarded(__func__, [&] {
+    const std::span<const char> piece = array_argument(text, bytes, "text");
+    stream_of(stream)->write({piece.begin(), piece.end()});
+  });
+}
+
 linnet_status linnet_stream_write_phonemes(linnet_stream* stream, const char* phonemes) {
   return guarded(__func__,
                  [&] { stream_of(stream)->write_phonemes(text_argument(phonemes, "phonemes")); });
@@ -144,9 +151,7 @@ linnet_status linnet_stream_read(linnet_stream* stream, double timeout_ms, linne
     const Clock::time_point limit = time_after(timeout_ms, "timeout_ms");
     if (timeout_ms != 0) check_may_wait();
     const SoleUse use(object->is_being_read, "another thread is reading this stream");
-    std::optional<SpeechEvent> next = object->stream->read(limit);
-    if (!next) fail(ErrorCode::kTimeout, "no event came within {} ms", timeout_ms);
-    object->last_read = std::move(*next);
+    object->last_read = object->stream->read(limit);
     result.set(object->view.describe(object->last_read, object->stream->sample_rate()));
   });
 }

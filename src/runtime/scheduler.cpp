@@ -38,7 +38,6 @@ bool Scheduler::MoreUrgent::operator()(const Job* a, const Job* b) const {
 }
 
 void Scheduler::enter(Job& job) {
-  job.ticket_ = ++tickets_;
   queue_.insert(&job);
   job.queued_ = true;
   rebalance();
@@ -57,7 +56,7 @@ void Scheduler::grant(Job& job) {
   if (job.lacks_thread_) {
     job.on_granted();
   } else {
-    granted_.notify_all();
+    job.granted_.notify_one();
   }
 }
 
@@ -85,22 +84,17 @@ void Scheduler::rebalance() {
 Job::Job(std::shared_ptr<Scheduler> scheduler, Kind kind)
     : scheduler_(std::move(scheduler)), kind_(kind) {}
 
-Job::Turn::Turn(Job& job) : job_(job), outer_(current_job()) {
-  if (outer_ != nullptr && outer_->scheduler_ == job.scheduler_) {
-    job.lender_ = outer_;
-  } else {
-    // Holding one scheduler's turn while waiting for another's could deadlock.
-    if (outer_ != nullptr) outer_->holder().release();
-    job.acquire();
-  }
-  current_job() = &job;
+Job::Turn::Turn(Job& job) : job_(job) {
+  // In this order, a cancel() on another thread cannot be lost.
+  job.interrupted_ = false;
+  if (job.cancelled_) job.interrupted_ = true;
+  if (current_job() == nullptr) job.acquire(/*keeps_ticket=*/false);
+  job.lender_ = std::exchange(current_job(), &job);
 }
 
 Job::Turn::~Turn() {
-  current_job() = outer_;
-  if (std::exchange(job_.lender_, nullptr) != nullptr) return;
-  job_.release();
-  if (outer_ != nullptr) outer_->holder().acquire();
+  current_job() = std::exchange(job_.lender_, nullptr);
+  if (current_job() == nullptr) job_.release();
 }
 
 Job::Pause::Pause() : paused_(std::exchange(current_job(), nullptr)) {
@@ -108,15 +102,23 @@ Job::Pause::Pause() : paused_(std::exchange(current_job(), nullptr)) {
 }
 
 Job::Pause::~Pause() {
-  if (paused_ != nullptr) paused_->holder().acquire();
+  if (paused_ != nullptr) paused_->holder().acquire(/*keeps_ticket=*/true);
   current_job() = paused_;
 }
 
 Job& Job::holder() { return lender_ != nullptr ? lender_->holder() : *this; }
 
-void Job::acquire() {
+void Job::take_ticket() {
+  const uint64_t ticket = ++scheduler_->tickets_;
+  const Job* parent = current_job() != nullptr ? &current_job()->holder() : nullptr;
+  const bool follows = parent != nullptr && parent->scheduler_ == scheduler_;
+  ticket_ = {follows ? parent->ticket_.first : ticket, ticket};
+}
+
+void Job::acquire(bool keeps_ticket) {
   std::unique_lock lock(scheduler_->mutex_);
   lacks_thread_ = false;
+  if (!queued_ && !keeps_ticket) take_ticket();
   if (!queued_) scheduler_->enter(*this);
   await_turn(lock, *this);
 }
@@ -128,7 +130,12 @@ void Job::release() {
 
 // A cancelled job goes on at once, as it has only to unwind.
 void Job::await_turn(std::unique_lock<std::mutex>& lock, const Job& asker) {
-  scheduler_->granted_.wait(lock, [&] { return running_ || asker.is_cancelled(); });
+  const auto may_go = [&] { return running_ || asker.is_cancelled(); };
+  // A job that shares this one's turn cannot wake it.
+  constexpr std::chrono::milliseconds kPoll(5);
+  while (!wait_on(granted_, lock, &asker == this ? Clock::time_point::max() : Clock::now() + kPoll,
+                  may_go)) {
+  }
   if (running_) return;
   scheduler_->grant(*this);
   scheduler_->rebalance();
@@ -137,6 +144,7 @@ void Job::await_turn(std::unique_lock<std::mutex>& lock, const Job& asker) {
 void Job::enqueue() {
   const std::lock_guard lock(scheduler_->mutex_);
   lacks_thread_ = true;
+  take_ticket();
   scheduler_->enter(*this);
 }
 
@@ -162,19 +170,20 @@ void Job::set_urgency(Urgency urgency) {
 void Job::cancel() {
   const std::lock_guard lock(scheduler_->mutex_);
   cancelled_ = true;
-  scheduler_->granted_.notify_all();
+  interrupted_ = true;
+  granted_.notify_one();
 }
 
 bool Job::is_cancelled() const {
-  return cancelled_ || (lender_ != nullptr && lender_->is_cancelled());
+  return interrupted_ || (lender_ != nullptr && lender_->is_cancelled());
 }
 
 void Job::yield() {
   Job& job = holder();
   if (!job.must_yield_.load(std::memory_order_relaxed) || is_cancelled()) return;
-  std::unique_lock lock(scheduler_->mutex_);
-  scheduler_->revoke(job);
-  scheduler_->rebalance();
+  std::unique_lock lock(job.scheduler_->mutex_);
+  job.scheduler_->revoke(job);
+  job.scheduler_->rebalance();
   job.await_turn(lock, *this);
 }
 

@@ -14,6 +14,7 @@
 #include <memory>
 #include <mutex>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "base/thread_pool.h"
@@ -80,7 +81,6 @@ class Scheduler {
   ThreadPool pool_;
   int lanes_;
   mutable std::mutex mutex_;
-  std::condition_variable granted_;
   std::set<Job*, MoreUrgent> queue_;  // running or waiting
   std::vector<Job*> running_;
   uint64_t tickets_ = 0;
@@ -99,8 +99,9 @@ class Job {
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
 
-  // Waits for the job's turn, and holds it. Inside a turn on the same scheduler, as when a task
-  // runs a model, it shares that one. A cancelled job does not wait.
+  // Waits for the job's turn, and holds it. Inside another turn, as when a task runs a model, it
+  // shares that one, whatever its scheduler: so nobody holds a turn while waiting for a second. A
+  // cancelled job does not wait.
   class Turn {
    public:
     explicit Turn(Job& job);
@@ -110,7 +111,6 @@ class Job {
 
    private:
     Job& job_;
-    Job* outer_;
   };
 
   // Gives up the calling thread's turn, if it has one, while it waits for other work. That work
@@ -126,13 +126,16 @@ class Job {
     Job* paused_;
   };
 
-  // These four may be called from any thread. Cancelling lasts until resume().
+  // These three may be called from any thread. Cancelling lasts until resume(), and at least to the
+  // end of the
+  // turn that it meets, since a kernel may have stopped short.
   void set_urgency(Urgency urgency);
   void cancel();
   void resume() { cancelled_ = false; }
-  bool is_cancelled() const;
 
-  // In a turn: waits while more urgent jobs need the cores. Costs a load or two otherwise.
+  // In a turn, on its thread or in its loops.
+  bool is_cancelled() const;
+  // Waits while more urgent jobs need the cores. Costs a load or two otherwise.
   void yield();
   // The same, and then throws Cancelled if the job is.
   void checkpoint();
@@ -149,22 +152,44 @@ class Job {
   friend class Scheduler;
 
   Job& holder();
-  void acquire();
+  void acquire(bool keeps_ticket);
   void release();
+  void take_ticket();
   void await_turn(std::unique_lock<std::mutex>& lock, const Job& asker);
 
   std::shared_ptr<Scheduler> scheduler_;
   Kind kind_;
   std::atomic<bool> cancelled_ = false;
+  std::atomic<bool> interrupted_ = false;  // cancelled at some time in this turn
   std::atomic<bool> must_yield_ = false;
   Job* lender_ = nullptr;  // whose turn it shares
 
   // Under the scheduler's lock.
   Urgency urgency_;
-  uint64_t ticket_ = 0;
+  // When it asked for its turn. A task that another submits goes right after that one, which may
+  // well wait for it.
+  std::pair<uint64_t, uint64_t> ticket_;
+  std::condition_variable granted_;
   bool queued_ = false;
   bool running_ = false;
   bool lacks_thread_ = false;
 };
+
+// As wait_on(), but gives up the calling thread's turn if it has to wait.
+template <typename Done>
+bool wait_out_of_turn(std::condition_variable& changed, std::unique_lock<std::mutex>& lock,
+                      Clock::time_point limit, const Done& done) {
+  while (!done()) {
+    if (Clock::now() >= limit) return false;
+    lock.unlock();
+    {
+      const Job::Pause pause;
+      std::unique_lock waiting(*lock.mutex());
+      wait_on(changed, waiting, limit, done);
+    }
+    lock.lock();
+  }
+  return true;
+}
 
 }  // namespace linnet

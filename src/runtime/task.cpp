@@ -18,7 +18,8 @@ Task*& current_task() {
 }  // namespace
 
 // Runs the tasks that have been given a turn. A task that yields or waits keeps its thread, so
-// there are as many as that takes. They end when no task is left.
+// there are as many as that takes. One more only starts the others, so that a task for which none
+// can be started fails, and does not hold its turn for ever. All end when no task is left.
 class TaskThreads {
  public:
   // Never destroyed, since its threads may outlast main().
@@ -27,11 +28,11 @@ class TaskThreads {
     return *threads;
   }
 
-  // From here until start() or forget() there is at least one thread, and start() cannot fail.
+  // Does all that could make start() fail. Either that or forget() must follow.
   void expect() {
     const std::lock_guard lock(mutex_);
-    if (threads_ == 0 && !add_thread())
-      fail(ErrorCode::kRuntime, "cannot start a thread for a task");
+    if (!has_foreman_ && !add_thread(&TaskThreads::supervise)) throw no_thread();
+    has_foreman_ = true;
     spare_entries_.emplace_back();
   }
 
@@ -44,49 +45,62 @@ class TaskThreads {
     const std::lock_guard lock(mutex_);
     ready_.splice(ready_.end(), spare_entries_, spare_entries_.begin());
     ready_.back() = &task;
-    if (ready_.size() > idle_) add_thread();
-    has_work_.notify_one();
+    (ready_.size() > idle_ ? lacks_threads_ : has_work_).notify_one();
   }
 
  private:
-  bool add_thread() {
+  static constexpr std::chrono::milliseconds kPatience{200};
+
+  static Error no_thread() { return {ErrorCode::kRuntime, "cannot start a thread for the task"}; }
+
+  bool add_thread(void (TaskThreads::*body)()) {
     try {
-      std::thread([this] { work(); }).detach();
+      std::thread(body, this).detach();
+      return true;
     } catch (const std::exception&) {
       return false;
     }
-    ++threads_;
-    ++idle_;
-    return true;
+  }
+
+  void run_next(std::unique_lock<std::mutex>& lock, std::exception_ptr failure) {
+    Task* task = ready_.front();
+    ready_.pop_front();
+    lock.unlock();
+    task->run(std::move(failure));
+    lock.lock();
+  }
+
+  void supervise() {
+    std::unique_lock lock(mutex_);
+    while (true) {
+      if (!lacks_threads_.wait_for(lock, kPatience, [this] { return ready_.size() > idle_; })) {
+        if (spare_entries_.empty()) break;
+      } else if (add_thread(&TaskThreads::work)) {
+        ++idle_;
+      } else {
+        run_next(lock, std::make_exception_ptr(no_thread()));
+      }
+    }
+    has_foreman_ = false;
   }
 
   void work() {
-    constexpr std::chrono::milliseconds kPatience(200);
     std::unique_lock lock(mutex_);
-    while (true) {
-      if (!has_work_.wait_for(lock, kPatience, [this] { return !ready_.empty(); })) {
-        if (spare_entries_.empty() || threads_ > 1) break;
-        continue;
-      }
-      Task* task = ready_.front();
-      ready_.pop_front();
+    while (has_work_.wait_for(lock, kPatience, [this] { return !ready_.empty(); })) {
       --idle_;
-      lock.unlock();
-      task->run();
-      lock.lock();
+      run_next(lock, nullptr);
       ++idle_;
     }
     --idle_;
-    --threads_;
   }
 
   std::mutex mutex_;
   std::condition_variable has_work_;
+  std::condition_variable lacks_threads_;
   std::list<Task*> ready_;
   std::list<Task*> spare_entries_;  // one for each task that is expected
-
-  size_t threads_ = 0;
   size_t idle_ = 0;
+  bool has_foreman_ = false;
 };
 
 Task::Task(std::shared_ptr<Scheduler> scheduler, const Options& options, std::function<void()> work)
@@ -119,12 +133,12 @@ void Task::on_granted() {
   TaskThreads::instance().start(*this);
 }
 
-void Task::run() {
-  std::exception_ptr failure;
+void Task::run(std::exception_ptr failure) {
   {
     const Turn turn(*this);
     current_task() = this;
     try {
+      if (failure) std::rethrow_exception(failure);
       checkpoint();
       const Clock::time_point now = Clock::now();
       if (options_.expires && now > options_.urgency.deadline) {
@@ -137,7 +151,7 @@ void Task::run() {
       work_();
     } catch (...) {
       failure = std::current_exception();
- if (!failure) throw;  // pthread_exit, as Python does at exit
+      if (!failure) throw;  // pthread_exit, as Python does at exit
     }
     work_ = nullptr;
     current_task() = nullptr;
@@ -162,9 +176,9 @@ void Task::cancel() {
 
 bool Task::wait_until(Clock::time_point limit) {
   if (current() == this) fail(ErrorCode::kInvalidArgument, "a task cannot wait for itself");
-  const Pause pause;
   std::unique_lock lock(mutex_);
-  if (!wait_on(ended_, lock, limit, [this] { return times_.ended.has_value(); })) return false;
+  if (!wait_out_of_turn(ended_, lock, limit, [this] { return times_.ended.has_value(); }))
+    return false;
   if (failure_) std::rethrow_exception(failure_);
   return true;
 }

@@ -11,8 +11,8 @@
 
 namespace linnet {
 
-// A function that runs on a thread of ours when its turn comes. Models that it runs on the same
-// scheduler share that turn, and so its urgency and its cancelling. Thread-safe.
+// A function that runs on a thread of ours when its turn comes. Models that it runs share that
+// turn, and so its urgency and its cancelling. Thread-safe.
 class Task final : private Job, public std::enable_shared_from_this<Task> {
  public:
   struct Options {
@@ -53,7 +53,7 @@ class Task final : private Job, public std::enable_shared_from_this<Task> {
   Task(std::shared_ptr<Scheduler> scheduler, const Options& options, std::function<void()> work);
 
   void on_granted() override;
-  void run();
+  void run(std::exception_ptr failure);  // or fails with that
   void finish(std::exception_ptr failure);
 
   Options options_;

@@ -116,6 +116,25 @@ TEST(Tasks, OneMayWaitForAnotherOnASingleThread) {
       throws([&] { task.wait(); }, LINNET_ERROR_INVALID_ARGUMENT, "cannot wait for itself"));
 }
 
+TEST(Tasks, AChildGoesBeforeThoseQueuedAfterItsParent) {
+  const Scheduler scheduler(1);
+  Gate gate(scheduler);
+  std::vector<int> order;
+  std::vector<Task> parents;
+  for (const int place : {1, 3, 5}) {
+    parents.push_back(scheduler.submit([&, place] {
+      const Task child = scheduler.submit([&order, place] { order.push_back(place + 1); });
+      // A wait that need not wait keeps the turn.
+      EXPECT_EQ(linnet_task_wait(child.get(), 0), LINNET_ERROR_TIMEOUT);
+      order.push_back(place);
+      child.wait();
+    }));
+  }
+  gate.open();
+  for (const Task& parent : parents) parent.wait();
+  EXPECT_THAT(order, ElementsAre(1, 2, 3, 4, 5, 6));
+}
+
 TEST(Tasks, CanBeCancelledBeforeOrWhileTheyRun) {
   const Scheduler scheduler(1);
   std::promise<void> started;

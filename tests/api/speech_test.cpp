@@ -95,7 +95,7 @@ TEST(Speech, AStreamGivesTheWholeAudioHoweverTheTextIsCut) {
     sizes.push_back(event.count);
   });
   // Bytes are cut faster than the pause that would end a sentence, and that would change nothing.
-  for (const char byte : std::string(kText)) stream.write({byte});
+  for (const char byte : std::string(kText)) stream.write({&byte, 1});
   stream.stop();
   EXPECT_THAT(heard, sounds_like(whole));
   EXPECT_EQ(ends, 1);
@@ -114,13 +114,14 @@ TEST(Speech, EachFlushStartsANewText) {
   stream.write_phonemes("ab. cd\nef");
   stream.stop();
   EXPECT_THAT(read_until(stream), sounds_like(engine.synthesize("ab.\n\ncd\n\nef")));
-  EXPECT_TRUE(throws([&] { stream.read(); }, kInvalid, "all of it has been read"));
+  EXPECT_EQ(stream.read().kind, LINNET_EVENT_STOPPED);
+  EXPECT_EQ(stream.read().kind, LINNET_EVENT_STOPPED);
 }
 
 TEST(Speech, ASentenceIsSpokenBeforeTheTextEnds) {
   const Stream stream = tiny_voice().stream();
   stream.write("No end yet");
-  EXPECT_TRUE(throws([&] { stream.read(0); }, LINNET_ERROR_TIMEOUT, "no event"));
+  EXPECT_EQ(stream.read(0).kind, LINNET_EVENT_NONE);
   stream.write(". ");
   EXPECT_EQ(stream.read().kind, LINNET_EVENT_AUDIO);
 }
@@ -250,7 +251,7 @@ TEST(Speech, TheStreamClosestToRunningDryGoesFirstAndBatchWorkLast) {
   first.deadline_ms = 0;
   const Task gate = scheduler.submit([&] { open.get_future().wait(); }, first);
   SpeechOptions batch;
-  batch.is_batch = 1;
+  batch.priority = LINNET_PRIORITY_BATCH;
   const Stream just_begun = engine.stream();
   const auto await_queue = [&](int64_t length) {
     while (scheduler.info().waiting < length) std::this_thread::yield();
@@ -267,14 +268,13 @@ TEST(Speech, TheStreamClosestToRunningDryGoesFirstAndBatchWorkLast) {
 
   const Timeline timeline = profiler.snapshot();
   std::vector<linnet_span> spans = timeline.spans();
-  std::erase_if(spans, [](const linnet_span& span) { return std::string(span.name) != "Gather"; });
+  std::erase_if(spans,
+                [](const linnet_span& span) { return std::string(span.name) != "RandomNormal"; });
   std::ranges::sort(spans, {}, &linnet_span::start_seconds);
-  std::vector<std::string> order;
-  for (const linnet_span& span : spans) {
-    if (std::ranges::count(order, span.output) == 0) order.emplace_back(span.output);
-  }
+  std::vector<std::string> order(spans.size());
+  std::ranges::transform(spans, order.begin(), &linnet_span::output);
   EXPECT_THAT(order,
-              ::testing::ElementsAre("float32[1, 5, 8]", "float32[1, 7, 8]", "float32[1, 9, 8]"));
+              ::testing::ElementsAre("float32[1, 8, 5]", "float32[1, 8, 7]", "float32[1, 8, 9]"));
 }
 
 TEST(Speech, EightThreadsShareAnEngine) {
@@ -299,8 +299,12 @@ TEST(Speech, EightThreadsShareAnEngine) {
   }
 }
 
-TEST(Speech, CancellingATaskStopsItsSynthesis) {
-  const Engine engine = tiny_voice();
+TEST(Speech, CancellingATaskStopsItsSynthesisOnAnyScheduler) {
+  ModelOptions model;
+  model.threads = 2;
+  EngineOptions options;
+  options.model = &model;
+  const Engine engine = tiny_voice(options);
   const Task task = Scheduler().submit([&] {
     while (true) engine.synthesize(kText);
   });
@@ -362,9 +366,11 @@ TEST(Speech, RefusesBadArguments) {
   EXPECT_TRUE(throws([&] { engine.stream([](const Event&) {}).read(); }, kInvalid, "its callback"));
   stream.write("Good ");
   EXPECT_TRUE(invalid(linnet_stream_write(stream.get(), "bad \xFF bytes"), "UTF-8"));
+  EXPECT_THAT(say(stream, "caf\xC3"), sounds_like(engine.synthesize("Good caf")));
+  EXPECT_TRUE(throws([&] { engine.synthesize("caf\xC3"); }, kInvalid, "inside a UTF-8 character"));
   stream.write("caf\xC3");
-  EXPECT_TRUE(invalid(linnet_stream_flush(stream.get()), "UTF-8"));
-  EXPECT_THAT(say(stream, "\xA9"), sounds_like(engine.synthesize("Good café")));
+  EXPECT_TRUE(invalid(linnet_stream_write(stream.get(), "e"), "UTF-8"));
+  EXPECT_THAT(say(stream, "e"), sounds_like(engine.synthesize("cafe")));
 }
 
 }  // namespace

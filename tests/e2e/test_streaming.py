@@ -139,4 +139,6 @@ class TestWhereTheSoundGoes:
         assert "absent" in error_of(
             *speak, "-o", tmp_path / "c.wav", "--plot", tmp_path / "absent/c"
         )
+        same = ["-o", "c.wav", "--plot", "./c.wav"]
+        assert "same file" in error_of(*speak, *same, status=2, cwd=tmp_path)
         assert not (tmp_path / "c.wav").exists()

@@ -10,6 +10,7 @@
 #include "backends/reference/reference_backend.h"
 #include "base/strided.h"
 #include "engine/compile.h"
+#include "runtime/scheduler.h"
 #include "support/test_graph.h"
 
 namespace linnet::testing {
@@ -309,6 +310,38 @@ TEST(Stream, SignalsLaidOutAsImagesStream) {
     };
     EXPECT_EQ(expect_streams_exactly(recipe, usual_runs()), 0);
   }
+}
+
+TEST(Job, ACancelLastsToTheEndOfItsTurn) {
+  Job job(std::make_shared<Scheduler>(1));
+  {
+    const Job::Turn turn(job);
+    job.cancel();
+    job.resume();
+    EXPECT_THROW(job.checkpoint(), Cancelled);
+  }
+  const Job::Turn turn(job);
+  EXPECT_NO_THROW(job.checkpoint());
+}
+
+TEST(Job, LowerPrioritiesLeaveAllTheCoresToAModelRun) {
+  const auto scheduler = std::make_shared<Scheduler>(2);
+  Job urgent(scheduler);
+  Job batch(scheduler);
+  batch.set_urgency({Priority::kBatch});
+  std::atomic<bool> batch_ran = false;
+  std::jthread other;
+  {
+    const Job::Turn turn(urgent);
+    other = std::jthread([&] {
+      const Job::Turn later(batch);
+      batch_ran = true;
+    });
+    while (scheduler->waiting() == 0 && !batch_ran) std::this_thread::yield();
+    EXPECT_FALSE(batch_ran);
+  }
+  other.join();
+  EXPECT_TRUE(batch_ran);
 }
 
 TEST(Stream, MemoryAndWorkFollowThePiecesAndNotTheLength) {

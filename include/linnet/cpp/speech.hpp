@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <tuple>
 #include <utility>
 
@@ -34,7 +35,7 @@ class Stream : public Handle<linnet_stream, linnet_stream_destroy> {
  public:
   using Handle::Handle;
 
-  void write(const std::string& text) const { check(linnet_stream_write(get(), text.c_str())); }
+  void write(std::string_view text) const { check(linnet_stream_write_bytes(get(), text.data(), text.size())); }
   void write_phonemes(const std::string& phonemes) const {
     check(linnet_stream_write_phonemes(get(), phonemes.c_str()));
   }
@@ -42,7 +43,7 @@ class Stream : public Handle<linnet_stream, linnet_stream_destroy> {
   void cancel() const { check(linnet_stream_cancel(get())); }
   void stop() const { check(linnet_stream_stop(get())); }
 
-  // These throw if the time runs out.
+  // If the time runs out, `wait` throws, and `read` gives LINNET_EVENT_NONE.
   void wait(double timeout_ms = LINNET_FOREVER) const {
     check(linnet_stream_wait(get(), timeout_ms));
   }

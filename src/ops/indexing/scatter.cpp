@@ -123,10 +123,11 @@ void run_nd(const Call& call) {
 void run_elements(const Call& call) { update_blocks(call, load_element_offsets(call), 1); }
 
 Access access_nd(const Node& node, size_t input, size_t axis) {
-  if (input == 0) return Access::same(axis);
   const Value& indices = *node.inputs[1];
   const size_t depth = indices.shape.back().evaluate({});
+  // Along an indexed axis, what happens at a position depends on which one it is.
   if (input == 1 || axis < depth) return Access::whole();
+  if (input == 0) return Access::same(axis);
   return Access::same(indices.rank() - 1 + axis - depth);
 }
 

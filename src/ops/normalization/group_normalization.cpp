@@ -151,8 +151,8 @@ Access access(const Node& node, size_t input, size_t axis) {
   const auto is = [&](std::string_view name) {
     return node.attributes.integer(name) == static_cast<int64_t>(axis);
   };
-  if (input != 0) return Access::whole();
   const bool alone = is("axis") && !node.attributes.has("num_groups");
+  if (input != 0) return alone ? Access::same(0) : Access::whole();
   return is("batch_axis") || alone ? Access::same(axis) : Access::whole();
 }
 

@@ -1,10 +1,11 @@
 #include "tasks/speech/speech_engine.h"
 
 #include <algorithm>
-#include <iterator>
+
 #include <utility>
 
 #include "base/error.h"
+#include "formats/onnx/import.h"
 #include "runtime/scheduler.h"
 
 namespace linnet {
@@ -34,51 +35,62 @@ void check_interface(const Voice& voice, const Model& model) {
   }
 }
 
+// Compiling again must not depend on the file still being where it was.
+Voice with_open_source(Voice voice) {
+  if (voice.source == nullptr) voice.source = OnnxSource::from_file(voice.model);
+  return voice;
+}
+
 }  // namespace
 
 // In this order, the helper gets ready while the model loads.
 SpeechEngine::SpeechEngine(Voice voice, Options options)
-    : voice_(std::move(voice)),
+    : voice_(with_open_source(std::move(voice))),
       helper_(std::make_shared<PhonemeHelper>(voice_.config)),
       allocator_(std::make_shared<CountingAllocator>(std::move(options.allocator))),
       profiler_(std::move(options.profiler)),
       model_options_(std::move(options.model)),
-      quality_(options.quality) {
-  idle_.reserve(kMaxIdleRunners);  // so that taking one back cannot fail
-  reload([this](ModelOptions& changed) { changed.exact = quality_ == Quality::kHigh; });
+      choice_{model_options_.device, options.quality} {
+  set_quality(options.quality);
 }
 
-// Loading logs and allocates through an application's callbacks, so it holds no lock.
-void SpeechEngine::reload(const std::function<void(ModelOptions&)>& change) {
-  std::unique_lock lock(mutex_);
-  ModelOptions options = model_options_;
-  change(options);
-  if (model_ != nullptr && options.exact == model_options_.exact &&
-      options.device == model_options_.device) {
+// Loading logs and allocates through an application's callbacks, so it holds no lock. If another
+// change comes first meanwhile, this one is made again on top of that.
+void SpeechEngine::change(const std::function<void(Choice&)>& edit) {
+  while (true) {
+    std::unique_lock lock(mutex_);
+    const Choice before = choice_;
+    std::shared_ptr<const Model> model = model_;
+    lock.unlock();
+    Choice after = before;
+    edit(after);
+    const bool is_exact = after.quality == Quality::kHigh;
+    if (!model || after.device != before.device || is_exact != (before.quality == Quality::kHigh)) {
+      ModelOptions options = model_options_;
+      options.device = after.device;
+      options.exact = is_exact;
+      const AllocatorScope scope(allocator_);
+      model = voice_.load_model(options);
+      check_interface(voice_, *model);
+    }
+
+    std::vector<Loan> outdated;  // like the old model, freed after the lock
+    outdated.reserve(kMaxIdleRunners);
+    const std::lock_guard relock(mutex_);
+    if (choice_ != before) continue;
+    choice_ = std::move(after);
+    if (model != model_) std::swap(idle_, outdated);
+    std::swap(model_, model);
     return;
   }
-  lock.unlock();
-  const AllocatorScope scope(allocator_);
-  std::shared_ptr<const Model> model = voice_.load_model(options);
-  check_interface(voice_, *model);
-
-  lock.lock();
-  model_options_ = options;
-  std::swap(model_, model);
-  std::vector<Loan> outdated;
-  std::ranges::move(idle_, std::back_inserter(outdated));
-  idle_.clear();
-  lock.unlock();
 }
 
 void SpeechEngine::set_quality(Quality quality) {
-  reload([&](ModelOptions& changed) { changed.exact = quality == Quality::kHigh; });
-  const std::lock_guard lock(mutex_);
-  quality_ = quality;
+  change([&](Choice& choice) { choice.quality = quality; });
 }
 
 void SpeechEngine::set_device(const std::string& device) {
-  reload([&](ModelOptions& changed) { changed.device = device; });
+  change([&](Choice& choice) { choice.device = device; });
 }
 
 std::shared_ptr<const Model> SpeechEngine::model() const {
@@ -88,15 +100,15 @@ std::shared_ptr<const Model> SpeechEngine::model() const {
 
 Quality SpeechEngine::quality() const {
   const std::lock_guard lock(mutex_);
-  return quality_;
+  return choice_.quality;
 }
 
 SpeechEngine::Loan SpeechEngine::lend() {
   const std::lock_guard lock(mutex_);
-  if (idle_.empty()) return {model_, std::make_unique<Runner>(model_), quality_};
+  if (idle_.empty()) return {model_, std::make_unique<Runner>(model_), choice_.quality};
   Loan loan = std::move(idle_.back());
   idle_.pop_back();
-  loan.quality = quality_;
+  loan.quality = choice_.quality;
   return loan;
 }
 

@@ -56,19 +56,26 @@ class SpeechEngine {
   void take_back(Loan loan);
 
  private:
-  void reload(const std::function<void(ModelOptions&)>& change);
+  struct Choice {
+    std::string device;
+    Quality quality = Quality::kBalanced;
+
+    bool operator==(const Choice&) const = default;
+  };
+
+  void change(const std::function<void(Choice&)>& edit);
 
   const Voice voice_;
   std::shared_ptr<PhonemeHelper> helper_;
   std::shared_ptr<CountingAllocator> allocator_;
   std::shared_ptr<Profiler> profiler_;
+  const ModelOptions model_options_;
   SpeechMeter meter_;
 
   mutable std::mutex mutex_;
-  ModelOptions model_options_;
-  Quality quality_;
+  Choice choice_;
   std::shared_ptr<const Model> model_;
-  std::vector<Loan> idle_;
+  std::vector<Loan> idle_;  // always with room for more, so that taking one back cannot fail
 };
 
 }  // namespace linnet

@@ -71,15 +71,18 @@ void SpeechStream::write_phonemes(std::string_view phonemes) {
   edit_text([&] { text_.write_phonemes(phonemes); });
 }
 
-void SpeechStream::flush() {
-  edit_text([&] { text_.end_text(); });
-}
+void SpeechStream::flush() { end_text(/*stops=*/false); }
 
-void SpeechStream::stop() {
+void SpeechStream::stop() { end_text(/*stops=*/true); }
+
+// A language model that reaches its limit may well stop inside a character.
+void SpeechStream::end_text(bool stops) {
+  bool is_whole = true;
   edit_text([&] {
-    if (text_.is_open()) text_.end_text();
-    is_stopped_ = true;
+    if (!stops || text_.is_open()) is_whole = text_.end_text();
+    is_stopped_ = stops;
   });
+  if (!is_whole) warn(kCutCharacter);
 }
 
 void SpeechStream::drop_all() {
@@ -123,9 +126,9 @@ bool SpeechStream::is_drained() const {
 }
 
 bool SpeechStream::wait(Clock::time_point limit) {
-  const Job::Pause pause;
   Lock lock(mutex_);
-  if (!wait_on(changed_, lock, limit, [this] { return is_drained() || is_closed_; })) return false;
+  if (!wait_out_of_turn(changed_, lock, limit, [this] { return is_drained() || is_closed_; }))
+    return false;
   check_usable();
   return true;
 }
@@ -138,16 +141,15 @@ SpeechEvent SpeechStream::take_event() {
   return event;
 }
 
-std::optional<SpeechEvent> SpeechStream::read(Clock::time_point limit) {
-  const Job::Pause pause;
+SpeechEvent SpeechStream::read(Clock::time_point limit) {
   Lock lock(mutex_);
   const auto is_decided = [this] {
     return !events_.empty() || is_closed_ || failure_ || (is_stopped_ && is_drained());
   };
-  if (!wait_on(changed_, lock, limit, is_decided)) return std::nullopt;
+  if (!wait_out_of_turn(changed_, lock, limit, is_decided)) return {Kind::kNone};
   if (!events_.empty()) return take_event();
   check_usable();
-  fail(ErrorCode::kInvalidArgument, "the stream has been stopped, and all of it has been read");
+  return {Kind::kStopped};
 }
 
 void SpeechStream::deliver(const Listener& listener) {
@@ -168,13 +170,14 @@ void SpeechStream::deliver(const Listener& listener) {
       cancels = event.kind == Kind::kAudio;
     } catch (...) {
       failure = std::current_exception();
- if (!failure) throw;  // pthread_exit, as Python does at exit
-}
- lock.lock();
+      if (!failure) throw;  // pthread_exit, as Python does at exit
+    }
+    lock.lock();
     is_delivering_ = false;
     changed_.notify_all();
     // An answer to what has been dropped since must not drop what came after.
-    if (drops != drops_ || failure_ || (!cancels && !failure)) continue;
+    if (drops != drops_ || (!cancels && !failure)) continue;
+    if (event.kind == Kind::kFailed) continue;  // the first failure is the one to report
     drop_all();
     failure_ = failure;
     owes_cancelled_ = cancels;
@@ -183,7 +186,7 @@ void SpeechStream::deliver(const Listener& listener) {
 
 void SpeechStream::produce() {
   is_stream_thread() = true;
-  
+
   Lock lock(mutex_);
   while (!is_closed_) {
     try {
@@ -194,7 +197,7 @@ void SpeechStream::produce() {
         begin_text();
         if (std::exchange(owes_cancelled_, false)) add_event({Kind::kCancelled});
       } else if (!text_.empty() && has_room()) {
- const TextQueue::Entry entry = text_.take();
+        const TextQueue::Entry entry = text_.take();
         is_producing_ = true;
         lock.unlock();
         speak(entry);
@@ -204,8 +207,7 @@ void SpeechStream::produce() {
       } else {
         const Clock::time_point limit = text_.pause_at();
         wait_on(changed_, lock, limit, [&] {
-          return must_restart_ || text_.pause_at() != limit ||
-                 (!text_.empty() && has_room());
+          return must_restart_ || text_.pause_at() != limit || (!text_.empty() && has_room());
         });
       }
     } catch (...) {
@@ -278,7 +280,8 @@ void SpeechStream::add_audio(std::span<const float> samples) {
     changed_.wait(lock, [this] { return has_room() || must_restart_; });
     if (must_restart_) throw Cancelled();
     // A consumer that is slower than real time has this much still to come.
-    dry_at_ = std::max(dry_at_, Clock::now() + duration(std::max<int64_t>(buffered_, std::ssize(samples))));
+    dry_at_ = std::max(dry_at_,
+                       Clock::now() + duration(std::max<int64_t>(buffered_, std::ssize(samples))));
   }
   synthesizer_.job().set_urgency({options_.priority, dry_at_});
 }

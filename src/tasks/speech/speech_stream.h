@@ -6,7 +6,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
-#include <optional>
+
 #include <string_view>
 #include <thread>
 #include <vector>
@@ -22,6 +22,8 @@ struct SpeechEvent {
     kEnd,        // of a text that was flushed
     kCancelled,  // all that came before is out of date
     kFailed,     // nothing more comes until cancel()
+    kNone,       // from read(): the time ran out
+    kStopped,    // from read(): nothing more will come
   };
 
   Kind kind = Kind::kAudio;
@@ -49,8 +51,8 @@ class SpeechStream {
   static std::shared_ptr<SpeechStream> open(std::shared_ptr<SpeechEngine> engine,
                                             const Options& options, Listener listener);
 
-  // Whether this thread is one of any stream's. Such a thread must not wait for a stream, since that
-  // stream may be waiting for it.
+  // Whether this thread is one of any stream's. Such a thread must not wait for a stream, since
+  // that stream may be waiting for it.
   static bool is_own_thread();
 
   // These throw a failure until cancel() clears it, and refuse after stop().
@@ -62,8 +64,8 @@ class SpeechStream {
   // Drops all text and audio. The computation stops at its next checkpoint, and kCancelled follows.
   void cancel();
 
-  // Nothing if the time runs out. Throws if no event can ever come.
-  std::optional<SpeechEvent> read(Clock::time_point limit);
+  // Throws a failure whose event has been read.
+  SpeechEvent read(Clock::time_point limit);
 
   // Until all that can be spoken has been consumed. False if the time runs out.
   bool wait(Clock::time_point limit);
@@ -81,6 +83,7 @@ class SpeechStream {
 
   SpeechStream(std::shared_ptr<SpeechEngine> engine, const Options& options, bool has_listener);
 
+  void end_text(bool stops);
   void edit_text(const std::function<void()>& edit);
 
   // These need the lock.
@@ -109,7 +112,7 @@ class SpeechStream {
   Synthesizer synthesizer_;
   Phonemizer phonemizer_;
   int64_t position_ = 0;      // in the current text
-  bool is_starting_ = true;  // so a listener is not yet waiting on us
+  bool is_starting_ = true;   // so a listener is not yet waiting on us
   Clock::time_point dry_at_;  // when a listener will have heard all the audio so far
 
   std::mutex mutex_;
@@ -118,8 +121,8 @@ class SpeechStream {
   std::deque<SpeechEvent> events_;
   int64_t buffered_ = 0;  // samples in `events_`, and one for each of them
   std::exception_ptr failure_;
-  uint64_t drops_ = 0;          // how often all was dropped
-  bool must_restart_ = false;   // the producer has yet to notice the latest drop
+  uint64_t drops_ = 0;         // how often all was dropped
+  bool must_restart_ = false;  // the producer has yet to notice the latest drop
   bool owes_cancelled_ = false;
   bool is_producing_ = false;
   bool is_delivering_ = false;

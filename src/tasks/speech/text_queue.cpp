@@ -23,14 +23,14 @@ std::u32string decode_text(std::string_view text) {
 // Writing never waits for room, since the writer may be the one who reads the audio.
 void TextQueue::check_room(size_t characters) const {
   if (characters_ + characters <= kMaxCharacters) return;
-  fail(ErrorCode::kOutOfMemory,
-       "at most {} characters can wait to be spoken; give the rest later",
+  fail(ErrorCode::kOutOfMemory, "at most {} characters can wait to be spoken; give the rest later",
        kMaxCharacters);
 }
 
 void TextQueue::write(std::string_view text) {
   check_room(text.size());
-  TextDecoder decoder = decoder_;
+  // After a fault, the start of a character is forgotten too, or it would spoil every later piece.
+  TextDecoder decoder = std::exchange(decoder_, {});
   splitter_.add(decoder.decode(text));
   decoder_ = std::move(decoder);
   collect();
@@ -46,21 +46,28 @@ void TextQueue::write_phonemes(std::string_view phonemes) {
   is_open_ = true;
 }
 
-void TextQueue::end_text() {
+bool TextQueue::end_text() {
   // An open text can always be ended.
   if (!is_open_) check_room(0);
-  end_sentence();
+  const bool is_whole = end_sentence();
   push(std::nullopt);
   is_open_ = false;
+  return is_whole;
 }
 
-void TextQueue::end_sentence() {
-  splitter_.add(TextDecoder(decoder_).finish());
+bool TextQueue::end_sentence() {
+  bool is_whole = true;
+  try {
+    splitter_.add(decoder_.finish());
+  } catch (const Error&) {
+    is_whole = false;
+  }
   splitter_.finish();
   collect();
   decoder_ = {};
   splitter_ = TextSplitter(cuts_clauses_);
   pause_at_ = Clock::time_point::max();
+  return is_whole;
 }
 
 void TextQueue::pause() {

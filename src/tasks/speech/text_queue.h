@@ -12,9 +12,11 @@
 namespace linnet {
 
 inline constexpr std::string_view kNothingToSpeak =
- "there is nothing to speak: the text has no words for this voice";
+    "there is nothing to speak: the text has no words for this voice";
 
-// What has been written to a stream and not yet spoken. A call that throws changes nothing.
+inline constexpr std::string_view kCutCharacter = "the text ends inside a UTF-8 character";
+
+// What has been written to a stream and not yet spoken. A call that throws adds nothing.
 class TextQueue {
  public:
   // About four times the length of War and Peace. Each passage or end counts for a few more.
@@ -31,7 +33,8 @@ class TextQueue {
   void write(std::string_view text);
   // Whole sentences. Ends the sentence of any text before them.
   void write_phonemes(std::string_view phonemes);
-  void end_text();
+  // False if the text stopped inside a character, which is then left out.
+  bool end_text();
   void clear();
 
   // Whether anything has been written since the last end.
@@ -45,7 +48,7 @@ class TextQueue {
 
  private:
   void check_room(size_t characters) const;
-  void end_sentence();
+  bool end_sentence();
   void collect();
   void push(std::optional<Passage> passage);
 

@@ -1,0 +1,102 @@
+"""Whatever an operator says that it reads, streaming it must give what a whole run gives."""
+
+import ctypes
+import itertools
+
+import numpy as np
+import onnx
+import pytest
+
+import capi
+from bench import node_cases
+from test_api_models import named, run_one, session_of
+
+
+class TensorInfo(capi.Struct):
+    _fields_ = (
+        ("struct_size", ctypes.c_size_t),
+        ("rank", ctypes.c_size_t),
+        ("shape", ctypes.POINTER(ctypes.c_int64)),
+    )
+
+
+class StreamInfo(capi.Struct):
+    _fields_ = (
+        ("struct_size", ctypes.c_size_t),
+        ("axis", ctypes.c_size_t),
+        ("length", ctypes.c_int64),
+        ("is_incremental", ctypes.c_bool),
+    )
+
+
+def taken(tensor):
+    info = TensorInfo()
+    capi.call("linnet_tensor_get_info", tensor, info)
+    values = np.empty(info.shape[: info.rank], np.float32)
+    capi.call("linnet_tensor_read_floats", tensor, values, values.size)
+    capi.call("linnet_tensor_destroy", tensor)
+    return values
+
+
+def variants(case):
+    """The model with each axis of its first input in turn as time, and its other inputs fixed or not."""
+    arrays = list(case.inputs().values())
+    if not arrays or not all(
+        isinstance(one, np.ndarray) and one.dtype.kind in "fiub" for one in arrays
+    ):
+        return
+    for axis, all_fixed in itertools.product(range(arrays[0].ndim), {False, len(arrays) > 1}):
+        model = case.model()
+        model.graph.output[0].type.tensor_type.ClearField("shape")
+        inputs = {}
+        for port, array in zip(list(model.graph.input), arrays, strict=True):
+            if inputs and (all_fixed or (array.dtype == np.int64 and array.ndim <= 1)):
+                model.graph.initializer.append(onnx.numpy_helper.from_array(array, port.name))
+                model.graph.input.remove(port)
+                continue
+            inputs[port.name] = np.array(array, order="C")
+            if array.ndim == arrays[0].ndim and array.shape[axis] == arrays[0].shape[axis]:
+                port.type.tensor_type.shape.dim[axis].dim_param = "time"
+        yield model, inputs
+
+
+def compare(model, inputs):
+    """Whether it streams in pieces; raises if those are wrong."""
+    try:
+        session = session_of(model)
+        whole = taken(run_one(session, inputs, model.graph.output[0].name.encode()))
+    except capi.Error:
+        return False  # the changes made it invalid, or its output is no tensor of numbers
+    info = StreamInfo()
+    for sizes in ([1], [2, 3]):
+        capi.call("linnet_session_start_stream", session, *named(inputs), info)
+        reads = (
+            capi.make("linnet_session_read_stream", session, n) for n in itertools.cycle(sizes)
+        )
+        pieces = [taken(piece) for piece in itertools.takewhile(bool, reads)]
+        if whole.ndim > 0 and whole.size > 0:
+            scale = np.abs(whole[np.isfinite(whole)]).max(initial=0)
+            np.testing.assert_allclose(np.concatenate(pieces, info.axis), whole, atol=1e-5 * scale)
+    capi.call("linnet_session_destroy", session)
+    return info.is_incremental
+
+
+def one_for_each_operator(cases):
+    return list({case.operators[0]: case for case in cases if len(case.operators) == 1}.values())
+
+
+@pytest.mark.parametrize(
+    ("choose", "least"),
+    [(one_for_each_operator, 250), pytest.param(list, 2500, marks=pytest.mark.full)],
+    ids=["few", "all"],
+)
+def test_onnxs_node_tests_stream_along_every_axis(choose, least):
+    wrong, streamed = [], 0
+    for case in choose(node_cases.all_cases()):
+        for model, inputs in variants(case):
+            try:
+                streamed += compare(model, inputs)
+            except (AssertionError, capi.Error) as error:
+                wrong.append(f"{case.name}: {error}")
+    assert wrong == []
+    assert streamed > least
