@@ -136,7 +136,7 @@ class Engine(_Handle):
     ) -> None:
         model = ctypes.pointer(_ModelOptions(device=device.encode(), threads=threads))
         options = _EngineOptions(model=model, quality=QUALITIES[quality])
-        super().__init__("engine_create", bytes(voice), byref(options))
+        super().__init__("engine_load", bytes(voice), byref(options))
 
     def synthesize(self, text: str, verb: str = "synthesize", **speech: Any) -> Samples:
         sound, info = c_void_p(), _TensorInfo()

@@ -18,7 +18,7 @@ int main(int argc, char** argv) {
   }
   linnet_engine* engine = NULL;
   linnet_engine_info voice = LINNET_ENGINE_INFO_INIT;
-  check(linnet_engine_create(argv[1], NULL, &engine));
+  check(linnet_engine_load(argv[1], NULL, &engine));
   check(linnet_engine_get_info(engine, &voice));
 
   linnet_tensor* sound = NULL;

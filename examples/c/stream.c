@@ -29,7 +29,7 @@ int main(int argc, char** argv) {
   }
   linnet_engine* engine = NULL;
   linnet_stream* stream = NULL;
-  check(linnet_engine_create(argv[1], NULL, &engine));
+  check(linnet_engine_load(argv[1], NULL, &engine));
   check(linnet_stream_start(engine, NULL, on_event, stdout, NULL, &stream));
 
   // A piece may end inside a word, or even inside a character.

@@ -37,8 +37,8 @@ LINNET_API linnet_status linnet_scheduler_destroy(linnet_scheduler* scheduler);
 
 typedef struct linnet_scheduler_info {
   size_t struct_size;
-  int64_t threads;
-  int64_t waiting;  // runs and tasks that want a turn and lack one
+  int32_t threads;
+  size_t waiting;  // runs and tasks that want a turn and lack one
 } linnet_scheduler_info;
 
 #define LINNET_SCHEDULER_INFO_INIT {sizeof(linnet_scheduler_info), 0, 0}
@@ -53,12 +53,12 @@ typedef struct linnet_task linnet_task;
 typedef struct linnet_task_options {
   size_t struct_size;
   linnet_priority priority;
-  int32_t expires;     // unless 0, a task whose turn comes after its deadline fails without running
+  bool expires;        // a task whose turn comes after its deadline fails without running
   double deadline_ms;  // from now
 } linnet_task_options;
 
 #define LINNET_TASK_OPTIONS_INIT \
-  {sizeof(linnet_task_options), LINNET_PRIORITY_NORMAL, 0, LINNET_FOREVER}
+  {sizeof(linnet_task_options), LINNET_PRIORITY_NORMAL, false, LINNET_FOREVER}
 
 // Its status is the task's. The models that it runs share its turn, so they have its urgency and
 // are cancelled with it. While it waits for a task, a stream or a sound device, others take its
@@ -92,12 +92,12 @@ typedef enum linnet_task_state LINNET_INT_ENUM {
 typedef struct linnet_task_info {
   size_t struct_size;
   linnet_task_state state;
-  int32_t is_late;  // unless 0, the deadline passed before it ended
+  bool is_late;  // the deadline passed before it ended
   double waited_ms;
   double ran_ms;
 } linnet_task_info;
 
-#define LINNET_TASK_INFO_INIT {sizeof(linnet_task_info), LINNET_TASK_WAITING, 0, 0, 0}
+#define LINNET_TASK_INFO_INIT {sizeof(linnet_task_info), LINNET_TASK_WAITING, false, 0, 0}
 
 LINNET_API linnet_status linnet_task_get_info(const linnet_task* task, linnet_task_info* info);
 

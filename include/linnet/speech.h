@@ -29,24 +29,22 @@ typedef struct linnet_engine_options {
   const linnet_model_options* model;  // the device, threads and allocator; null for the defaults
   linnet_profiler* profiler;          // gets a span for each chunk, and the model's steps
   linnet_quality quality;
-  int32_t reserved;  // 0
 } linnet_engine_options;
 
 #define LINNET_ENGINE_OPTIONS_INIT \
-  {sizeof(linnet_engine_options), NULL, NULL, LINNET_QUALITY_BALANCED, 0}
+  {sizeof(linnet_engine_options), NULL, NULL, LINNET_QUALITY_BALANCED}
 
 // `voice` is the path of a Piper voice or of a staged voice's folder, or else a name such as
 // "en_US-ljspeech-medium", which is the default that null gives. A name that is not in the hub's
 // cache is downloaded.
-LINNET_API linnet_status linnet_engine_create(const char* voice,
-                                              const linnet_engine_options* options,
-                                              linnet_engine** engine);
+LINNET_API linnet_status linnet_engine_load(const char* voice, const linnet_engine_options* options,
+                                            linnet_engine** engine);
 
 // From a copy of the bytes of NAME.onnx, and the text of NAME.onnx.json.
-LINNET_API linnet_status linnet_engine_create_from_memory(const void* model, size_t bytes,
-                                                          const char* config,
-                                                          const linnet_engine_options* options,
-                                                          linnet_engine** engine);
+LINNET_API linnet_status linnet_engine_load_memory(const void* model, size_t bytes,
+                                                   const char* config,
+                                                   const linnet_engine_options* options,
+                                                   linnet_engine** engine);
 
 // Its streams go on.
 LINNET_API linnet_status linnet_engine_destroy(linnet_engine* engine);
@@ -88,12 +86,11 @@ typedef struct linnet_speech_options {
   double noise_w;           // variation in the rhythm, likewise
   uint64_t seed;
   linnet_priority priority;  // of a whole text; a stream has its own
-  int32_t reserved;          // 0
 } linnet_speech_options;
 
 #define LINNET_SPEECH_OPTIONS_INIT                                                                \
   {sizeof(linnet_speech_options), NULL, 1, 1, 0.2, LINNET_VOICE_DEFAULT, LINNET_VOICE_DEFAULT, 0, \
-   LINNET_PRIORITY_NORMAL,        0}
+   LINNET_PRIORITY_NORMAL}
 
 // Gives mono samples from -1 to 1, as a new float32 tensor [frames, 1]. Text with no words is
 // LINNET_ERROR_INVALID_ARGUMENT. To be able to cancel it, call it in a task, or use a stream.
@@ -125,11 +122,10 @@ typedef struct linnet_stream_options {
   double longest_chunk_seconds;
   double buffer_seconds;  // computing pauses while more than this awaits the consumer; 0 to 600
   linnet_priority priority;
-  int32_t reserved;  // 0
 } linnet_stream_options;
 
 #define LINNET_STREAM_OPTIONS_INIT \
-  {sizeof(linnet_stream_options), NULL, 0.1, 3, 5, LINNET_PRIORITY_REALTIME, 0}
+  {sizeof(linnet_stream_options), NULL, 0.1, 3, 5, LINNET_PRIORITY_REALTIME}
 
 // Later versions may add kinds, which should be ignored.
 typedef enum linnet_event_kind LINNET_INT_ENUM {
@@ -151,11 +147,10 @@ typedef struct linnet_event {
   int64_t position;     // how many samples of this text came before
   const char* message;  // why it failed, or ""
   linnet_status status;
-  int32_t reserved;
 } linnet_event;
 
 #define LINNET_EVENT_INIT \
-  {sizeof(linnet_event), LINNET_EVENT_AUDIO, 0, NULL, NULL, 0, 0, NULL, LINNET_OK, 0}
+  {sizeof(linnet_event), LINNET_EVENT_AUDIO, 0, NULL, NULL, 0, 0, NULL, LINNET_OK}
 
 // Gets the events in order, on a thread of the stream's own. `event` is valid during the call,
 // which may block, as in playing the audio. It may call any function that does not wait for a
@@ -213,14 +208,14 @@ LINNET_API linnet_status linnet_stream_destroy(linnet_stream* stream);
 
 typedef struct linnet_speech_statistics {
   size_t struct_size;
-  int64_t texts;
+  uint64_t texts;
   double first_audio_ms;  // for the latest text, from when there was enough of it to speak
   double audio_seconds;
   double compute_seconds;   // by the clock, so it includes waiting for a turn
   double real_time_factor;  // compute_seconds / audio_seconds: below 1 is faster than real time
-  int64_t underruns;        // chunks that came too late for one who played each at once
-  int64_t memory_bytes;     // the engine's weights and working memory, with all its streams
-  int64_t peak_memory_bytes;
+  uint64_t underruns;       // chunks that came too late for one who played each at once
+  uint64_t memory_bytes;    // the engine's weights and working memory, with all its streams
+  uint64_t peak_memory_bytes;
 } linnet_speech_statistics;
 
 #define LINNET_SPEECH_STATISTICS_INIT {sizeof(linnet_speech_statistics), 0, 0, 0, 0, 0, 0, 0, 0}

@@ -30,7 +30,6 @@ Quality quality_of(linnet_quality quality) {
 
 SpeechEngine::Options engine_settings(const linnet_engine_options* options) {
   const auto given = read_options(options, linnet_engine_options LINNET_ENGINE_OPTIONS_INIT);
-  check_reserved(given.reserved);
   ModelSettings model = model_settings(given.model);
   return {std::move(model.engine), quality_of(given.quality), std::move(model.allocator),
           profiler_of(given.profiler)};
@@ -70,10 +69,6 @@ std::shared_ptr<SpeechEngine> engine_of(const linnet_engine* engine) {
   return lookup<EngineObject>(engine);
 }
 
-void check_reserved(int32_t reserved) {
-  if (reserved != 0) fail(ErrorCode::kNotImplemented, "the option 'reserved' must be 0");
-}
-
 double within(double value, double least, double most, const char* name) {
   if (value >= least && value <= most) return value;
   fail(ErrorCode::kInvalidArgument, "'{}' must be from {} to {}, not {}", name, least, most, value);
@@ -82,7 +77,6 @@ double within(double value, double least, double most, const char* name) {
 SpeechSettings speech_settings(const linnet_speech_options* options, const SpeechEngine& engine) {
   constexpr double kStretch = VoiceConfig::kMaxStretch;
   const auto given = read_options(options, linnet_speech_options LINNET_SPEECH_OPTIONS_INIT);
-  check_reserved(given.reserved);
   SpeechOptions speech = {
       .speed = within(given.speed, 1 / kStretch, kStretch, "speed"),
       .volume = within(given.volume, 0, SpeechOptions::kMaxVolume, "volume"),
@@ -98,23 +92,23 @@ SpeechSettings speech_settings(const linnet_speech_options* options, const Speec
 linnet_speech_statistics to_api(const SpeechStatistics& statistics, const SpeechEngine& engine) {
   const MemoryStatistics memory = engine.allocator()->counter().statistics();
   const double audio = statistics.audio_seconds;
-  return {.texts = statistics.texts,
+  return {.texts = static_cast<uint64_t>(statistics.texts),
           .first_audio_ms = 1000 * statistics.first_audio_seconds,
           .audio_seconds = audio,
           .compute_seconds = statistics.compute_seconds,
           .real_time_factor = audio > 0 ? statistics.compute_seconds / audio : 0,
-          .underruns = statistics.underruns,
-          .memory_bytes = memory.bytes_in_use,
-          .peak_memory_bytes = memory.peak_bytes};
+          .underruns = static_cast<uint64_t>(statistics.underruns),
+          .memory_bytes = static_cast<uint64_t>(memory.bytes_in_use),
+          .peak_memory_bytes = static_cast<uint64_t>(memory.peak_bytes)};
 }
 
 }  // namespace linnet::api
 
-using namespace linnet;
-using namespace linnet::api;
+using namespace linnet;       // NOLINT(google-build-using-namespace)
+using namespace linnet::api;  // NOLINT(google-build-using-namespace)
 
-linnet_status linnet_engine_create(const char* voice, const linnet_engine_options* options,
-                                   linnet_engine** engine) {
+linnet_status linnet_engine_load(const char* voice, const linnet_engine_options* options,
+                                 linnet_engine** engine) {
   return guarded(__func__, [&] {
     auto& result = result_argument(engine, "engine");
     SpeechEngine::Options settings = engine_settings(options);
@@ -123,9 +117,9 @@ linnet_status linnet_engine_create(const char* voice, const linnet_engine_option
   });
 }
 
-linnet_status linnet_engine_create_from_memory(const void* model, size_t bytes, const char* config,
-                                               const linnet_engine_options* options,
-                                               linnet_engine** engine) {
+linnet_status linnet_engine_load_memory(const void* model, size_t bytes, const char* config,
+                                        const linnet_engine_options* options,
+                                        linnet_engine** engine) {
   return guarded(__func__, [&] {
     auto& result = result_argument(engine, "engine");
     SpeechEngine::Options settings = engine_settings(options);

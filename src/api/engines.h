@@ -17,8 +17,6 @@ std::shared_ptr<SpeechEngine> engine_of(const linnet_engine* engine);
 SpeechSettings speech_settings(const linnet_speech_options* options, const SpeechEngine& engine);
 linnet_speech_statistics to_api(const SpeechStatistics& statistics, const SpeechEngine& engine);
 
-void check_reserved(int32_t reserved);
-
 // Returns `value` if it lies from `least` to `most`.
 double within(double value, double least, double most, const char* name);
 

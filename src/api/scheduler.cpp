@@ -37,7 +37,7 @@ linnet_task_info info_of(const Task& task) {
   linnet_task_info info = LINNET_TASK_INFO_INIT;
   if (times.started) info.state = LINNET_TASK_RUNNING;
   if (times.ended) info.state = LINNET_TASK_ENDED;
-  info.is_late = end > task.options().urgency.deadline ? 1 : 0;
+  info.is_late = end > task.options().urgency.deadline;
   info.waited_ms = Milliseconds(start - times.submitted).count();
   info.ran_ms = Milliseconds(end - start).count();
   return info;
@@ -66,8 +66,8 @@ Urgency urgency_of(linnet_priority priority, double deadline_ms) {
 
 }  // namespace linnet::api
 
-using namespace linnet;
-using namespace linnet::api;
+using namespace linnet;       // NOLINT(google-build-using-namespace)
+using namespace linnet::api;  // NOLINT(google-build-using-namespace)
 
 linnet_status linnet_scheduler_create(int32_t threads, linnet_scheduler** scheduler) {
   return guarded(__func__, [&] {
@@ -86,7 +86,7 @@ linnet_status linnet_scheduler_get_info(const linnet_scheduler* scheduler,
   return guarded(__func__, [&] {
     const StructResult result(info, "info");
     const std::shared_ptr<Scheduler> found = scheduler_or_default(scheduler);
-    result.set({0, found->lanes(), static_cast<int64_t>(found->waiting())});
+    result.set({0, found->lanes(), found->waiting()});
   });
 }
 
@@ -97,8 +97,7 @@ linnet_status linnet_task_submit(linnet_scheduler* scheduler, const linnet_task_
     if (task != nullptr) *task = nullptr;
     required(callback, "callback");
     const auto given = read_options(options, linnet_task_options LINNET_TASK_OPTIONS_INIT);
-    const Task::Options settings = {urgency_of(given.priority, given.deadline_ms),
-                                    given.expires != 0};
+    const Task::Options settings = {urgency_of(given.priority, given.deadline_ms), given.expires};
     auto data = std::make_shared<UserData>(user);
     const auto object = std::make_shared<TaskObject>(
         TaskObject{Task::make(scheduler_or_default(scheduler), settings,

@@ -69,7 +69,6 @@ SpeechStream::Options stream_settings(const linnet_stream_options* options,
   constexpr double kShortest = 0.001;
   constexpr double kLongest = 600;
   const auto given = read_options(options, linnet_stream_options LINNET_STREAM_OPTIONS_INIT);
-  check_reserved(given.reserved);
   return {speech_settings(given.speech, engine).speech,
           {within(given.first_chunk_seconds, kShortest, kLongest, "first_chunk_seconds"),
            within(given.longest_chunk_seconds, kShortest, kLongest, "longest_chunk_seconds")},
@@ -90,8 +89,8 @@ void check_may_wait() {
 }  // namespace
 }  // namespace linnet::api
 
-using namespace linnet;
-using namespace linnet::api;
+using namespace linnet;       // NOLINT(google-build-using-namespace)
+using namespace linnet::api;  // NOLINT(google-build-using-namespace)
 
 linnet_status linnet_stream_start(linnet_engine* engine, const linnet_stream_options* options,
                                   linnet_stream_callback callback, void* user,

@@ -158,7 +158,7 @@ TEST(Tasks, OneThatExpiresDoesNotRunLate) {
   const Scheduler scheduler(1);
   Gate gate(scheduler);
   TaskOptions options = urgency(LINNET_PRIORITY_NORMAL, 0);
-  options.expires = 1;
+  options.expires = true;
   const Task task = scheduler.submit([] { FAIL(); }, options);
   gate.open();
   EXPECT_TRUE(throws([&] { task.wait(); }, LINNET_ERROR_TIMEOUT, "deadline passed"));

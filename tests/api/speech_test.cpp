@@ -253,7 +253,7 @@ TEST(Speech, TheStreamClosestToRunningDryGoesFirstAndBatchWorkLast) {
   SpeechOptions batch;
   batch.priority = LINNET_PRIORITY_BATCH;
   const Stream just_begun = engine.stream();
-  const auto await_queue = [&](int64_t length) {
+  const auto await_queue = [&](size_t length) {
     while (scheduler.info().waiting < length) std::this_thread::yield();
   };
   std::jthread book([&] { engine.synthesize("aaa", batch); });

@@ -122,7 +122,7 @@ import ctypes, os, sys
 linnet = ctypes.CDLL("./link.so")
 os.chdir("/")
 engine, sound = ctypes.c_void_p(), ctypes.c_void_p()
-assert linnet.linnet_engine_create(os.fsencode(sys.argv[1]), None, ctypes.byref(engine)) == 0
+assert linnet.linnet_engine_load(os.fsencode(sys.argv[1]), None, ctypes.byref(engine)) == 0
 print(linnet.linnet_engine_synthesize(engine, b"Hello.", None, ctypes.byref(sound)))
 """
     assert int(run(sys.executable, "-c", code, voice, cwd=tmp_path)) == capi.OK

@@ -35,7 +35,9 @@ class Stream : public Handle<linnet_stream, linnet_stream_destroy> {
  public:
   using Handle::Handle;
 
-  void write(std::string_view text) const { check(linnet_stream_write_bytes(get(), text.data(), text.size())); }
+  void write(std::string_view text) const {
+    check(linnet_stream_write_bytes(get(), text.data(), text.size()));
+  }
   void write_phonemes(const std::string& phonemes) const {
     check(linnet_stream_write_phonemes(get(), phonemes.c_str()));
   }
@@ -65,11 +67,11 @@ class Engine : public Handle<linnet_engine, linnet_engine_destroy> {
   // An empty `voice` is the default one.
   static Engine load(const std::string& voice = {}, const EngineOptions& options = {}) {
     return Engine(detail::result_of<linnet_engine*>(
-        linnet_engine_create, voice.empty() ? nullptr : voice.c_str(), &options));
+        linnet_engine_load, voice.empty() ? nullptr : voice.c_str(), &options));
   }
   static Engine load_memory(const void* model, size_t bytes, const std::string& config,
                             const EngineOptions& options = {}) {
-    return Engine(detail::result_of<linnet_engine*>(linnet_engine_create_from_memory, model, bytes,
+    return Engine(detail::result_of<linnet_engine*>(linnet_engine_load_memory, model, bytes,
                                                     config.c_str(), &options));
   }
 
