@@ -55,8 +55,9 @@ def variants(case):
                 model.graph.input.remove(port)
                 continue
             inputs[port.name] = np.array(array, order="C")
-            if array.ndim == arrays[0].ndim and array.shape[axis] == arrays[0].shape[axis]:
-                port.type.tensor_type.shape.dim[axis].dim_param = "time"
+            sizes = port.type.tensor_type.shape.dim
+            if len(sizes) == arrays[0].ndim and array.shape[axis] == arrays[0].shape[axis]:
+                sizes[axis].dim_param = "time"
         yield model, inputs
 
 
