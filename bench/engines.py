@@ -37,7 +37,9 @@ class Contestant:
     report: dict[str, Any] = field(default_factory=dict)
 
 
-def onnx_runtime_session(model: Path, threads: int, sizes: dict[str, int] | None = None) -> onnxruntime.InferenceSession:
+def onnx_runtime_session(
+    model: Path, threads: int, sizes: dict[str, int] | None = None
+) -> onnxruntime.InferenceSession:
     """`sizes` fixes the model's named sizes, which lets it optimise more."""
     options = onnxruntime.SessionOptions()
     for name, size in (sizes or {}).items():

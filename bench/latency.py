@@ -5,7 +5,6 @@ The exit status is 1 if the streamed audio is wrong. A missed floor is only prin
 
 import argparse
 import contextlib
-
 import dataclasses
 import functools
 import itertools
@@ -36,7 +35,7 @@ SENTENCE = (
     "The quick brown fox jumps over the lazy dog while seven bright birds sing above the quiet "
     "river, and the old miller watches them from his window every single morning."
 )
-SHORT_TEXT = "Good morning."
+SHORT_TEXT = "Most of the passengers went below to make some tea."
 MONOLOGUE = 5 * (
     "The ferry left the harbour at dawn, and the gulls followed it far out to sea. "
     "Most of the passengers went below, where someone was already making tea. "
@@ -97,6 +96,13 @@ def time_cancel(engine: speech_api.Engine, after_seconds: float) -> float:
         return (time.perf_counter() - start) * 1000
 
 
+def largest_difference(engine: speech_api.Engine) -> float:
+    with speech_api.Stream(engine) as stream:
+        stream.say(SENTENCE)
+        joined = np.concatenate(list(stream.chunks()))
+    return float(np.abs(joined - engine.synthesize(SENTENCE)).max())
+
+
 def beside_batch(engine: speech_api.Engine, timer: Callable[[], float]) -> float:
     with speech_api.Stream(engine, buffer=600, priority=speech_api.BATCH) as book:
         book.say(MONOLOGUE)
@@ -134,10 +140,7 @@ def measure_latency(voice: str, threads: int, rounds: int) -> Result:
             time_cancel(engine, moments.uniform(0, medians["streamed"] / 1000))
             for _ in range(CANCELS)
         ]
-        with speech_api.Stream(engine) as stream:
-            stream.say(SENTENCE)
-            joined = np.concatenate(list(stream.chunks()))
-        difference = float(np.abs(joined - engine.synthesize(SENTENCE)).max())
+        difference = largest_difference(engine)
     return Result(voice, medians, sum(run.underruns for run in streams), max(cancels), difference)
 
 
@@ -166,6 +169,7 @@ def measure_qualities(voice: str, threads: int, rounds: int) -> dict[str, dict[s
                 "first_ms": statistics.median(run.first_ms for run in runs[name][1:]),
                 "total_ms": totals[name],
                 "audio_seconds": len(engine.synthesize(SENTENCE)) / rate,
+                "difference": largest_difference(engine),
                 "error": float(
                     np.linalg.norm(engine.synthesize(SHORT_TEXT) - exact) / np.linalg.norm(exact)
                 ),
@@ -238,6 +242,7 @@ def quality_rows(result: Result) -> list[dict[str, str]]:
             "All": f"{figures['total_ms']:.0f}",
             "Audio": f"{figures['audio_seconds']:.1f} s",
             "Error": f"{figures['error']:.1e}",
+            "Streamed - whole": f"{figures['difference']:.1e}",
         }
         for name, figures in result.qualities.items()
     ]
@@ -257,7 +262,7 @@ def parse_options() -> argparse.Namespace:
         "--voices", nargs="+", type=speech.voice_name, default=speech.DEFAULT_VOICES
     )
     parser.add_argument("--threads", type=measure.positive, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--rounds", type=measure.positive, default=7, help="timed runs (default 7)")
+    parser.add_argument("--rounds", type=measure.positive, default=9, help="timed runs (default 9)")
     parser.add_argument("--no-crowds", action="store_true", help="do not count real-time streams")
     parser.add_argument("--json", action="store_true", help="print the figures as one JSON value")
     return parser.parse_args()
@@ -270,7 +275,8 @@ def main() -> int:
     for voice in options.voices:
         print(f"timing {voice}", file=sys.stderr)
         results.append(measure_latency(voice, options.threads, options.rounds))
-        results[-1].qualities = measure_qualities(voice, options.threads, options.rounds)
+        if voice == options.voices[0]:  # the reference device takes minutes on a large voice
+            results[-1].qualities = measure_qualities(voice, options.threads, options.rounds)
         if not options.no_crowds:
             print(f"counting streams of {voice}, for about three minutes", file=sys.stderr)
             results[-1].crowds = measure_crowds(voice, options.threads)

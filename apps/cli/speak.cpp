@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-
 #include "base/error.h"
 #include "base/log.h"
 
@@ -21,8 +20,6 @@
 
 namespace linnet::cli {
 namespace {
-
-
 
 // Clipping is not heard below about one sample in this many.
 constexpr int64_t kAudibleClipping = 1000;
@@ -109,7 +106,8 @@ class Speak : public Command {
     const bool cuts_clauses = quality() == Quality::kFast;
     const auto open = [&] {
       if (text_) return TextReader::from_text(*text_, cuts_clauses);
-      return input_ == "-" ? TextReader::from_standard_input(cuts_clauses) : TextReader::from_file(input_, cuts_clauses);
+      return input_ == "-" ? TextReader::from_standard_input(cuts_clauses)
+                           : TextReader::from_file(input_, cuts_clauses);
     };
     TextReader reader = open();
     if (!reader.is_live() && reader.at_end()) fail_wordless(reader);
@@ -120,7 +118,7 @@ class Speak : public Command {
     TextReader reader = open_text();
     const Voice voice = Voice::open(resolve_voice(voice_));
     Phonemizer phonemizer(voice.config, std::make_shared<PhonemeHelper>(voice.config), quality());
- std::vector<Json> all;
+    std::vector<Json> all;
     for_each_utterance(reader, phonemizer, [&](const Utterance& utterance) {
       const std::string phonemes = to_utf8(utterance.phonemes);
       if (json_) {
@@ -165,17 +163,18 @@ class Speak : public Command {
     report.commit();
     if (!json_) return;
     const SpeechStatistics statistics = synthesizer.meter().total();
-    print_json(Json::object({{"output", output_.file ? Json(*output_.file) : Json()},
-                             {"model", engine->voice().model.string()},
-                             {"device", engine->model()->device()},
-                             {"quality", quality_},
-                             {"sample_rate", rate},
-                             {"samples", output.samples()},
-                             {"seconds", static_cast<double>(output.samples()) / rate},
-                             {"sentences", sentences},
-                             {"seed", speech_.seed},
-                             {"first_audio_ms", 1000 * statistics.first_audio_seconds},
-                             {"real_time_factor", statistics.compute_seconds / statistics.audio_seconds}}));
+    print_json(Json::object(
+        {{"output", output_.file ? Json(*output_.file) : Json()},
+         {"model", engine->voice().model.string()},
+         {"device", engine->model()->device()},
+         {"quality", quality_},
+         {"sample_rate", rate},
+         {"samples", output.samples()},
+         {"seconds", static_cast<double>(output.samples()) / rate},
+         {"sentences", sentences},
+         {"seed", speech_.seed},
+         {"first_audio_ms", 1000 * statistics.first_audio_seconds},
+         {"real_time_factor", statistics.compute_seconds / statistics.audio_seconds}}));
   }
 
   std::optional<std::string> text_;
@@ -183,7 +182,7 @@ class Speak : public Command {
   std::string voice_ = kDefaultVoice;
   std::string quality_ = "balanced";
   std::optional<std::string> speaker_;
-  
+
   bool print_phonemes_ = false;
   bool print_ids_ = false;
   bool json_ = false;

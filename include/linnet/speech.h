@@ -21,7 +21,7 @@ typedef struct linnet_engine linnet_engine;
 typedef enum linnet_quality LINNET_INT_ENUM {
   LINNET_QUALITY_FAST = -1,     // a clause at a time: it starts sooner, with a less natural melody
   LINNET_QUALITY_BALANCED = 0,  // a sentence at a time
-  LINNET_QUALITY_HIGH = 1       // the same with less rounding error, and slower
+  LINNET_QUALITY_HIGH = 1       // slower; the same bits for any chunks and threads
 } linnet_quality;
 
 typedef struct linnet_engine_options {

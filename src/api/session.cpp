@@ -42,8 +42,10 @@ struct SessionObject {
 class SessionUse {
  public:
   explicit SessionUse(const linnet_session* handle)
-      : session_(lookup<SessionObject>(handle)), scope_(session_->allocator),
-        use_(session_->is_busy, "the session is in use by another call; give each thread its own") {}
+      : session_(lookup<SessionObject>(handle)),
+        scope_(session_->allocator),
+        use_(session_->is_busy, "the session is in use by another call; give each thread its own") {
+  }
 
   SessionObject& operator*() const { return *session_; }
   SessionObject* operator->() const { return session_.get(); }

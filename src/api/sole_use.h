@@ -7,7 +7,8 @@
 
 namespace linnet::api {
 
-// Claims an object that serves one call at a time. A second call fails, where a lock could deadlock.
+// Claims an object that serves one call at a time. A second call fails, where a lock could
+// deadlock.
 class SoleUse {
  public:
   SoleUse(std::atomic<bool>& is_busy, std::string_view refusal) : is_busy_(is_busy) {

@@ -7,7 +7,7 @@
 
 namespace linnet {
 
-void optimize(Graph& graph, const Backend& backend, Tiling tiling, Rounding rounding) {
+void optimize(Graph& graph, const Backend& backend, Tiling tiling, Sums sums) {
   const FusionLimits* limits = backend.fusion_limits();
   if (limits == nullptr) return;
   passes::widen_halves(graph);
@@ -21,25 +21,25 @@ void optimize(Graph& graph, const Backend& backend, Tiling tiling, Rounding roun
   passes::simplify(graph);
   passes::merge_padding(graph);
   passes::hoist_pointwise(graph, *limits);
-  if (rounding == Rounding::kExact) {
-    for (Node* node : graph.nodes()) node->exact = true;
-  }
   passes::mark_exact(graph);
   passes::fuse(graph, *limits);
+  for (Node* node : graph.nodes()) {
+    if (sums == Sums::kPlain && node->region) node->attributes.set("plain_sums", int64_t{1});
+  }
   if (tiling == Tiling::kOn) passes::tile(graph, *limits);
   for (const Node* node : graph.nodes()) {
     const Control* control = control_of(*node);
     if (control == nullptr) continue;
     for (const Body& body : control->bodies) {
-      if (body.graph) optimize(*body.graph, backend, tiling, rounding);
+      if (body.graph) optimize(*body.graph, backend, tiling, sums);
     }
   }
 }
 
 std::shared_ptr<const Program> compile(Graph graph, const Backend& backend, Tiling tiling,
                                        const std::function<void(const Graph&)>& on_optimized,
-                                       Rounding rounding) {
-  optimize(graph, backend, tiling, rounding);
+                                       Sums sums) {
+  optimize(graph, backend, tiling, sums);
   if (on_optimized) on_optimized(graph);
   trim_heap();  // most of the imported graph is gone, and the weights are about to need the room
   std::shared_ptr<const Program> program = compile_program(graph, backend);

@@ -91,7 +91,7 @@ LoadedModel::LoadedModel(std::shared_ptr<const ModelSource> source, const ModelO
       ops_(options.ops),
       backend_(open_backend(options.device, options.allow_fallback)),
       tiling_(tiling),
-      rounding_(options.exact ? Rounding::kExact : Rounding::kUsual),
+      sums_(options.plain_sums ? Sums::kPlain : Sums::kFast),
       on_optimized_(options.on_optimized),
       device_(backend_->name()),
       scheduler_(scheduler_for(options)) {
@@ -166,7 +166,7 @@ void LoadedModel::add_specialization(ImportedModel imported, std::string key) co
     if (!graph) fail(ErrorCode::kModel, "{} is not known", imported.undecided);
     if (is_question) passes::remove_dead_code(*graph);
     specializations_.push_front(
-        {std::move(key), compile(std::move(*graph), *backend_, tiling_, on_optimized_, rounding_),
+        {std::move(key), compile(std::move(*graph), *backend_, tiling_, on_optimized_, sums_),
          is_question});
   } catch (const Error& error) {
     throw error.within(name_);

@@ -57,7 +57,7 @@ class LoadedModel {
   std::shared_ptr<const OpSet> ops_;  // the programs point into it
   std::unique_ptr<Backend> backend_;
   Tiling tiling_;
-  Rounding rounding_;
+  Sums sums_;
   std::function<void(const Graph&)> on_optimized_;
   std::string device_;
   std::vector<DeclaredPort> declared_inputs_;

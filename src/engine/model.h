@@ -27,7 +27,7 @@ struct ModelOptions {
   int threads = 0;             // 0: as many as affinity and the cgroup quota allow
   // In place of `threads`. Models with neither share one, and so take turns by urgency.
   std::shared_ptr<Scheduler> scheduler;
-  bool exact = false;                // no fast algorithm that rounds worse than a plain sum
+  bool plain_sums = false;           // see Sums in engine/compile.h
   std::shared_ptr<const OpSet> ops;  // null for the standard operators
   // Sees each graph once the passes are done with it.
   std::function<void(const Graph&)> on_optimized;

@@ -18,7 +18,8 @@ bool reads_nearby(const Node& reader, const Value& value) {
     if (batch.kind != Access::Kind::kSame || batch.axis != 0) return false;
     if (rows.kind == Access::Kind::kWhole || rows.kind == Access::Kind::kPrefix) return false;
     if (rows.axis != static_cast<int>(kChainAxis)) return false;
-    const bool may_broadcast = rows.kind == Access::Kind::kSame && value.shape[kChainAxis] != reader.output()->shape[kChainAxis];
+    const bool may_broadcast = rows.kind == Access::Kind::kSame &&
+                               value.shape[kChainAxis] != reader.output()->shape[kChainAxis];
     if (may_broadcast) return false;
   }
   return value.rank() == reader.output()->rank() && value.shape[0] == reader.output()->shape[0];

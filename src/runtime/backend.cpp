@@ -9,7 +9,7 @@ void Kernel::measure(const KernelCall& /*call*/, std::span<int64_t> /*sizes*/) c
 }
 
 Grid Kernel::grid(const Shape& /*output*/, int64_t /*best_cut*/, const ThreadPool& /*pool*/) const {
- return {};
+  return {};
 }
 
 }  // namespace linnet

@@ -165,7 +165,7 @@ void Stream::run_step(const StreamPlan::Step& step, StreamSchedule::Move move,
     KernelCall call = {{}, {}, symbols_, session_.scratch(), session_.pool(), options.seed};
     call.events = timer.events();
     call.job = options.job;
- call.best_cut = plan_.best_cuts[step.step];
+    call.best_cut = plan_.best_cuts[step.step];
     if (step.takes_portion) {
       run_portion(step, move.rows, call);
       const int64_t length = member.shape[member.held.axis];
@@ -196,13 +196,13 @@ void Stream::run_portion(const StreamPlan::Step& step, Range rows, KernelCall& c
   const Program::Step& compiled = program_.steps[step.step];
   const size_t count = step.inputs.size();
   const auto tensors = call.scratch.make<TensorView>(count);
-  const auto inputs = call.scratch.make<const TensorView*>(count);
+  call_inputs_.assign(count, nullptr);
   const auto held = call.scratch.make<Portion::Held>(count);
   for (size_t input = 0; input < count; ++input) {
     if (compiled.inputs[input] == Program::kNone) continue;
     const Rows source = source_of(step, input);
     tensors[input] = source.tensor;
-    inputs[input] = &tensors[input];
+    call_inputs_[input] = &tensors[input];
     const int member = step.inputs[input].member;
     if (member == StreamPlan::kNone) continue;
     held[input] = {static_cast<int>(source.axis), source.range,
@@ -211,7 +211,7 @@ void Stream::run_portion(const StreamPlan::Step& step, Range rows, KernelCall& c
   const Member& member = members_[step.member];
   const Portion portion = {rows, {kChainAxis, member.held.range, member.shape[kChainAxis]}, held};
   const TensorView* output = &member.held.tensor;
-  call.inputs = inputs;
+  call.inputs = call_inputs_;
   call.outputs = {&output, 1};
   call.portion = &portion;
   compiled.kernel->run(call);
@@ -243,13 +243,13 @@ void Stream::run_on_windows(const StreamPlan::Step& step, Range rows, KernelCall
   const Windows windows(sources, length, rows);
 
   const auto tensors = call.scratch.make<TensorView>(count);
-  const auto inputs = call.scratch.make<const TensorView*>(count);
+  call_inputs_.assign(count, nullptr);
   for (size_t input = 0; input < count; ++input) {
     if (compiled.inputs[input] == Program::kNone) continue;
     const Rows source = source_of(step, input);
     const bool is_whole = sources[input].access.kind == Access::Kind::kWhole;
     tensors[input] = is_whole ? source.tensor : window_of(source, windows.inputs[input]);
-    inputs[input] = &tensors[input];
+    call_inputs_[input] = &tensors[input];
   }
 
   void* in_place = windows.output == rows ? member.held.address_of(rows) : nullptr;
@@ -259,7 +259,7 @@ void Stream::run_on_windows(const StreamPlan::Step& step, Range rows, KernelCall
           ? in_place
           : call.scratch.take<std::byte>(member.held.bytes_of(windows.output)).data());
   const TensorView* output = &result.tensor;
-  call.inputs = inputs;
+  call.inputs = call_inputs_;
   call.outputs = {&output, 1};
   if (compiled.is_reshape()) {
     std::copy_n(tensors[0].bytes(), output->byte_size(), output->bytes());

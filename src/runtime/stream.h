@@ -66,6 +66,7 @@ class Stream {
   std::vector<Buffer> copies_;         // of those that are not constants
   std::vector<Member> members_;
   std::vector<Buffer> slots_;
+  std::vector<const TensorView*> call_inputs_;
   StreamSchedule schedule_;
   Shape shape_;
   int64_t position_ = 0;

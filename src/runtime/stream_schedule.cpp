@@ -29,7 +29,8 @@ StreamSchedule::StreamSchedule(std::vector<ChainMember> members, std::vector<boo
 
 int64_t StreamSchedule::stop_for(size_t index, int64_t end) const {
   const ChainMember& member = members_[index];
-  return std::min(member.first_cut + round_up(end - member.first_cut, member.granule), member.length);
+  return std::min(member.first_cut + round_up(end - member.first_cut, member.granule),
+                  member.length);
 }
 
 // The rows of each member that the output from `position` on has yet to read.

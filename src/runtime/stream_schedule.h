@@ -18,7 +18,7 @@ class StreamSchedule {
 
   StreamSchedule() = default;
   // A member that keeps no history computes all the rows that each piece needs of it. Any other
- // runs ahead to the end of a granule.
+  // runs ahead to the end of a granule.
   StreamSchedule(std::vector<ChainMember> members, std::vector<bool> keeps_history);
 
   // What each member must do for the next piece of the output. Valid until the next call.

@@ -36,7 +36,8 @@ std::string weights(const std::string& name, const std::vector<int64_t>& shape, 
 
 // It has 40 symbols, so the id of '#' makes it fail.
 Engine tiny_voice(const EngineOptions& options = {}) {
-  using namespace test;
+  using test::input, test::ints_attribute, test::kFloat, test::kInt64, test::model, test::node,
+      test::output;
   const std::string bytes = model(
       input("input", kInt64, {1, "ids"}) + input("input_lengths", kInt64, {1}) +
       input("scales", kFloat, {3}) + weights("table", {40, 8}, 320) +

@@ -207,7 +207,7 @@ def test_wrong_usage(voice, out, flags):
 
 
 def test_the_audio_needs_a_place_of_its_own(voice):
-    
+
     assert "--json" in error_of("speak", "Hi.", "--voice", voice, "--raw", "--json", status=2)
 
 

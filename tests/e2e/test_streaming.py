@@ -59,6 +59,16 @@ def test_each_quality_streams_what_onnx_runtime_computes(quality):
     assert support.relative_l2(audio, GAIN * np.concatenate(expected)) < 1e-3
 
 
+def test_high_quality_gives_the_same_bits_for_any_chunks_and_threads():
+    model = voice_path(support.DEFAULT_VOICE)
+    with Engine(model, 1, "high") as engine:
+        whole = engine.synthesize(TEXT)
+    for threads, first in [(2, 0.1), (3, 0.013)]:
+        with Engine(model, threads, "high") as engine, Stream(engine, first) as stream:
+            stream.say(TEXT)
+            np.testing.assert_array_equal(np.concatenate(list(stream.chunks())), whole)
+
+
 def test_phonemes_need_no_helper_and_sound_as_their_text_does(monkeypatch, tmp_path):
     model = voice_path(support.DEFAULT_VOICE)
     phonemes = support.linnet("speak", TEXT, "--voice", model, "--print-phonemes").stdout

@@ -112,8 +112,8 @@ class ConvolutionKernel : public ConvolutionBase {
       const int64_t part = task % split.parts();
       const Range tiled = rows.part(part / split.panel_parts, split.row_parts, tiles.size);
       run_part(frame, row_plan, weights, job / geometry().groups, job % geometry().groups,
-          tiled.intersect(wanted), tiled.begin,
-          Range{0, filter_.panels()}.part(part % split.panel_parts, split.panel_parts),
+               tiled.intersect(wanted), tiled.begin,
+               Range{0, filter_.panels()}.part(part % split.panel_parts, split.panel_parts),
                scratch + thread * row_plan.scratch_floats);
     });
     if (call.events != nullptr) report(frame, row_plan, call.events->front());
@@ -135,7 +135,8 @@ class ConvolutionKernel : public ConvolutionBase {
   void run_rows(const Frame& frame, const RowPlan& plan, int64_t batch, Range rows,
                 float* scratch) const override {
     for (int64_t group = 0; group < geometry().groups; ++group) {
-      run_part(frame, plan, packed(), batch, group, rows, rows.begin, {0, filter_.panels()}, scratch);
+      run_part(frame, plan, packed(), batch, group, rows, rows.begin, {0, filter_.panels()},
+               scratch);
     }
   }
 
@@ -166,7 +167,8 @@ class ConvolutionKernel : public ConvolutionBase {
 
   RowPlan plan_whole(const Shape& output, const ThreadPool& pool) const {
     const int64_t rows = output[kChainAxis];
-    const Split split = Split::of(filter_, output[0] * geometry().groups, ceil_div(rows, phases()), pool);
+    const Split split =
+        Split::of(filter_, output[0] * geometry().groups, ceil_div(rows, phases()), pool);
     return plan(ceil_div(rows, split.row_parts));
   }
 
@@ -208,7 +210,7 @@ class ConvolutionKernel : public ConvolutionBase {
         .corner = {batch, 0, group * g.columns},
         .rows = rows,
         .panels = panels,
- .lead = rows.begin - tiles_from};
+        .lead = rows.begin - tiles_from};
     contraction.run(scratch);
   }
 
@@ -278,6 +280,14 @@ bool is_tuned_convolution(const Node& node) {
     return false;
   // Dilation and short kernels pack a transposed convolution's phases mostly with zeros.
   return !geometry.transposed || geometry.taps() * geometry.stride <= 16 * geometry.size;
+}
+
+// In a chain each thread reads all the weights, for each chunk. A wide layer does better by itself,
+// where threads share them out, and it has too much arithmetic to wait on its activations.
+bool is_light_convolution(const Node& region) {
+  constexpr int64_t kWide = 64 << 10;  // weights for each tap
+  const Geometry geometry(*region.region->core, region);
+  return has_constant_weights(region) && geometry.channels * geometry.columns < kWide;
 }
 
 CompiledRows lower_convolution(const Node& region, const kernels::KernelTable& table,

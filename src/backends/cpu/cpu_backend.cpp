@@ -6,8 +6,6 @@
 #include "backends/cpu/axis_kernels.h"
 #include "backends/cpu/lowering.h"
 
-#include "backends/cpu/weighted_kernel.h"
-
 namespace linnet {
 namespace {
 
@@ -53,7 +51,7 @@ class CpuLimits : public FusionLimits {
     if ((rank != 3 && rank != 4) || !is_float32(region.output())) return false;
     if (core == nullptr || is_pooling(core)) return true;
     if (!is_convolution(core)) return false;
-    return rank == 3 ? cpu::has_constant_weights(region) : cpu::is_light_image_convolution(region);
+    return rank == 3 ? cpu::is_light_convolution(region) : cpu::is_light_image_convolution(region);
   }
 
   // Each member takes a register, and brings at most two more operands.

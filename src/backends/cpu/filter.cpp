@@ -114,7 +114,8 @@ RowPlan Filter::plan(int64_t rows) const {
 }
 
 RowPlan Filter::plan_with(int64_t points, int64_t rows) const {
- if (points == 0) { const int64_t block = std::min(block_tiles(0), std::max(rows, int64_t{1}));
+  if (points == 0) {
+    const int64_t block = std::min(block_tiles(0), std::max(rows, int64_t{1}));
     // The taps share staged rows, or have their own.
     const int64_t staged_rows = block * shape_.taps + 1;
     return {1, block, 0, staged_rows * depth() + round_up(block * width_, kBlock)};

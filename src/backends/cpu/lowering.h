@@ -10,6 +10,7 @@ CompiledRows lower_pointwise(const Node& region, const kernels::KernelTable& tab
 
 // Conv and ConvTranspose along one axis, channels-last.
 bool is_tuned_convolution(const Node& node);
+bool is_light_convolution(const Node& region);  // and so worth chaining
 
 CompiledRows lower_convolution(const Node& region, const kernels::KernelTable& table,
                                Arena& weights);

@@ -6,7 +6,7 @@ namespace linnet::cpu {
 
 bool allows_fast_algorithms(const Node& region) {
   return region.region->core->profile.preservation_classes.has(Preservation::kOrder) &&
-         region.attributes.integer("whole_numbers", 0) == 0;
+         region.attributes.integer("whole_numbers", 0) == 0 && !region.attributes.has("plain_sums");
 }
 
 ViewedInput::ViewedInput(const TensorView& tensor, const std::optional<Region::View>& view,

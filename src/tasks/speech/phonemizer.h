@@ -18,8 +18,8 @@ namespace linnet {
 // One helper program for all who speak with a voice. Thread-safe.
 class PhonemeHelper {
  public:
-  // Starts it, if the voice needs it, without waiting. That it is missing is an error only once text
-  // needs it, since phonemes can be spoken without.
+  // Starts it, if the voice needs it, without waiting. That it is missing is an error only once
+  // text needs it, since phonemes can be spoken without.
   explicit PhonemeHelper(const VoiceConfig& config);
 
   // After an error, the next call starts a new helper.

@@ -8,7 +8,7 @@ namespace linnet {
 enum class Quality : uint8_t {
   kFast,      // speaks a clause at a time, which starts sooner but breaks a sentence's melody
   kBalanced,  // a sentence at a time
-  kHigh,      // the same, with no arithmetic that rounds worse than a plain sum
+  kHigh,      // the same with plain sums, which round less, and alike for any chunks and threads
 };
 
 }  // namespace linnet

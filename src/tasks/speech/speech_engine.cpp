@@ -64,11 +64,11 @@ void SpeechEngine::change(const std::function<void(Choice&)>& edit) {
     lock.unlock();
     Choice after = before;
     edit(after);
-    const bool is_exact = after.quality == Quality::kHigh;
-    if (!model || after.device != before.device || is_exact != (before.quality == Quality::kHigh)) {
+    const bool is_plain = after.quality == Quality::kHigh;
+    if (!model || after.device != before.device || is_plain != (before.quality == Quality::kHigh)) {
       ModelOptions options = model_options_;
       options.device = after.device;
-      options.exact = is_exact;
+      options.plain_sums = is_plain;
       const AllocatorScope scope(allocator_);
       model = voice_.load_model(options);
       check_interface(voice_, *model);

@@ -57,6 +57,7 @@ Synthesizer::~Synthesizer() { engine_->take_back(std::move(loan_)); }
 void Synthesizer::begin_text(Clock::time_point ready) {
   spoken_ = 0;
   silence_owed_ = 0;
+  dry_at_ = {};
   awaited_since_ = ready;
 }
 
@@ -109,14 +110,24 @@ void Synthesizer::give_silence(double seconds, const Sink& sink) {
 void Synthesizer::give_chunks(std::span<const NamedTensor> inputs, const Chunking& chunking,
                               const Sink& sink) {
   OutputStream audio = timed("head", [&] { return loan_.runner->stream(inputs); });
-  const int64_t longest = std::max<int64_t>(samples_in(chunking.longest), 1);
-  int64_t size = samples_in(chunking.first * (spoken_ > 0 ? kLaterFirstChunk : 1));
-  for (; !audio.done(); size *= 2) {
-    size = std::clamp<int64_t>(size, 1, longest);
-    // A short last chunk would fetch all the weights for little.
-    const int64_t left = audio.length() - audio.position();
-    const int64_t count = left <= std::min(size * 3 / 2, longest) ? left : size;
-    give(timed("chunk", [&] { return audio.next(count); }).span<const float>(), sink);
+  const double rate = engine_->voice().config.sample_rate;
+  const std::vector<int64_t> sizes =
+      chunk_sizes(audio.length(), samples_in(chunking.first * (spoken_ > 0 ? kLaterFirstChunk : 1)),
+                  samples_in(chunking.longest));
+  std::vector<std::vector<float>> held;
+  bool has_begun = false;
+  for (size_t index = 0; index < sizes.size(); ++index) {
+    const Clock::time_point start = Clock::now();
+    const TensorView chunk = timed("chunk", [&] { return audio.next(sizes[index]); });
+    held.emplace_back(chunk.as<float>(), chunk.as<float>() + chunk.elements());
+    if (!has_begun) {
+      const double pace = seconds_since(start) * rate / static_cast<double>(sizes[index]);
+      const double in_hand =
+          static_cast<double>(audio.position()) + std::max(-seconds_since(dry_at_), 0.0) * rate;
+      has_begun = keeps_ahead(std::span(sizes).subspan(index + 1), pace, in_hand);
+    }
+    if (!has_begun) continue;
+    for (const std::vector<float>& samples : std::exchange(held, {})) give(samples, sink);
   }
 }
 
@@ -136,6 +147,8 @@ void Synthesizer::give(std::span<const float> audio, const Sink& sink) {
     more.first_audio_seconds = seconds_since(*since);
   }
   meter_.add(more);
+  const std::chrono::duration<double> duration(more.audio_seconds);
+  dry_at_ = std::max(dry_at_, Clock::now()) + std::chrono::duration_cast<Clock::duration>(duration);
   sink(samples_);
 }
 

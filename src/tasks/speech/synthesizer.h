@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime/scheduler.h"
+#include "tasks/speech/chunking.h"
 #include "tasks/speech/speech_engine.h"
 #include "tasks/speech/utterance.h"
 
@@ -24,14 +25,6 @@ struct SpeechOptions {
   std::optional<double> noise_w;
   std::optional<int64_t> speaker;
   uint64_t seed = 0;
-};
-
-// How a sentence is cut, in seconds. Chunks start small, so that sound starts soon, and double, since
-// each costs a pass over the weights. That keeps ahead of a listener if the voice is at least twice
-// as fast as real time.
-struct Chunking {
-  double first = 0.1;
-  double longest = 3;
 };
 
 // Speaks the utterances of a text, in order. For one thread at a time, but for job().
@@ -87,6 +80,7 @@ class Synthesizer {
   std::vector<float> samples_;
   uint64_t spoken_ = 0;  // utterances of this text
   double silence_owed_ = 0;
+  Clock::time_point dry_at_;  // when a listener will have heard all that was given
   std::optional<Clock::time_point> awaited_since_;  // until the text's first samples
   int64_t clipped_ = 0;
 };

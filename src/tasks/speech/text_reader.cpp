@@ -12,19 +12,19 @@
 
 namespace linnet {
 TextReader TextReader::from_text(std::string_view text, bool cuts_clauses) {
- TextReader reader("the text", cuts_clauses);
+  TextReader reader("the text", cuts_clauses);
   reader.add(text, /*is_last=*/true);
   return reader;
 }
 
 TextReader TextReader::from_file(const std::filesystem::path& path, bool cuts_clauses) {
- TextReader reader(path.string(), cuts_clauses);
+  TextReader reader(path.string(), cuts_clauses);
   reader.attach(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
   return reader;
 }
 
 TextReader TextReader::from_standard_input(bool cuts_clauses) {
- TextReader reader("standard input", cuts_clauses);
+  TextReader reader("standard input", cuts_clauses);
   reader.attach(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0));
   return reader;
 }

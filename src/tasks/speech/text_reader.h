@@ -29,7 +29,8 @@ class TextReader {
   const std::string& name() const { return name_; }
 
  private:
-  TextReader(std::string name, bool cuts_clauses) : name_(std::move(name)), splitter_(cuts_clauses) {}
+  TextReader(std::string name, bool cuts_clauses)
+      : name_(std::move(name)), splitter_(cuts_clauses) {}
   void attach(int descriptor);
   void read_more();
   void add(std::string_view bytes, bool is_last);

@@ -32,7 +32,7 @@ class UtteranceBuilder {
 
   // `config` must outlive the builder.
   explicit UtteranceBuilder(const VoiceConfig& config, Quality quality = Quality::kBalanced)
- : config_(config), is_hurried_(quality == Quality::kFast) {}
+      : config_(config), is_hurried_(quality == Quality::kFast) {}
 
   // `phonemes` are decomposed, and include spaces and punctuation.
   void add(std::u32string_view phonemes);

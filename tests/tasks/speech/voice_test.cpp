@@ -2,6 +2,7 @@
 
 #include "base/unicode.h"
 #include "support/scratch_folder.h"
+#include "tasks/speech/chunking.h"
 #include "tasks/speech/utterance.h"
 #include "tasks/speech/voice_config.h"
 
@@ -27,6 +28,21 @@ std::vector<Utterance> utterances(const VoiceConfig& config, std::u32string_view
   builder.add(sentence);
   builder.end_sentence();
   return builder.take();
+}
+
+TEST(Chunks, DoubleUpToTheLongestAndLeaveNoScrap) {
+  EXPECT_EQ(chunk_sizes(200, 10, 50), (Ids{10, 20, 40, 50, 50, 30}));
+  EXPECT_EQ(chunk_sizes(35, 10, 50), (Ids{10, 25}));
+  EXPECT_EQ(chunk_sizes(2, 0, 0), (Ids{1, 1}));
+  EXPECT_EQ(chunk_sizes(0, 10, 50), Ids{});
+}
+
+TEST(Chunks, ASlowMachineNeedsMoreInHandBeforeItStarts) {
+  const Ids rest = {20, 40, 80, 80};
+  EXPECT_TRUE(keeps_ahead(rest, 0.5, 10));
+  EXPECT_FALSE(keeps_ahead(rest, 0.75, 44));  // the third is ready at 105, and due at 104
+  EXPECT_TRUE(keeps_ahead(rest, 0.75, 45));
+  EXPECT_TRUE(keeps_ahead({}, 100, 0));
 }
 
 TEST(VoiceConfig, HasPipersDefaults) {
