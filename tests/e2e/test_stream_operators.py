@@ -39,7 +39,7 @@ def taken(tensor):
 
 
 def variants(case):
-    """The model with each axis of its first input in turn as time, and its other inputs fixed or not."""
+    """The model with each axis of its first input as time, and its other inputs fixed or not."""
     arrays = list(case.inputs().values())
     if not arrays or not all(
         isinstance(one, np.ndarray) and one.dtype.kind in "fiub" for one in arrays

@@ -1,5 +1,6 @@
 """Streamed speech with real voices, through the library and through `linnet speak`."""
 
+import itertools
 import random
 
 import numpy as np
@@ -24,7 +25,7 @@ LONG_CLAUSES = (
 def in_pieces(text, chance):
     data = text.encode()
     cuts = [0, *sorted(chance.sample(range(1, len(data)), 25)), len(data)]
-    return [data[start:end] for start, end in zip(cuts, cuts[1:], strict=False)]
+    return [data[start:end] for start, end in itertools.pairwise(cuts)]
 
 
 @pytest.mark.parametrize("voice", support.VOICES)
