@@ -166,7 +166,7 @@ TEST(Tasks, OneThatExpiresDoesNotRunLate) {
 
 TEST(Tasks, OutliveTheirHandlesAndReportFailures) {
   std::promise<int> result;
-  Scheduler(1).submit([&] { result.set_value_at_thread_exit(5); });
+  Scheduler(1).submit([&] { result.set_value(5); });
   EXPECT_EQ(result.get_future().get(), 5);
   EXPECT_TRUE(
       throws([] { Scheduler().submit([] { throw Error(LINNET_ERROR_IO, "no disk"); }).wait(); },

@@ -193,9 +193,7 @@ TEST(Speech, ACallbackMayCancelOrDestroyButNotWait) {
     if (call == 1) return LINNET_CANCELLED;
     return call == 2 ? linnet_stream_write(self, kText) : linnet_stream_destroy(self);
   };
-  const auto release = [](void* user) {
-    static_cast<Seen*>(user)->released.set_value_at_thread_exit();
-  };
+  const auto release = [](void* user) { static_cast<Seen*>(user)->released.set_value(); };
   linnet_stream* stream = nullptr;
   check(linnet_stream_start(tiny_voice().get(), nullptr, callback, &seen, release, &stream));
   check(linnet_stream_write(stream, kText));
