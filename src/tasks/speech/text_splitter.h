@@ -8,14 +8,9 @@
 #include <string_view>
 #include <vector>
 
-namespace linnet {
+#include "tasks/speech/passage.h"
 
-// A stretch of text that can be turned into phonemes by itself: composed, with single spaces.
-struct Passage {
-  std::u32string text;
-  bool ends_sentence = true;  // false if it was cut for its length, or at a clause
-  bool is_phonemes = false;
-};
+namespace linnet {
 
 // Tidies text and cuts it into passages as soon as it can: at blank lines, after plain sentence
 // ends, and between words when one grows long. Doubtful ends, as in "3. Mai", stay inside a passage
