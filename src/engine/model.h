@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -120,6 +121,10 @@ class OutputStream {
 
   // The next `positions`, or what is left. Valid until the next call. A failure ends the stream.
   TensorView next(int64_t positions);
+
+  // Another of the model's outputs, whole, if what ran before the first piece all but gives it.
+  // Valid until the runner's next run or stream, and while the inputs are.
+  std::optional<TensorView> further_output(size_t index) const;
 
  private:
   friend class Runner;

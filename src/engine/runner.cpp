@@ -90,6 +90,11 @@ OutputStream::OutputStream(std::shared_ptr<Runner::State> state)
       length_(state_->stream->length()),
       is_incremental_(state_->session->program().stream.defers_products) {}
 
+std::optional<TensorView> OutputStream::further_output(size_t index) const {
+  if (number_ != state_->stream_number) return std::nullopt;
+  return state_->session->head_output(index);
+}
+
 TensorView OutputStream::next(int64_t positions) {
   if (number_ != state_->stream_number) {
     fail(ErrorCode::kInvalidArgument,

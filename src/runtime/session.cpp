@@ -65,6 +65,12 @@ void Session::run_head(std::span<const TensorView> inputs, const RunOptions& opt
   run_stages(options, &on_tensor);
 }
 
+std::optional<TensorView> Session::head_output(size_t index) const {
+  const std::vector<bool>& in_head = program_->stream.outputs_in_head;
+  if (index >= in_head.size() || !in_head[index]) return std::nullopt;
+  return tensors_[program_->outputs[index]];
+}
+
 void Session::run_stages(const RunOptions& options, const TensorSink* head_sink) {
   scratch().reset();
   if (options.job != nullptr) options.job->checkpoint();

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -40,6 +41,8 @@ class Session {
   using TensorSink = std::function<void(int, const TensorView&)>;
   void run_head(std::span<const TensorView> inputs, const RunOptions& options,
                 const TensorSink& on_tensor);
+  // After run_head(): the output with this index, if the head computes it.
+  std::optional<TensorView> head_output(size_t index) const;
 
   const Program& program() const { return *program_; }
   ThreadPool& pool() const { return pool_; }

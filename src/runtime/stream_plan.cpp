@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "ir/region.h"
 #include "runtime/memory_plan.h"
@@ -83,6 +84,7 @@ class StreamPlanner {
     std::ranges::sort(plan_.handed_on);
     const auto repeats = std::ranges::unique(plan_.handed_on);
     plan_.handed_on.erase(repeats.begin(), repeats.end());
+    plan_further_outputs();
     plan_memory();
     plan_cuts();
     plan_.defers_products = defers_products();
@@ -166,14 +168,39 @@ class StreamPlanner {
     plan_.tail.push_back(std::move(step));
   }
 
+  bool has_product(size_t step) const {
+    return std::ranges::any_of(origins_[step].nodes, [](const Node* node) {
+      const OpDef* op =
+          node->region && node->region->core != nullptr ? node->region->core : node->op;
+      return op->profile.computation_structures.has(Structure::kContraction);
+    });
+  }
+
+  // Adds the steps that it still needs to the head, unless one of them is costly.
+  bool join_head(int tensor) {
+    std::unordered_set<int> needed = {tensor};
+    std::vector<size_t> steps;
+    for (size_t index = origins_.size(); index-- > 0;) {
+      const Program::Step& step = program_.steps[index];
+      const auto is_needed = [&](int output) { return needed.contains(output); };
+      if (plan_.in_head[index] || std::ranges::none_of(step.outputs, is_needed)) continue;
+      if (tail_axes_[index] || has_product(index) || !step.bodies.empty()) return false;
+      steps.push_back(index);
+      needed.insert(step.inputs.begin(), step.inputs.end());
+    }
+    for (const size_t index : steps) plan_.in_head[index] = true;
+    return true;
+  }
+
+  void plan_further_outputs() {
+    plan_.outputs_in_head.resize(program_.outputs.size());
+    for (size_t index = 1; index < program_.outputs.size(); ++index) {
+      plan_.outputs_in_head[index] = join_head(program_.outputs[index]);
+    }
+  }
+
   bool defers_products() const {
-    const auto has_product = [&](size_t step) {
-      return std::ranges::any_of(origins_[step].nodes, [](const Node* node) {
-        const OpDef* op =
-            node->region && node->region->core != nullptr ? node->region->core : node->op;
-        return op->profile.computation_structures.has(Structure::kContraction);
-      });
-    };
+    const auto has_product = [this](size_t step) { return this->has_product(step); };
     if (std::ranges::any_of(plan_.tail, has_product, &StreamPlan::Step::step)) return true;
     for (size_t step = 0; step < origins_.size(); ++step) {
       if (plan_.in_head[step] && has_product(step)) return false;

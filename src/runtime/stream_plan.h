@@ -40,6 +40,9 @@ struct StreamPlan {
 
   size_t axis = 0;
   std::vector<bool> in_head;  // for each of the program's steps
+  // For each output. Others than the first join the head if that takes no product and nothing of
+  // the tail, as with a voice's durations.
+  std::vector<bool> outputs_in_head;
   // For each step, where a piece of the output would have it stop. Whole runs cut there too, so a
   // stream can round as they do without running further ahead at each layer.
   std::vector<int64_t> best_cuts;

@@ -1,8 +1,13 @@
 #include "tasks/speech/speech_engine.h"
 
-#include <algorithm>
+#include <sys/stat.h>
 
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "base/error.h"
 #include "formats/onnx/import.h"
@@ -13,50 +18,96 @@ namespace {
 
 constexpr size_t kMaxIdleRunners = 4;
 
-bool has_input(const Model& model, std::string_view name) {
-  return std::ranges::find(model.inputs(), name, &Port::name) != model.inputs().end();
+// Equal for all paths to one model. Absent for a voice that is not one ONNX file.
+std::optional<std::string> identity_of(const Voice& voice) {
+  struct stat status = {};
+  if (voice.source != nullptr || stat(voice.model.c_str(), &status) != 0) return std::nullopt;
+  return fmt::format("{} {} {} {}", status.st_dev, status.st_ino, status.st_size, status.st_mtime);
 }
 
-void check_interface(const Voice& voice, const Model& model) {
-  const std::string name = voice.model.string();
-  for (const char* input : {"input", "input_lengths", "scales"}) {
-    if (!has_input(model, input)) {
-      fail(ErrorCode::kModel, "{} is not a Piper voice, as it has no input '{}'", name, input);
-    }
+// Objects by key, for as long as another holds them.
+template <typename T>
+class WeakMap {
+ public:
+  // `make` runs outside the lock, so two threads may both call it. They get the same object.
+  std::shared_ptr<T> find_or(const std::string& key,
+                             const std::function<std::shared_ptr<T>()>& make) {
+    if (std::shared_ptr<T> found = find_or_put(key, nullptr)) return found;
+    return find_or_put(key, make());
   }
-  if (model.outputs().empty() || model.outputs().front().dtype != DType::kF32 ||
-      model.outputs().front().container != Container::kNone) {
-    fail(ErrorCode::kModel, "{} is not a Piper voice, as its output is not float32 audio", name);
-  }
-  if (voice.config.speakers > 1 && !has_input(model, "sid")) {
-    fail(ErrorCode::kModel,
-         "{} has one speaker but its config lists {}; use the config that came with the model",
-         name, voice.config.speakers);
-  }
-}
 
-// Compiling again must not depend on the file still being where it was.
-Voice with_open_source(Voice voice) {
-  if (voice.source == nullptr) voice.source = OnnxSource::from_file(voice.model);
-  return voice;
+ private:
+  std::shared_ptr<T> find_or_put(const std::string& key, const std::shared_ptr<T>& made) {
+    const std::lock_guard lock(mutex_);
+    std::weak_ptr<T>& entry = entries_[key];
+    if (std::shared_ptr<T> found = entry.lock()) return found;
+    entry = made;
+    return made;
+  }
+
+  std::mutex mutex_;
+  std::map<std::string, std::weak_ptr<T>> entries_;
+};
+
+SpeechEngine::Options with_pool(SpeechEngine::Options options) {
+  if (options.pool == nullptr) options.pool = make_voice_pool();
+  return options;
 }
 
 }  // namespace
 
-// In this order, the helper gets ready while the model loads.
-SpeechEngine::SpeechEngine(Voice voice, Options options)
-    : voice_(with_open_source(std::move(voice))),
-      helper_(std::make_shared<PhonemeHelper>(voice_.config)),
-      allocator_(std::make_shared<CountingAllocator>(std::move(options.allocator))),
-      profiler_(std::move(options.profiler)),
-      model_options_(std::move(options.model)),
-      choice_{model_options_.device, options.quality} {
-  set_quality(options.quality);
-}
+// A voice's compiled model and its idle runners. Thread-safe.
+class SharedModel {
+ public:
+  using Loan = SpeechEngine::Loan;
+
+  struct Choice {
+    std::string device;
+    Quality quality = Quality::kBalanced;
+
+    bool operator==(const Choice&) const = default;
+  };
+
+  SharedModel(const Voice& voice, const SpeechEngine::Options& options)
+      : voice_{.model = voice.model, .source = voice.source},
+        options_(options.model),
+        allocator_(std::make_shared<CountingAllocator>(options.allocator)),
+        choice_{options_.device, options.quality} {
+    // Compiling again must not depend on the file still being where it was.
+    if (voice_.source == nullptr) voice_.source = OnnxSource::from_file(voice_.model);
+    change([](Choice&) {});
+  }
+
+  const std::shared_ptr<CountingAllocator>& allocator() const { return allocator_; }
+
+  std::shared_ptr<const Model> model() const {
+    const std::lock_guard lock(mutex_);
+    return model_;
+  }
+
+  Choice choice() const {
+    const std::lock_guard lock(mutex_);
+    return choice_;
+  }
+
+  void change(const std::function<void(Choice&)>& edit);
+  Loan lend();
+  void take_back(Loan loan);
+
+ private:
+  Voice voice_;  // without its config
+  const ModelOptions options_;
+  const std::shared_ptr<CountingAllocator> allocator_;
+
+  mutable std::mutex mutex_;
+  Choice choice_;
+  std::shared_ptr<const Model> model_;
+  std::vector<Loan> idle_;  // always with room for more, so that taking one back cannot fail
+};
 
 // Loading logs and allocates through an application's callbacks, so it holds no lock. If another
 // change comes first meanwhile, this one is made again on top of that.
-void SpeechEngine::change(const std::function<void(Choice&)>& edit) {
+void SharedModel::change(const std::function<void(Choice&)>& edit) {
   while (true) {
     std::unique_lock lock(mutex_);
     const Choice before = choice_;
@@ -66,12 +117,11 @@ void SpeechEngine::change(const std::function<void(Choice&)>& edit) {
     edit(after);
     const bool is_plain = after.quality == Quality::kHigh;
     if (!model || after.device != before.device || is_plain != (before.quality == Quality::kHigh)) {
-      ModelOptions options = model_options_;
+      ModelOptions options = options_;
       options.device = after.device;
       options.plain_sums = is_plain;
       const AllocatorScope scope(allocator_);
       model = voice_.load_model(options);
-      check_interface(voice_, *model);
     }
 
     std::vector<Loan> outdated;  // like the old model, freed after the lock
@@ -85,25 +135,7 @@ void SpeechEngine::change(const std::function<void(Choice&)>& edit) {
   }
 }
 
-void SpeechEngine::set_quality(Quality quality) {
-  change([&](Choice& choice) { choice.quality = quality; });
-}
-
-void SpeechEngine::set_device(const std::string& device) {
-  change([&](Choice& choice) { choice.device = device; });
-}
-
-std::shared_ptr<const Model> SpeechEngine::model() const {
-  const std::lock_guard lock(mutex_);
-  return model_;
-}
-
-Quality SpeechEngine::quality() const {
-  const std::lock_guard lock(mutex_);
-  return choice_.quality;
-}
-
-SpeechEngine::Loan SpeechEngine::lend() {
+SpeechEngine::Loan SharedModel::lend() {
   const std::lock_guard lock(mutex_);
   if (idle_.empty()) return {model_, std::make_unique<Runner>(model_), choice_.quality};
   Loan loan = std::move(idle_.back());
@@ -112,11 +144,68 @@ SpeechEngine::Loan SpeechEngine::lend() {
   return loan;
 }
 
-void SpeechEngine::take_back(Loan loan) {
+void SharedModel::take_back(Loan loan) {
   loan.runner->set_trace(nullptr);
   loan.runner->job().resume();
   const std::lock_guard lock(mutex_);
   if (loan.model == model_ && idle_.size() < kMaxIdleRunners) idle_.push_back(std::move(loan));
 }
+
+class VoicePool {
+ public:
+  std::shared_ptr<PhonemeHelper> helper_for(const VoiceConfig& config) {
+    return helpers_.find_or(config.espeak_voice,
+                            [&] { return std::make_shared<PhonemeHelper>(config); });
+  }
+
+  std::shared_ptr<SharedModel> model_for(const Voice& voice, const SpeechEngine::Options& options) {
+    const auto load = [&] { return std::make_shared<SharedModel>(voice, options); };
+    const std::optional<std::string> identity = identity_of(voice);
+    return identity ? models_.find_or(*identity, load) : load();
+  }
+
+ private:
+  WeakMap<PhonemeHelper> helpers_;
+  WeakMap<SharedModel> models_;
+};
+
+std::shared_ptr<VoicePool> make_voice_pool() { return std::make_shared<VoicePool>(); }
+
+// In this order, the helper gets ready while the model loads.
+SpeechEngine::SpeechEngine(Voice voice, Options options)
+    : voice_(std::move(voice)),
+      options_(with_pool(std::move(options))),
+      helper_(options_.pool->helper_for(voice_.config)),
+      shared_(options_.pool->model_for(voice_, options_)) {
+  voice_.config.family->check(voice_, *model());
+}
+
+std::shared_ptr<SpeechEngine> SpeechEngine::with_voice(Voice voice) const {
+  const SharedModel::Choice choice = shared_->choice();
+  Options options = options_;
+  options.model.device = choice.device;
+  options.quality = choice.quality;
+  return std::make_shared<SpeechEngine>(std::move(voice), std::move(options));
+}
+
+const std::shared_ptr<CountingAllocator>& SpeechEngine::allocator() const {
+  return shared_->allocator();
+}
+
+std::shared_ptr<const Model> SpeechEngine::model() const { return shared_->model(); }
+
+Quality SpeechEngine::quality() const { return shared_->choice().quality; }
+
+void SpeechEngine::set_quality(Quality quality) {
+  shared_->change([&](SharedModel::Choice& choice) { choice.quality = quality; });
+}
+
+void SpeechEngine::set_device(const std::string& device) {
+  shared_->change([&](SharedModel::Choice& choice) { choice.device = device; });
+}
+
+SpeechEngine::Loan SpeechEngine::lend() { return shared_->lend(); }
+
+void SpeechEngine::take_back(Loan loan) { shared_->take_back(std::move(loan)); }
 
 }  // namespace linnet

@@ -1,9 +1,7 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <string>
-#include <vector>
 
 #include "base/allocator.h"
 #include "engine/model.h"
@@ -15,8 +13,14 @@
 namespace linnet {
 
 class Profiler;
+class SharedModel;
 
 inline constexpr const char* kDefaultVoice = "en_US-ljspeech-medium";
+
+// Lets engines share a loaded model where their voices have the same file, and a phoneme helper
+// where they have the same language. It keeps neither alive. Thread-safe.
+class VoicePool;
+std::shared_ptr<VoicePool> make_voice_pool();
 
 // A loaded voice, shared by all who speak with it. Thread-safe.
 class SpeechEngine {
@@ -26,6 +30,8 @@ class SpeechEngine {
     Quality quality = Quality::kBalanced;
     std::shared_ptr<Allocator> allocator;
     std::shared_ptr<Profiler> profiler;
+    // A model that it holds already stays on the device and at the quality that it has.
+    std::shared_ptr<VoicePool> pool;
   };
 
   // A runner, with what was in force when it was lent.
@@ -35,19 +41,23 @@ class SpeechEngine {
     Quality quality = Quality::kBalanced;
   };
 
-  // Throws if the model does not have the inputs and output of a Piper voice.
+  // Throws if the model does not have the inputs and output of the voice's family.
   SpeechEngine(Voice voice, Options options);
+
+  // An engine for another voice, with this one's options and pool.
+  std::shared_ptr<SpeechEngine> with_voice(Voice voice) const;
 
   const Voice& voice() const { return voice_; }
   const std::shared_ptr<PhonemeHelper>& helper() const { return helper_; }
-  const std::shared_ptr<CountingAllocator>& allocator() const { return allocator_; }
-  Profiler* profiler() const { return profiler_.get(); }
+  const std::shared_ptr<CountingAllocator>& allocator() const;
+  Profiler* profiler() const { return options_.profiler.get(); }
   SpeechMeter& meter() { return meter_; }
 
   std::shared_ptr<const Model> model() const;
   Quality quality() const;
 
-  // These may compile the model again. They do not affect what has been lent already.
+  // These may compile the model again. They affect all engines that share it, but not what has
+  // been lent already.
   void set_quality(Quality quality);
   void set_device(const std::string& device);
 
@@ -56,26 +66,11 @@ class SpeechEngine {
   void take_back(Loan loan);
 
  private:
-  struct Choice {
-    std::string device;
-    Quality quality = Quality::kBalanced;
-
-    bool operator==(const Choice&) const = default;
-  };
-
-  void change(const std::function<void(Choice&)>& edit);
-
   const Voice voice_;
-  std::shared_ptr<PhonemeHelper> helper_;
-  std::shared_ptr<CountingAllocator> allocator_;
-  std::shared_ptr<Profiler> profiler_;
-  const ModelOptions model_options_;
+  const Options options_;
+  const std::shared_ptr<PhonemeHelper> helper_;
+  const std::shared_ptr<SharedModel> shared_;
   SpeechMeter meter_;
-
-  mutable std::mutex mutex_;
-  Choice choice_;
-  std::shared_ptr<const Model> model_;
-  std::vector<Loan> idle_;  // always with room for more, so that taking one back cannot fail
 };
 
 }  // namespace linnet

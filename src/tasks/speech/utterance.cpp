@@ -13,12 +13,29 @@ namespace {
 
 constexpr size_t kNone = std::u32string_view::npos;
 
-// The length of the first piece: up to the last clause mark if that leaves a fair share, or else
-// the last space.
+// Where a phrase is likely to start: at the last unstressed word, such as "and" or "of", that
+// follows a stressed one.
+size_t last_phrase_start(std::u32string_view phonemes) {
+  size_t start = kNone;
+  bool follows_stress = false;
+  for (size_t begin = 0, end = 0; (end = phonemes.find(' ', begin)) != kNone; begin = end + 1) {
+    const bool is_stressed = phonemes.substr(begin, end - begin).find(U'ˈ') != kNone;
+    if (follows_stress && !is_stressed) start = begin;
+    follows_stress = is_stressed;
+  }
+  return start;
+}
+
+// The length of the first piece: up to the last clause mark or phrase if that leaves a fair share,
+// or else the last space.
 size_t piece_length(std::u32string_view phonemes, size_t limit) {
   const std::u32string_view longest = phonemes.substr(0, limit);
-  const size_t mark = longest.find_last_of(U",:;.?!");
-  if (mark != kNone && mark >= longest.size() / 3) return mark + 1;
+  const size_t mark = longest.find_last_of(U",:;.?!—…");
+  if (mark != kNone && mark >= longest.size() / 3) {
+    return std::min(longest.find_first_not_of(U"\")”", mark + 1), longest.size());
+  }
+  const size_t phrase = last_phrase_start(longest);
+  if (phrase != kNone && phrase >= longest.size() * 2 / 3) return phrase;
   const size_t space = longest.rfind(' ');
   return space != kNone ? space + 1 : longest.size();
 }
@@ -29,25 +46,39 @@ void append(std::vector<int64_t>& ids, const std::vector<int64_t>& more) {
 
 }  // namespace
 
-void UtteranceBuilder::add(std::u32string_view phonemes) {
-  pending_ += phonemes;
+UtteranceBuilder::UtteranceBuilder(const VoiceConfig& config, Quality quality)
+    : config_(config), is_hurried_(quality == Quality::kFast), limits_(config.family->limits()) {
+  if (quality == Quality::kHigh) limits_.first = limits_.longest;
+}
+
+void UtteranceBuilder::add(std::u32string_view phonemes, int64_t word, Notation notation) {
+  if (notation == Notation::kOwn) {
+    pending_ += phonemes;
+  } else {
+    pending_ += config_.family->respelled(phonemes);
+  }
+  words_.resize(pending_.size(), word);
   while (const size_t length = complete_length()) emit(length);
 }
 
 // How much of what is pending should be spoken without waiting for the sentence to end.
 size_t UtteranceBuilder::complete_length() const {
-  const size_t limit = is_hurried_ && starts_text_ ? kMaxFirstPhonemes : kMaxPhonemes;
+  const auto grown = static_cast<size_t>(limits_.growth * static_cast<double>(spoken_));
+  const size_t limit = is_hurried_ && spoken_ == 0
+                           ? kMaxFirstPhonemes
+                           : std::clamp(grown, limits_.first, limits_.longest);
   if (is_hurried_) {
     const size_t mark = pending_.find_first_of(U",:;", kMinClausePhonemes);
     if (mark < limit) return mark + 1;
   }
-  return pending_.size() > limit ? piece_length(pending_, limit) : 0;
+  return pending_.size() > limit ? piece_length(pending_, limit - limits_.shortest_rest) : 0;
 }
 
 void UtteranceBuilder::begin_text() {
   pending_.clear();
+  words_.clear();
   ready_.clear();
-  starts_text_ = true;
+  spoken_ = 0;
   starts_sentence_ = true;
 }
 
@@ -68,11 +99,14 @@ void UtteranceBuilder::emit(size_t length) {
   rest.remove_prefix(std::min(rest.find_first_not_of(' '), rest.size()));
   while (!rest.empty() && utterance.silence_after == 0) {
     const std::u32string symbol = first_symbol(rest);
+    const int64_t word = words_[length - rest.size()];
     rest.remove_prefix(symbol.size());
     utterance.phonemes += symbol;
     if (const std::vector<int64_t>* ids = ids_of(symbol)) {
+      const size_t first_id = utterance.ids.size();
       append(utterance.ids, *ids);
       append(utterance.ids, pad);
+      utterance.symbols.push_back({symbol, first_id, utterance.ids.size(), word});
       audible = audible || is_letter_or_digit(symbol.front());
     }
     const auto silence = config_.silence_after.find(symbol);
@@ -80,10 +114,11 @@ void UtteranceBuilder::emit(size_t length) {
   }
   append(utterance.ids, config_.ids.at(U"$"));
   pending_.erase(0, length - rest.size());
+  words_.erase(words_.begin(), words_.end() - std::ssize(pending_));
   // Given punctuation alone, a voice mumbles.
   if (!audible) return;
+  spoken_ += utterance.phonemes.size();
   ready_.push_back(std::move(utterance));
-  starts_text_ = false;
   starts_sentence_ = false;
 }
 

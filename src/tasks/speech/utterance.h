@@ -12,15 +12,31 @@
 
 namespace linnet {
 
+inline constexpr int64_t kNoWord = -1;
+
+// One of the voice's own symbols: a phoneme, a mark of stress or length, a space or punctuation.
+struct Symbol {
+  std::u32string text;
+  size_t first_id = 0;  // its ids in the utterance, with any padding after them
+  size_t end_id = 0;
+  int64_t word = kNoWord;  // as given to UtteranceBuilder::add
+};
+
+enum class Notation : uint8_t {
+  kIpa,  // from espeak-ng, a lexicon or markup; the voice's family respells it
+  kOwn,  // the voice's own symbols, as --print-phonemes shows them
+};
+
 // What one run of the model speaks: a sentence, or a piece of a long one.
 struct Utterance {
   std::u32string phonemes;
-  std::vector<int64_t> ids;  // ^ _ then each symbol followed by _ then $
+  std::vector<int64_t> ids;     // ^ _ then each symbol followed by _ then $
+  std::vector<Symbol> symbols;  // those that have ids
   bool starts_sentence = true;
   double silence_after = 0;  // seconds that the config asks for
 };
 
-// Gathers phonemes into utterances, with Piper's ids.
+// Gathers phonemes into utterances, with a voice's ids.
 class UtteranceBuilder {
  public:
   // About 600 ids, or 20 seconds. Attention's cost grows with the square of the length, and voices
@@ -31,11 +47,12 @@ class UtteranceBuilder {
   static constexpr size_t kMinClausePhonemes = 24;
 
   // `config` must outlive the builder.
-  explicit UtteranceBuilder(const VoiceConfig& config, Quality quality = Quality::kBalanced)
-      : config_(config), is_hurried_(quality == Quality::kFast) {}
+  explicit UtteranceBuilder(const VoiceConfig& config, Quality quality = Quality::kBalanced);
 
-  // `phonemes` are decomposed, and include spaces and punctuation.
-  void add(std::u32string_view phonemes);
+  // `phonemes` are decomposed, and include spaces and punctuation. They are whole words, in calls
+  // of any length. `word` is the caller's own number, which their symbols carry.
+  void add(std::u32string_view phonemes, int64_t word = kNoWord,
+           Notation notation = Notation::kIpa);
   void end_sentence();
   void begin_text();  // forgets what is pending
 
@@ -50,9 +67,11 @@ class UtteranceBuilder {
 
   const VoiceConfig& config_;
   bool is_hurried_;
+  PieceLimits limits_;
   std::u32string pending_;
+  std::vector<int64_t> words_;  // for each of those
   std::vector<Utterance> ready_;
-  bool starts_text_ = true;
+  size_t spoken_ = 0;  // phonemes of this text
   bool starts_sentence_ = true;
   std::set<std::u32string> missing_;  // already warned about
 };

@@ -11,6 +11,7 @@
 #include "engine/model.h"
 #include "formats/onnx/import.h"
 #include "hub/resolve.h"
+#include "tasks/speech/durations.h"
 #include "tasks/speech/json_field.h"
 #include "tasks/speech/staged_voice.h"
 
@@ -179,6 +180,10 @@ int64_t VoiceConfig::find_speaker(const std::string& name_or_number) const {
   fail(ErrorCode::kInvalidArgument, "the voice has no speaker '{}'; {}", name_or_number, mend);
 }
 
+Voice Voice::named(const std::string& name, const VoiceChoice& /*choice*/) {
+  return open(resolve_voice(name));
+}
+
 Voice Voice::open(const fs::path& path) {
   std::error_code unreadable;
   const fs::path file = fs::is_directory(path, unreadable) ? path / kStagedManifestName : path;
@@ -211,7 +216,7 @@ Voice Voice::from_memory(std::span<const std::byte> model, std::string_view conf
 }
 
 std::shared_ptr<const Model> Voice::load_model(const ModelOptions& options) const {
-  return source ? Model::load(source, options) : Model::load(model, options);
+  return Model::load(with_durations(source ? source : OnnxSource::from_file(model)), options);
 }
 
 }  // namespace linnet

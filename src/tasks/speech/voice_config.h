@@ -5,10 +5,13 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "tasks/speech/voice_family.h"
 
 namespace linnet {
 
@@ -26,6 +29,7 @@ struct VoiceConfig {
   static constexpr double kMaxStretch = 10;
   static constexpr double kMaxSilenceSeconds = 60;
 
+  std::shared_ptr<const VoiceFamily> family = piper_family();
   int sample_rate = 0;
   PhonemeType phoneme_type = PhonemeType::kEspeak;
   std::string espeak_voice;
@@ -49,10 +53,19 @@ struct VoiceConfig {
   int64_t find_speaker(const std::string& name_or_number) const;
 };
 
+// What a user may say about a voice besides its name.
+struct VoiceChoice {
+  std::string model;                   // for Kokoro's voices: a variant such as fp16, or a model
+  std::optional<std::string> speaker;  // a Kokoro model's speaker decides its language
+};
+
 struct Voice {
   std::filesystem::path model;  // or a staged voice's manifest; what messages call the voice
   VoiceConfig config;
   std::shared_ptr<const ModelSource> source;  // null if that is the ONNX file `model`
+
+  // Anything that `--voice` takes, downloaded if need be.
+  static Voice named(const std::string& name, const VoiceChoice& choice = {});
 
   // `path` is a model, with NAME.onnx.json or NAME.json beside it, or is that config. Or it is a
   // staged voice's manifest, or the folder of one.
