@@ -14,8 +14,8 @@
 #include "hub/resolve.h"
 #include "print.h"
 #include "sound_output.h"
+#include "tasks/speech/narrator.h"
 #include "tasks/speech/phonemizer.h"
-#include "tasks/speech/synthesizer.h"
 #include "tasks/speech/text_reader.h"
 
 namespace linnet::cli {
@@ -144,17 +144,16 @@ class Speak : public Command {
 
     const auto engine = std::make_shared<SpeechEngine>(
         std::move(voice), SpeechEngine::Options{model_options, quality()});
-    Phonemizer phonemizer(engine->voice().config, engine->helper(), quality());
-    Synthesizer synthesizer(engine, speech_, Chunking());
-    synthesizer.set_trace(report.trace());
-    int64_t sentences = 0;
-    for_each_utterance(reader, phonemizer, [&](const Utterance& utterance) {
-      synthesizer.speak(utterance, [&](std::span<const float> samples) { output.write(samples); });
-      if (utterance.starts_sentence) ++sentences;
-    });
+    Narrator narrator(engine, {speech_, Chunking()});
+    narrator.set_trace(report.trace());
+    const Narrator::Listener listener = {
+        [&](std::span<const float> samples) { output.write(samples); }};
+    while (const std::optional<Passage> passage = reader.next()) narrator.speak(*passage, listener);
+    narrator.end_text(listener);
+    if (narrator.sentences() == 0) fail_wordless(reader);
     output.finish();
-    if (synthesizer.clipped() > output.samples() / kAudibleClipping) {
-      warn(fmt::format("{} of {} samples were out of range; lower --volume", synthesizer.clipped(),
+    if (narrator.clipped() > output.samples() / kAudibleClipping) {
+      warn(fmt::format("{} of {} samples were out of range; lower --volume", narrator.clipped(),
                        output.samples()));
     }
 
@@ -162,7 +161,7 @@ class Speak : public Command {
     output.commit();
     report.commit();
     if (!json_) return;
-    const SpeechStatistics statistics = synthesizer.meter().total();
+    const SpeechStatistics statistics = narrator.meter().total();
     print_json(Json::object(
         {{"output", output_.file ? Json(*output_.file) : Json()},
          {"model", engine->voice().model.string()},
@@ -171,7 +170,7 @@ class Speak : public Command {
          {"sample_rate", rate},
          {"samples", output.samples()},
          {"seconds", static_cast<double>(output.samples()) / rate},
-         {"sentences", sentences},
+         {"sentences", narrator.sentences()},
          {"seed", speech_.seed},
          {"first_audio_ms", 1000 * statistics.first_audio_seconds},
          {"real_time_factor", statistics.compute_seconds / statistics.audio_seconds}}));

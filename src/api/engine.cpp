@@ -44,10 +44,9 @@ linnet_tensor* synthesize(const linnet_engine* handle, const linnet_speech_optio
                           const std::function<void(TextQueue&)>& write) {
   const std::shared_ptr<SpeechEngine> engine = engine_of(handle);
   const SpeechSettings settings = speech_settings(options, *engine);
-  Synthesizer synthesizer(engine, settings.speech, std::nullopt);
-  synthesizer.job().set_urgency({settings.priority});
-  Phonemizer phonemizer(engine->voice().config, engine->helper(), synthesizer.quality());
-  TextQueue text(synthesizer.quality() == Quality::kFast);
+  Narrator narrator(engine, {settings.speech});
+  narrator.set_urgency({settings.priority});
+  TextQueue text(narrator.quality() == Quality::kFast);
   write(text);
   if (!text.end_text()) fail(ErrorCode::kInvalidArgument, "{}", kCutCharacter);
 
@@ -55,10 +54,8 @@ linnet_tensor* synthesize(const linnet_engine* handle, const linnet_speech_optio
   const auto append = [&](std::span<const float> samples) {
     sound.insert(sound.end(), samples.begin(), samples.end());
   };
-  while (const std::optional<Passage> passage = text.take().passage) {
-    for (const Utterance& utterance : phonemizer.add(*passage))
-      synthesizer.speak(utterance, append);
-  }
+  while (const std::optional<Passage> passage = text.take().passage)
+    narrator.speak(*passage, {append});
   if (sound.empty()) fail(ErrorCode::kInvalidArgument, "{}", kNothingToSpeak);
   return new_tensor_copy({DType::kF32, {std::ssize(sound), 1}, sound.data()});
 }

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "linnet/speech.h"
-#include "tasks/speech/synthesizer.h"
+#include "tasks/speech/narrator.h"
 
 namespace linnet::api {
 

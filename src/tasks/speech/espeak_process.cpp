@@ -23,6 +23,8 @@ namespace {
 
 constexpr size_t kMaxLineBytes = size_t{1} << 20;
 constexpr size_t kMaxClauses = 10'000;
+// Well within a socket's buffer, so that the two sides never both wait to write.
+constexpr size_t kMaxBatchBytes = 4096;
 constexpr std::string_view kClausePrefix = "clause ";
 constexpr std::string_view kErrorPrefix = "error ";
 constexpr std::string_view kWrongProtocol =
@@ -121,10 +123,28 @@ EspeakProcess::EspeakProcess(std::filesystem::path program, const std::string& v
 EspeakProcess::~EspeakProcess() { stop(); }
 
 std::vector<Clause> EspeakProcess::phonemize(std::u32string_view text) {
+  return std::move(phonemize_each({&text, 1}).front());
+}
+
+std::vector<std::vector<Clause>> EspeakProcess::phonemize_each(
+    std::span<const std::u32string_view> texts) {
   if (child_ == 0) fail_because("has failed before");
   if (!greeted_ && receive_line() != "ready 1") fail_because(kWrongProtocol);
   greeted_ = true;
-  send_line(to_utf8(text) + "\n");
+  std::vector<std::vector<Clause>> answers;
+  while (answers.size() < texts.size()) {
+    std::string lines;
+    size_t asked = answers.size();
+    while (asked < texts.size() && lines.size() < kMaxBatchBytes) {
+      lines += to_utf8(texts[asked++]) + "\n";
+    }
+    send_line(lines);
+    while (answers.size() < asked) answers.push_back(receive_clauses());
+  }
+  return answers;
+}
+
+std::vector<Clause> EspeakProcess::receive_clauses() {
   std::vector<Clause> clauses;
   for (std::string line = receive_line(); line != "done"; line = receive_line()) {
     const bool is_clause =

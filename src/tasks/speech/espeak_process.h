@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -37,7 +38,11 @@ class EspeakProcess {
   // `text` is a Passage's. After an error the helper is gone, and every call throws.
   std::vector<Clause> phonemize(std::u32string_view text);
 
+  // The same for many short texts, without waiting for each answer in turn.
+  std::vector<std::vector<Clause>> phonemize_each(std::span<const std::u32string_view> texts);
+
  private:
+  std::vector<Clause> receive_clauses();
   void send_line(const std::string& line);
   std::string receive_line();
   void await(short event);

@@ -3,13 +3,14 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "tasks/speech/espeak_process.h"
+#include "tasks/speech/passage.h"
 #include "tasks/speech/quality.h"
-#include "tasks/speech/text_splitter.h"
 #include "tasks/speech/utterance.h"
 #include "tasks/speech/voice_config.h"
 
@@ -22,8 +23,8 @@ class PhonemeHelper {
   // text needs it, since phonemes can be spoken without.
   explicit PhonemeHelper(const VoiceConfig& config);
 
-  // After an error, the next call starts a new helper.
-  std::vector<Clause> phonemize(std::u32string_view text);
+  // The clauses of each text. After an error, the next call starts a new helper.
+  std::vector<std::vector<Clause>> phonemize(std::span<const std::u32string_view> texts);
 
  private:
   std::string voice_;
@@ -37,15 +38,34 @@ class Phonemizer {
   // `config` must outlive this.
   Phonemizer(const VoiceConfig& config, std::shared_ptr<PhonemeHelper> helper, Quality quality);
 
-  // The utterances that this passage completes.
-  std::vector<Utterance> add(const Passage& passage);
+  // The utterances that this passage completes. Given a number for its first word, their symbols
+  // tell which word they belong to, which takes about as long again and changes nothing else.
+  std::vector<Utterance> add(const Passage& passage, std::optional<int64_t> first_word = {});
+
+  // What there is of an unfinished sentence.
+  std::vector<Utterance> flush();
 
   // Forgets any unfinished sentence.
   void begin_text() { builder_.begin_text(); }
 
- private:
-  void add_through_espeak(std::u32string_view text, bool ends_sentence);
+  // The first numbered word that has symbols in no utterance yet.
+  std::optional<int64_t> pending_word() const { return builder_.pending_word(); }
 
+ private:
+  // The voice's symbols for a passage, with a line break where a sentence ends inside it.
+  struct Spelling {
+    std::u32string symbols;
+    std::vector<int64_t> words;  // for each, the index of its word or kNoWord; or empty
+  };
+
+  Spelling spell_without_espeak(const Passage& passage) const;
+  std::u32string read(std::u32string_view text, bool ends_sentence);
+  std::optional<std::u32string> read_with_stand_ins(const Passage& passage);
+  std::u32string read_in_pieces(const Passage& passage);
+  std::vector<int64_t> find_words(const Passage& passage, std::u32string_view symbols);
+  void build(const Spelling& spelling, std::optional<int64_t> first_word);
+
+  const VoiceFamily& family_;
   std::shared_ptr<PhonemeHelper> helper_;  // null if the voice's symbols are the text's own
   UtteranceBuilder builder_;
 };

@@ -27,9 +27,8 @@ SpeechStream::SpeechStream(std::shared_ptr<SpeechEngine> engine, const Options& 
     : engine_(std::move(engine)),
       options_(options),
       has_listener_(has_listener),
-      synthesizer_(engine_, options.speech, options.chunking),
-      phonemizer_(engine_->voice().config, engine_->helper(), synthesizer_.quality()),
-      text_(synthesizer_.quality() == Quality::kFast) {}
+      narrator_(engine_, {options.speech, options.chunking, options.timings, options.voices}),
+      text_(text_options().cuts_clauses) {}
 
 std::shared_ptr<SpeechStream> SpeechStream::open(std::shared_ptr<SpeechEngine> engine,
                                                  const Options& options, Listener listener) {
@@ -91,7 +90,7 @@ void SpeechStream::drop_all() {
   buffered_ = 0;
   ++drops_;
   must_restart_ = true;
-  synthesizer_.job().cancel();
+  narrator_.cancel();
   changed_.notify_all();
 }
 
@@ -167,7 +166,7 @@ void SpeechStream::deliver(const Listener& listener) {
     try {
       listener(event);
     } catch (const Cancelled&) {
-      cancels = event.kind == Kind::kAudio;
+      cancels = event.kind == Kind::kAudio || event.kind == Kind::kTiming;
     } catch (...) {
       failure = std::current_exception();
       if (!failure) throw;  // pthread_exit, as Python does at exit
@@ -192,7 +191,7 @@ void SpeechStream::produce() {
     try {
       if (must_restart_) {
         must_restart_ = false;
-        synthesizer_.job().resume();
+        narrator_.resume();
         dry_at_ = {};
         begin_text();
         if (std::exchange(owes_cancelled_, false)) add_event({Kind::kCancelled});
@@ -238,33 +237,41 @@ void SpeechStream::add_event(SpeechEvent event) {
 }
 
 void SpeechStream::begin_text() {
-  phonemizer_.begin_text();
+  is_in_text_ = false;
   position_ = 0;
 }
 
 void SpeechStream::speak(const TextQueue::Entry& entry) {
-  if (!entry.passage) {
-    if (position_ == 0) warn(kNothingToSpeak);
-    const Lock lock(mutex_);
-    if (!must_restart_) add_event({.kind = Kind::kEnd, .position = position_});
-    begin_text();
-    return;
-  }
-  if (position_ == 0) synthesizer_.begin_text(entry.ready);
+  if (!std::exchange(is_in_text_, true)) narrator_.begin_text();
+  narrator_.set_ready(entry.ready);
   // A listener who has been waiting for the text is not being let down by us.
   if (position_ == 0 || entry.ready + kStartAllowance > dry_at_) is_starting_ = true;
-  const Clock::time_point deadline = std::max(dry_at_, entry.ready + kStartAllowance);
-  synthesizer_.job().set_urgency({options_.priority, deadline});
-  for (const Utterance& utterance : phonemizer_.add(*entry.passage)) {
-    synthesizer_.speak(utterance, [this](std::span<const float> samples) { add_audio(samples); });
+  narrator_.set_urgency({options_.priority, std::max(dry_at_, entry.ready + kStartAllowance)});
+  const Narrator::Listener listener = {
+      .audio = [this](std::span<const float> samples) { add_audio(samples); },
+      .timing = [this](const Timing& timing) { add_timing(timing); }};
+  if (entry.passage) {
+    narrator_.speak(*entry.passage, listener);
+    return;
   }
+  narrator_.end_text(listener);
+  if (position_ == 0) warn(kNothingToSpeak);
+  const Lock lock(mutex_);
+  if (!must_restart_) add_event({.kind = Kind::kEnd, .position = position_});
+  begin_text();
+}
+
+void SpeechStream::add_timing(const Timing& timing) {
+  const Lock lock(mutex_);
+  if (must_restart_) throw Cancelled();
+  add_event({.kind = Kind::kTiming, .position = position_, .timing = timing});
 }
 
 // The listener is taken to play each chunk as soon as it can.
 void SpeechStream::add_audio(std::span<const float> samples) {
   const Clock::time_point now = Clock::now();
   if (!std::exchange(is_starting_, false) && now > dry_at_) {
-    synthesizer_.meter().add({.underruns = 1});
+    narrator_.meter().add({.underruns = 1});
   }
   const auto duration = [this](int64_t count) {
     const std::chrono::duration<double> seconds(static_cast<double>(count) / sample_rate());
@@ -283,7 +290,7 @@ void SpeechStream::add_audio(std::span<const float> samples) {
     dry_at_ = std::max(dry_at_,
                        Clock::now() + duration(std::max<int64_t>(buffered_, std::ssize(samples))));
   }
-  synthesizer_.job().set_urgency({options_.priority, dry_at_});
+  narrator_.set_urgency({options_.priority, dry_at_});
 }
 
 bool SpeechStream::has_room() const {

@@ -6,12 +6,11 @@
 #include <functional>
 #include <memory>
 #include <mutex>
-
 #include <string_view>
 #include <thread>
 #include <vector>
 
-#include "tasks/speech/synthesizer.h"
+#include "tasks/speech/narrator.h"
 #include "tasks/speech/text_queue.h"
 
 namespace linnet {
@@ -24,12 +23,14 @@ struct SpeechEvent {
     kFailed,     // nothing more comes until cancel()
     kNone,       // from read(): the time ran out
     kStopped,    // from read(): nothing more will come
+    kTiming,     // before the audio that it starts in, if the options ask for it
   };
 
   Kind kind = Kind::kAudio;
   std::vector<float> samples;
   int64_t position = 0;  // of the first of them, in their text
   std::exception_ptr failure;
+  Timing timing;
 };
 
 // Speaks text as it arrives. One thread of its own computes, at most a buffer's length ahead of the
@@ -42,6 +43,9 @@ class SpeechStream {
     Chunking chunking;
     double buffer_seconds = 5;
     Priority priority = Priority::kRealtime;
+    TimingKinds timings;
+    VoiceResolver voices;  // called on the stream's thread
+    std::shared_ptr<const Lexicon> lexicon;
   };
 
   // What it throws fails the stream, but for Cancelled, which cancels it.
@@ -75,7 +79,8 @@ class SpeechStream {
 
   bool has_listener() const { return has_listener_; }
   int sample_rate() const { return engine_->voice().config.sample_rate; }
-  SpeechStatistics statistics() { return synthesizer_.meter().total(); }
+  SpeechStatistics statistics() { return narrator_.meter().total(); }
+  TextOptions text_options() const { return narrator_.text_options(options_.lexicon); }
   const std::shared_ptr<SpeechEngine>& engine() const { return engine_; }
 
  private:
@@ -100,6 +105,7 @@ class SpeechStream {
 
   void speak(const TextQueue::Entry& entry);
   void add_audio(std::span<const float> samples);
+  void add_timing(const Timing& timing);
   void deliver(const Listener& listener);
 
   const std::shared_ptr<SpeechEngine> engine_;
@@ -109,8 +115,8 @@ class SpeechStream {
   std::thread deliverer_;
 
   // The producer's.
-  Synthesizer synthesizer_;
-  Phonemizer phonemizer_;
+  Narrator narrator_;
+  bool is_in_text_ = false;
   int64_t position_ = 0;      // in the current text
   bool is_starting_ = true;   // so a listener is not yet waiting on us
   Clock::time_point dry_at_;  // when a listener will have heard all the audio so far

@@ -10,7 +10,7 @@
 #include "runtime/scheduler.h"
 #include "tasks/speech/chunking.h"
 #include "tasks/speech/speech_engine.h"
-#include "tasks/speech/utterance.h"
+#include "tasks/speech/utterance_audio.h"
 
 namespace linnet {
 
@@ -25,37 +25,37 @@ struct SpeechOptions {
   std::optional<double> noise_w;
   std::optional<int64_t> speaker;
   uint64_t seed = 0;
+  std::optional<double> length_scale;  // larger is slower; `speed` divides it
 };
 
-// Speaks the utterances of a text, in order. For one thread at a time, but for job().
+// Runs a voice's model on utterances. For one thread at a time, but for job().
 class Synthesizer {
  public:
-  // Piper's voices peak at up to 0.72. Scaling each sentence to its own peak would make loudness
-  // jump, and would need the whole sentence before its first sample.
-  static constexpr double kGain = 1.3;
-
-  // Gets samples from -1 to 1, which are valid during the call.
+  // Gets the model's own samples, which are valid during the call.
   using Sink = std::function<void(std::span<const float>)>;
 
-  // Without `chunking`, each utterance is one run of the model.
-  Synthesizer(std::shared_ptr<SpeechEngine> engine, const SpeechOptions& options,
-              std::optional<Chunking> chunking);
+  struct Request {
+    VoiceControls controls;
+    uint64_t seed = 0;
+    std::optional<Chunking> chunking;  // without it, there is one run of the model
+    Clock::time_point dry_at;          // when a listener will have heard all that came before
+    // If set, gets UtteranceAudio::id_starts() before any samples are given.
+    std::function<void(std::vector<int64_t>)> id_starts;
+  };
+
+  // `meter` gets the time spent computing, and must outlive this.
+  Synthesizer(std::shared_ptr<SpeechEngine> engine, SpeechMeter& meter);
   ~Synthesizer();
   Synthesizer(const Synthesizer&) = delete;
   Synthesizer& operator=(const Synthesizer&) = delete;
 
-  // Gives any silence that goes before the utterance, and then its samples. Throws Cancelled.
-  void speak(const Utterance& utterance, const Sink& sink);
+  // Throws Cancelled.
+  void speak(const Utterance& utterance, const Request& request, const Sink& sink);
 
-  // The next utterance begins a new text, which was ready to be spoken at `ready`.
-  void begin_text(Clock::time_point ready);
-
-  // How many samples so far were too loud, or not numbers.
-  int64_t clipped() const { return clipped_; }
-
+  const Voice& voice() const { return engine_->voice(); }
+  const Model& model() const { return *loan_.model; }
   Quality quality() const { return loan_.quality; }
   Job& job() const { return loan_.runner->job(); }
-  SpeechMeter& meter() { return meter_; }
 
   // In place of the engine's profiler.
   void set_trace(Trace* trace) { loan_.runner->set_trace(trace); }
@@ -64,25 +64,12 @@ class Synthesizer {
   template <typename Work>
   auto timed(const char* name, const Work& work);
 
-  void give_silence(double seconds, const Sink& sink);
-  void give_chunks(std::span<const NamedTensor> inputs, const Chunking& chunking, const Sink& sink);
-  void give(std::span<const float> audio, const Sink& sink);
-  int64_t samples_in(double seconds) const;
+  void give_chunks(UtteranceAudio& audio, const Request& request, const Sink& sink);
 
   std::shared_ptr<SpeechEngine> engine_;
-  SpeechOptions options_;
-  std::optional<Chunking> chunking_;
   SpeechEngine::Loan loan_;
-  SpeechMeter meter_;
+  SpeechMeter& meter_;
   Trace steps_;  // for the profiler
-  Tensor scales_;
-  std::optional<Tensor> speaker_;
-  std::vector<float> samples_;
-  uint64_t spoken_ = 0;  // utterances of this text
-  double silence_owed_ = 0;
-  Clock::time_point dry_at_;  // when a listener will have heard all that was given
-  std::optional<Clock::time_point> awaited_since_;  // until the text's first samples
-  int64_t clipped_ = 0;
 };
 
 }  // namespace linnet

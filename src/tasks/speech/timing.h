@@ -20,4 +20,13 @@ struct Timing {
   bool ends_sentence = false;
 };
 
+// Which of them are wanted.
+struct TimingKinds {
+  bool words = false;
+  bool phonemes = false;
+  bool marks = false;
+
+  bool any() const { return words || phonemes || marks; }
+};
+
 }  // namespace linnet

@@ -89,6 +89,11 @@ void UtteranceBuilder::end_sentence() {
 
 std::vector<Utterance> UtteranceBuilder::take() { return std::exchange(ready_, {}); }
 
+std::optional<int64_t> UtteranceBuilder::pending_word() const {
+  const auto found = std::ranges::find_if(words_, [](int64_t word) { return word != kNoWord; });
+  return found != words_.end() ? std::optional(*found) : std::nullopt;
+}
+
 // Makes an utterance of at most `length` pending phonemes: fewer if one of them asks for silence.
 void UtteranceBuilder::emit(size_t length) {
   const std::vector<int64_t>& pad = config_.ids.at(U"_");

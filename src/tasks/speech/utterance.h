@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -58,6 +59,9 @@ class UtteranceBuilder {
 
   // The utterances completed since the last call.
   std::vector<Utterance> take();
+
+  // The first word that has phonemes in no utterance yet.
+  std::optional<int64_t> pending_word() const;
 
  private:
   size_t complete_length() const;
