@@ -11,7 +11,6 @@
 #include "base/unicode.h"
 #include "command.h"
 #include "engine_flags.h"
-#include "hub/resolve.h"
 #include "print.h"
 #include "sound_output.h"
 #include "tasks/speech/narrator.h"
@@ -116,7 +115,7 @@ class Speak : public Command {
 
   void print_utterances() const {
     TextReader reader = open_text();
-    const Voice voice = Voice::open(resolve_voice(voice_));
+    const Voice voice = Voice::named(voice_, {.speaker = speaker_});
     Phonemizer phonemizer(voice.config, std::make_shared<PhonemeHelper>(voice.config), quality());
     std::vector<Json> all;
     for_each_utterance(reader, phonemizer, [&](const Utterance& utterance) {
@@ -136,7 +135,7 @@ class Speak : public Command {
     const ModelOptions model_options = engine_.model_options();
     TraceReport report(engine_);
     TextReader reader = open_text();
-    Voice voice = Voice::open(resolve_voice(voice_));
+    Voice voice = Voice::named(voice_, {.speaker = speaker_});
     if (speaker_) speech_.speaker = voice.config.find_speaker(*speaker_);
     speech_.seed = engine_.seed;
     const int rate = voice.config.sample_rate;

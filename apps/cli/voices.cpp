@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/unicode.h"
 #include "command.h"
+#include "hub/kokoro.h"
 #include "print.h"
 
 namespace linnet::cli {
@@ -30,12 +31,13 @@ bool matches(const VoiceEntry& voice, const std::u32string& filter) {
   const auto holds = [&](const std::string& text) {
     return search_form(text).find(filter) != std::u32string::npos;
   };
-  return holds(voice.name) || holds(language_of(voice)) ||
-         std::ranges::any_of(voice.aliases, holds);
+  return holds(voice.name) || holds(voice.family) || holds(voice.language) ||
+         holds(language_of(voice)) || std::ranges::any_of(voice.aliases, holds);
 }
 
 Json to_json(const VoiceEntry& voice) {
   return Json::object({{"name", voice.name},
+                       {"family", voice.family},
                        {"language", voice.language},
                        {"language_name", language_of(voice)},
                        {"quality", voice.quality},
@@ -46,23 +48,50 @@ Json to_json(const VoiceEntry& voice) {
 }
 
 std::vector<std::string> to_row(const VoiceEntry& voice) {
-  return {voice.name, language_of(voice), voice.speakers > 0 ? std::to_string(voice.speakers) : "",
+  return {voice.name,
+          voice.family,
+          language_of(voice),
+          voice.speakers > 0 ? std::to_string(voice.speakers) : "",
           fmt::format("{:.0f} MB", static_cast<double>(voice.bytes) / 1e6),
           voice.cached ? "cached" : ""};
+}
+
+std::vector<VoiceEntry> all_voices() {
+  const std::vector<KokoroVoice> kokoros = kokoro_voices();
+  std::vector<VoiceEntry> voices;
+  try {
+    voices = list_voices(HubSettings::from_environment());
+  } catch (const Error& error) {
+    if (std::ranges::none_of(kokoros, &KokoroVoice::is_cached)) throw;
+    warn(fmt::format("this list lacks Piper's voices: {}", error.what()));
+  }
+  for (const KokoroVoice& voice : kokoros) {
+    const KokoroLanguage& language = kokoro_language(voice.name);
+    voices.push_back({.name = voice.name,
+                      .family = "kokoro",
+                      .language = voice.language,
+                      .language_name = std::string(language.name),
+                      .country = std::string(language.country),
+                      .speakers = 1,
+                      .bytes = kKokoroBytes,
+                      .cached = voice.is_cached});
+  }
+  return voices;
 }
 
 class Voices : public Command {
  public:
   void declare(Options& options) override {
-    options.add("FILTER", filter_, "Part of a name, language or country: en_GB, german, high");
+    options.add("FILTER", filter_,
+                "Part of a name, family, language or country: en_GB, german, kokoro");
     options.flag("--json", json_, "Print the result as JSON");
   }
 
   void run() override {
     const std::u32string filter = search_form(filter_);
     std::vector<Json> entries;
-    Table rows = {{"VOICE", "LANGUAGE", "SPEAKERS", "SIZE"}};
-    for (const VoiceEntry& voice : list_voices(HubSettings::from_environment())) {
+    Table rows = {{"VOICE", "FAMILY", "LANGUAGE", "SPEAKERS", "SIZE"}};
+    for (const VoiceEntry& voice : all_voices()) {
       if (!matches(voice, filter)) continue;
       entries.push_back(to_json(voice));
       rows.push_back(to_row(voice));

@@ -8,7 +8,6 @@
 #include "api/profilers.h"
 #include "api/schedulers.h"
 #include "api/tensors.h"
-#include "hub/resolve.h"
 #include "tasks/speech/text_queue.h"
 
 namespace linnet::api {
@@ -109,7 +108,7 @@ linnet_status linnet_engine_load(const char* voice, const linnet_engine_options*
   return guarded(__func__, [&] {
     auto& result = result_argument(engine, "engine");
     SpeechEngine::Options settings = engine_settings(options);
-    Voice opened = Voice::open(resolve_voice(voice != nullptr ? voice : kDefaultVoice));
+    Voice opened = Voice::named(voice != nullptr ? voice : kDefaultVoice);
     result = publish(std::make_shared<EngineObject>(std::move(opened), std::move(settings)));
   });
 }

@@ -19,9 +19,12 @@ namespace fs = std::filesystem;
 
 // Where exporters put the full-precision model, when variants lie beside it.
 constexpr std::array kUsualPaths = {"model.onnx", "onnx/model.onnx"};
-constexpr std::array kFileExtensions = {".onnx", ".json", ".lef", ".ort", ".pb",  ".safetensors",
-                                        ".bin",  ".pt",   ".pth", ".npy", ".wav", ".txt"};
+constexpr std::array kFileExtensions = {".onnx",        ".json", ".lef", ".ort", ".pb",
+                                        ".safetensors", ".bin",  ".pt",  ".npz", ".pth",
+                                        ".npy",         ".wav",  ".txt"};
 constexpr std::array kStageExtensions = {".onnx", ".json", ".npy", ".pb", ".onnx_data", ".data"};
+// What a Kokoro model has in place of a Piper voice's config.
+constexpr std::array kKokoroCompanions = {"tokenizer.json", "config.json", "voices/af_heart.bin"};
 constexpr int kFolderDepth = 1;
 constexpr int kSnapshotDepth = 8;
 constexpr size_t kMaxListed = 4;
@@ -78,12 +81,27 @@ std::vector<std::string> with_companions(const std::string& model,
   return files;
 }
 
+std::vector<std::string> files_for(const std::string& model, const std::vector<std::string>& paths,
+                                   bool needs_config) {
+  std::vector<std::string> files = with_companions(model, paths);
+  const bool has_config =
+      std::ranges::any_of(files, [](const std::string& file) { return file.ends_with(".json"); });
+  if (!needs_config || has_config) return files;
+  for (const char* companion : kKokoroCompanions) {
+    if (contains(paths, companion)) files.insert(files.begin(), companion);
+  }
+  return files;
+}
+
 std::optional<fs::path> cached_file(const Repository& repository, const std::string& path,
                                     bool needs_config) {
   std::optional<fs::path> snapshot;
   if (needs_config && path.ends_with(".onnx")) {
     snapshot = repository.find({path, path + ".json"});
     if (!snapshot) snapshot = repository.find({path, fs::path(path).replace_extension(".json")});
+    for (const char* companion : kKokoroCompanions) {
+      if (!snapshot) snapshot = repository.find({path, companion});
+    }
   } else {
     snapshot = repository.find({path});
   }
@@ -117,7 +135,7 @@ fs::path fetch_default(Repository& repository, bool needs_config) {
     return repository.update(with_stages(manifest, paths)) / manifest;
   }
   const std::string path = choose_model(paths, repository.name(), repository.name() + ":");
-  const fs::path snapshot = repository.update(with_companions(path, paths));
+  const fs::path snapshot = repository.update(files_for(path, paths, needs_config));
   repository.cache().set_default_model(path);
   return snapshot / path;
 }
@@ -134,7 +152,7 @@ fs::path fetch_file(Repository& repository, const std::string& path, bool needs_
     fail(ErrorCode::kInvalidArgument, "{} has no file {}; {}", repository.name(), path,
          suggestion.empty() ? "check the path" : suggestion);
   }
-  return repository.update(with_companions(path, paths)) / path;
+  return repository.update(files_for(path, paths, needs_config)) / path;
 }
 
 // Whether a name that no file has was still meant as one.

@@ -12,6 +12,7 @@
 #include "base/mapped_file.h"
 #include "base/suggest.h"
 #include "hub/documents.h"
+#include "hub/kokoro.h"
 #include "hub/names.h"
 #include "hub/repository.h"
 
@@ -100,6 +101,7 @@ std::optional<std::string> update_catalogue(Repository& repository) {
   std::vector<std::string> names;
   names.reserve(voices.size());
   for (const VoiceEntry& voice : voices) names.push_back(voice.name);
+  for (const KokoroVoice& voice : kokoro_voices()) names.push_back(voice.name);
   const std::string suggestion = did_you_mean(name, names);
   if (catalogue_problem) {
     fail(ErrorCode::kIo, "'{}' is not a file or a cached voice{}: {}", name,

@@ -11,7 +11,8 @@
 namespace linnet {
 
 struct VoiceEntry {
-  std::string name;           // "en_US-ljspeech-medium"
+  std::string name;  // "en_US-ljspeech-medium"
+  std::string family = "piper";
   std::string path;           // of the model, in the repository
   std::string language;       // "en_US"
   std::string language_name;  // "English"

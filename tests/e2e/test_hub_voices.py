@@ -44,7 +44,7 @@ def speak(hub, *flags, **env):
 
 def listed(hub, *args, **env):
     voices = support.linnet_json("voices", *args, env=hub.env | env)
-    return {voice["name"]: voice["cached"] for voice in voices}
+    return {voice["name"]: voice["cached"] for voice in voices if voice["family"] == "piper"}
 
 
 @pytest.mark.parametrize("flags", [[], ["--voice", "en-us-old"], ["--voice", PORTUGUESE]])
@@ -103,7 +103,7 @@ def test_the_list_is_filtered_and_shows_what_is_cached(hub):
         assert listed(hub, text) == {PORTUGUESE: False}
     assert listed(hub, "klingon") == {}
     table = support.linnet("voices", "en_US", env=hub.env).stdout.splitlines()
-    assert table[1].split() == [ENGLISH, "English", "5", "0", "MB", "cached"]
+    assert table[1].split() == [ENGLISH, "piper", "English", "5", "0", "MB", "cached"]
 
 
 def test_the_list_works_from_the_cache_even_without_a_catalogue(hub):

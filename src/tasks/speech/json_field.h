@@ -1,12 +1,16 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "base/error.h"
+#include "base/mapped_file.h"
 
 namespace linnet {
 
@@ -47,5 +51,16 @@ class JsonField {
   std::shared_ptr<const nlohmann::json> value_;
   std::string name_;
 };
+
+// What `read` makes of a file's root. Errors name the file.
+template <typename Read>
+auto read_json_file(const std::filesystem::path& file, const Read& read) {
+  const MappedFile content(file);
+  try {
+    return read(JsonField::parse(content.text()));
+  } catch (const Error& error) {
+    throw error.within(file.string());
+  }
+}
 
 }  // namespace linnet

@@ -31,7 +31,7 @@ enum class Notation : uint8_t {
 // What one run of the model speaks: a sentence, or a piece of a long one.
 struct Utterance {
   std::u32string phonemes;
-  std::vector<int64_t> ids;     // ^ _ then each symbol followed by _ then $
+  std::vector<int64_t> ids;     // ^ _ then each symbol followed by _ then $; Kokoro has no _
   std::vector<Symbol> symbols;  // those that have ids
   bool starts_sentence = true;
   double silence_after = 0;  // seconds that the config asks for

@@ -46,27 +46,33 @@ UtteranceAudio::UtteranceAudio(const Voice& voice, const Model& model, Runner& r
   const std::optional<size_t> output = durations_output(model);
   if (in_pieces && family.traits().streams) {
     const OutputStream& stream = stream_.emplace(runner.stream(inputs));
-    length_ = stream.length();
+    computed_ = stream.length();
+    kept_ = {0, computed_};
     if (output) durations_ = stream.further_output(*output);
     return;
   }
   const std::span<const TensorView> outputs = runner.run(inputs);
   whole_ = outputs[0].span<const float>();
-  length_ = std::ssize(whole_);
+  computed_ = std::ssize(whole_);
+  kept_ = family.kept(whole_, utterance, controls);
   if (output) durations_ = outputs[*output];
 }
 
 std::span<const float> UtteranceAudio::next(int64_t samples) {
   const int64_t start = position_;
-  position_ += std::clamp<int64_t>(samples, 0, length_ - position_);
+  position_ += std::clamp<int64_t>(samples, 0, length() - position_);
   if (position_ == start) return {};
   if (stream_) return stream_->next(position_ - start).span<const float>();
-  return whole_.subspan(start, position_ - start);
+  return whole_.subspan(kept_.begin + start, position_ - start);
 }
 
 std::vector<int64_t> UtteranceAudio::id_starts() const {
   if (!durations_ || durations_->elements() != ids_) fail_without_durations(voice_);
-  return starts_of(*durations_, length_);
+  std::vector<int64_t> starts = starts_of(*durations_, computed_);
+  const int64_t shift = kept_.begin + voice_.config.family->traits().sound_lead;
+  for (int64_t& start : starts) start = std::clamp<int64_t>(start - shift, 0, length());
+  starts.back() = length();
+  return starts;
 }
 
 }  // namespace linnet

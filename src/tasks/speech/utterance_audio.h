@@ -26,7 +26,7 @@ class UtteranceAudio {
   UtteranceAudio(const Voice& voice, const Model& model, Runner& runner, const Utterance& utterance,
                  const VoiceControls& controls, bool in_pieces);
 
-  int64_t length() const { return length_; }
+  int64_t length() const { return kept_.size(); }
   int64_t position() const { return position_; }
 
   // The next `samples`, or what is left. Valid until the next call.
@@ -42,7 +42,8 @@ class UtteranceAudio {
   std::optional<OutputStream> stream_;
   std::span<const float> whole_;  // if there is no stream
   std::optional<TensorView> durations_;
-  int64_t length_ = 0;
+  int64_t computed_ = 0;  // samples that the model gives
+  Range kept_;            // of those
   int64_t position_ = 0;
 };
 

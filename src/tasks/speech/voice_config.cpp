@@ -5,7 +5,6 @@
 #include <charconv>
 
 #include "base/error.h"
-#include "base/mapped_file.h"
 #include "base/suggest.h"
 #include "base/unicode.h"
 #include "engine/model.h"
@@ -13,6 +12,8 @@
 #include "hub/resolve.h"
 #include "tasks/speech/durations.h"
 #include "tasks/speech/json_field.h"
+#include "tasks/speech/kokoro_family.h"
+#include "tasks/speech/kokoro_voice.h"
 #include "tasks/speech/staged_voice.h"
 
 namespace linnet {
@@ -83,12 +84,17 @@ bool is_there(const fs::path& path) {
   return fs::exists(path, unreadable);
 }
 
+std::optional<fs::path> find_config(const fs::path& model) {
+  for (fs::path config : {fs::path(model) += ".json", fs::path(model).replace_extension(".json")}) {
+    if (is_there(config)) return config;
+  }
+  return std::nullopt;
+}
+
 fs::path config_beside(const fs::path& model) {
-  fs::path usual = model.string() + ".json";
-  if (is_there(usual)) return usual;
-  fs::path shorter = fs::path(model).replace_extension(".json");
-  if (is_there(shorter)) return shorter;
-  fail(ErrorCode::kIo, "the voice's config {} is missing; put it beside the model", usual.string());
+  if (const std::optional<fs::path> config = find_config(model)) return *config;
+  fail(ErrorCode::kIo, "the voice's config {}.json is missing; put it beside the model",
+       model.string());
 }
 
 fs::path model_beside(const fs::path& config) {
@@ -97,17 +103,6 @@ fs::path model_beside(const fs::path& config) {
   if (is_there(model)) return model;
   fail(ErrorCode::kIo, "{} is only a voice's config; put its model {} beside it", config.string(),
        model.filename().string());
-}
-
-// Errors name the file.
-template <typename Read>
-auto read_json_file(const fs::path& file, const Read& read) {
-  const MappedFile content(file);
-  try {
-    return read(JsonField::parse(content.text()));
-  } catch (const Error& error) {
-    throw error.within(file.string());
-  }
 }
 
 Voice open_staged(const fs::path& file, const JsonField& root) {
@@ -180,8 +175,11 @@ int64_t VoiceConfig::find_speaker(const std::string& name_or_number) const {
   fail(ErrorCode::kInvalidArgument, "the voice has no speaker '{}'; {}", name_or_number, mend);
 }
 
-Voice Voice::named(const std::string& name, const VoiceChoice& /*choice*/) {
-  return open(resolve_voice(name));
+Voice Voice::named(const std::string& name, const VoiceChoice& choice) {
+  if (std::optional<Voice> voice = open_named_kokoro(name, choice)) return std::move(*voice);
+  const fs::path file = resolve_voice(name);
+  const bool is_kokoro = file.extension() != ".json" && !find_config(file) && is_kokoro_model(file);
+  return is_kokoro ? open_kokoro_model(name, file, choice) : open(file);
 }
 
 Voice Voice::open(const fs::path& path) {

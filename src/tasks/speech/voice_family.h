@@ -5,10 +5,12 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/range.h"
 #include "base/tensor.h"
 
 namespace linnet {
@@ -44,10 +46,11 @@ struct PieceLimits {
 class VoiceFamily {
  public:
   struct Traits {
-    std::string_view name;  // "piper" or "kokoro"
-    double gain = 1;        // multiplies every sample
-    bool has_noise = true;  // whether the noise scales mean anything
-    bool streams = true;    // whether an utterance's audio can be computed a piece at a time
+    std::string_view name;   // "piper" or "kokoro"
+    double gain = 1;         // multiplies every sample
+    bool has_noise = true;   // whether the noise scales mean anything
+    bool streams = true;     // whether an utterance's audio can be computed a piece at a time
+    int64_t sound_lead = 0;  // samples by which its sound comes before its durations say
     // The marks that it reads besides those that end a clause, which are , : ; . ? and !
     std::u32string_view punctuation;
   };
@@ -66,6 +69,16 @@ class VoiceFamily {
   virtual std::vector<ModelInput> inputs(const VoiceConfig& config, const Model& model,
                                          const Utterance& utterance,
                                          const VoiceControls& controls) const = 0;
+
+  // The part of a whole run's audio to use, for a family that does not stream.
+  virtual Range kept(std::span<const float> audio, const Utterance& /*utterance*/,
+                     const VoiceControls& /*controls*/) const {
+    return {0, std::ssize(audio)};
+  }
+
+ protected:
+  // `what` is as "a Piper voice".
+  static void check_audio_output(const Voice& voice, const Model& model, std::string_view what);
 };
 
 std::shared_ptr<const VoiceFamily> piper_family();

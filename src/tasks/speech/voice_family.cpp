@@ -1,10 +1,11 @@
+#include "tasks/speech/voice_family.h"
+
 #include <algorithm>
 
 #include "base/error.h"
 #include "engine/model.h"
 #include "tasks/speech/utterance.h"
 #include "tasks/speech/voice_config.h"
-#include "tasks/speech/voice_family.h"
 
 namespace linnet {
 namespace {
@@ -34,10 +35,7 @@ class PiperFamily : public VoiceFamily {
         fail(ErrorCode::kModel, "{} is not a Piper voice, as it has no input '{}'", name, input);
       }
     }
-    if (model.outputs().empty() || model.outputs().front().dtype != DType::kF32 ||
-        model.outputs().front().container != Container::kNone) {
-      fail(ErrorCode::kModel, "{} is not a Piper voice, as its output is not float32 audio", name);
-    }
+    check_audio_output(voice, model, "a Piper voice");
     if (voice.config.speakers > 1 && !has_input(model, "sid")) {
       fail(ErrorCode::kModel,
            "{} has one speaker but its config lists {}; use the config that came with the model",
@@ -65,6 +63,15 @@ class PiperFamily : public VoiceFamily {
 };
 
 }  // namespace
+
+void VoiceFamily::check_audio_output(const Voice& voice, const Model& model,
+                                     std::string_view what) {
+  if (model.outputs().empty() || model.outputs().front().dtype != DType::kF32 ||
+      model.outputs().front().container != Container::kNone) {
+    fail(ErrorCode::kModel, "{} is not {}, as its output is not float32 audio",
+         voice.model.string(), what);
+  }
+}
 
 std::shared_ptr<const VoiceFamily> piper_family() { return std::make_shared<PiperFamily>(); }
 

@@ -1,0 +1,314 @@
+#include "tasks/speech/kokoro_family.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "base/convert.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/unicode.h"
+#include "engine/model.h"
+#include "formats/onnx/import.h"
+#include "hub/kokoro.h"
+#include "ops/registry.h"
+#include "tasks/speech/utterance.h"
+
+namespace linnet {
+namespace {
+
+constexpr int kSampleRate = 24'000;
+constexpr int64_t kFrame = 600;  // samples in a unit of duration
+
+// Each symbol's id is its place here, and _ stands for an id that is not used.
+constexpr std::u32string_view kSymbols =
+    U"_;:,.!?__—…\"()“” \u0303ʣʥʦʨᵝꭧAI_____O_Q_ST__W_Yᵊab"
+    U"cdef_hijklmnopqrstuvwxyzɑɐɒæ__βɔɕç_ɖðʤə_ɚɛɜ__"
+    U"ɟ_ɡ______ɥ_ɨɪʝ______ɯɰŋɳɲɴø_ɸθœ__ɹ_ɾɻ_ʁɽʂʃʈʧ_"
+    U"ʊʋ_ʌɣɤ_χʎ___ʒʔ_______ˈˌː___ʰ_ʲ____↓_→↗↘___ᵻ";
+
+// Nothing is heard until a whole piece is computed. A sentence of about 16 words stays whole even
+// at the start of a text, and the limit grows slowly enough for a machine that takes 0.4 s for a
+// second of speech to keep ahead. Towards its limit of 510 the model rushes, and takes more memory.
+constexpr PieceLimits kLimits = {.first = 100, .longest = 300, .growth = 1.5, .shortest_rest = 30};
+
+// The model puts about 0.35 s of silence at each end of a run. This much of it stays.
+constexpr float kSilence = 0.002F;  // -54 dB
+constexpr double kMarginSeconds = 0.025;
+constexpr double kSecondsAfterMark = 0.15;
+
+// Kokoro learned the notation of the misaki library, in which a diphthong or an affricate is one
+// symbol. In each table, the first rule that matches is taken.
+struct Respelling {
+  std::u32string_view ipa;
+  std::u32string_view own;
+};
+
+constexpr auto kEverywhere = std::to_array<Respelling>({
+    {U"aɪ", U"I"},
+    {U"aʊ", U"W"},
+    {U"eɪ", U"A"},
+    {U"oʊ", U"O"},
+    {U"əʊ", U"Q"},
+    {U"ɔɪ", U"Y"},
+    {U"dʒ", U"ʤ"},
+    {U"tʃ", U"ʧ"},
+    {U"g", U"ɡ"},
+    {U"-", U""},
+});
+
+constexpr auto kItalian = std::to_array<Respelling>({{U"dz", U"ʣ"}, {U"ts", U"ʦ"}, {U"ss", U"S"}});
+
+constexpr auto kEnglish = std::to_array<Respelling>({
+    {U"ʔˌn\u0329", U"tn"}, {U"ʔn\u0329", U"tn"}, {U"n\u0329", U"ᵊn"}, {U"l\u0329", U"ᵊl"},
+    {U"m\u0329", U"ᵊm"},   {U"ʲo", U"jɔ"},       {U"ʲə", U"jə"},      {U"ʲ", U""},
+    {U"ɚɹ", U"əɹ"},        {U"ɚ", U"əɹ"},        {U"ɝ", U"ɜɹ"},       {U"r", U"ɹ"},
+    {U"x", U"k"},          {U"c\u0327", U"k"},   {U"ɬ", U"l"},        {U"ɫ", U"l"},
+    {U"ɾ", U"T"},          {U"ʔ", U"t"},         {U"\u0303", U""},    {U"\u0329", U""},
+});
+
+constexpr auto kAmerican = std::to_array<Respelling>({
+    {U"ɜːɹ", U"ɜɹ"},
+    {U"ɜː", U"ɜɹ"},
+    {U"ɪə", U"iə"},
+    {U"əʊ", U"O"},
+    {U"ɒ", U"ɑ"},
+    {U"ː", U""},
+});
+
+constexpr auto kBritish = std::to_array<Respelling>({
+    {U"eə", U"ɛː"},
+    {U"iə", U"ɪə"},
+    {U"oʊ", U"Q"},
+    {U"æ", U"a"},
+});
+
+// What is left of these once the diphthongs are gone.
+constexpr auto kLoneEnglishVowels = std::to_array<Respelling>({{U"e", U"A"}, {U"o", U"ɔ"}});
+
+bool is_english(char language) { return language == 'a' || language == 'b'; }
+
+std::vector<Respelling> rules_for(char language) {
+  std::vector<Respelling> rules;
+  const auto add = [&](std::span<const Respelling> more) {
+    rules.insert(rules.end(), more.begin(), more.end());
+  };
+  if (language == 'a') add(kAmerican);
+  if (language == 'b') add(kBritish);
+  if (language == 'i') add(kItalian);
+  add(kEverywhere);
+  if (is_english(language)) {
+    add(kEnglish);
+    add(kLoneEnglishVowels);
+  }
+  return rules;
+}
+
+// An English word's vowels that depend on their place: ɐ is only for the articles, and the schwa
+// of a last "-le" is barely there.
+void reduce_vowels(std::u32string& word) {
+  const size_t length = std::ranges::count_if(word, is_letter_or_digit);
+  if (length > 2) std::ranges::replace(word, U'ɐ', U'ə');
+  for (size_t at = word.find(U"əl", 1); at != std::u32string::npos; at = word.find(U"əl", at + 1)) {
+    const bool is_closed = at + 2 == word.size() || word.find_first_of(U"dz", at) == at + 2 ||
+                           !is_letter_or_digit(word[at + 2]);
+    if (is_closed && word.find_first_of(U"iIAOQWYu", at - 1) != at - 1) word[at] = U'ᵊ';
+  }
+}
+
+struct Ports {
+  const Port* ids = nullptr;
+  const Port* style = nullptr;
+  const Port* speed = nullptr;
+};
+
+bool is_style(std::string_view name) { return name == "style" || name == "ref_s"; }
+
+// Exports differ in what they call the ids.
+Ports ports_of(const Model& model) {
+  Ports ports;
+  for (const Port& port : model.inputs()) {
+    if (is_style(port.name)) {
+      ports.style = &port;
+    } else if (port.name == "speed") {
+      ports.speed = &port;
+    } else if (is_integer(port.dtype)) {
+      ports.ids = &port;
+    }
+  }
+  return ports;
+}
+
+ModelInput input_for(const Port& port, const Tensor& value) {
+  const bool is_scalar = port.shape == "[]";
+  const Tensor converted(port.dtype, is_scalar && value.elements() == 1 ? Shape() : value.shape);
+  convert(value.dtype, value.data, 1, port.dtype, converted.data, value.elements());
+  return {port.name, converted};
+}
+
+class KokoroFamily : public VoiceFamily {
+ public:
+  KokoroFamily(char language, std::vector<WeightedStyles> blend, std::vector<StoredVoice> others)
+      : language_(language),
+        rules_(rules_for(language)),
+        blend_(std::move(blend)),
+        others_(std::move(others)) {}
+
+  char language() const { return language_; }
+  const std::vector<WeightedStyles>& blend() const { return blend_; }
+
+  // Its instance normalisations read the whole utterance.
+  Traits traits() const override {
+    return {.name = "kokoro",
+            .has_noise = false,
+            .streams = false,
+            .sound_lead = 3 * kFrame,
+            .punctuation = U"—…\"()“”"};
+  }
+
+  PieceLimits limits() const override { return kLimits; }
+
+  std::u32string respelled(std::u32string_view ipa) const override {
+    std::u32string own;
+    while (!ipa.empty()) {
+      const size_t length = std::max<size_t>(std::min(ipa.find_first_of(U" \n"), ipa.size()), 1);
+      own += respelled_word(std::u32string(ipa.substr(0, length)));
+      ipa.remove_prefix(length);
+    }
+    return own;
+  }
+
+  void check(const Voice& voice, const Model& model) const override {
+    const Ports ports = ports_of(model);
+    if (ports.ids == nullptr || ports.style == nullptr || ports.speed == nullptr ||
+        model.inputs().size() != 3) {
+      fail(ErrorCode::kModel,
+           "{} is not a Kokoro model, as its inputs are not the ids, 'style' and 'speed'",
+           voice.model.string());
+    }
+    check_audio_output(voice, model, "a Kokoro model");
+  }
+
+  std::vector<ModelInput> inputs(const VoiceConfig& /*config*/, const Model& model,
+                                 const Utterance& utterance,
+                                 const VoiceControls& controls) const override {
+    const Ports ports = ports_of(model);
+    if (is_integer(ports.speed->dtype) && controls.speed != std::round(controls.speed)) {
+      fail(ErrorCode::kInvalidArgument,
+           "this export takes only whole speeds, not {}; use one whose 'speed' is a float",
+           controls.speed);
+    }
+    const std::vector<float> style = style_for(utterance, controls.speaker.value_or(0));
+    return {input_for(*ports.ids, Tensor::integers({1, std::ssize(utterance.ids)}, utterance.ids)),
+            input_for(*ports.style, Tensor::floats({1, std::ssize(style)}, style)),
+            input_for(*ports.speed, Tensor::floats({1}, {static_cast<float>(controls.speed)}))};
+  }
+
+  Range kept(std::span<const float> audio, const Utterance& utterance,
+             const VoiceControls& controls) const override {
+    const auto is_heard = [](float sample) { return std::abs(sample) > kSilence; };
+    const Range all = {0, std::ssize(audio)};
+    const Range heard = {std::ranges::find_if(audio, is_heard) - audio.begin(),
+                         audio.rend() - std::find_if(audio.rbegin(), audio.rend(), is_heard)};
+    if (heard.empty()) return all;
+    const size_t last = utterance.phonemes.find_last_not_of(U" \")”");
+    const bool ends_in_mark =
+        last != std::u32string::npos && utterance.phonemes.find_first_of(U",:;.?!—…", last) == last;
+    const double after = ends_in_mark ? kSecondsAfterMark / controls.speed : kMarginSeconds;
+    return all.intersect({heard.begin - std::llround(kMarginSeconds * kSampleRate),
+                          heard.end + std::llround(after * kSampleRate)});
+  }
+
+ private:
+  std::u32string respelled_word(std::u32string ipa) const {
+    std::erase_if(ipa, [](char32_t c) { return c == U'\u0361' || c == U'\u035C'; });  // ties
+    std::u32string own;
+    for (std::u32string_view rest = ipa; !rest.empty();) {
+      const auto found = std::ranges::find_if(
+          rules_, [&](const Respelling& rule) { return rest.starts_with(rule.ipa); });
+      const Respelling rule =
+          found != rules_.end() ? *found : Respelling{rest.substr(0, 1), rest.substr(0, 1)};
+      own += rule.own;
+      rest.remove_prefix(rule.ipa.size());
+    }
+    if (is_english(language_)) reduce_vowels(own);
+    return own;
+  }
+
+  std::vector<float> style_for(const Utterance& utterance, int64_t speaker) const {
+    std::vector<float> style(Styles::kWidth);
+    const size_t symbols = utterance.symbols.size();
+    if (speaker == 0) {
+      for (const auto& [styles, weight] : blend_) styles->add_to(style, symbols, weight);
+    } else {
+      const StoredVoice& other = others_.at(speaker - 1);
+      Styles::read(other.file, other.name).add_to(style, symbols, 1);
+    }
+    return style;
+  }
+
+  char language_;
+  std::vector<Respelling> rules_;
+  std::vector<WeightedStyles> blend_;
+  std::vector<StoredVoice> others_;
+};
+
+}  // namespace
+
+Vocabulary kokoro_vocabulary() {
+  Vocabulary vocabulary;
+  for (int64_t id = 0; id < std::ssize(kSymbols); ++id) {
+    if (kSymbols[id] != '_') vocabulary[kSymbols[id]] = id;
+  }
+  return vocabulary;
+}
+
+bool is_kokoro_model(const std::filesystem::path& model) {
+  const ImportedModel declared = OnnxSource::from_file(model)->declare(standard_ops());
+  return std::ranges::any_of(declared.inputs, is_style, &DeclaredPort::name);
+}
+
+VoiceConfig kokoro_config(const KokoroLanguage& language, const Vocabulary& vocabulary,
+                          std::vector<WeightedStyles> blend, std::vector<StoredVoice> others) {
+  if (language.letter == 'j' || language.letter == 'z') {
+    warn(fmt::format(
+        "Kokoro did not learn its {} from espeak-ng's phonemes, so it will misread text; "
+        "give it phonemes from misaki",
+        language.name));
+  }
+  VoiceConfig config;
+  config.sample_rate = kSampleRate;
+  config.espeak_voice = language.espeak_voice;
+  for (const auto& [symbol, id] : vocabulary) {
+    const std::u32string parts = decomposed({&symbol, 1});
+    config.ids[parts] = {id};
+    if (parts.size() > 1) config.vowel_clusters.push_back(parts);
+  }
+  config.ids[U"^"] = config.ids[U"$"] = {0};
+  config.ids[U"_"] = {};
+  for (const StoredVoice& other : others) config.speaker_ids[other.name] = config.speakers++;
+  config.family =
+      std::make_shared<KokoroFamily>(language.letter, std::move(blend), std::move(others));
+  return config;
+}
+
+Voice blend_kokoro_voices(std::span<const std::pair<const Voice*, double>> parts) {
+  std::vector<WeightedStyles> blend;
+  char language = 0;
+  for (const auto& [voice, share] : parts) {
+    const auto* family = dynamic_cast<const KokoroFamily*>(voice->config.family.get());
+    if (family == nullptr) fail(ErrorCode::kInvalidArgument, "only Kokoro's voices can be blended");
+    if (blend.empty()) language = family->language();
+    for (const auto& [styles, weight] : family->blend()) blend.push_back({styles, weight * share});
+  }
+  if (blend.empty()) fail(ErrorCode::kInvalidArgument, "a blend needs a voice");
+  Voice voice = *parts.front().first;
+  voice.config.family =
+      std::make_shared<KokoroFamily>(language, std::move(blend), std::vector<StoredVoice>());
+  voice.config.speakers = 1;
+  voice.config.speaker_ids.clear();
+  return voice;
+}
+
+}  // namespace linnet

@@ -1,0 +1,19 @@
+// Finds the files of a Kokoro voice. docs/kokoro.md lists the ways to name one.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "tasks/speech/voice_config.h"
+
+namespace linnet {
+
+// The voice, if `name` alone shows that it is Kokoro's.
+std::optional<Voice> open_named_kokoro(const std::string& name, const VoiceChoice& choice);
+
+// For a `name` that turned out to mean this Kokoro model.
+Voice open_kokoro_model(const std::string& name, const std::filesystem::path& model,
+                        const VoiceChoice& choice);
+
+}  // namespace linnet
