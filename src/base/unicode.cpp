@@ -55,6 +55,10 @@ std::u32string composed(std::u32string_view text) { return normalized(text, UTF8
 
 std::u32string decomposed(std::u32string_view text) { return normalized(text, UTF8PROC_DECOMPOSE); }
 
+std::u32string compatible(std::u32string_view text) {
+  return normalized(text, static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | UTF8PROC_COMPAT));
+}
+
 bool is_utf8(std::string_view text) { return to_utf8(from_utf8(text)).size() == text.size(); }
 
 std::string_view take_character(std::string_view& text) {

@@ -11,6 +11,7 @@ std::u32string from_utf8(std::string_view text);  // drops bytes that are not UT
 
 std::u32string composed(std::u32string_view text);    // NFC
 std::u32string decomposed(std::u32string_view text);  // NFD
+std::u32string compatible(std::u32string_view text);  // NFKC
 
 bool is_utf8(std::string_view text);
 

@@ -16,6 +16,8 @@ class TextDecoder {
   // The characters held back, once the input has ended. Throws if it ends inside one.
   std::u32string finish();
 
+  bool is_utf16() const { return encoding_ > Encoding::kUtf8; }
+
  private:
   enum class Encoding : uint8_t { kUnknown, kUtf8, kUtf16Little, kUtf16Big };
 

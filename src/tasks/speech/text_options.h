@@ -15,6 +15,7 @@ struct TextOptions {
   std::string language;
   bool cuts_clauses = false;  // also cut after a comma, colon or semicolon, to start sooner
   std::shared_ptr<const Lexicon> lexicon;
+  bool is_phonemes = false;  // the text is a voice's symbols, and nothing above applies
 };
 
 // The ways to read a text that markup can ask for.

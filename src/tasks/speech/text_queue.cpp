@@ -40,7 +40,13 @@ void TextQueue::write(std::string_view text) {
 
 void TextQueue::write_phonemes(std::string_view phonemes) {
   check_room(phonemes.size());
-  std::vector<Passage> passages = passages_of_phonemes(decode_text(phonemes));
+  write_passages(passages_of_phonemes(decode_text(phonemes)));
+}
+
+void TextQueue::write_passages(std::vector<Passage> passages) {
+  size_t characters = 0;
+  for (const Passage& passage : passages) characters += passage.text.size();
+  check_room(characters);
   end_sentence();
   for (Passage& passage : passages) push(std::move(passage));
   is_open_ = true;
@@ -65,7 +71,7 @@ bool TextQueue::end_sentence() {
   splitter_.finish();
   collect();
   decoder_ = {};
-  splitter_ = TextSplitter(cuts_clauses_);
+  splitter_ = TextSplitter(options_);
   pause_at_ = Clock::time_point::max();
   return is_whole;
 }
@@ -76,7 +82,7 @@ void TextQueue::pause() {
   pause_at_ = Clock::time_point::max();
 }
 
-void TextQueue::clear() { *this = TextQueue(cuts_clauses_); }
+void TextQueue::clear() { *this = TextQueue(options_); }
 
 void TextQueue::collect() {
   while (splitter_.has_next()) push(splitter_.next());

@@ -4,6 +4,8 @@
 #include <deque>
 #include <optional>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "runtime/scheduler.h"
 #include "tasks/speech/text_decoder.h"
@@ -27,15 +29,18 @@ class TextQueue {
     Clock::time_point ready;
   };
 
-  explicit TextQueue(bool cuts_clauses) : cuts_clauses_(cuts_clauses), splitter_(cuts_clauses) {}
+  explicit TextQueue(TextOptions options) : options_(std::move(options)), splitter_(options_) {}
 
   // UTF-8, cut anywhere.
   void write(std::string_view text);
   // Whole sentences. Ends the sentence of any text before them.
   void write_phonemes(std::string_view phonemes);
+  void write_passages(std::vector<Passage> passages);  // likewise
   // False if the text stopped inside a character, which is then left out.
   bool end_text();
   void clear();
+
+  const TextOptions& options() const { return options_; }
 
   // Whether anything has been written since the last end.
   bool is_open() const { return is_open_; }
@@ -52,7 +57,7 @@ class TextQueue {
   void collect();
   void push(std::optional<Passage> passage);
 
-  bool cuts_clauses_;
+  TextOptions options_;
   TextDecoder decoder_;
   TextSplitter splitter_;
   std::deque<Entry> entries_;

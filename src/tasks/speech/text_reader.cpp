@@ -11,20 +11,21 @@
 #include "base/error.h"
 
 namespace linnet {
-TextReader TextReader::from_text(std::string_view text, bool cuts_clauses) {
-  TextReader reader("the text", cuts_clauses);
+TextReader TextReader::from_text(std::string_view text, const TextOptions& options) {
+  TextReader reader("the text", options);
+  reader.file_bytes_ = std::ssize(text);
   reader.add(text, /*is_last=*/true);
   return reader;
 }
 
-TextReader TextReader::from_file(const std::filesystem::path& path, bool cuts_clauses) {
-  TextReader reader(path.string(), cuts_clauses);
+TextReader TextReader::from_file(const std::filesystem::path& path, const TextOptions& options) {
+  TextReader reader(path.string(), options);
   reader.attach(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
   return reader;
 }
 
-TextReader TextReader::from_standard_input(bool cuts_clauses) {
-  TextReader reader("standard input", cuts_clauses);
+TextReader TextReader::from_standard_input(const TextOptions& options) {
+  TextReader reader("standard input", options);
   reader.attach(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0));
   return reader;
 }
@@ -39,6 +40,7 @@ void TextReader::attach(int descriptor) {
     fail(ErrorCode::kIo, "cannot read {}: it is a folder, not a file", name_);
   }
   live_ = !S_ISREG(status.st_mode);
+  if (!live_) file_bytes_ = status.st_size;
 }
 
 std::optional<Passage> TextReader::next() { return at_end() ? std::nullopt : splitter_.next(); }

@@ -4,139 +4,185 @@
 #include <utility>
 
 #include "base/unicode.h"
+#include "tasks/speech/text/cleaner.h"
+#include "tasks/speech/text/markdown.h"
+#include "tasks/speech/text/sentences.h"
+#include "tasks/speech/text/tokenizer.h"
 
 namespace linnet {
 namespace {
 
-// Soft hyphen, zero-width space, word joiner, byte order mark, and the marks of direction.
-constexpr std::u32string_view kInvisible = U"\u00AD\u200B\u2060\uFEFF\u200E\u200F";
-constexpr std::u32string_view kLineBreaks = U"\n\r\u0085\u2028";
-constexpr std::u32string_view kParagraphBreaks = U"\f\u2029";
-constexpr std::u32string_view kSentenceMarks = U".?!";
-constexpr std::u32string_view kUnspacedSentenceMarks = U"。！？";
+using text::Glyph;
+using text::is_one_of;
+using text::tidied;
 
-bool is_one_of(char32_t c, std::u32string_view set) {
-  return set.find(c) != std::u32string_view::npos;
+TextRange advance(TextPosition& position, char32_t c) {
+  const TextPosition begin = position;
+  ++position.characters;
+  position.bytes += c < 0x80 ? 1 : c < 0x800 ? 2 : c < 0x10000 ? 3 : 4;
+  return {begin, position};
 }
 
-char32_t plain_form(char32_t c) {
-  if (is_one_of(c, U"‘’")) return '\'';
-  if (is_one_of(c, U"“”„")) return '"';
-  if (is_one_of(c, U"\u2010\u2011")) return '-';  // the hyphens of typesetters
-  return c;
-}
+// Cuts phonemes into a passage for each line or sentence.
+class PhonemeSplitter {
+ public:
+  explicit PhonemeSplitter(std::deque<Passage>& ready) : ready_(ready) {}
 
-// A full stop after a capital or a digit may mark an initial or an ordinal.
-bool ends_plainly(std::u32string_view text) {
-  text = text.substr(0, text.find_last_not_of(U"\"')") + 1);
-  if (text.size() < 2 || !is_one_of(text.back(), kSentenceMarks)) return false;
-  const char32_t before = text[text.size() - 2];
-  return is_lower_case(before) || is_caseless_letter(before) || is_combining_mark(before);
+  void add(char32_t c, TextRange source) {
+    const std::u32string& so_far = passage_.text;
+    if (c == U'\uFEFF') return;
+    if (!is_space(c)) {
+      if (so_far.size() >= 2 * TextSplitter::kMaxPassage) cut(/*ends_sentence=*/false);
+      return add_symbol(c, source);
+    }
+    if (so_far.empty()) return;
+    if (is_one_of(c, text::kLineBreaks) || is_one_of(so_far.back(), U".?!")) {
+      cut(/*ends_sentence=*/true);
+    } else if (so_far.size() >= TextSplitter::kMaxPassage) {
+      cut(/*ends_sentence=*/false);
+    } else if (so_far.back() != ' ') {
+      passage_.text += ' ';
+    }
+  }
+
+  void cut(bool ends_sentence) {
+    if (passage_.text.empty() && !inside_sentence_) return;
+    inside_sentence_ = !ends_sentence;
+    passage_.ends_sentence = ends_sentence;
+    passage_.is_phonemes = true;
+    ready_.push_back(std::exchange(passage_, {}));
+  }
+
+ private:
+  void add_symbol(char32_t c, TextRange source) {
+    const bool is_mark = is_one_of(c, U".,:;?!…—\"“”()");
+    const size_t at = passage_.text.size();
+    passage_.text += c;
+    std::vector<Word>& words = passage_.words;
+    if (!is_mark && (words.empty() || words.back().end != at)) {
+      words.push_back({.begin = at, .source = source});
+    }
+    if (words.empty()) return;
+    const std::string symbol = to_utf8({&c, 1});
+    words.back().punctuated += symbol;
+    if (is_mark) return;
+    words.back().written += symbol;
+    words.back().end = at + 1;
+    words.back().source.end = source.end;
+  }
+
+  std::deque<Passage>& ready_;
+  Passage passage_;
+  bool inside_sentence_ = false;
+};
+
+// A word that markup makes, which is all in one place. It may have been written as nothing.
+std::vector<Glyph> glyphs_at(std::u32string_view written, TextRange source) {
+  std::vector<Glyph> glyphs;
+  for (const char32_t c : tidied(written)) glyphs.push_back({c, c, source});
+  if (glyphs.empty()) glyphs.push_back({'_', 0, source});
+  return glyphs;
 }
 
 }  // namespace
 
+struct TextSplitter::Stages {
+  explicit Stages(const TextOptions& options) : sentences(options) {
+ if (options.is_phonemes) phonemes.emplace(sentences.ready());
+}
+
+  text::Sentences sentences;
+  text::Tokenizer tokenizer{sentences};
+  text::Emphasis emphasis{tokenizer};
+  text::Brackets brackets{emphasis};
+  text::Blocks blocks{brackets};
+  text::Cleaner cleaner;
+  std::optional<PhonemeSplitter> phonemes;  // in place of all those
+  TextPosition position;
+  bool has_markdown = false;
+};
+
+TextSplitter::TextSplitter(const TextOptions& options)
+    : stages_(std::make_unique<Stages>(options)) {}
+TextSplitter::TextSplitter(TextSplitter&&) noexcept = default;
+TextSplitter& TextSplitter::operator=(TextSplitter&&) noexcept = default;
+TextSplitter::~TextSplitter() = default;
+
 void TextSplitter::add(std::u32string_view text) {
+  stages_->has_markdown = true;
   for (const char32_t c : text) {
-    const bool second_half = c == '\n' && after_carriage_return_;
-    after_carriage_return_ = c == '\r';
-    if (is_terminal_code(c) || second_half || is_one_of(c, kInvisible)) continue;
-    // Control characters count as spaces, which also keeps espeak-ng's commands out.
-    if (!is_space(c)) {
-      add_visible(plain_form(c));
+    const TextRange source = advance(stages_->position, c);
+    if (stages_->phonemes) {
+      stages_->phonemes->add(c, source);
       continue;
     }
-    word_length_ = 0;
-    if (is_one_of(c, kLineBreaks)) line_breaks_ = std::min(line_breaks_ + 1, 2);
-    if (line_breaks_ == 2 || is_one_of(c, kParagraphBreaks)) cut(/*ends_sentence=*/true);
+    for (const Glyph& glyph : stages_->cleaner.add(c, source)) stages_->blocks.add(glyph);
   }
-}
-
-// Programs that colour their output write ESC [ and then parameters up to a letter.
-bool TextSplitter::is_terminal_code(char32_t c) {
-  const Escape before = std::exchange(escape_, Escape::kOutside);
-  const bool in_sequence = before == Escape::kInside && c >= ' ' && c <= '~';
-  if (c == U'\x1B') escape_ = Escape::kStarted;
-  if (before == Escape::kStarted && c == '[') escape_ = Escape::kInside;
-  if (in_sequence && c < '@') escape_ = Escape::kInside;
-  return in_sequence || escape_ != Escape::kOutside;
-}
-
-void TextSplitter::add_visible(char32_t c) {
-  // An accent stays with its letter, unless there are absurdly many.
-  if (is_combining_mark(c) && word_length_ > 0 && text_.size() < 3 * kMaxPassage) {
-    text_ += c;
-    return;
-  }
-  if (word_length_ == 0 || word_length_ == kMaxPassage || run_length_ == kMaxRun) start_word(c);
-  // Some scripts without case put no spaces between words.
-  run_length_ = is_letter_or_digit(c) && !is_caseless_letter(c) ? run_length_ + 1 : 0;
-  text_ += c;
-  ++passage_length_;
-  ++word_length_;
-  if (is_one_of(c, kUnspacedSentenceMarks)) cut(/*ends_sentence=*/true);
-}
-
-void TextSplitter::start_word(char32_t first) {
-  const bool may_start_sentence = is_upper_case(first) || is_caseless_letter(first);
-  if (may_start_sentence && ends_plainly(text_)) cut(/*ends_sentence=*/true);
-  const bool ends_clause = cuts_clauses_ && !text_.empty() && is_one_of(text_.back(), U",:;");
-  if (ends_clause || passage_length_ >= kMaxPassage) cut(/*ends_sentence=*/false);
-  if (!text_.empty()) {
-    text_ += ' ';
-    ++passage_length_;
-  }
-  word_length_ = 0;
-  run_length_ = 0;
-  line_breaks_ = 0;
 }
 
 void TextSplitter::pause() {
-  if (line_breaks_ > 0 || (word_length_ == 0 && ends_plainly(text_))) cut(/*ends_sentence=*/true);
+  stages_->blocks.pause();
+  stages_->brackets.pause();
+  stages_->tokenizer.pause();
 }
 
-void TextSplitter::finish() { cut(/*ends_sentence=*/true); }
-
-void TextSplitter::cut(bool ends_sentence) {
-  if (std::ranges::any_of(text_, is_letter_or_digit)) {
-    ready_.push_back({composed(text_), ends_sentence});
-    inside_sentence_ = !ends_sentence;
-  } else if (inside_sentence_ && ends_sentence) {
-    ready_.push_back({composed(text_), true});
-    inside_sentence_ = false;
-  }
-  text_.clear();
-  passage_length_ = 0;
-  word_length_ = 0;
+void TextSplitter::finish() {
+  if (stages_->phonemes) return stages_->phonemes->cut(/*ends_sentence=*/true);
+  if (std::exchange(stages_->has_markdown, false)) stages_->blocks.finish();
+  stages_->tokenizer.add({' ', 0, {}});
+  stages_->sentences.finish();
 }
+
+bool TextSplitter::has_next() const { return !stages_->sentences.ready().empty(); }
 
 std::optional<Passage> TextSplitter::next() {
-  if (ready_.empty()) return std::nullopt;
-  Passage passage = std::move(ready_.front());
-  ready_.pop_front();
+  if (!has_next()) return std::nullopt;
+  Passage passage = std::move(stages_->sentences.ready().front());
+  stages_->sentences.ready().pop_front();
   return passage;
 }
 
-std::vector<Passage> passages_of_phonemes(std::u32string_view phonemes) {
-  std::vector<Passage> passages;
-  std::u32string sentence;
-  const auto cut = [&](bool ends_sentence) {
-    passages.push_back({std::exchange(sentence, {}), ends_sentence, /*is_phonemes=*/true});
-  };
-  for (const char32_t c : phonemes) {
-    if (!is_space(c)) {
-      sentence += c;
-    } else if (sentence.empty()) {
-      continue;
-    } else if (is_one_of(c, kLineBreaks) || is_one_of(sentence.back(), kSentenceMarks)) {
-      cut(/*ends_sentence=*/true);
-    } else if (sentence.size() >= TextSplitter::kMaxPassage) {
-      cut(/*ends_sentence=*/false);
-    } else if (sentence.back() != ' ') {
-      sentence += ' ';
-    }
+void TextSplitter::add_literal(char32_t c, TextRange source) {
+  for (Glyph glyph : stages_->cleaner.add(c, source)) {
+    if (text::is_blank(glyph.c)) glyph.c = ' ';
+    stages_->tokenizer.add(glyph);
   }
-  cut(/*ends_sentence=*/true);
+}
+
+void TextSplitter::add_word(std::u32string_view written, TextRange source,
+                            std::u32string_view spoken, std::u32string_view phonemes) {
+  std::string said = stages_->sentences.read_alone(text::tokens_of(tidied(spoken)));
+  if (said.empty() && !phonemes.empty()) said = to_utf8(tidied(written));
+  if (said.empty()) said = to_utf8(tidied(phonemes));
+  stages_->tokenizer.add_given(glyphs_at(written, source), std::move(said), tidied(phonemes));
+}
+
+bool TextSplitter::add_say_as(std::u32string_view written, TextRange source, SayAs kind,
+                              std::string_view format) {
+  std::optional<std::string> said =
+      stages_->sentences.language().say_as(to_utf8(tidied(written)), kind, format);
+  if (!said) {
+    add_word(written, source, written);
+    return false;
+  }
+  stages_->tokenizer.add_given(glyphs_at(written, source), std::move(*said), {});
+  return true;
+}
+
+void TextSplitter::add_mark(std::string name, TextRange source) {
+  stages_->tokenizer.add_cue(Mark{std::move(name), 0, source});
+}
+
+void TextSplitter::add_pause(double seconds) { stages_->tokenizer.add_cue(seconds); }
+
+void TextSplitter::set_delivery(const Delivery& delivery) { stages_->tokenizer.add_cue(delivery); }
+
+std::vector<Passage> passages_of_phonemes(std::u32string_view phonemes) {
+  TextSplitter splitter({.is_phonemes = true});
+  splitter.add(phonemes);
+  splitter.finish();
+  std::vector<Passage> passages;
+  while (splitter.has_next()) passages.push_back(*splitter.next());
   return passages;
 }
 

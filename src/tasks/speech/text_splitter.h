@@ -2,19 +2,20 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <deque>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "tasks/speech/passage.h"
+#include "tasks/speech/text_options.h"
 
 namespace linnet {
 
-// Tidies text and cuts it into passages as soon as it can: at blank lines, after plain sentence
-// ends, and between words when one grows long. Doubtful ends, as in "3. Mai", stay inside a passage
-// for the phonemizer to judge. The cuts do not depend on how the text was divided among calls.
+// The text front end: drops Markdown's marks, writes out numbers and abbreviations, and cuts the
+// result into passages as soon as it can: after blocks and sentences, and between words when one
+// grows long. Nothing depends on how the text was divided among calls.
 //
 // Text with no letter or digit makes no passage.
 class TextSplitter {
@@ -27,36 +28,41 @@ class TextSplitter {
   // enough to feel prompt.
   static constexpr int kPauseMilliseconds = 200;
 
-  // `cuts_clauses` also cuts after a comma, colon or semicolon, for those who cannot wait.
-  explicit TextSplitter(bool cuts_clauses = false) : cuts_clauses_(cuts_clauses) {}
+  explicit TextSplitter(const TextOptions& options = {});
+  TextSplitter(TextSplitter&&) noexcept;
+  TextSplitter& operator=(TextSplitter&&) noexcept;
+  ~TextSplitter();
 
+  // Plain text or Markdown. Positions count all that has been given here.
   void add(std::u32string_view text);
 
   // No more text is coming for now: ends the passage if a line or a sentence has just ended.
   void pause();
+  // Ends the sentence. More text may follow.
   void finish();
 
-  bool has_next() const { return !ready_.empty(); }
+  bool has_next() const;
   std::optional<Passage> next();
 
+  // The rest is for readers of markup, in place of add().
+
+  // A character that is neither Markdown nor part of [[IPA]]. A line break is a space.
+  void add_literal(char32_t c, TextRange source);
+  // One word, however many it is said as. `spoken` is read as any text is; `phonemes` win over it.
+  void add_word(std::u32string_view written, TextRange source, std::u32string_view spoken,
+                std::u32string_view phonemes = {});
+  // One word that is read in a given way. `format` orders a date's fields, as "dmy" or "ym" do.
+  // False if the text is not of that kind; it is then read as any text is.
+  bool add_say_as(std::u32string_view written, TextRange source, SayAs kind,
+                  std::string_view format = {});
+  void add_mark(std::string name, TextRange source);
+  // Pauses in a row add up. One at the very end makes a passage with no text.
+  void add_pause(double seconds);
+  void set_delivery(const Delivery& delivery);  // for the words that follow
+
  private:
-  enum class Escape : uint8_t { kOutside, kStarted, kInside };
-
-  bool is_terminal_code(char32_t c);
-  void add_visible(char32_t c);
-  void start_word(char32_t first);
-  void cut(bool ends_sentence);
-
-  bool cuts_clauses_;
-  std::deque<Passage> ready_;
-  std::u32string text_;
-  size_t passage_length_ = 0;  // these three leave out combining marks
-  size_t word_length_ = 0;     // 0 between words
-  size_t run_length_ = 0;
-  int line_breaks_ = 0;  // since the last word
-  Escape escape_ = Escape::kOutside;
-  bool after_carriage_return_ = false;
-  bool inside_sentence_ = false;  // the last passage did not end one
+  struct Stages;
+  std::unique_ptr<Stages> stages_;
 };
 
 // A passage for each sentence of some phonemes, as `speak --print-phonemes` writes them.
