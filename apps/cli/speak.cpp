@@ -104,9 +104,9 @@ class Speak : public Command {
   TextReader open_text() const {
     const bool cuts_clauses = quality() == Quality::kFast;
     const auto open = [&] {
-      if (text_) return TextReader::from_text(*text_, cuts_clauses);
-      return input_ == "-" ? TextReader::from_standard_input(cuts_clauses)
-                           : TextReader::from_file(input_, cuts_clauses);
+      if (text_) return TextReader::from_text(*text_, {.cuts_clauses = cuts_clauses});
+      return input_ == "-" ? TextReader::from_standard_input({.cuts_clauses = cuts_clauses})
+                           : TextReader::from_file(input_, {.cuts_clauses = cuts_clauses});
     };
     TextReader reader = open();
     if (!reader.is_live() && reader.at_end()) fail_wordless(reader);

@@ -45,7 +45,7 @@ linnet_tensor* synthesize(const linnet_engine* handle, const linnet_speech_optio
   const SpeechSettings settings = speech_settings(options, *engine);
   Narrator narrator(engine, {settings.speech});
   narrator.set_urgency({settings.priority});
-  TextQueue text(narrator.quality() == Quality::kFast);
+  TextQueue text({engine->voice().config.espeak_voice, narrator.quality() == Quality::kFast});
   write(text);
   if (!text.end_text()) fail(ErrorCode::kInvalidArgument, "{}", kCutCharacter);
 

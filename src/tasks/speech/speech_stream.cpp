@@ -28,7 +28,7 @@ SpeechStream::SpeechStream(std::shared_ptr<SpeechEngine> engine, const Options& 
       options_(options),
       has_listener_(has_listener),
       narrator_(engine_, {options.speech, options.chunking, options.timings, options.voices}),
-      text_(text_options().cuts_clauses) {}
+      text_(text_options()) {}
 
 std::shared_ptr<SpeechStream> SpeechStream::open(std::shared_ptr<SpeechEngine> engine,
                                                  const Options& options, Listener listener) {

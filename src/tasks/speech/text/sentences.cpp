@@ -86,7 +86,7 @@ void PassageBuilder::add(const Token& token, bool ends_sentence) {
   const bool keeps_dot = ends_sentence && trail.find_first_of(".?!:,;", 1) == kNone;
   if (token.is_abbreviated && !keeps_dot) trail.remove_prefix(1);
   if (token.said.empty() || is_dash(token)) {
-    if (!has_text()) return;
+    if (!has_text() || passage_.text.size() > 2 * TextSplitter::kMaxPassage) return;
     if (is_dash(token) && passage_.text.back() != U'—') append(" —");
     return append(trail);
   }
@@ -101,10 +101,7 @@ void PassageBuilder::add(const Token& token, bool ends_sentence) {
   passage_.words.push_back(std::move(word));
 }
 
-void PassageBuilder::append(std::string_view text) {
-  // Only punctuation with no word between could go on for ever.
-  if (passage_.text.size() < 2 * TextSplitter::kMaxPassage) passage_.text += from_utf8(text);
-}
+void PassageBuilder::append(std::string_view text) { passage_.text += from_utf8(text); }
 
 void PassageBuilder::apply(const Cue& cue) {
   if (const auto* mark = std::get_if<Mark>(&cue)) {
