@@ -1,0 +1,430 @@
+#include "tasks/speech/ssml.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <optional>
+#include <set>
+#include <utility>
+
+#include "base/error.h"
+#include "base/unicode.h"
+#include "tasks/speech/text_splitter.h"
+#include "tasks/speech/xml_document.h"
+
+namespace linnet {
+namespace {
+
+using Element = pugi::xml_node;
+
+constexpr size_t kMaxWarnings = 20;
+constexpr double kMaxRate = 10;
+constexpr double kMaxVolume = 10;
+
+template <typename Value>
+using Label = std::pair<std::string_view, Value>;
+
+constexpr auto kStrengthSeconds = std::to_array<Label<double>>({{"none", 0},
+                                                                {"x-weak", 0.1},
+                                                                {"weak", 0.2},
+                                                                {"medium", 0.4},
+                                                                {"strong", 0.7},
+                                                                {"x-strong", 1.2}});
+constexpr auto kRates = std::to_array<Label<double>>({{"x-slow", 0.5},
+                                                      {"slow", 0.75},
+                                                      {"medium", 1},
+                                                      {"default", 1},
+                                                      {"fast", 1.25},
+                                                      {"x-fast", 1.75}});
+constexpr auto kVolumes = std::to_array<Label<double>>({{"silent", 0},
+                                                        {"x-soft", 0.25},
+                                                        {"soft", 0.5},
+                                                        {"medium", 1},
+                                                        {"default", 1},
+                                                        {"loud", 1.25},
+                                                        {"x-loud", 1.6}});
+
+// The W3C's names, and those that the cloud services have added.
+constexpr auto kReadings = std::to_array<Label<SayAs>>({{"characters", SayAs::kCharacters},
+                                                        {"spell-out", SayAs::kCharacters},
+                                                        {"verbatim", SayAs::kCharacters},
+                                                        {"letters", SayAs::kCharacters},
+                                                        {"digits", SayAs::kDigits},
+                                                        {"number_digit", SayAs::kDigits},
+                                                        {"cardinal", SayAs::kCardinal},
+                                                        {"number", SayAs::kCardinal},
+                                                        {"ordinal", SayAs::kOrdinal},
+                                                        {"date", SayAs::kDate},
+                                                        {"time", SayAs::kTime},
+                                                        {"telephone", SayAs::kTelephone},
+                                                        {"fraction", SayAs::kFraction},
+                                                        {"unit", SayAs::kUnit},
+                                                        {"currency", SayAs::kCurrency}});
+
+std::string lowered(std::string text) {
+  for (char& c : text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return text;
+}
+
+template <typename Value, size_t Count>
+std::optional<Value> look_up(const std::array<Label<Value>, Count>& labels,
+                             const std::string& name) {
+  const auto found = std::ranges::find(labels, lowered(name), &Label<Value>::first);
+  return found == labels.end() ? std::nullopt : std::optional(found->second);
+}
+
+// Such as "250ms" or "+6dB".
+struct Quantity {
+  double number = 0;
+  bool has_sign = false;
+  std::string unit;  // in lower case
+};
+
+std::optional<Quantity> parse_quantity(std::string_view text) {
+  Quantity quantity = {.has_sign = text.starts_with('+') || text.starts_with('-')};
+  const std::string_view rest = text.substr(quantity.has_sign ? 1 : 0);
+  if (rest.find_first_of("0123456789.") != 0) return std::nullopt;
+  const char* last = rest.data() + rest.size();
+  const auto [end, error] =
+      std::from_chars(rest.data(), last, quantity.number, std::chars_format::fixed);
+  if (error != std::errc()) return std::nullopt;
+  if (text.starts_with('-')) quantity.number = -quantity.number;
+  quantity.unit = lowered({end, last});
+  std::erase(quantity.unit, ' ');
+  return quantity;
+}
+
+std::optional<double> seconds_of(std::string_view text) {
+  const std::optional<Quantity> time = parse_quantity(text);
+  if (!time || time->number < 0) return std::nullopt;
+  if (time->unit == "s") return time->number;
+  if (time->unit == "ms" || time->unit.empty()) return time->number / 1000;
+  return std::nullopt;
+}
+
+// With a sign, a quantity changes the `outer` factor; without, it replaces it. `normal` is the bare
+// number that stands for a factor of 1.
+std::optional<double> factor_of(const std::optional<Quantity>& value, double outer, double normal) {
+  if (!value) return std::nullopt;
+  if (value->unit.empty()) return (value->has_sign ? outer : 0) + value->number / normal;
+  if (value->unit != "%") return std::nullopt;
+  return value->has_sign ? outer * (1 + value->number / 100) : value->number / 100;
+}
+
+std::optional<double> rate_of(const std::string& text, double outer) {
+  const std::optional<double> labelled = look_up(kRates, text);
+  return labelled ? labelled : factor_of(parse_quantity(text), outer, 1);
+}
+
+std::optional<double> volume_of(const std::string& text, double outer) {
+  constexpr double kMaxDecibels = 1000;  // keeps the factor finite
+  if (const std::optional<double> labelled = look_up(kVolumes, text)) return labelled;
+  const std::optional<Quantity> value = parse_quantity(text);
+  if (!value || value->unit != "db") return factor_of(value, outer, 100);
+  return outer * std::pow(10, std::min(value->number, kMaxDecibels) / 20);
+}
+
+// "en" of "en-US", "en_GB" or "gmw/en".
+std::string primary_language(const std::string& tag) {
+  const std::string name = tag.substr(tag.rfind('/') + 1);
+  return lowered(name.substr(0, name.find_first_of("-_+")));
+}
+
+bool is_closing_mark(char32_t c) {
+  return std::u32string_view(U".,;:!?…。！？").find(c) != std::u32string_view::npos;
+}
+
+// The text of an element that is said as one word.
+struct Written {
+  std::u32string text;
+  TextRange source;
+};
+
+class SsmlReader {
+ public:
+  SsmlReader(std::string_view bytes, const TextOptions& options)
+      : document_(bytes), language_(primary_language(options.language)), splitter_(options) {}
+
+  Ssml read() && {
+    read_children(document_.root());
+    splitter_.finish();
+    while (std::optional<Passage> passage = splitter_.next()) {
+      result_.passages.push_back(std::move(*passage));
+    }
+    return std::move(result_);
+  }
+
+ private:
+  void read_children(Element parent) {
+    for (const pugi::xml_node child : parent.children()) {
+      if (child.type() != pugi::node_element) {
+        document_.for_each_character(child, [&](char32_t c, TextRange at) { add(c, at); });
+        continue;
+      }
+      if (++depth_ > Ssml::kMaxDepth) {
+        document_.reject(child, fmt::format("elements nest more than {} deep", Ssml::kMaxDepth));
+      }
+      follows_tag_ = true;
+      read_element(child);
+      follows_tag_ = true;
+      --depth_;
+    }
+  }
+
+  void read_element(Element element) {
+    const std::string_view name = ssml_name(element);
+    check_language(element);
+    if (name == "desc" || name == "meta" || name == "metadata") return;
+    if (name == "mark") return read_mark(element, "name");
+    if (name == "bookmark") return read_mark(element, "mark");
+    if (written_) return read_children(element);  // a word has no parts
+    if (name == "p" || name == "s" || name == "paragraph" || name == "sentence") {
+      return read_sentences(element);
+    }
+    if (name == "break") return read_break(element);
+    if (name == "prosody") return read_prosody(element);
+    if (name == "voice") return read_voice(element);
+    if (name == "say-as") return read_say_as(element);
+    if (name == "sub") return read_sub(element);
+    if (name == "phoneme") return read_phoneme(element);
+    if (name == "audio" || name == "lexicon") {
+      warn_once(fmt::format("<{}> loads no file; only its text is spoken", name));
+    } else if (name != "speak" && name != "lang" && name != "lookup" && name != "token" &&
+               name != "w") {
+      warn_once(fmt::format("<{}> is not supported; only its text is spoken", excerpt(name)));
+    }
+    read_children(element);
+  }
+
+  // Without its prefix, if that stands for SSML's namespace.
+  std::string_view ssml_name(Element element) {
+    constexpr std::string_view kDeclaration = "xmlns:";
+    for (const pugi::xml_attribute attribute : element.attributes()) {
+      const std::string_view name = attribute.name();
+      if (name.starts_with(kDeclaration) &&
+          std::string_view(attribute.value()).ends_with("//www.w3.org/2001/10/synthesis")) {
+        prefixes_.insert(name.substr(kDeclaration.size()));
+      }
+    }
+    const std::string_view name = element.name();
+    return prefixes_.contains(name.substr(0, name.find(':'))) ? name.substr(name.find(':') + 1)
+                                                              : name;
+  }
+
+  void check_language(Element element) {
+    const std::string language = document_.attribute(element, "xml:lang").value_or("");
+    if (language.empty() || primary_language(language) == language_) return;
+    if (!delivery_.voice.empty() || element.attribute("name")) return;
+    warn_once(fmt::format("xml:lang=\"{}\" does not change the voice; name one with <voice>",
+                          excerpt(language)));
+  }
+
+  void read_sentences(Element element) {
+    end_sentence();
+    read_children(element);
+    end_sentence();
+  }
+
+  void read_mark(Element element, const char* attribute) {
+    splitter_.add_mark(required(element, attribute), document_.start_tag(element));
+    read_children(element);
+  }
+
+  void read_break(Element element) {
+    const std::string strength = document_.attribute(element, "strength").value_or("medium");
+    std::optional<double> seconds = look_up(kStrengthSeconds, strength);
+    if (!seconds) reject(element, "strength", "none, x-weak, weak, medium, strong or x-strong");
+    if (const std::optional<std::string> time = document_.attribute(element, "time")) {
+      seconds = seconds_of(*time);
+      if (!seconds) reject(element, "time", "a time such as 500ms or 1.5s");
+    }
+    if (paused_ + *seconds > Ssml::kMaxBreakSeconds) {
+      warn_once(fmt::format("a break is shortened to {} s", Ssml::kMaxBreakSeconds));
+      seconds = Ssml::kMaxBreakSeconds - paused_;
+    }
+    paused_ += *seconds;
+    // Between two words, a pause of no length would only break the melody.
+    if (*seconds > 0 || !is_letter_or_digit(last_visible_)) splitter_.add_pause(*seconds);
+    read_children(element);
+  }
+
+  void read_prosody(Element element) {
+    Delivery inner = delivery_;
+    if (const std::optional<std::string> text = document_.attribute(element, "rate")) {
+      const std::optional<double> rate = rate_of(*text, inner.speed);
+      if (!rate) reject(element, "rate", "a rate such as slow, 80% or +20%");
+      inner.speed = limited(*rate, 1 / kMaxRate, kMaxRate, "rate");
+    }
+    if (const std::optional<std::string> text = document_.attribute(element, "volume")) {
+      const std::optional<double> volume = volume_of(*text, inner.volume);
+      if (!volume) reject(element, "volume", "a volume such as soft, -6dB or 80");
+      inner.volume = limited(*volume, 0, kMaxVolume, "volume");
+    }
+    warn_of_others(element, {"rate", "volume"});
+    read_with(element, inner);
+  }
+
+  void read_voice(Element element) {
+    Delivery inner = delivery_;
+    inner.voice = document_.attribute(element, "name").value_or(inner.voice);
+    warn_of_others(element, {"name"});
+    read_with(element, inner);
+  }
+
+  void read_with(Element element, Delivery delivery) {
+    std::swap(delivery_, delivery);
+    splitter_.set_delivery(delivery_);
+    read_children(element);
+    delivery_ = std::move(delivery);
+    splitter_.set_delivery(delivery_);
+  }
+
+  void read_say_as(Element element) {
+    const std::string name = required(element, "interpret-as");
+    if (name == "expletive" || name == "bleep") {
+      const Written word = take_word(element, U"beep");
+      return splitter_.add_word(word.text, word.source, U"beep");
+    }
+    const std::optional<SayAs> kind = look_up(kReadings, name);
+    if (!kind) {
+      warn_once(fmt::format("interpret-as=\"{}\" is not supported", excerpt(name)));
+      return read_children(element);
+    }
+    const std::string format = document_.attribute(element, "format").value_or("");
+    const Written word = take_word(element, {});
+    if (word.text.empty() || splitter_.add_say_as(word.text, word.source, *kind, format)) return;
+    warn_once(fmt::format("'{}' cannot be read as {}, so it is read as any text is",
+                          excerpt(to_utf8(word.text)), name));
+  }
+
+  void read_sub(Element element) {
+    const std::u32string alias = from_utf8(required(element, "alias"));
+    const Written word = take_word(element, alias);
+    if (!alias.empty()) splitter_.add_word(word.text, word.source, alias);
+  }
+
+  void read_phoneme(Element element) {
+    const std::u32string phonemes = from_utf8(required(element, "ph"));
+    const std::string alphabet = document_.attribute(element, "alphabet").value_or("ipa");
+    if (lowered(alphabet) != "ipa") {
+      warn_once(fmt::format("alphabet=\"{}\" is not supported; use ipa", excerpt(alphabet)));
+      return read_children(element);
+    }
+    const Written word = take_word(element, phonemes);
+    if (!word.text.empty()) splitter_.add_word(word.text, word.source, word.text, phonemes);
+  }
+
+  // The element's text with single spaces, or `otherwise` at its tag if it has none.
+  Written take_word(Element element, std::u32string_view otherwise) {
+    const TextRange tag = document_.start_tag(element);
+    part_from_last({tag.begin, tag.begin});
+    written_.emplace();
+    read_children(element);
+    Written word = *std::exchange(written_, std::nullopt);
+    if (word.text.ends_with(' ')) word.text.pop_back();
+    if (word.text.empty()) word = {std::u32string(otherwise), tag};
+    if (!word.text.empty()) note_added('a');
+    return word;
+  }
+
+  void add(char32_t c, TextRange source) {
+    if (written_) return add_to_word(c, source);
+    if (follows_tag_ && is_letter_or_digit(c)) part_from_last({source.begin, source.begin});
+    splitter_.add_literal(c, source);
+    note_added(c);
+  }
+
+  void add_to_word(char32_t c, TextRange source) {
+    Written& word = *written_;
+    if (is_space(c)) {
+      if (!word.text.empty() && !word.text.ends_with(' ')) word.text += ' ';
+      return;
+    }
+    word.source = {word.text.empty() ? source.begin : word.source.begin, source.end};
+    word.text += c;
+  }
+
+  // A word does not span a tag, though its quotes and hyphens may.
+  void part_from_last(TextRange place) {
+    if (is_letter_or_digit(last_) || is_closing_mark(last_)) splitter_.add_literal(' ', place);
+    last_ = ' ';
+  }
+
+  void note_added(char32_t c) {
+    follows_tag_ = false;
+    last_ = c;
+    if (!is_space(c)) last_visible_ = c;
+    if (is_letter_or_digit(c)) paused_ = 0;
+  }
+
+  void end_sentence() {
+    splitter_.finish();
+    last_ = ' ';
+    last_visible_ = '.';
+  }
+
+  double limited(double factor, double least, double most, std::string_view what) {
+    if (factor < least || factor > most) {
+      warn_once(fmt::format("the {} is kept between {}% and {}%", what, 100 * least, 100 * most));
+    }
+    return std::clamp(factor, least, most);
+  }
+
+  std::string required(Element element, const char* attribute) const {
+    if (std::optional<std::string> value = document_.attribute(element, attribute)) return *value;
+    document_.reject(
+        element, fmt::format("<{}> needs the attribute {}", excerpt(element.name()), attribute));
+  }
+
+  [[noreturn]] void reject(Element element, const char* attribute, std::string_view wanted) const {
+    document_.reject(element, fmt::format("{}=\"{}\" is not {}", attribute,
+                                          excerpt(element.attribute(attribute).value()), wanted));
+  }
+
+  void warn_of_others(Element element, std::initializer_list<std::string_view> known) {
+    for (const pugi::xml_attribute attribute : element.attributes()) {
+      const std::string_view name = attribute.name();
+      if (name.starts_with("xml") || std::ranges::find(known, name) != known.end()) continue;
+      warn_once(fmt::format("the {} of <{}> is not supported, and is ignored", excerpt(name),
+                            excerpt(element.name())));
+    }
+  }
+
+  void warn_once(std::string_view problem) {
+    std::vector<std::string>& warnings = result_.warnings;
+    if (warnings.size() > kMaxWarnings) return;
+    std::string warning = fmt::format("SSML: {}", problem);
+    if (std::ranges::find(warnings, warning) != warnings.end()) return;
+    if (warnings.size() == kMaxWarnings) warning = "SSML: further warnings are left out";
+    warnings.push_back(std::move(warning));
+  }
+
+  XmlDocument document_;
+  std::string language_;
+  TextSplitter splitter_;
+  Ssml result_;
+  std::set<std::string_view> prefixes_;  // in the document
+  Delivery delivery_;
+  std::optional<Written> written_;  // while inside a word's element
+  int depth_ = 0;
+  bool follows_tag_ = false;
+  char32_t last_ = ' ';
+  char32_t last_visible_ = '.';
+  double paused_ = 0;  // seconds since the last word
+};
+
+}  // namespace
+
+Ssml read_ssml(std::string_view document, const TextOptions& options) {
+  if (document.size() > Ssml::kMaxBytes) {
+    fail(ErrorCode::kInvalidArgument, "the SSML is over {} MiB; divide it", Ssml::kMaxBytes >> 20);
+  }
+  try {
+    return SsmlReader(document, options).read();
+  } catch (const Error& error) {
+    throw error.within("the SSML is not valid");
+  }
+}
+
+}  // namespace linnet
