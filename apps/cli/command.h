@@ -33,6 +33,7 @@ std::unique_ptr<Command> devices_command();
 std::unique_ptr<Command> explain_command();
 std::unique_ptr<Command> inspect_command();
 std::unique_ptr<Command> ops_command();
+std::unique_ptr<Command> piper_command();
 std::unique_ptr<Command> run_command();
 std::unique_ptr<Command> speak_command();
 std::unique_ptr<Command> verify_command();

@@ -27,6 +27,7 @@ struct CommandEntry {
 constexpr std::array kCommands = {
     CommandEntry{"speak", "Turn text into speech", speak_command},
     CommandEntry{"voices", "List the voices", voices_command},
+    CommandEntry{"piper", "Speak with the command line of Piper", piper_command},
     CommandEntry{"run", "Run a model on tensor files", run_command},
     CommandEntry{"bench", "Time a model", bench_command},
     CommandEntry{"inspect", "Show what a model file holds", inspect_command},
@@ -55,6 +56,14 @@ const CommandEntry& find_command(const std::string& name) {
   const std::string hint = did_you_mean(name, names);
   throw UsageError(fmt::format("'{}' is not a command; {}", name,
                                hint.empty() ? "`linnet --help` lists them" : hint));
+}
+
+// Without the program's name, unless that is a command's: a link called piper stands in for Piper.
+std::vector<std::string> arguments_of(std::vector<std::string> words) {
+  if (words.empty()) return words;
+  words[0].erase(0, words[0].rfind('/') + 1);
+  if (words[0] != "piper") words.erase(words.begin());
+  return words;
 }
 
 void dispatch(std::vector<std::string> arguments) {
@@ -98,7 +107,7 @@ int main(int argc, char** argv) {
   cli::guard_streams();
   linnet::allow_heap_trimming();
   try {
-    cli::dispatch({argv + 1, argv + argc});
+    cli::dispatch(cli::arguments_of({argv, argv + argc}));
     return 0;
   } catch (const cli::UsageError& error) {
     return cli::report(error.what(), cli::kWrongUsage);

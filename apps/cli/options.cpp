@@ -71,6 +71,11 @@ Option Option::required() { return Option(option_->required()); }
 Option Option::hidden() { return Option(option_->group("")); }
 Option Option::value_name(const std::string& name) { return Option(option_->type_name(name)); }
 Option Option::excludes(Option other) { return Option(option_->excludes(other.option_)); }
+Option Option::pairs() { return Option(option_->type_size(2)); }
+
+Option Option::any_number() {
+  return Option(option_->expected(1, CLI::detail::expected_max_vector_size)->allow_extra_args());
+}
 
 Option Option::range(double low, double high) {
   return Option(option_->check([low, high](const std::string& text) {
@@ -87,6 +92,8 @@ Option Option::choices(const std::vector<std::string>& allowed) {
   });
   return value_name(CLI::detail::join(allowed, "|"));
 }
+
+void Options::let_last_value_win() { app_.option_defaults()->take_last(); }
 
 Option Options::flag(const std::string& names, bool& target, const std::string& help) {
   return Option(app_.add_flag(names, target, help));
@@ -140,8 +147,11 @@ std::optional<std::string> parse_options(const std::string& command, const std::
     return app.help();
   } catch (const CLI::ArgumentMismatch& error) {
     const std::string_view message = error.what();  // "--threads: 1 required N missing"
+    const std::string name(message.substr(0, message.find(':')));
+    const CLI::Option* option = app.get_option_no_throw(name);
+    const bool takes_pairs = option != nullptr && option->get_type_size() == 2;
     throw UsageError(
-        fmt::format("{} takes exactly one value", message.substr(0, message.find(':'))));
+        fmt::format("{} takes exactly {}", name, takes_pairs ? "two values" : "one value"));
   } catch (const CLI::ParseError& error) {
     throw UsageError(error.what());
   }

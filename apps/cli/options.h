@@ -26,6 +26,10 @@ class Option {
   Option choices(const std::vector<std::string>& allowed);
   Option excludes(Option other);
 
+  // For lists.
+  Option pairs();       // two values each time
+  Option any_number();  // of positional arguments
+
  private:
   CLI::Option* option_;
 };
@@ -35,6 +39,9 @@ class Option {
 class Options {
  public:
   explicit Options(CLI::App& app) : app_(app) {}
+
+  // The options added from now on may be repeated.
+  void let_last_value_win();
 
   Option flag(const std::string& names, bool& target, const std::string& help);
 

@@ -2,7 +2,10 @@
 
 #include <unistd.h>
 
+#include <cerrno>
 #include <filesystem>
+#include <utility>
+#include <vector>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -15,7 +18,7 @@ namespace {
 constexpr double kPlayerSeconds = 6;
 
 std::string path_of(const SoundFlags& flags, bool prints_json) {
-  if (flags.file && *flags.file != "-" && *flags.file != "/dev/stdout") return *flags.file;
+  if (flags.file && !is_standard_output(*flags.file)) return *flags.file;
   if (prints_json) {
     throw UsageError("--json and the audio cannot share standard output; give -o FILE");
   }
@@ -33,6 +36,17 @@ bool is_same_file(const std::string& a, const std::string& b) {
   return !resolved(a).empty() && resolved(a) == resolved(b);
 }
 
+// Each is an option's name and its value.
+void check_distinct(const std::vector<std::pair<const char*, std::optional<std::string>>>& paths) {
+  for (size_t index = 0; index < paths.size(); ++index) {
+    const auto& [name, path] = paths[index];
+    for (const auto& [earlier_name, earlier] : std::span(paths).first(index)) {
+      if (!path || !earlier || !is_same_file(*path, *earlier)) continue;
+      throw UsageError(fmt::format("{} and {} name the same file", name, earlier_name));
+    }
+  }
+}
+
 }  // namespace
 
 void SoundFlags::declare(Options& options) {
@@ -48,21 +62,39 @@ void SoundFlags::declare(Options& options) {
       .excludes(output)
       .excludes(stream);
   options.add("--plot", plot, "Also draw the waveform and the spectrogram").value_name("FILE.png");
+  options.add("--timestamps", timestamps, "Also write when each word is said: .json, .srt or .vtt")
+      .value_name("FILE");
 }
 
-SoundOutput::SoundOutput(const SoundFlags& flags, bool prints_json) : flags_(flags) {
-  if (flags.file || flags.raw) file_ = std::make_unique<OutputFile>(path_of(flags, prints_json));
-  if (flags.plot && flags.file && is_same_file(*flags.plot, *flags.file)) {
-    throw UsageError("--plot and --output name the same file");
+bool is_standard_output(const std::string& path) { return path == "-" || path == "/dev/stdout"; }
+
+SoundOutput::SoundOutput(SoundFlags flags, bool prints_json) : flags_(std::move(flags)) {
+  check_distinct(
+      {{"--output", flags_.file}, {"--plot", flags_.plot}, {"--timestamps", flags_.timestamps}});
+  const bool sound_has_stdout = flags_.raw || (flags_.file && is_standard_output(*flags_.file));
+  const bool times_have_stdout = flags_.timestamps && is_standard_output(*flags_.timestamps);
+  if (times_have_stdout && (sound_has_stdout || prints_json)) {
+    throw UsageError("the timestamps cannot share standard output; give --timestamps a file");
   }
-  if (flags.plot) plot_file_ = std::make_unique<OutputFile>(*flags.plot);
+  if (flags_.file || flags_.raw) file_ = &files_.open(path_of(flags_, prints_json));
+  if (flags_.plot) plot_file_ = &files_.open(*flags_.plot);
+  if (flags_.timestamps) {
+    timestamp_file_ = &files_.open(times_have_stdout ? "/dev/stdout" : *flags_.timestamps);
+  }
 }
 
 void SoundOutput::open(int sample_rate) {
-  if (plot_file_) plot_ = std::make_unique<AudioPlot>(sample_rate);
-  if (file_) {
+  if (plot_file_ != nullptr) plot_ = std::make_unique<AudioPlot>(sample_rate);
+  if (timestamp_file_ != nullptr) {
+    timestamps_ = TimestampWriter::open(*flags_.timestamps, *timestamp_file_, sample_rate);
+  }
+  if (file_ != nullptr) {
     const AudioFormat format = flags_.file ? audio_format_of(*flags_.file) : AudioFormat::kRaw;
-    writer_ = std::make_unique<AudioWriter>(*file_, format, sample_rate);
+    const bool is_wav = format == AudioFormat::kWav;
+    const bool holds_back = is_wav && flags_.states_length && !file_->seekable();
+    may_outgrow_ = is_wav && file_->seekable();
+    writer_ = std::make_unique<AudioWriter>(holds_back ? hold_back() : ByteSink::of(*file_),
+                                            AudioEncoding{format, sample_rate});
     return;
   }
   try {
@@ -78,6 +110,7 @@ void SoundOutput::open(int sample_rate) {
 }
 
 void SoundOutput::write(std::span<const float> samples) {
+  if (samples.empty()) return;
   if (writer_) writer_->write(samples);
   if (player_) player_->write(samples);
   if (plot_) plot_->add(samples);
@@ -86,13 +119,44 @@ void SoundOutput::write(std::span<const float> samples) {
 
 void SoundOutput::finish() {
   if (writer_) writer_->finish();
+  if (held_) send_held();
   if (plot_) plot_file_->write(plot_->png());
+  if (timestamps_) timestamps_->finish();
   if (player_) player_->drain();
 }
 
 void SoundOutput::commit() {
-  if (file_) file_->commit();
-  if (plot_file_) plot_file_->commit();
+  files_.commit();
+  files_.keep();
+}
+
+void SoundOutput::check_room(double share) {
+  constexpr double kMaxWavSamples = 0x1p31;
+  constexpr int64_t kEnoughToJudge = 2'000'000;  // samples
+  if (!may_outgrow_ || samples_ < kEnoughToJudge) return;
+  if (static_cast<double>(samples_) <= kMaxWavSamples * share) return;
+  may_outgrow_ = false;
+  warn(
+      "at this rate the audio will pass the 4 GiB that a WAV file can hold, and be lost; stop "
+      "now, and write .flac, .opus or .mp3");
+}
+
+ByteSink SoundOutput::hold_back() {
+  held_.reset(std::tmpfile());
+  if (!held_) fail(ErrorCode::kIo, "cannot make a temporary file: {}", system_message(errno));
+  held_writer_ = std::make_unique<OutputFile>(fmt::format("/dev/fd/{}", fileno(held_.get())));
+  return ByteSink::of(*held_writer_);
+}
+
+void SoundOutput::send_held() {
+  std::vector<std::byte> block(size_t{1} << 16);
+  for (off_t offset = 0;;) {
+    const ssize_t count = pread(fileno(held_.get()), block.data(), block.size(), offset);
+    if (count < 0) fail(ErrorCode::kIo, "cannot read a temporary file: {}", system_message(errno));
+    if (count == 0) return;
+    file_->write(std::span(block).first(count));
+    offset += count;
+  }
 }
 
 }  // namespace linnet::cli

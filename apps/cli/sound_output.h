@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdio>
 #include <memory>
 #include <optional>
 #include <span>
@@ -11,6 +12,8 @@
 #include "audio/sound_stream.h"
 #include "base/output_file.h"
 #include "options.h"
+#include "output_set.h"
+#include "timestamp_writer.h"
 
 namespace linnet::cli {
 
@@ -20,31 +23,54 @@ struct SoundFlags {
   bool raw = false;
   std::optional<std::string> device;
   std::optional<std::string> plot;
+  std::optional<std::string> timestamps;
+  bool states_length = false;  // a WAV for a pipe is held back until its header can be true
 
   void declare(Options& options);
 };
+
+bool is_standard_output(const std::string& path);
 
 // Sends mono sound where the flags say: to a file, to standard output, or else to a sound device.
 class SoundOutput {
  public:
   // Make it before the work, so that a bad path fails early.
-  SoundOutput(const SoundFlags& flags, bool prints_json);
+  SoundOutput(SoundFlags flags, bool prints_json);
 
   void open(int sample_rate);
   void write(std::span<const float> samples);
-  void finish();  // waits until all has been played
-  void commit();  // the files appear
+  void add(const Timing& timing) { timestamps_->add(timing); }  // if timing_kinds() has its kind
+  void finish();                                                // waits until all has been played
+  void commit();                                                // the files appear together
 
+  // Warns, once, if the file will not hold all of the sound, of which it has this share.
+  void check_room(double share);
+
+  TimingKinds timing_kinds() const { return timestamps_ ? timestamps_->kinds() : TimingKinds(); }
+  const std::optional<std::string>& file() const { return flags_.file; }
   int64_t samples() const { return samples_; }
 
  private:
-  const SoundFlags& flags_;
-  std::unique_ptr<OutputFile> file_;
-  std::unique_ptr<OutputFile> plot_file_;
+  struct CloseFile {
+    void operator()(std::FILE* file) const { std::fclose(file); }
+  };
+
+  ByteSink hold_back();
+  void send_held();
+
+  SoundFlags flags_;
+  OutputSet files_;
+  OutputFile* file_ = nullptr;
+  OutputFile* plot_file_ = nullptr;
+  OutputFile* timestamp_file_ = nullptr;
+  std::unique_ptr<std::FILE, CloseFile> held_;  // a temporary file
+  std::unique_ptr<OutputFile> held_writer_;
+  std::unique_ptr<TimestampWriter> timestamps_;
   std::unique_ptr<AudioWriter> writer_;
   std::unique_ptr<Player> player_;
   std::unique_ptr<AudioPlot> plot_;
   int64_t samples_ = 0;
+  bool may_outgrow_ = false;
 };
 
 }  // namespace linnet::cli

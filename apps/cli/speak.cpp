@@ -1,21 +1,21 @@
+#include <unistd.h>
 
-
-#include <functional>
+#include <algorithm>
+#include <filesystem>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "base/error.h"
 #include "base/log.h"
-
-#include "base/unicode.h"
 #include "command.h"
 #include "engine_flags.h"
+#include "hub/kokoro.h"
 #include "print.h"
 #include "sound_output.h"
+#include "speech_printing.h"
+#include "speech_progress.h"
 #include "tasks/speech/narrator.h"
-#include "tasks/speech/phonemizer.h"
-#include "tasks/speech/text_reader.h"
+#include "text_input.h"
 
 namespace linnet::cli {
 namespace {
@@ -23,52 +23,59 @@ namespace {
 // Clipping is not heard below about one sample in this many.
 constexpr int64_t kAudibleClipping = 1000;
 
-[[noreturn]] void fail_wordless(const TextReader& reader) {
-  fail(ErrorCode::kInvalidArgument, "there is nothing to speak: {} has no words for this voice",
-       reader.name());
-}
-
-void for_each_utterance(TextReader& reader, Phonemizer& phonemizer,
-                        const std::function<void(const Utterance&)>& use) {
-  bool any = false;
-  while (const std::optional<Passage> passage = reader.next()) {
-    for (const Utterance& utterance : phonemizer.add(*passage)) {
-      use(utterance);
-      any = true;
-    }
+// That of a published voice, such as en_US-ljspeech-medium or af_heart.
+std::optional<std::string> language_of_name(const std::string& name) {
+  std::error_code absent;
+  const std::filesystem::path first = name.substr(0, name.find_first_of("+(@"));
+  const bool is_file = std::filesystem::exists(name, absent);
+  if (is_kokoro_name(first.stem().string()) &&
+      (is_kokoro_voice_file(first.string()) || (!is_file && first == first.stem()))) {
+    return std::string(kokoro_language(first.stem().string()).espeak_voice);
   }
-  if (!any) fail_wordless(reader);
+  if (is_file || name.find_first_of("/.") != std::string::npos) return std::nullopt;
+  const std::string locale = name.substr(0, name.find('-'));
+  const size_t bar = locale.find('_');
+  const bool is_piper_name = std::ranges::count(name, '-') >= 2 && (bar == 2 || bar == 3);
+  return is_piper_name ? std::optional(locale) : std::nullopt;
 }
 
-std::string joined(const std::vector<int64_t>& ids) {
-  std::string line;
-  for (const int64_t id : ids) line += (line.empty() ? "" : " ") + std::to_string(id);
-  return line;
+// Documents that were written for other engines name voices that are not ours.
+VoiceResolver voices_for_markup(const std::shared_ptr<SpeechEngine>& engine) {
+  return [resolve = voices_by_name(engine)](const std::string& name) {
+    try {
+      return resolve(name);
+    } catch (const Error& error) {
+      warn(on_one_line(fmt::format("SSML: <voice> is ignored: {}", error.what())));
+      return std::shared_ptr<SpeechEngine>();
+    }
+  };
 }
 
 class Speak : public Command {
  public:
   void declare(Options& options) override {
-    const Option text = options.add("TEXT", text_, "What to say (default: standard input)");
-    options.add("-i,--input", input_, "Read the text from a file, or - for standard input")
-        .value_name("FILE")
-        .excludes(text);
+    text_.declare(options);
     options
-        .add("--voice", voice_,
+        .add("--voice", voice_name_,
              fmt::format("A name from `linnet voices`, or a model (default: {})", kDefaultVoice))
         .value_name("VOICE");
+    options
+        .add("--voice-model", choice_.model,
+             "For Kokoro's voices: fp32, fp16, quantized, or a model")
+        .value_name("MODEL");
     output_.declare(options);
     declare_delivery(options);
-    options.flag("--print-phonemes", print_phonemes_,
-                 "Print each sentence's phonemes; do not speak");
-    options.flag("--print-ids", print_ids_, "Print each sentence's phoneme ids; do not speak");
-    options.flag("--json", json_, "Print the result as JSON");
+    declare_reports(options);
     engine_.declare(options);
   }
 
   void run() override {
-    if (print_phonemes_ || print_ids_) {
-      print_utterances();
+    if (print_text_) {
+      TextInput input = open_input();
+      print_sentences(input, json_);
+    } else if (print_phonemes_ || print_ids_) {
+      TextInput input = open_input();
+      print_utterances(input, voice().config, quality(), {print_phonemes_, print_ids_, json_});
     } else {
       speak();
     }
@@ -83,7 +90,7 @@ class Speak : public Command {
   void declare_delivery(Options& options) {
     options.add("--quality", quality_, "fast starts sooner, high rounds less (default: balanced)")
         .choices({"fast", "balanced", "high"});
-    options.add("--speaker", speaker_, "Which of a voice's speakers, by name or number")
+    options.add("--speaker", choice_.speaker, "Which of a voice's speakers, by name or number")
         .value_name("SPEAKER");
     options.add("--speed", speech_.speed, "Larger is faster (default: 1)")
         .range(1 / VoiceConfig::kMaxStretch, VoiceConfig::kMaxStretch);
@@ -100,57 +107,57 @@ class Speak : public Command {
         .range(0, VoiceConfig::kMaxNoise);
   }
 
-  // Unless it means waiting, finds out now if there is nothing to say, before any download.
-  TextReader open_text() const {
-    const bool cuts_clauses = quality() == Quality::kFast;
-    const auto open = [&] {
-      if (text_) return TextReader::from_text(*text_, {.cuts_clauses = cuts_clauses});
-      return input_ == "-" ? TextReader::from_standard_input({.cuts_clauses = cuts_clauses})
-                           : TextReader::from_file(input_, {.cuts_clauses = cuts_clauses});
-    };
-    TextReader reader = open();
-    if (!reader.is_live() && reader.at_end()) fail_wordless(reader);
-    return reader;
+  void declare_reports(Options& options) {
+    const Option text = options.flag("--print-text", print_text_,
+                                     "Print each sentence as it would be said; do not speak");
+    options
+        .flag("--print-phonemes", print_phonemes_, "Print each sentence's phonemes; do not speak")
+        .excludes(text);
+    options.flag("--print-ids", print_ids_, "Print each sentence's phoneme ids; do not speak")
+        .excludes(text);
+    options.flag("--json", json_, "Print the result as JSON");
+    const Option progress =
+        options.flag("--progress", progress_, "Show progress on stderr, even if it is no terminal");
+    options.flag("--no-progress", no_progress_, "Show none").excludes(progress);
   }
 
-  void print_utterances() const {
-    TextReader reader = open_text();
-    const Voice voice = Voice::named(voice_, {.speaker = speaker_});
-    Phonemizer phonemizer(voice.config, std::make_shared<PhonemeHelper>(voice.config), quality());
-    std::vector<Json> all;
-    for_each_utterance(reader, phonemizer, [&](const Utterance& utterance) {
-      const std::string phonemes = to_utf8(utterance.phonemes);
-      if (json_) {
-        all.push_back(Json::object({{"phonemes", phonemes}, {"ids", utterance.ids}}));
-        return;
-      }
-      if (print_phonemes_) print_line(phonemes);
-      if (print_ids_) print_line(joined(utterance.ids));
-    });
-    if (json_) print_json(all);
+  const Voice& voice() {
+    if (!voice_) voice_ = Voice::named(voice_name_, choice_);
+    return *voice_;
+  }
+
+  // Before any download, if the voice's name tells its language.
+  TextInput open_input() {
+    const std::optional<std::string> language = language_of_name(voice_name_);
+    TextOptions options =
+        text_options(language ? *language : voice().config.espeak_voice, text_.lexicons);
+    options.cuts_clauses = quality() == Quality::kFast;
+    return {text_, options};
+  }
+
+  // A bar would get in the way of one who types the text, or who listens as a program writes it.
+  bool shows_progress(const TextInput& input) const {
+    if (progress_ || no_progress_) return progress_;
+    return input.share_read() || (output_.file && isatty(STDIN_FILENO) == 0);
   }
 
   void speak() {
     SoundOutput output(output_, json_);
     const ModelOptions model_options = engine_.model_options();
     TraceReport report(engine_);
-    TextReader reader = open_text();
-    Voice voice = Voice::named(voice_, {.speaker = speaker_});
-    if (speaker_) speech_.speaker = voice.config.find_speaker(*speaker_);
+    TextInput input = open_input();
+    if (choice_.speaker) speech_.speaker = voice().config.find_speaker(*choice_.speaker);
     speech_.seed = engine_.seed;
-    const int rate = voice.config.sample_rate;
-    output.open(rate);
+    output.open(voice().config.sample_rate);
 
-    const auto engine = std::make_shared<SpeechEngine>(
-        std::move(voice), SpeechEngine::Options{model_options, quality()});
-    Narrator narrator(engine, {speech_, Chunking()});
+    const auto engine =
+        std::make_shared<SpeechEngine>(voice(), SpeechEngine::Options{model_options, quality()});
+    Narrator narrator(engine, {.speech = speech_,
+                               .chunking = Chunking(),
+                               .timings = output.timing_kinds(),
+                               .voices = voices_for_markup(engine)});
     narrator.set_trace(report.trace());
-    const Narrator::Listener listener = {
-        [&](std::span<const float> samples) { output.write(samples); }};
-    while (const std::optional<Passage> passage = reader.next()) narrator.speak(*passage, listener);
-    narrator.end_text(listener);
-    if (narrator.sentences() == 0) fail_wordless(reader);
-    output.finish();
+    narrate(input, narrator, output);
     if (narrator.clipped() > output.samples() / kAudibleClipping) {
       warn(fmt::format("{} of {} samples were out of range; lower --volume", narrator.clipped(),
                        output.samples()));
@@ -159,34 +166,61 @@ class Speak : public Command {
     report.write();
     output.commit();
     report.commit();
-    if (!json_) return;
+    if (json_) print_summary(*engine, narrator);
+  }
+
+  void narrate(TextInput& input, Narrator& narrator, SoundOutput& output) const {
+    std::optional<SpeechProgress> progress;
+    if (shows_progress(input)) progress.emplace(/*is_forced=*/progress_);
+    const Narrator::Listener listener = {
+        .audio = [&](std::span<const float> samples) { output.write(samples); },
+        .timing = [&](const Timing& timing) { output.add(timing); }};
+    while (const std::optional<Passage> passage = input.next()) {
+      narrator.speak(*passage, listener);
+      const std::optional<double> share = input.share_read();
+      if (share) output.check_room(*share);
+      if (progress) progress->update(share, seconds_spoken(narrator));
+    }
+    narrator.end_text(listener);
+    if (output.samples() == 0) input.fail_wordless();
+    output.finish();
+    if (progress) progress->finish(seconds_spoken(narrator));
+  }
+
+  static double seconds_spoken(const Narrator& narrator) {
+    return static_cast<double>(narrator.samples()) / narrator.sample_rate();
+  }
+
+  void print_summary(const SpeechEngine& engine, Narrator& narrator) const {
     const SpeechStatistics statistics = narrator.meter().total();
     print_json(Json::object(
         {{"output", output_.file ? Json(*output_.file) : Json()},
-         {"model", engine->voice().model.string()},
-         {"device", engine->model()->device()},
+         {"model", engine.voice().model.string()},
+         {"device", engine.model()->device()},
          {"quality", quality_},
-         {"sample_rate", rate},
-         {"samples", output.samples()},
-         {"seconds", static_cast<double>(output.samples()) / rate},
+         {"sample_rate", narrator.sample_rate()},
+         {"samples", narrator.samples()},
+         {"seconds", seconds_spoken(narrator)},
          {"sentences", narrator.sentences()},
          {"seed", speech_.seed},
          {"first_audio_ms", 1000 * statistics.first_audio_seconds},
          {"real_time_factor", statistics.compute_seconds / statistics.audio_seconds}}));
   }
 
-  std::optional<std::string> text_;
-  std::string input_ = "-";
-  std::string voice_ = kDefaultVoice;
+  TextFlags text_;
+  std::string voice_name_ = kDefaultVoice;
+  VoiceChoice choice_;
   std::string quality_ = "balanced";
-  std::optional<std::string> speaker_;
-
+  bool print_text_ = false;
   bool print_phonemes_ = false;
   bool print_ids_ = false;
   bool json_ = false;
+  bool progress_ = false;
+  bool no_progress_ = false;
   SoundFlags output_;
   SpeechOptions speech_;
   EngineFlags engine_;
+  std::optional<Voice> voice_;
 };
 
 }  // namespace

@@ -26,6 +26,21 @@ size_t terminal_columns() {
 
 }  // namespace
 
+bool can_draw_bar() { return isatty(STDERR_FILENO) != 0 && environment("TERM") != "dumb"; }
+
+void draw_bar(std::string label, std::optional<double> share) {
+  // A line that wraps cannot be redrawn.
+  const size_t room = terminal_columns() - 1;
+  if (share && room > label.size() + 3) {
+    const size_t width = std::min(room - label.size() - 3, kWidestBar);
+    const auto filled = static_cast<size_t>(std::min(*share, 1.0) * static_cast<double>(width));
+    label += " [" + std::string(filled, '#') + std::string(width - filled, ' ') + "]";
+  }
+  std::fputs(("\r" + label.substr(0, room) + "\x1b[K").c_str(), stderr);
+}
+
+void erase_bar() { std::fputs("\r\x1b[K", stderr); }
+
 Progress::Progress(const std::string& name, uint64_t done, uint64_t total, bool enabled)
     : first_(done), done_(done), total_(total) {
   if (!enabled || total < kSmallestShown) return;
@@ -37,11 +52,11 @@ Progress::Progress(const std::string& name, uint64_t done, uint64_t total, bool 
     return;
   }
   std::fprintf(stderr, "linnet: %s\n", line.c_str());
-  has_bar_ = isatty(STDERR_FILENO) != 0 && environment("TERM") != "dumb";
+  has_bar_ = can_draw_bar();
 }
 
 Progress::~Progress() {
-  if (has_bar_) std::fputs("\r\x1b[K", stderr);  // erases the bar
+  if (has_bar_) erase_bar();
 }
 
 void Progress::advance(uint64_t bytes) {
@@ -53,16 +68,9 @@ void Progress::draw() {
   drawn_ = Clock::now();
   const double seconds = std::chrono::duration<double>(drawn_ - started_).count();
   const double share = megabytes(done_) / megabytes(total_);
-  std::string line = fmt::format("{:3.0f}% {:7.1f} MB {:6.1f} MB/s ", 100 * share, megabytes(done_),
-                                 megabytes(done_ - first_) / std::max(seconds, 1e-3));
-  // A line that wraps cannot be redrawn.
-  const size_t room = terminal_columns() - 1;
-  if (room > line.size() + 2) {
-    const size_t width = std::min(room - line.size() - 2, kWidestBar);
-    const auto filled = static_cast<size_t>(share * static_cast<double>(width));
-    line += "[" + std::string(filled, '#') + std::string(width - filled, ' ') + "]";
-  }
-  std::fputs(("\r" + line.substr(0, room)).c_str(), stderr);
+  draw_bar(fmt::format("{:3.0f}% {:7.1f} MB {:6.1f} MB/s", 100 * share, megabytes(done_),
+                       megabytes(done_ - first_) / std::max(seconds, 1e-3)),
+           share);
 }
 
 }  // namespace linnet

@@ -2,9 +2,15 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace linnet {
+
+// A line on stderr that is drawn again and again: a label and, if the share done is known, a bar.
+bool can_draw_bar();
+void draw_bar(std::string label, std::optional<double> share);
+void erase_bar();
 
 // Shows a download on stderr: a bar on a terminal, one plain line elsewhere. Small files come too
 // quickly to be worth either.

@@ -1,0 +1,101 @@
+#include "speech_printing.h"
+
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/unicode.h"
+#include "print.h"
+#include "tasks/speech/phonemizer.h"
+
+namespace linnet::cli {
+namespace {
+
+std::string said_for(const Word& word, const Passage& passage) {
+  if (!word.phonemes.empty()) return "[[" + to_utf8(word.phonemes) + "]]";
+  return to_utf8(passage.text.substr(word.begin, word.end - word.begin));
+}
+
+// A word with a pronunciation of its own is shown as a user would write that.
+std::string said_for(const Passage& passage) {
+  std::string text;
+  size_t done = 0;
+  for (const Word& word : passage.words) {
+    if (word.phonemes.empty()) continue;
+    text += to_utf8(passage.text.substr(done, word.begin - done)) + said_for(word, passage);
+    done = word.end;
+  }
+  return text + to_utf8(passage.text.substr(done));
+}
+
+Json json_of(const Word& word, const Passage& passage) {
+  return Json::object({{"word", word.written},
+                       {"spoken", said_for(word, passage)},
+                       {"text_start", word.source.begin.characters},
+                       {"text_end", word.source.end.characters},
+                       {"byte_start", word.source.begin.bytes},
+                       {"byte_end", word.source.end.bytes}});
+}
+
+std::string joined(const std::vector<int64_t>& ids) {
+  std::string line;
+  for (const int64_t id : ids) line += (line.empty() ? "" : " ") + std::to_string(id);
+  return line;
+}
+
+}  // namespace
+
+void print_sentences(TextInput& input, bool json) {
+  std::vector<Json> all;
+  std::vector<std::string> pieces;
+  std::vector<Json> words;
+  bool any = false;
+  const auto end_sentence = [&] {
+    if (pieces.empty()) return;
+    const std::string text = join(std::exchange(pieces, {}), " ");
+    any = true;
+    if (!json) return print_line(text);
+    all.push_back(Json::object({{"text", text}, {"words", std::exchange(words, {})}}));
+  };
+  while (const std::optional<Passage> passage = input.next()) {
+    if (!passage->text.empty()) pieces.push_back(said_for(*passage));
+    if (json) {
+      for (const Word& word : passage->words) words.push_back(json_of(word, *passage));
+    }
+    if (passage->ends_sentence) end_sentence();
+  }
+  end_sentence();
+  if (!any) input.fail_wordless();
+  if (json) print_json(all);
+}
+
+void print_utterances(TextInput& input, const VoiceConfig& config, Quality quality,
+                      const UtteranceFormat& format) {
+  Phonemizer phonemizer(config, std::make_shared<PhonemeHelper>(config), quality);
+  std::vector<Json> all;
+  bool any = false;
+  const auto show = [&](const std::vector<Utterance>& utterances) {
+    for (const Utterance& utterance : utterances) {
+      any = true;
+      const std::string phonemes = to_utf8(utterance.phonemes);
+      if (format.json) {
+        all.push_back(Json::object({{"phonemes", phonemes}, {"ids", utterance.ids}}));
+        continue;
+      }
+      if (format.phonemes) print_line(phonemes);
+      if (format.ids) print_line(joined(utterance.ids));
+    }
+  };
+  Delivery delivery;
+  while (const std::optional<Passage> passage = input.next()) {
+    if (passage->pause_before || passage->delivery != delivery) show(phonemizer.flush());
+    delivery = passage->delivery;
+    show(phonemizer.add(*passage));
+  }
+  show(phonemizer.flush());
+  if (!any) input.fail_wordless();
+  if (format.json) print_json(all);
+}
+
+}  // namespace linnet::cli
