@@ -306,7 +306,7 @@ class Piper : public Command {
     style_.speech.sentence_silence =
         sentence_silence_.value_or(json_input_ ? kOldSentenceSilence : 0);
     style_.ends_with_silence = json_input_;
-    text_options_ = text_options(voice.config.espeak_voice, lexicons_);
+    text_options_ = text_options(voice.config.language(), lexicons_);
     const ModelOptions model = {.device = cuda_ ? "cuda" : "cpu", .threads = threads_};
     engine_ = std::make_shared<SpeechEngine>(std::move(voice), SpeechEngine::Options{model});
   }

@@ -130,9 +130,9 @@ class Speak : public Command {
   TextInput open_input() {
     const std::optional<std::string> language = language_of_name(voice_name_);
     TextOptions options =
-        text_options(language ? *language : voice().config.espeak_voice, text_.lexicons);
+        text_options(language ? *language : voice().config.language(), text_.lexicons);
     options.cuts_clauses = quality() == Quality::kFast;
-    return {text_, options};
+    return {text_, std::move(options)};
   }
 
   // A bar would get in the way of one who types the text, or who listens as a program writes it.

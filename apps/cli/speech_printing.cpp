@@ -12,26 +12,9 @@
 namespace linnet::cli {
 namespace {
 
-std::string said_for(const Word& word, const Passage& passage) {
-  if (!word.phonemes.empty()) return "[[" + to_utf8(word.phonemes) + "]]";
-  return to_utf8(passage.text.substr(word.begin, word.end - word.begin));
-}
-
-// A word with a pronunciation of its own is shown as a user would write that.
-std::string said_for(const Passage& passage) {
-  std::string text;
-  size_t done = 0;
-  for (const Word& word : passage.words) {
-    if (word.phonemes.empty()) continue;
-    text += to_utf8(passage.text.substr(done, word.begin - done)) + said_for(word, passage);
-    done = word.end;
-  }
-  return text + to_utf8(passage.text.substr(done));
-}
-
 Json json_of(const Word& word, const Passage& passage) {
   return Json::object({{"word", word.written},
-                       {"spoken", said_for(word, passage)},
+                       {"spoken", to_utf8(passage.text.substr(word.begin, word.end - word.begin))},
                        {"text_start", word.source.begin.characters},
                        {"text_end", word.source.end.characters},
                        {"byte_start", word.source.begin.bytes},
@@ -59,7 +42,7 @@ void print_sentences(TextInput& input, bool json) {
     all.push_back(Json::object({{"text", text}, {"words", std::exchange(words, {})}}));
   };
   while (const std::optional<Passage> passage = input.next()) {
-    if (!passage->text.empty()) pieces.push_back(said_for(*passage));
+    if (!passage->text.empty()) pieces.push_back(to_utf8(passage->text));
     if (json) {
       for (const Word& word : passage->words) words.push_back(json_of(word, *passage));
     }

@@ -5,11 +5,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
-#include <filesystem>
-#include <fstream>
+#include <iterator>
 #include <memory>
+#include <span>
 #include <utility>
 
 #include "base/error.h"
@@ -22,27 +21,10 @@ namespace linnet::cli {
 namespace {
 
 constexpr size_t kNone = std::string::npos;
+constexpr std::string_view kByteOrderMark = "\uFEFF";
 constexpr size_t kBlockBytes = 16384;
-constexpr size_t kMaxPhonemeLine = size_t{1} << 16;  // a longer one is cut between words
 
 std::string name_of(const std::string& path) { return path == "-" ? "standard input" : path; }
-
-// What a regular file's text would take in UTF-8. That of UTF-16 is taken to be Latin.
-std::optional<int64_t> size_of(const std::string& path) {
-  const std::string file = path == "-" ? "/dev/stdin" : path;
-  std::error_code not_regular;
-  const auto size = static_cast<int64_t>(std::filesystem::file_size(file, not_regular));
-  if (not_regular || size == 0) return std::nullopt;
-  std::array<char, 2> start = {' ', ' '};
-  std::ifstream(file).read(start.data(), start.size());
-  const bool is_utf16 = std::ranges::any_of(start, [](char c) { return c == '\0' || c == '\xFF'; });
-  return is_utf16 ? size / 2 : size;
-}
-
-void move_by(TextPosition& position, TextPosition distance) {
-  position.characters += distance.characters;
-  position.bytes += distance.bytes;
-}
 
 }  // namespace
 
@@ -54,7 +36,7 @@ InputFile::InputFile(const std::string& path)
 }
 
 std::string InputFile::read_some() {
-  std::string bytes = std::exchange(unread_, {});
+  std::string bytes;
   while (bytes.empty() && input_) {
     pollfd readable = {input_.get(), POLLIN, 0};  // an inherited pipe may be non-blocking
     poll(&readable, 1, -1);
@@ -69,9 +51,27 @@ std::string InputFile::read_some() {
   return bytes;
 }
 
+// UTF-8 is not checked here, so that one bad line does not end the input.
+std::string InputFile::read_utf8() {
+  std::string text = std::exchange(unread_, {});
+  while (text.empty() && input_) {
+    text = read_some();
+    const bool is_first = std::exchange(is_at_start_, false);
+    if (is_first && (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")))
+      utf16_.emplace();
+    try {
+      if (utf16_) text = to_utf8(text.empty() ? utf16_->finish() : utf16_->decode(text));
+    } catch (const Error& error) {
+      throw error.within("cannot read " + name_);
+    }
+    if (is_first && text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  }
+  return text;
+}
+
 std::optional<std::string> InputFile::read_line() {
   std::string line;
-  for (std::string bytes = read_some(); !bytes.empty(); bytes = read_some()) {
+  for (std::string bytes = read_utf8(); !bytes.empty(); bytes = read_utf8()) {
     const size_t end = bytes.find('\n');
     if (line.size() <= kMaxLineBytes) line.append(bytes, 0, end == kNone ? kNone : end + 1);
     if (end == kNone) continue;
@@ -110,23 +110,16 @@ void TextFlags::declare(Options& options) {
   declare_lexicons(options, lexicons);
 }
 
-TextInput::TextInput(const TextFlags& flags, const TextOptions& options) {
+TextInput::TextInput(const TextFlags& flags, TextOptions options) {
   if (!flags.text) name_ = name_of(flags.input);
-  size_ = flags.text ? std::ssize(*flags.text) : size_of(flags.input);
-  bool may_wait = false;
   if (flags.ssml) {
     read_document(flags, options);
-  } else if (flags.phonemes && flags.text) {
-    add_phonemes(*flags.text, /*is_last=*/true);
-  } else if (flags.phonemes) {
-    phoneme_file_.emplace(flags.input);
-    may_wait = !size_;
   } else {
+    options.is_phonemes = flags.phonemes;
     reader_.emplace(flags.text ? TextReader::from_text(*flags.text, options)
                                : open_text(flags.input, options));
-    may_wait = reader_->is_live();
   }
-  if (!may_wait && at_end()) fail_wordless();
+  if (!(reader_ && reader_->is_live()) && at_end()) fail_wordless();
 }
 
 std::optional<Passage> TextInput::next() {
@@ -138,8 +131,9 @@ std::optional<Passage> TextInput::next() {
 }
 
 std::optional<double> TextInput::share_read() const {
-  if (!size_) return std::nullopt;
-  return std::min(static_cast<double>(reached_) / static_cast<double>(*size_), 1.0);
+  const std::optional<int64_t> size = reader_ ? reader_->size() : document_bytes_;
+  if (size.value_or(0) == 0) return std::nullopt;
+  return std::min(static_cast<double>(reached_) / static_cast<double>(*size), 1.0);
 }
 
 void TextInput::fail_wordless() const {
@@ -156,7 +150,8 @@ void TextInput::read_document(const TextFlags& flags, const TextOptions& options
       if (document.size() > Ssml::kMaxBytes) break;  // enough for it to be refused
     }
   }
-  if (!size_) size_ = std::ssize(document);
+  const bool is_utf16 = document.find('\0') != kNone;
+  document_bytes_ = std::ssize(document) / (is_utf16 ? 2 : 1);
   try {
     Ssml ssml = read_ssml(document, options);
     for (const std::string& warning : ssml.warnings) warn(warning);
@@ -166,36 +161,6 @@ void TextInput::read_document(const TextFlags& flags, const TextOptions& options
   }
 }
 
-void TextInput::add_phonemes(std::string_view bytes, bool is_last) {
-  try {
-    phonemes_ += decoder_.decode(bytes);
-    if (is_last) phonemes_ += decoder_.finish();
-  } catch (const Error& error) {
-    throw error.within("cannot read " + name_);
-  }
-  size_t length = is_last ? phonemes_.size() : phonemes_.rfind('\n') + 1;
-  if (length == 0 && phonemes_.size() > kMaxPhonemeLine) {
-    length = std::min(phonemes_.rfind(' '), phonemes_.size() - 1) + 1;
-  }
-  const std::u32string_view lines = std::u32string_view(phonemes_).substr(0, length);
-  for (Passage& passage : passages_of_phonemes(lines)) {
-    for (Word& word : passage.words) {
-      move_by(word.source.begin, phonemes_start_);
-      move_by(word.source.end, phonemes_start_);
-    }
-    ready_.push_back(std::move(passage));
-  }
-  move_by(phonemes_start_, {std::ssize(lines), std::ssize(to_utf8(lines))});
-  phonemes_.erase(0, length);
-}
-
-bool TextInput::at_end() {
-  while (ready_.empty() && phoneme_file_) {
-    const std::string bytes = phoneme_file_->read_some();
-    if (bytes.empty()) phoneme_file_.reset();
-    add_phonemes(bytes, /*is_last=*/bytes.empty());
-  }
-  return reader_ ? reader_->at_end() : ready_.empty();
-}
+bool TextInput::at_end() { return reader_ ? reader_->at_end() : ready_.empty(); }
 
 }  // namespace linnet::cli

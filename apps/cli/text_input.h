@@ -5,6 +5,7 @@
 #include <deque>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/descriptor.h"
 #include "options.h"
@@ -22,15 +23,19 @@ class InputFile {
 
   std::string read_some();  // waits; empty at the end
 
-  // With its line break. Of a line over the limit, it keeps only enough to show that it is.
+  // In UTF-8, with its line break. Of a line over the limit, it keeps enough to show that it is.
   std::optional<std::string> read_line();
 
   const std::string& name() const { return name_; }
 
  private:
+  std::string read_utf8();
+
   std::string name_;
   Descriptor input_;
   std::string unread_;
+  bool is_at_start_ = true;
+  std::optional<TextDecoder> utf16_;
 };
 
 TextReader open_text(const std::string& path, const TextOptions& options);  // "-" as above
@@ -54,7 +59,7 @@ struct TextFlags {
 class TextInput {
  public:
   // Unless it means waiting, finds out now if there is nothing to say.
-  TextInput(const TextFlags& flags, const TextOptions& options);
+  TextInput(const TextFlags& flags, TextOptions options);
 
   std::optional<Passage> next();
 
@@ -65,19 +70,13 @@ class TextInput {
 
  private:
   void read_document(const TextFlags& flags, const TextOptions& options);
-  void add_phonemes(std::string_view bytes, bool is_last);
   bool at_end();
 
   std::string name_ = "the text";
-  std::optional<int64_t> size_;  // in bytes of UTF-8
+  int64_t document_bytes_ = 0;  // these two in UTF-8
   int64_t reached_ = 0;
   std::optional<TextReader> reader_;
   std::deque<Passage> ready_;  // if there is no reader
-
-  std::optional<InputFile> phoneme_file_;
-  TextDecoder decoder_;
-  std::u32string phonemes_;  // of an unfinished line
-  TextPosition phonemes_start_;
 };
 
 }  // namespace linnet::cli

@@ -47,10 +47,13 @@ def read_line(process):
 
 @pytest.mark.parametrize(
     ("flags", "text"),
-    [
+    [  # on these words, Piper's espeak-ng agrees with older ones
         ([], "Hello there. And again?\n\n  The next line.\n"),
-        (["-s", 3, "--length-scale", 1.5, "--sentence_silence", 1, "--volume", 2], "One. Two!"),
-        (["--no-normalize", "--volume", 0.5, "--noise-w-scale", 0, "--", "Some", "more."], ""),
+        (
+            ["-s", 3, "--length-scale", 1.5, "--sentence_silence", 1, "--volume", 2],
+            "Hello there. Two!",
+        ),
+        (["--no-normalize", "--volume", 0.5, "--noise-w-scale", 0, "--", "And", "again?"], ""),
     ],
 )
 def test_samples_are_pipers(voice, flags, text):
@@ -156,6 +159,13 @@ def test_raw_audio_is_flushed_for_each_line(voice):
             while len(audio) < len(expected) and select.select([process.stdout], [], [], 60)[0]:
                 audio += process.stdout.read(len(expected))
             assert audio == expected
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_lines_saved_on_windows(voice, tmp_path, encoding):
+    lines = "Café.\r\n\r\nTwo.".encode(encoding)
+    result = piper(voice, "-d", tmp_path, "--output-dir-naming", "text", stdin=lines)
+    assert result.stdout.splitlines() == [str(tmp_path / "Café.wav"), str(tmp_path / "Two.wav")]
 
 
 def test_with_no_output_flag(voice, tmp_path):

@@ -53,7 +53,7 @@ VoiceResolver voices_by_name(std::shared_ptr<SpeechEngine> engine) {
 
 TextOptions text_options_for(const VoiceConfig& config, Quality quality,
                              std::shared_ptr<const Lexicon> lexicon) {
-  return {config.espeak_voice, quality == Quality::kFast, std::move(lexicon)};
+  return {config.language(), quality == Quality::kFast, std::move(lexicon)};
 }
 
 Narrator::Reader::Reader(const std::shared_ptr<SpeechEngine>& engine, SpeechMeter& meter)

@@ -146,6 +146,10 @@ VoiceConfig VoiceConfig::read(const JsonField& root) {
       voice.reject("the name of an espeak-ng voice, such as en-us");
     }
   }
+  if (const JsonField about = root["language"]; about.is_object() && about["code"].is_text()) {
+    const std::string code = about["code"].text();
+    if (code.substr(0, 2).starts_with(config.espeak_voice.substr(0, 2))) config.locale = code;
+  }
   parse_symbols(root, config);
   parse_speakers(root, config);
   parse_inference(root["inference"], config);

@@ -33,6 +33,7 @@ struct VoiceConfig {
   int sample_rate = 0;
   PhonemeType phoneme_type = PhonemeType::kEspeak;
   std::string espeak_voice;
+  std::string locale;  // such as en_US, if the config has one that agrees with espeak_voice
   std::map<std::u32string, std::vector<int64_t>> ids;  // holds at least _ ^ and $
   std::vector<std::u32string> vowel_clusters;          // longest first
   std::map<std::u32string, double> silence_after;      // seconds, by symbol
@@ -48,6 +49,9 @@ struct VoiceConfig {
 
   static VoiceConfig parse(std::string_view text);
   static VoiceConfig read(const JsonField& root);
+
+  // By whose rules text is read. Some US voices take their phonemes from espeak-ng's plain "en".
+  const std::string& language() const { return locale.empty() ? espeak_voice : locale; }
 
   // The id of a speaker given by name or, failing that, by number.
   int64_t find_speaker(const std::string& name_or_number) const;
