@@ -1,4 +1,4 @@
-"""Whisper must understand `linnet speak` about as well as it understands Piper."""
+"""Whisper must understand `linnet speak` about as well as it understands Piper and kokoro-onnx."""
 
 import wave
 
@@ -7,6 +7,7 @@ import piper
 import pytest
 
 import support
+from bench import kokoro_files
 from bench.voices import voice_path
 
 WHISPER = "openai/whisper-base"
@@ -50,7 +51,7 @@ def read_for_whisper(path):
 
 @pytest.fixture
 def word_error_rate():
-    """A function of one WAV file per sentence. These imports exist only with --full."""
+    """A function of WAV files of the first sentences. These imports exist only with --full."""
     import jiwer
     import transformers
 
@@ -67,7 +68,7 @@ def word_error_rate():
         heard = [
             normalize(text) for text in processor.batch_decode(tokens, skip_special_tokens=True)
         ]
-        return jiwer.wer([normalize(sentence) for sentence in SENTENCES], heard)
+        return jiwer.wer([normalize(sentence) for sentence in SENTENCES[: len(paths)]], heard)
 
     return measure
 
@@ -94,3 +95,26 @@ def test_word_error_rate_is_close_to_pipers(word_error_rate, tmp_path, capsys):
         print(f"\nWord error rate: {rates}, Piper {np.mean(pipers):.2%}")
     assert np.mean(pipers) < 0.15, "Whisper cannot follow Piper either, so this compares nothing"
     assert max(map(np.mean, ours.values())) <= np.mean(pipers) + MARGIN
+
+
+@pytest.mark.full
+def test_word_error_rate_is_close_to_kokoro_onnxs(word_error_rate, tmp_path, capsys):
+    import kokoro_onnx
+    import soundfile
+
+    model, voice = kokoro_files.model_path(), kokoro_files.voice_path()
+    archive = tmp_path / "voices.npz"
+    np.savez(archive, af_heart=np.fromfile(voice, "<f4").reshape(-1, 1, kokoro_files.STYLE_WIDTH))
+    peer = kokoro_onnx.Kokoro(str(model), str(archive))
+    paths = {tmp_path / f"{index}.wav": text for index, text in enumerate(SENTENCES[:15])}
+    for path, sentence in paths.items():
+        support.linnet("speak", sentence, "--voice", f"{archive}@{model}", "-o", path)
+    ours = word_error_rate(paths)
+    for path, sentence in paths.items():
+        soundfile.write(path, *peer.create(sentence, "af_heart"))
+    theirs = word_error_rate(paths)
+
+    with capsys.disabled():
+        print(f"\nWord error rate: Linnet {ours:.2%}, kokoro-onnx {theirs:.2%}")
+    assert theirs < 0.15, "Whisper cannot follow kokoro-onnx either, so this compares nothing"
+    assert ours <= theirs + MARGIN
