@@ -241,9 +241,11 @@ class KokoroFamily : public VoiceFamily {
     const size_t symbols = utterance.symbols.size();
     if (speaker == 0) {
       for (const auto& [styles, weight] : blend_) styles->add_to(style, symbols, weight);
-    } else {
-      const StoredVoice& other = others_.at(speaker - 1);
+    } else if (speaker > 0 && speaker <= std::ssize(others_)) {
+      const StoredVoice& other = others_[speaker - 1];
       Styles::read(other.file, other.name).add_to(style, symbols, 1);
+    } else {
+      fail(ErrorCode::kInvalidArgument, "the voice has no speaker {}", speaker);
     }
     return style;
   }

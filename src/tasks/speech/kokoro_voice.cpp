@@ -19,6 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int64_t kMaxId = 1'000'000;
+constexpr size_t kMaxSymbols = 1000;  // more are another model's words
 
 bool is_there(const fs::path& path) {
   std::error_code unreadable;
@@ -105,6 +106,7 @@ std::optional<fs::path> model_around(const fs::path& file, const std::string& va
 Vocabulary vocabulary_in(const JsonField& root) {
   if (!root.is_object()) return {};
   const JsonField map = root["model"].is_object() ? root["model"]["vocab"] : root["vocab"];
+  if (!map.is_object() || map.keys().size() > kMaxSymbols) return {};
   Vocabulary vocabulary;
   for (const std::string& key : map.keys()) {
     const std::u32string symbol = from_utf8(key);
@@ -233,6 +235,13 @@ std::pair<std::string, std::string> split_model(const std::string& name) {
   return {name, ""};
 }
 
+// A file with a config is a Piper voice's model, whatever it is called.
+bool is_voice_file(const std::string& path) {
+  std::error_code unreadable;
+  return is_kokoro_voice_file(path) && !fs::is_directory(path, unreadable) &&
+         !is_there(path + ".json");
+}
+
 std::string variant_of(const VoiceChoice& choice) {
   return kokoro_variant_path(choice.model) ? choice.model : "";
 }
@@ -247,7 +256,7 @@ std::optional<Voice> open_named_kokoro(const std::string& name, const VoiceChoic
   const auto [voice, model] = split_model(name);
   // What exists here wins over a name.
   const bool is_local = is_there(voice);
-  if (is_local ? !is_kokoro_voice_file(voice) : !is_kokoro_blend(voice)) return std::nullopt;
+  if (is_local ? !is_voice_file(voice) : !is_kokoro_blend(voice)) return std::nullopt;
   const std::vector<BlendPart> parts =
       is_local ? std::vector<BlendPart>{{voice}} : parse_kokoro_blend(voice);
   Finder finder(model.empty() ? choice.model : model);
