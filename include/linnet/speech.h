@@ -34,9 +34,9 @@ typedef struct linnet_engine_options {
 #define LINNET_ENGINE_OPTIONS_INIT \
   {sizeof(linnet_engine_options), NULL, NULL, LINNET_QUALITY_BALANCED}
 
-// `voice` is the path of a Piper voice or of a staged voice's folder, or else a name such as
-// "en_US-ljspeech-medium", which is the default that null gives. A name that is not in the hub's
-// cache is downloaded.
+// `voice` is the path of a Piper voice, a Kokoro voice file or a staged voice's folder, or else a
+// name such as "af_heart" or "en_US-ljspeech-medium", which is the default that null gives. A name
+// that is not in the hub's cache is downloaded. "af_heart@fp16" also chooses Kokoro's model.
 LINNET_API linnet_status linnet_engine_load(const char* voice, const linnet_engine_options* options,
                                             linnet_engine** engine);
 
@@ -72,6 +72,17 @@ LINNET_API linnet_status linnet_engine_get_speaker_name(const linnet_engine* eng
 LINNET_API linnet_status linnet_engine_set_quality(linnet_engine* engine, linnet_quality quality);
 LINNET_API linnet_status linnet_engine_set_device(linnet_engine* engine, const char* device);
 
+// ---- Lexicons
+//
+// A lexicon holds your own pronunciations, in a format of docs/text.md. It never changes, and any
+// number of engines may use it.
+
+typedef struct linnet_lexicon linnet_lexicon;
+
+LINNET_API linnet_status linnet_lexicon_load(const char* path, linnet_lexicon** lexicon);
+LINNET_API linnet_status linnet_lexicon_parse(const char* text, linnet_lexicon** lexicon);
+LINNET_API linnet_status linnet_lexicon_destroy(linnet_lexicon* lexicon);
+
 // ---- Speaking a whole text
 
 #define LINNET_VOICE_DEFAULT (-1.0)
@@ -85,12 +96,13 @@ typedef struct linnet_speech_options {
   double noise_scale;       // variation in the sound: 0 to 2, or LINNET_VOICE_DEFAULT
   double noise_w;           // variation in the rhythm, likewise
   uint64_t seed;
-  linnet_priority priority;  // of a whole text; a stream has its own
+  linnet_priority priority;       // of a whole text; a stream has its own
+  const linnet_lexicon* lexicon;  // may be null
 } linnet_speech_options;
 
 #define LINNET_SPEECH_OPTIONS_INIT                                                                \
   {sizeof(linnet_speech_options), NULL, 1, 1, 0.2, LINNET_VOICE_DEFAULT, LINNET_VOICE_DEFAULT, 0, \
-   LINNET_PRIORITY_NORMAL}
+   LINNET_PRIORITY_NORMAL,        NULL}
 
 // Gives mono samples from -1 to 1, as a new float32 tensor [frames, 1]. Text with no words is
 // LINNET_ERROR_INVALID_ARGUMENT. To be able to cancel it, call it in a task, or use a stream.
@@ -104,6 +116,78 @@ LINNET_API linnet_status linnet_engine_synthesize_phonemes(linnet_engine* engine
                                                            const char* phonemes,
                                                            const linnet_speech_options* options,
                                                            linnet_tensor** sound);
+
+// The same from SSML. Its <voice> may name one of the engine's speakers, or another voice, which is
+// then loaded as linnet_engine_load does, but never from a path. What is ignored gives a warning.
+LINNET_API linnet_status linnet_engine_synthesize_ssml(linnet_engine* engine, const char* ssml,
+                                                       const linnet_speech_options* options,
+                                                       linnet_tensor** sound);
+
+// ---- What is said, and when
+
+typedef enum linnet_text_format LINNET_INT_ENUM {
+  LINNET_TEXT_PLAIN = 0,
+  LINNET_TEXT_SSML = 1,
+  LINNET_TEXT_PHONEMES = 2
+} linnet_text_format;
+
+// To ask for several kinds, join them with |.
+typedef enum linnet_timing_kind LINNET_INT_ENUM {
+  LINNET_TIMING_WORD = 1,
+  LINNET_TIMING_PHONEME = 2,
+  LINNET_TIMING_MARK = 4  // SSML's <mark>
+} linnet_timing_kind;
+
+// Times come from the model's own durations, and asking for them does not change the sound. A voice
+// whose model has none gives an error. A mark, or a word that makes no sound, ends as it starts.
+typedef struct linnet_timing {
+  size_t struct_size;
+  const char* text;        // the word as written, such as "$42"; the phoneme; or the mark's name
+  const char* punctuated;  // a word with the punctuation around it, for subtitles; or ""
+  int64_t start;           // in samples, from the start of the text's audio
+  int64_t end;
+  double start_seconds;
+  double end_seconds;
+  // Its place in the text as you wrote it, markup and all; for a phoneme, that of its word. Ends
+  // are exclusive, and characters are code points.
+  int64_t byte_start;
+  int64_t byte_end;
+  int64_t character_start;
+  int64_t character_end;
+  linnet_timing_kind kind;
+  int32_t ends_sentence;  // 1 for a sentence's last word
+} linnet_timing;
+
+#define LINNET_TIMING_INIT \
+  {sizeof(linnet_timing), NULL, NULL, 0, 0, 0, 0, 0, 0, 0, 0, LINNET_TIMING_WORD, 0}
+
+// What is said for a text, and perhaps when. It never changes.
+typedef struct linnet_transcript linnet_transcript;
+
+// Speaks a text in any format, and times the `kinds` of linnet_timing_kind.
+LINNET_API linnet_status linnet_engine_synthesize_timed(linnet_engine* engine, const char* text,
+                                                        linnet_text_format format, uint64_t kinds,
+                                                        const linnet_speech_options* options,
+                                                        linnet_tensor** sound,
+                                                        linnet_transcript** transcript);
+
+// Only works out what would be said, which is quick. The transcript has no timings.
+LINNET_API linnet_status linnet_engine_preview(linnet_engine* engine, const char* text,
+                                               linnet_text_format format,
+                                               const linnet_speech_options* options,
+                                               linnet_transcript** transcript);
+
+// A line for each sentence, as `linnet speak --print-text` shows it: "$42" is "forty-two dollars".
+// This text, like a timing's, is valid until the transcript is destroyed.
+LINNET_API linnet_status linnet_transcript_get_text(const linnet_transcript* transcript,
+                                                    const char** text);
+
+// They are in order of their starts.
+LINNET_API linnet_status linnet_transcript_get_timing_count(const linnet_transcript* transcript,
+                                                            size_t* count);
+LINNET_API linnet_status linnet_transcript_get_timing(const linnet_transcript* transcript,
+                                                      size_t index, linnet_timing* timing);
+LINNET_API linnet_status linnet_transcript_destroy(linnet_transcript* transcript);
 
 // ---- Streams
 //
@@ -122,10 +206,11 @@ typedef struct linnet_stream_options {
   double longest_chunk_seconds;
   double buffer_seconds;  // computing pauses while more than this awaits the consumer; 0 to 600
   linnet_priority priority;
+  uint64_t timings;  // the kinds of linnet_timing_kind that get events; 0 for none
 } linnet_stream_options;
 
 #define LINNET_STREAM_OPTIONS_INIT \
-  {sizeof(linnet_stream_options), NULL, 0.1, 3, 5, LINNET_PRIORITY_REALTIME}
+  {sizeof(linnet_stream_options), NULL, 0.1, 3, 5, LINNET_PRIORITY_REALTIME, 0}
 
 // Later versions may add kinds, which should be ignored.
 typedef enum linnet_event_kind LINNET_INT_ENUM {
@@ -134,7 +219,8 @@ typedef enum linnet_event_kind LINNET_INT_ENUM {
   LINNET_EVENT_CANCELLED = 2,  // computing has stopped, and all earlier audio is out of date
   LINNET_EVENT_FAILED = 3,     // the rest of the text is dropped; see linnet_stream_cancel
   LINNET_EVENT_NONE = 4,       // only from a read: its time ran out
-  LINNET_EVENT_STOPPED = 5     // only from a read, and from all later ones: there is no more
+  LINNET_EVENT_STOPPED = 5,    // only from a read, and from all later ones: there is no more
+  LINNET_EVENT_TIMING = 6  // a word, phoneme or mark; it comes before the audio that it starts in
 } linnet_event_kind;
 
 typedef struct linnet_event {
@@ -147,14 +233,16 @@ typedef struct linnet_event {
   int64_t position;     // how many samples of this text came before
   const char* message;  // why it failed, or ""
   linnet_status status;
+  const linnet_timing* timing;  // for LINNET_EVENT_TIMING, and otherwise null
 } linnet_event;
 
 #define LINNET_EVENT_INIT \
-  {sizeof(linnet_event), LINNET_EVENT_AUDIO, 0, NULL, NULL, 0, 0, NULL, LINNET_OK}
+  {sizeof(linnet_event), LINNET_EVENT_AUDIO, 0, NULL, NULL, 0, 0, NULL, LINNET_OK, NULL}
 
 // Gets the events in order, on a thread of the stream's own. `event` is valid during the call,
 // which may block, as in playing the audio. It may call any function that does not wait for a
-// stream. Returning LINNET_CANCELLED for audio cancels the stream, and an error fails it.
+// stream. Returning LINNET_CANCELLED for audio or a timing cancels the stream, and an error fails
+// it.
 typedef linnet_status (*linnet_stream_callback)(linnet_stream* stream, const linnet_event* event,
                                                 void* user);
 
@@ -177,6 +265,9 @@ LINNET_API linnet_status linnet_stream_write_bytes(linnet_stream* stream, const 
 
 // Adds whole sentences of phonemes, as for linnet_engine_synthesize_phonemes.
 LINNET_API linnet_status linnet_stream_write_phonemes(linnet_stream* stream, const char* phonemes);
+
+// Adds a whole document, as for linnet_engine_synthesize_ssml. Its timings point into it.
+LINNET_API linnet_status linnet_stream_write_ssml(linnet_stream* stream, const char* ssml);
 
 // Ends the text without waiting: the rest is spoken, and LINNET_EVENT_END follows. What is written
 // next is a new text. A character that was cut short is left out, with a warning.

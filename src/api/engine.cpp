@@ -8,6 +8,10 @@
 #include "api/profilers.h"
 #include "api/schedulers.h"
 #include "api/tensors.h"
+#include "base/log.h"
+#include "base/unicode.h"
+#include "tasks/speech/lexicon.h"
+#include "tasks/speech/ssml.h"
 #include "tasks/speech/text_queue.h"
 
 namespace linnet::api {
@@ -18,6 +22,28 @@ struct EngineObject : SpeechEngine {
   static constexpr std::string_view kKind = "engine";
 
   using SpeechEngine::SpeechEngine;
+};
+
+struct LexiconObject : Lexicon {
+  using Handle = linnet_lexicon;
+  static constexpr std::string_view kKind = "lexicon";
+
+  explicit LexiconObject(Lexicon lexicon) : Lexicon(std::move(lexicon)) {}
+};
+
+struct TranscriptObject {
+  using Handle = linnet_transcript;
+  static constexpr std::string_view kKind = "transcript";
+
+  void add(const Passage& passage) {
+    const bool is_in_line = !text.empty() && !text.ends_with('\n');
+    if (!passage.text.empty()) text += (is_in_line ? " " : "") + to_utf8(passage.text);
+    if (passage.ends_sentence && (is_in_line || !passage.text.empty())) text += '\n';
+  }
+
+  std::string text;
+  std::vector<Timing> timings;
+  int sample_rate = 0;
 };
 
 Quality quality_of(linnet_quality quality) {
@@ -39,23 +65,48 @@ std::optional<double> noise_of(double value, const char* name) {
   return within(value, 0, VoiceConfig::kMaxNoise, name);
 }
 
-linnet_tensor* synthesize(const linnet_engine* handle, const linnet_speech_options* options,
-                          const std::function<void(TextQueue&)>& write) {
+TextQueue read_text(std::string_view text, linnet_text_format format, const TextOptions& options) {
+  TextQueue queue(options);
+  if (format == LINNET_TEXT_PLAIN) {
+    queue.write(text);
+  } else if (format == LINNET_TEXT_SSML) {
+    queue.write_passages(passages_of_ssml(text, options));
+  } else if (format == LINNET_TEXT_PHONEMES) {
+    queue.write_phonemes(text);
+  } else {
+    fail(ErrorCode::kInvalidArgument, "{} is not a linnet_text_format", static_cast<int>(format));
+  }
+  if (!queue.end_text()) fail(ErrorCode::kInvalidArgument, "{}", kCutCharacter);
+  return queue;
+}
+
+struct WholeText {
+  std::string_view text;
+  linnet_text_format format = LINNET_TEXT_PLAIN;
+  TimingKinds timings;
+};
+
+// `transcript` may be null.
+linnet_tensor* synthesize(const linnet_engine* handle, const WholeText& whole,
+                          const linnet_speech_options* options, TranscriptObject* transcript) {
   const std::shared_ptr<SpeechEngine> engine = engine_of(handle);
   const SpeechSettings settings = speech_settings(options, *engine);
-  Narrator narrator(engine, {settings.speech});
+  Narrator narrator(engine, {settings.speech, std::nullopt, whole.timings, voices_by_name(engine)});
   narrator.set_urgency({settings.priority});
-  TextQueue text({engine->voice().config.espeak_voice, narrator.quality() == Quality::kFast});
-  write(text);
-  if (!text.end_text()) fail(ErrorCode::kInvalidArgument, "{}", kCutCharacter);
+  TextQueue text = read_text(whole.text, whole.format, narrator.text_options(settings.lexicon));
 
   std::vector<float> sound;
-  const auto append = [&](std::span<const float> samples) {
-    sound.insert(sound.end(), samples.begin(), samples.end());
-  };
-  while (const std::optional<Passage> passage = text.take().passage)
-    narrator.speak(*passage, {append});
+  const Narrator::Listener listener = {
+      .audio =
+          [&](std::span<const float> more) { sound.insert(sound.end(), more.begin(), more.end()); },
+      .timing = [&](const Timing& timing) { transcript->timings.push_back(timing); }};
+  while (const std::optional<Passage> passage = text.take().passage) {
+    if (transcript != nullptr) transcript->add(*passage);
+    narrator.speak(*passage, listener);
+  }
+  narrator.end_text(listener);
   if (sound.empty()) fail(ErrorCode::kInvalidArgument, "{}", kNothingToSpeak);
+  if (transcript != nullptr) transcript->sample_rate = narrator.sample_rate();
   return new_tensor_copy({DType::kF32, {std::ssize(sound), 1}, sound.data()});
 }
 
@@ -82,7 +133,41 @@ SpeechSettings speech_settings(const linnet_speech_options* options, const Speec
       .noise_w = noise_of(given.noise_w, "noise_w"),
       .seed = given.seed};
   if (given.speaker != nullptr) speech.speaker = engine.voice().config.find_speaker(given.speaker);
-  return {speech, urgency_of(given.priority, LINNET_FOREVER).priority};
+  return {speech, urgency_of(given.priority, LINNET_FOREVER).priority,
+          lookup_optional<LexiconObject>(given.lexicon)};
+}
+
+TimingKinds timing_kinds(uint64_t kinds, const char* name) {
+  constexpr uint64_t kAll = LINNET_TIMING_WORD | LINNET_TIMING_PHONEME | LINNET_TIMING_MARK;
+  if ((kinds & ~kAll) != 0) {
+    fail(ErrorCode::kInvalidArgument, "'{}' is {}, which is not made of linnet_timing_kinds", name,
+         kinds);
+  }
+  return {.words = (kinds & LINNET_TIMING_WORD) != 0,
+          .phonemes = (kinds & LINNET_TIMING_PHONEME) != 0,
+          .marks = (kinds & LINNET_TIMING_MARK) != 0};
+}
+
+linnet_timing to_api(const Timing& timing, int sample_rate) {
+  return {.struct_size = sizeof(linnet_timing),
+          .text = timing.text.c_str(),
+          .punctuated = timing.punctuated.c_str(),
+          .start = timing.start,
+          .end = timing.end,
+          .start_seconds = static_cast<double>(timing.start) / sample_rate,
+          .end_seconds = static_cast<double>(timing.end) / sample_rate,
+          .byte_start = timing.source.begin.bytes,
+          .byte_end = timing.source.end.bytes,
+          .character_start = timing.source.begin.characters,
+          .character_end = timing.source.end.characters,
+          .kind = static_cast<linnet_timing_kind>(1 << static_cast<int>(timing.kind)),
+          .ends_sentence = timing.ends_sentence ? 1 : 0};
+}
+
+std::vector<Passage> passages_of_ssml(std::string_view ssml, const TextOptions& options) {
+  Ssml document = read_ssml(ssml, options);
+  for (const std::string& warning : document.warnings) warn(warning);
+  return std::move(document.passages);
 }
 
 linnet_speech_statistics to_api(const SpeechStatistics& statistics, const SpeechEngine& engine) {
@@ -171,8 +256,7 @@ linnet_status linnet_engine_synthesize(linnet_engine* engine, const char* text,
                                        linnet_tensor** sound) {
   return guarded(__func__, [&] {
     auto& result = result_argument(sound, "sound");
-    result = synthesize(engine, options,
-                        [&](TextQueue& queue) { queue.write(text_argument(text, "text")); });
+    result = synthesize(engine, {text_argument(text, "text")}, options, nullptr);
   });
 }
 
@@ -181,10 +265,97 @@ linnet_status linnet_engine_synthesize_phonemes(linnet_engine* engine, const cha
                                                 linnet_tensor** sound) {
   return guarded(__func__, [&] {
     auto& result = result_argument(sound, "sound");
-    result = synthesize(engine, options, [&](TextQueue& queue) {
-      queue.write_phonemes(text_argument(phonemes, "phonemes"));
-    });
+    result = synthesize(engine, {text_argument(phonemes, "phonemes"), LINNET_TEXT_PHONEMES},
+                        options, nullptr);
   });
+}
+
+linnet_status linnet_engine_synthesize_ssml(linnet_engine* engine, const char* ssml,
+                                            const linnet_speech_options* options,
+                                            linnet_tensor** sound) {
+  return guarded(__func__, [&] {
+    auto& result = result_argument(sound, "sound");
+    result = synthesize(engine, {text_argument(ssml, "ssml"), LINNET_TEXT_SSML}, options, nullptr);
+  });
+}
+
+linnet_status linnet_engine_synthesize_timed(linnet_engine* engine, const char* text,
+                                             linnet_text_format format, uint64_t kinds,
+                                             const linnet_speech_options* options,
+                                             linnet_tensor** sound,
+                                             linnet_transcript** transcript) {
+  return guarded(__func__, [&] {
+    auto& sound_result = result_argument(sound, "sound");
+    auto& transcript_result = result_argument(transcript, "transcript");
+    const WholeText whole = {text_argument(text, "text"), format, timing_kinds(kinds, "kinds")};
+    const auto object = std::make_shared<TranscriptObject>();
+    std::unique_ptr<linnet_tensor, decltype(&linnet_tensor_destroy)> made(
+        synthesize(engine, whole, options, object.get()), linnet_tensor_destroy);
+    transcript_result = publish(object);
+    sound_result = made.release();
+  });
+}
+
+linnet_status linnet_engine_preview(linnet_engine* engine, const char* text,
+                                    linnet_text_format format, const linnet_speech_options* options,
+                                    linnet_transcript** transcript) {
+  return guarded(__func__, [&] {
+    auto& result = result_argument(transcript, "transcript");
+    const std::shared_ptr<SpeechEngine> found = engine_of(engine);
+    TextQueue queue = read_text(text_argument(text, "text"), format,
+                                text_options_for(found->voice().config, found->quality(),
+                                                 speech_settings(options, *found).lexicon));
+    const auto object = std::make_shared<TranscriptObject>();
+    while (const std::optional<Passage> passage = queue.take().passage) object->add(*passage);
+    result = publish(object);
+  });
+}
+
+linnet_status linnet_transcript_get_text(const linnet_transcript* transcript, const char** text) {
+  return guarded(__func__, [&] {
+    auto& result = result_argument(text, "text");
+    result = lookup<TranscriptObject>(transcript)->text.c_str();
+  });
+}
+
+linnet_status linnet_transcript_get_timing_count(const linnet_transcript* transcript,
+                                                 size_t* count) {
+  return guarded(__func__, [&] {
+    auto& result = result_argument(count, "count");
+    result = lookup<TranscriptObject>(transcript)->timings.size();
+  });
+}
+
+linnet_status linnet_transcript_get_timing(const linnet_transcript* transcript, size_t index,
+                                           linnet_timing* timing) {
+  return guarded(__func__, [&] {
+    const StructResult result(timing, "timing");
+    const std::shared_ptr<TranscriptObject> found = lookup<TranscriptObject>(transcript);
+    check_index(index, found->timings.size(), "timings");
+    result.set(to_api(found->timings[index], found->sample_rate));
+  });
+}
+
+linnet_status linnet_transcript_destroy(linnet_transcript* transcript) {
+  return guarded(__func__, [&] { retire<TranscriptObject>(transcript); });
+}
+
+linnet_status linnet_lexicon_load(const char* path, linnet_lexicon** lexicon) {
+  return guarded(__func__, [&] {
+    auto& result = result_argument(lexicon, "lexicon");
+    result = publish(std::make_shared<LexiconObject>(Lexicon::load(text_argument(path, "path"))));
+  });
+}
+
+linnet_status linnet_lexicon_parse(const char* text, linnet_lexicon** lexicon) {
+  return guarded(__func__, [&] {
+    auto& result = result_argument(lexicon, "lexicon");
+    result = publish(std::make_shared<LexiconObject>(Lexicon::parse(text_argument(text, "text"))));
+  });
+}
+
+linnet_status linnet_lexicon_destroy(linnet_lexicon* lexicon) {
+  return guarded(__func__, [&] { retire<LexiconObject>(lexicon); });
 }
 
 linnet_status linnet_engine_get_statistics(const linnet_engine* engine,

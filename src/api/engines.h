@@ -11,11 +11,18 @@ namespace linnet::api {
 struct SpeechSettings {
   SpeechOptions speech;
   Priority priority = Priority::kNormal;
+  std::shared_ptr<const Lexicon> lexicon;
 };
 
 std::shared_ptr<SpeechEngine> engine_of(const linnet_engine* engine);
 SpeechSettings speech_settings(const linnet_speech_options* options, const SpeechEngine& engine);
 linnet_speech_statistics to_api(const SpeechStatistics& statistics, const SpeechEngine& engine);
+
+TimingKinds timing_kinds(uint64_t kinds, const char* name);
+linnet_timing to_api(const Timing& timing, int sample_rate);  // it points into `timing`
+
+// Logs the document's warnings.
+std::vector<Passage> passages_of_ssml(std::string_view ssml, const TextOptions& options);
 
 // Returns `value` if it lies from `least` to `most`.
 double within(double value, double least, double most, const char* name);

@@ -12,7 +12,7 @@
 namespace linnet::api {
 namespace {
 
-// Owns what a linnet_event points to, but for the SpeechEvent's samples.
+// Owns what a linnet_event points to, but for the SpeechEvent's samples and texts.
 class EventView {
  public:
   linnet_event describe(const SpeechEvent& event, int sample_rate) {
@@ -25,6 +25,10 @@ class EventView {
     described.pcm16 = pcm_.data();
     described.count = pcm_.size();
     described.position = event.position;
+    if (event.kind == SpeechEvent::Kind::kTiming) {
+      timing_ = to_api(event.timing, sample_rate);
+      described.timing = &timing_;
+    }
     message_.clear();
     if (event.failure) {
       described.status = guarded("linnet_stream", [&] { std::rethrow_exception(event.failure); });
@@ -37,6 +41,7 @@ class EventView {
  private:
   std::vector<int16_t> pcm_;
   std::string message_;
+  linnet_timing timing_ = LINNET_TIMING_INIT;
 };
 
 struct StreamObject {
@@ -65,15 +70,19 @@ struct Callback {
 };
 
 SpeechStream::Options stream_settings(const linnet_stream_options* options,
-                                      const SpeechEngine& engine) {
+                                      const std::shared_ptr<SpeechEngine>& engine) {
   constexpr double kShortest = 0.001;
   constexpr double kLongest = 600;
   const auto given = read_options(options, linnet_stream_options LINNET_STREAM_OPTIONS_INIT);
-  return {speech_settings(given.speech, engine).speech,
+  const SpeechSettings settings = speech_settings(given.speech, *engine);
+  return {settings.speech,
           {within(given.first_chunk_seconds, kShortest, kLongest, "first_chunk_seconds"),
            within(given.longest_chunk_seconds, kShortest, kLongest, "longest_chunk_seconds")},
           within(given.buffer_seconds, 0, kLongest, "buffer_seconds"),
-          urgency_of(given.priority, LINNET_FOREVER).priority};
+          urgency_of(given.priority, LINNET_FOREVER).priority,
+          timing_kinds(given.timings, "timings"),
+          voices_by_name(engine),
+          settings.lexicon};
 }
 
 std::shared_ptr<SpeechStream> stream_of(const linnet_stream* stream) {
@@ -110,7 +119,7 @@ linnet_status linnet_stream_start(linnet_engine* engine, const linnet_stream_opt
     }
     const auto object = std::make_shared<StreamObject>();
     object->stream =
-        SpeechStream::open(found, stream_settings(options, *found), std::move(listener));
+        SpeechStream::open(found, stream_settings(options, found), std::move(listener));
     state->handle = result = publish(object);
     state->user.adopt(release);
   });
@@ -130,6 +139,13 @@ linnet_status linnet_stream_write_bytes(linnet_stream* stream, const char* text,
 linnet_status linnet_stream_write_phonemes(linnet_stream* stream, const char* phonemes) {
   return guarded(__func__,
                  [&] { stream_of(stream)->write_phonemes(text_argument(phonemes, "phonemes")); });
+}
+
+linnet_status linnet_stream_write_ssml(linnet_stream* stream, const char* ssml) {
+  return guarded(__func__, [&] {
+    const std::shared_ptr<SpeechStream> found = stream_of(stream);
+    found->write_passages(passages_of_ssml(text_argument(ssml, "ssml"), found->text_options()));
+  });
 }
 
 linnet_status linnet_stream_flush(linnet_stream* stream) {

@@ -119,6 +119,38 @@ TEST(Speech, EachFlushStartsANewText) {
   EXPECT_EQ(stream.read().kind, LINNET_EVENT_STOPPED);
 }
 
+TEST(Speech, TakesALexiconAndSsmlAndTellsWhatIsSaid) {
+  const Engine engine = tiny_voice();
+  const Lexicon lexicon = Lexicon::parse("cat = dog");
+  SpeechOptions speech;
+  speech.lexicon = lexicon.get();
+  const std::string ssml = R"(<speak>a <sub alias="big">small</sub> cat</speak>)";
+  const Tensor expected = engine.synthesize("a big dog");
+  EXPECT_EQ(engine.preview(ssml, LINNET_TEXT_SSML, speech), "a big dog\n");
+  EXPECT_THAT(engine.synthesize_ssml(ssml, speech).to_vector(), sounds_like(expected));
+  const TimedSpeech untimed = engine.synthesize_timed(ssml, LINNET_TEXT_SSML, 0, speech);
+  EXPECT_THAT(untimed.sound.to_vector(), sounds_like(expected));
+  EXPECT_EQ(untimed.transcript.text(), "a big dog\n");
+  EXPECT_TRUE(untimed.transcript.timings().empty());
+
+  StreamOptions options;
+  options.speech = &speech;
+  const Stream stream = engine.stream({}, options);
+  EXPECT_TRUE(invalid(linnet_stream_write_ssml(stream.get(), "<speak>a"), "line 1"));
+  stream.write_ssml(ssml);
+  EXPECT_THAT(say(stream, ""), sounds_like(expected));
+
+  // This voice has no durations.
+  options.timings = LINNET_TIMING_WORD;
+  linnet_stream* refused = nullptr;
+  EXPECT_EQ(linnet_stream_start(engine.get(), &options, nullptr, nullptr, nullptr, &refused),
+            LINNET_ERROR_NOT_IMPLEMENTED);
+  const linnet_transcript* transcript = untimed.transcript.get();
+  Timing timing = LINNET_TIMING_INIT;
+  EXPECT_TRUE(invalid(linnet_transcript_get_timing(transcript, 0, &timing), "timings"));
+  EXPECT_TRUE(invalid(linnet_transcript_get_text(transcript, nullptr), "text"));
+}
+
 TEST(Speech, ASentenceIsSpokenBeforeTheTextEnds) {
   const Stream stream = tiny_voice().stream();
   stream.write("No end yet");

@@ -32,7 +32,11 @@ def floats(values):
 
 def array_from(function, *args):
     """The tensor that a function gives."""
-    tensor = capi.make(function, *args)
+    return take(capi.make(function, *args))
+
+
+def take(tensor):
+    """A tensor's floats. It is destroyed."""
     info = capi.struct("linnet_tensor_info")
     capi.call("linnet_tensor_get_info", tensor, info)
     result = np.empty(ctypes.cast(info.shape, ctypes.POINTER(c_int64))[: info.rank], np.float32)

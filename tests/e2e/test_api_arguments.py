@@ -14,7 +14,7 @@ import graph_support
 
 # Their objects need a voice or a sound device, or they change the whole process.
 ELSEWHERE = re.compile(
-    r"linnet_(engine|stream|task|player|recorder|sound|set|last|log|tensor_set_threads)"
+    r"linnet_(engine|transcript|stream|task|player|recorder|sound|set|last|log|tensor_set_threads)"
 )
 FUNCTIONS = [
     name
@@ -76,6 +76,7 @@ class Call(graph_support.Scope):
             return self.tensor(np.ones((4, 4), np.float32))
         sources = {
             "allocator": "allocator_create_pool",
+            "lexicon": "lexicon_parse",
             "model": "model_load_memory",
             "optimization": "graph_optimize",
             "timeline": "profiler_snapshot",
@@ -117,6 +118,11 @@ class Call(graph_support.Scope):
             case ["model" | "vocoder", "load", *_], "name" | "path":
                 (self.folder / "model.onnx").write_bytes(MODEL)
                 return self.folder / "model.onnx"
+            case ["lexicon", "parse"], "text":
+                return "a = b"
+            case ["lexicon", "load"], "path":
+                (self.folder / "words.txt").write_text("a = b")
+                return self.folder / "words.txt"
             case ["audio", "read"], "path":
                 audio_api.write(self.folder / "in.wav", np.zeros(16), 8000)
                 return self.folder / "in.wav"

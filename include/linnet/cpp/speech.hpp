@@ -8,6 +8,7 @@
 #include <string_view>
 #include <tuple>
 #include <utility>
+#include <vector>
 
 #include "linnet/cpp/base.hpp"
 #include "linnet/cpp/model.hpp"
@@ -29,6 +30,42 @@ struct StreamOptions : linnet_stream_options {
 };
 
 using Event = linnet_event;
+using Timing = linnet_timing;
+
+class Lexicon : public Handle<linnet_lexicon, linnet_lexicon_destroy> {
+ public:
+  using Handle::Handle;
+
+  static Lexicon load(const std::string& path) {
+    return Lexicon(detail::result_of<linnet_lexicon*>(linnet_lexicon_load, path.c_str()));
+  }
+  static Lexicon parse(const std::string& text) {
+    return Lexicon(detail::result_of<linnet_lexicon*>(linnet_lexicon_parse, text.c_str()));
+  }
+};
+
+class Transcript : public Handle<linnet_transcript, linnet_transcript_destroy> {
+ public:
+  using Handle::Handle;
+
+  std::string text() const {
+    return detail::result_of<const char*>(linnet_transcript_get_text, get());
+  }
+
+  // Their texts are valid while this is.
+  std::vector<Timing> timings() const {
+    std::vector<Timing> all(detail::result_of<size_t>(linnet_transcript_get_timing_count, get()));
+    for (size_t index = 0; index < all.size(); ++index) {
+      all[index] = detail::struct_of<Timing>(linnet_transcript_get_timing, get(), index);
+    }
+    return all;
+  }
+};
+
+struct TimedSpeech {
+  Tensor sound;
+  Transcript transcript;
+};
 
 // Destroying one cancels it.
 class Stream : public Handle<linnet_stream, linnet_stream_destroy> {
@@ -40,6 +77,9 @@ class Stream : public Handle<linnet_stream, linnet_stream_destroy> {
   }
   void write_phonemes(const std::string& phonemes) const {
     check(linnet_stream_write_phonemes(get(), phonemes.c_str()));
+  }
+  void write_ssml(const std::string& ssml) const {
+    check(linnet_stream_write_ssml(get(), ssml.c_str()));
   }
   void flush() const { check(linnet_stream_flush(get())); }
   void cancel() const { check(linnet_stream_cancel(get())); }
@@ -94,6 +134,26 @@ class Engine : public Handle<linnet_engine, linnet_engine_destroy> {
   }
   Tensor synthesize_phonemes(const std::string& phonemes, const SpeechOptions& options = {}) const {
     return Tensor::made_by(linnet_engine_synthesize_phonemes, get(), phonemes.c_str(), &options);
+  }
+  Tensor synthesize_ssml(const std::string& ssml, const SpeechOptions& options = {}) const {
+    return Tensor::made_by(linnet_engine_synthesize_ssml, get(), ssml.c_str(), &options);
+  }
+  TimedSpeech synthesize_timed(const std::string& text, linnet_text_format format = LINNET_TEXT_PLAIN,
+                               uint64_t kinds = LINNET_TIMING_WORD,
+                               const SpeechOptions& options = {}) const {
+    linnet_tensor* sound = nullptr;
+    linnet_transcript* transcript = nullptr;
+    check(linnet_engine_synthesize_timed(get(), text.c_str(), format, kinds, &options, &sound,
+                                         &transcript));
+    return {Tensor(sound), Transcript(transcript)};
+  }
+
+  // What would be said.
+  std::string preview(const std::string& text, linnet_text_format format = LINNET_TEXT_PLAIN,
+                      const SpeechOptions& options = {}) const {
+    return Transcript(detail::result_of<linnet_transcript*>(linnet_engine_preview, get(),
+                                                            text.c_str(), format, &options))
+        .text();
   }
 
   // With no listener, the stream's events are read.

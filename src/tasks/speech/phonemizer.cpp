@@ -95,6 +95,22 @@ std::u32string clause_marks_of(std::u32string_view text) {
   return marks;
 }
 
+// The clause marks and `other_marks` of a gap between words, with the break of what was `read` for
+// it.
+std::u32string marks_as_written(std::u32string_view gap, std::u32string_view other_marks,
+                                std::u32string_view read) {
+  std::u32string marks;
+  for (const char32_t c : gap) {
+    if (c == ' ' || kClauseMarks.find(c) != kNone || other_marks.find(c) != kNone) marks += c;
+  }
+  if (read.find(kSentenceEnd) != kNone) {
+    marks.insert(std::min(marks.find(' '), marks.size()), 1, kSentenceEnd);
+  } else if (read.ends_with(' ') && marks.find(' ') == kNone) {
+    marks += ' ';
+  }
+  return marks;
+}
+
 size_t stand_in_for(const Word& word) {
   const auto first = std::ranges::find(word.phonemes, SymbolRole::kSound, role_of);
   return first != word.phonemes.end() && is_vowel(*first) ? 1 : 0;
@@ -151,16 +167,19 @@ Phonemizer::Phonemizer(const VoiceConfig& config, std::shared_ptr<PhonemeHelper>
 std::vector<Utterance> Phonemizer::add(const Passage& passage, std::optional<int64_t> first_word) {
   const std::vector<Stretch> stretches = stretches_of(passage);
   const bool has_phonemes = std::ranges::any_of(stretches, &Stretch::has_phonemes);
+  const bool is_literal = helper_ == nullptr || passage.is_phonemes;
+  const bool has_marks =
+      !is_literal && passage.text.find_first_of(family_.traits().punctuation) != kNone;
   Spelling spelling;
-  if (helper_ == nullptr || passage.is_phonemes ||
-      std::ranges::none_of(stretches, &Stretch::needs_reading)) {
-    spelling = spell_without_espeak(passage);
+  if (is_literal || std::ranges::none_of(stretches, &Stretch::needs_reading)) {
+    spelling = spell_without_espeak(passage, is_literal);
   } else {
     std::optional<std::u32string> ipa =
         has_phonemes ? read_with_stand_ins(passage) : read(passage.text, passage.ends_sentence);
     spelling.symbols = family_.respelled(ipa ? *ipa : read_in_pieces(passage));
-    if (first_word) spelling.words = find_words(passage, spelling.symbols);
+    if (first_word || has_marks) spelling.words = find_words(passage, spelling.symbols);
   }
+  if (has_marks) restore_marks(passage, spelling);
   build(spelling, first_word);
   if (passage.ends_sentence) builder_.end_sentence();
   return builder_.take();
@@ -171,8 +190,8 @@ std::vector<Utterance> Phonemizer::flush() {
   return builder_.take();
 }
 
-Phonemizer::Spelling Phonemizer::spell_without_espeak(const Passage& passage) const {
-  const bool is_literal = helper_ == nullptr || passage.is_phonemes;
+Phonemizer::Spelling Phonemizer::spell_without_espeak(const Passage& passage,
+                                                      bool is_literal) const {
   Spelling spelling;
   for (const Stretch& stretch : stretches_of(passage)) {
     if (stretch.has_phonemes()) {
@@ -279,6 +298,34 @@ std::vector<int64_t> Phonemizer::find_words(const Passage& passage, std::u32stri
   return align_words(symbols, words);
 }
 
+// Some voices read the quotes, brackets and dashes that espeak-ng drops or changes.
+void Phonemizer::restore_marks(const Passage& passage, Spelling& spelling) const {
+  const std::u32string_view marks = family_.traits().punctuation;
+  const std::vector<Stretch> stretches = stretches_of(passage);
+  std::vector<int64_t>& words = spelling.words;
+  for (size_t index = 0; index < stretches.size(); ++index) {
+    const Stretch& gap = stretches[index];
+    if (gap.word != nullptr || gap.needs_reading() || gap.text.find_first_of(marks) == kNone)
+      continue;
+    // What stands between the words on either side, if both are heard.
+    auto begin = words.begin();
+    auto end = words.end();
+    if (index > 0) {
+      begin = std::find(words.rbegin(), words.rend(), stretches[index - 1].index).base();
+      if (begin == words.begin()) continue;
+    }
+    if (index + 1 < stretches.size()) {
+      end = std::find(begin, end, stretches[index + 1].index);
+      if (end == words.end()) continue;
+    }
+    const std::u32string old = spelling.symbols.substr(begin - words.begin(), end - begin);
+    if (std::ranges::count(old, SymbolRole::kSound, role_of) > 0) continue;
+    const std::u32string written = marks_as_written(gap.text, marks, old);
+    spelling.symbols.replace(begin - words.begin(), old.size(), written);
+    words.insert(words.erase(begin, end), written.size(), kNoWord);
+  }
+}
+
 void Phonemizer::build(const Spelling& spelling, std::optional<int64_t> first_word) {
   const std::u32string_view symbols = spelling.symbols;
   const auto word_at = [&](size_t index) {
@@ -294,7 +341,7 @@ void Phonemizer::build(const Spelling& spelling, std::optional<int64_t> first_wo
     while (end < symbols.size() && symbols[end] != kSentenceEnd && word_at(end) == word_at(begin)) {
       ++end;
     }
-    builder_.add(symbols.substr(begin, end - begin), word_at(begin), Notation::kOwn);
+    builder_.add(symbols.substr(begin, end - begin), word_at(begin));
   }
 }
 

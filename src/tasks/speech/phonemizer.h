@@ -58,11 +58,12 @@ class Phonemizer {
     std::vector<int64_t> words;  // for each, the index of its word or kNoWord; or empty
   };
 
-  Spelling spell_without_espeak(const Passage& passage) const;
+  Spelling spell_without_espeak(const Passage& passage, bool is_literal) const;
   std::u32string read(std::u32string_view text, bool ends_sentence);
   std::optional<std::u32string> read_with_stand_ins(const Passage& passage);
   std::u32string read_in_pieces(const Passage& passage);
   std::vector<int64_t> find_words(const Passage& passage, std::u32string_view symbols);
+  void restore_marks(const Passage& passage, Spelling& spelling) const;
   void build(const Spelling& spelling, std::optional<int64_t> first_word);
 
   const VoiceFamily& family_;

@@ -70,6 +70,10 @@ void SpeechStream::write_phonemes(std::string_view phonemes) {
   edit_text([&] { text_.write_phonemes(phonemes); });
 }
 
+void SpeechStream::write_passages(std::vector<Passage> passages) {
+  edit_text([&] { text_.write_passages(std::move(passages)); });
+}
+
 void SpeechStream::flush() { end_text(/*stops=*/false); }
 
 void SpeechStream::stop() { end_text(/*stops=*/true); }

@@ -62,6 +62,7 @@ class SpeechStream {
   // These throw a failure until cancel() clears it, and refuse after stop().
   void write(std::string_view text);
   void write_phonemes(std::string_view phonemes);
+  void write_passages(std::vector<Passage> passages);  // whole sentences, as from SSML
   void flush();
   void stop();  // flushes any open text, and takes no more
 

@@ -51,12 +51,8 @@ UtteranceBuilder::UtteranceBuilder(const VoiceConfig& config, Quality quality)
   if (quality == Quality::kHigh) limits_.first = limits_.longest;
 }
 
-void UtteranceBuilder::add(std::u32string_view phonemes, int64_t word, Notation notation) {
-  if (notation == Notation::kOwn) {
-    pending_ += phonemes;
-  } else {
-    pending_ += config_.family->respelled(phonemes);
-  }
+void UtteranceBuilder::add(std::u32string_view phonemes, int64_t word) {
+  pending_ += phonemes;
   words_.resize(pending_.size(), word);
   while (const size_t length = complete_length()) emit(length);
 }

@@ -23,11 +23,6 @@ struct Symbol {
   int64_t word = kNoWord;  // as given to UtteranceBuilder::add
 };
 
-enum class Notation : uint8_t {
-  kIpa,  // from espeak-ng, a lexicon or markup; the voice's family respells it
-  kOwn,  // the voice's own symbols, as --print-phonemes shows them
-};
-
 // What one run of the model speaks: a sentence, or a piece of a long one.
 struct Utterance {
   std::u32string phonemes;
@@ -50,10 +45,9 @@ class UtteranceBuilder {
   // `config` must outlive the builder.
   explicit UtteranceBuilder(const VoiceConfig& config, Quality quality = Quality::kBalanced);
 
-  // `phonemes` are decomposed, and include spaces and punctuation. They are whole words, in calls
-  // of any length. `word` is the caller's own number, which their symbols carry.
-  void add(std::u32string_view phonemes, int64_t word = kNoWord,
-           Notation notation = Notation::kIpa);
+  // `phonemes` are the voice's own symbols, decomposed, with spaces and punctuation. How they are
+  // divided among calls changes nothing. `word` is the caller's number, which their symbols carry.
+  void add(std::u32string_view phonemes, int64_t word = kNoWord);
   void end_sentence();
   void begin_text();  // forgets what is pending
 
