@@ -272,7 +272,7 @@ class Piper : public Command {
   }
 
   Voice open_voice() const {
-    if (!config_) return Voice::named(find_model());
+    if (!config_) return Voice::named(find_model(), {.speaker = speaker_});
     const MappedFile config(*config_);
     const fs::path model = resolve_model(find_model());
     try {
@@ -333,7 +333,8 @@ class Piper : public Command {
     output.finish();
     output.commit();
     const bool audio_has_stdout = raw_ || (output_file_ && is_standard_output(*output_file_));
-    if (output.file() && !audio_has_stdout) print_line(*output.file());
+    const std::optional<std::string>& file = output.file();
+    if (file && !is_standard_output(*file) && !audio_has_stdout) print_line(*file);
   }
 
   // The front end tells wrapped lines from those that stand alone.

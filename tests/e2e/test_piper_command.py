@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import support
-from sound_server import no_sound
+from sound_server import SoundServer, no_sound
 from speech_support import RATE, error_of, make_voice, read_wav, running, tiny_config
 
 NOISELESS = ["--noise_scale", 0, "--noise_w", 0]
@@ -169,6 +169,10 @@ def test_lines_saved_on_windows(voice, tmp_path, encoding):
 
 
 def test_with_no_output_flag(voice, tmp_path):
+    with SoundServer(RATE) as server:
+        heard = server.listen()
+        assert piper(voice, "Hello.", cwd=tmp_path, env=server.env).stdout == ""
+        assert len(heard()) == pytest.approx(len(raw(voice, "Hello.")), rel=0.01)
     silent = no_sound(tmp_path)
     result = piper(voice, "Hello.", cwd=tmp_path, env=silent)
     assert result.stdout == "output.wav\n" and "no sound device" in result.stderr

@@ -159,11 +159,13 @@ def test_standard_input_is_spoken_as_it_arrives(voice, text):
         wait_for_audio(process)
 
 
-def test_a_long_text_takes_no_more_memory_than_a_short_one(voice):
+@pytest.mark.parametrize("flags", [[], ["--timestamps", os.devnull]])
+def test_a_long_text_takes_no_more_memory_than_a_short_one(voice, flags):
     def peak_kb(words):
         # Sampled from /proc, since what wait4 reports includes this interpreter's own peak.
         peaks = []
-        with running("speak", "--voice", voice, "--raw", "--speed", 4, "go " * words) as process:
+        command = ["speak", "--voice", voice, "--raw", "--speed", 4, *flags, "go " * words]
+        with running(*command) as process:
             while process.stdout.read(1 << 16):
                 status = Path(f"/proc/{process.pid}/status").read_text()
                 peaks += map(int, re.findall(r"VmHWM:\s*(\d+)", status))

@@ -1,5 +1,6 @@
 """What `linnet speak` gives besides sound, and takes besides text."""
 
+import functools
 import html
 import itertools
 import json
@@ -11,6 +12,7 @@ import signal
 import pytest
 
 import support
+from sound_server import SoundServer
 from speech_support import RATE, error_of, make_voice, read_wav, running
 
 TEXT = "Café “**costs**” $42, they said.\nThat is all!"
@@ -102,6 +104,15 @@ def test_json_timestamps_point_into_the_text_and_the_audio(voice, tmp_path):
     assert json.loads(support.linnet(*command).stdout) == words
 
 
+def test_timestamps_are_written_while_playing(voice, tmp_path):
+    raw(voice, "One. Two.", "--timestamps", tmp_path / "expected.vtt")
+    with SoundServer(RATE) as server:
+        flags = ["--voice", voice, "--timestamps", tmp_path / "t.vtt"]
+        support.linnet("speak", "One. Two.", *flags, env=server.env)
+    assert [lines for _, _, lines in cues_of(tmp_path / "t.vtt")] == [["One."], ["Two."]]
+    assert (tmp_path / "t.vtt").read_text() == (tmp_path / "expected.vtt").read_text()
+
+
 def test_marks_are_listed_with_their_words(voice, tmp_path):
     document = 'One <mark name="a&quot;"/>two.<break time="1s"/><mark name="z"/>'
     audio = raw(voice, "--ssml", document, "--timestamps", tmp_path / "t.json")
@@ -147,7 +158,8 @@ def test_timestamps_and_audio_appear_together_or_not_at_all(voice, tmp_path):
     late_fault = b"One. Two. " + b" " * 40_000 + b"\xff\xff\xff\xff"
     assert "UTF-8" in error_of(*speak, "t.srt", stdin=late_fault, cwd=tmp_path)
 
-    with running(*speak, "t.json", "--progress", cwd=tmp_path) as process:
+    interruptible = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with running(*speak, "t.json", "--progress", cwd=tmp_path, preexec_fn=interruptible) as process:
         process.stdin.write(b"One. Two. Three.\n")
         assert b"of audio" in process.stderr.readline()
         process.send_signal(signal.SIGINT)
