@@ -40,8 +40,9 @@ std::optional<std::string> language_of_name(const std::string& name) {
 }
 
 // Documents that were written for other engines name voices that are not ours.
-VoiceResolver voices_for_markup(const std::shared_ptr<SpeechEngine>& engine) {
-  return [resolve = voices_by_name(engine)](const std::string& name) {
+VoiceResolver voices_for_markup(const std::shared_ptr<SpeechEngine>& engine,
+                                const VoiceChoice& choice) {
+  return [resolve = voices_by_name(engine, choice.model)](const std::string& name) {
     try {
       return resolve(name);
     } catch (const Error& error) {
@@ -75,7 +76,8 @@ class Speak : public Command {
       print_sentences(input, json_);
     } else if (print_phonemes_ || print_ids_) {
       TextInput input = open_input();
-      print_utterances(input, voice().config, quality(), {print_phonemes_, print_ids_, json_});
+      print_utterances(input, voice().config, quality(), speech_.speed,
+                       {print_phonemes_, print_ids_, json_});
     } else {
       speak();
     }
@@ -155,7 +157,7 @@ class Speak : public Command {
     Narrator narrator(engine, {.speech = speech_,
                                .chunking = Chunking(),
                                .timings = output.timing_kinds(),
-                               .voices = voices_for_markup(engine)});
+                               .voices = voices_for_markup(engine, choice_)});
     narrator.set_trace(report.trace());
     narrate(input, narrator, output);
     if (narrator.clipped() > output.samples() / kAudibleClipping) {

@@ -53,7 +53,7 @@ void print_sentences(TextInput& input, bool json) {
   if (json) print_json(all);
 }
 
-void print_utterances(TextInput& input, const VoiceConfig& config, Quality quality,
+void print_utterances(TextInput& input, const VoiceConfig& config, Quality quality, double speed,
                       const UtteranceFormat& format) {
   Phonemizer phonemizer(config, std::make_shared<PhonemeHelper>(config), quality);
   std::vector<Json> all;
@@ -74,6 +74,7 @@ void print_utterances(TextInput& input, const VoiceConfig& config, Quality quali
   while (const std::optional<Passage> passage = input.next()) {
     if (passage->pause_before || passage->delivery != delivery) show(phonemizer.flush());
     delivery = passage->delivery;
+    phonemizer.set_speed(speed * delivery.speed);
     show(phonemizer.add(*passage));
   }
   show(phonemizer.flush());

@@ -17,7 +17,7 @@ struct UtteranceFormat {
 };
 
 // A line for each run of the model.
-void print_utterances(TextInput& input, const VoiceConfig& config, Quality quality,
+void print_utterances(TextInput& input, const VoiceConfig& config, Quality quality, double speed,
                       const UtteranceFormat& format);
 
 }  // namespace linnet::cli

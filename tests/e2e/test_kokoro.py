@@ -200,6 +200,18 @@ def test_another_repository_gives_its_own_voices(hub, speak, check):
     assert hub.requests == []
 
 
+def test_markup_switches_voices_on_the_same_model_but_opens_no_file(hub, speak, check, folder):
+    def document(voice):
+        return f'<speak><voice name="{voice}">{TEXT}</voice></speak>'
+
+    own = folder / "voices/af_heart.bin"
+    samples = speak(own, "--ssml", text=document("bf_emma+af_sky"))
+    assert hub.requests == []
+    check(samples, (styles("bf_emma") + styles("af_sky")) / 2, language="bf_emma")
+    command = ["speak", document("af_sky.bin(1)"), "--ssml", "--voice", own, "-o", "out.wav"]
+    assert "not a file" in support.linnet(*command, env=hub.env, cwd=own.parent).stderr
+
+
 def saved(save, *args, **arrays):
     content = io.BytesIO()
     save(content, *args, **arrays)
@@ -288,6 +300,8 @@ def test_long_text_is_cut_into_pieces_that_grow(pieces):
     assert lengths[0] <= 70 and 250 < lengths.max() <= 300
     # Computed at 0.4 s for each second, every piece is ready before those before it have played.
     assert all(0.4 * np.cumsum(lengths[1:]) <= np.cumsum(lengths[:-1]))
+    slow = pieces("red apples fall " * 100, "af_heart", "--speed", 0.25)
+    assert max(len(piece["phonemes"]) for piece in slow) <= 75
     assert max(len(piece["ids"]) for piece in pieces("a" * 2000, "af_heart", "--phonemes")) <= 302
 
 

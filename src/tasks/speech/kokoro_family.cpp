@@ -167,7 +167,14 @@ class KokoroFamily : public VoiceFamily {
             .punctuation = U"—…\"()“”"};
   }
 
-  PieceLimits limits() const override { return kLimits; }
+  // Memory grows with a piece's seconds, so slow speech gets fewer symbols.
+  PieceLimits limits(double speed) const override {
+    const auto scaled = [&](size_t symbols) {
+      const double fewer = static_cast<double>(symbols) * std::min(speed, 1.0);
+      return std::max(static_cast<size_t>(fewer), 2 * kLimits.shortest_rest);
+    };
+    return {scaled(kLimits.first), scaled(kLimits.longest), kLimits.growth, kLimits.shortest_rest};
+  }
 
   std::u32string respelled(std::u32string_view ipa) const override {
     std::u32string own;

@@ -7,6 +7,7 @@
 #include "audio/resampler.h"
 #include "base/error.h"
 #include "base/noise.h"
+#include "hub/kokoro.h"
 
 namespace linnet {
 namespace {
@@ -38,16 +39,25 @@ std::optional<int64_t> first_word_of(std::span<const Utterance> utterances) {
   return std::nullopt;
 }
 
+bool names_a_file(const std::string& name) {
+  std::error_code ignored;
+  if (name.find_first_of("/:@") != std::string::npos || std::filesystem::exists(name, ignored))
+    return true;
+  return is_kokoro_blend(name) &&
+         !std::ranges::all_of(parse_kokoro_blend(name), is_kokoro_name, &BlendPart::voice);
+}
+
 }  // namespace
 
-VoiceResolver voices_by_name(std::shared_ptr<SpeechEngine> engine) {
-  return [engine = std::move(engine)](const std::string& name) {
-    std::error_code ignored;
-    if (name.find_first_of("/:@") != std::string::npos || std::filesystem::exists(name, ignored)) {
+VoiceResolver voices_by_name(std::shared_ptr<SpeechEngine> engine, std::string kokoro_model) {
+  const Voice& own = engine->voice();
+  if (own.config.family->traits().name == "kokoro") kokoro_model = own.model.string();
+  return [engine = std::move(engine), model = std::move(kokoro_model)](const std::string& name) {
+    if (names_a_file(name)) {
       fail(ErrorCode::kInvalidArgument,
            "the text asks for the voice '{}', but it may only name a voice, not a file", name);
     }
-    return engine->with_voice(Voice::named(name));
+    return engine->with_voice(Voice::named(name, {.model = model}));
   };
 }
 
@@ -157,6 +167,7 @@ void Narrator::speak(const Passage& passage, const Listener& listener) {
   }
   std::optional<int64_t> first_word;
   if (options_.timings.any()) first_word = timekeeper_.add(passage);
+  reader().phonemizer.set_speed(controls_.speed);
   say_all(reader().phonemizer.add(passage, first_word), listener);
   if (passage.ends_sentence) end_sentence(listener);
 }

@@ -23,8 +23,9 @@ namespace linnet {
 using VoiceResolver = std::function<std::shared_ptr<SpeechEngine>(const std::string& name)>;
 
 // Loads voices with the options of `engine`, downloading them if need be. It takes only names,
-// since a text should not have files opened.
-VoiceResolver voices_by_name(std::shared_ptr<SpeechEngine> engine);
+// since a text should not have files opened. Kokoro's voices get the model of `engine` if that is
+// one of them, and otherwise `kokoro_model`, as in a VoiceChoice.
+VoiceResolver voices_by_name(std::shared_ptr<SpeechEngine> engine, std::string kokoro_model = {});
 
 // How text should be read for a voice.
 TextOptions text_options_for(const VoiceConfig& config, Quality quality,

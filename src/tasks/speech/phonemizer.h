@@ -45,6 +45,8 @@ class Phonemizer {
   // What there is of an unfinished sentence.
   std::vector<Utterance> flush();
 
+  void set_speed(double speed) { builder_.set_speed(speed); }
+
   // Forgets any unfinished sentence.
   void begin_text() { builder_.begin_text(); }
 

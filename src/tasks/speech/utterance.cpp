@@ -46,11 +46,6 @@ void append(std::vector<int64_t>& ids, const std::vector<int64_t>& more) {
 
 }  // namespace
 
-UtteranceBuilder::UtteranceBuilder(const VoiceConfig& config, Quality quality)
-    : config_(config), is_hurried_(quality == Quality::kFast), limits_(config.family->limits()) {
-  if (quality == Quality::kHigh) limits_.first = limits_.longest;
-}
-
 void UtteranceBuilder::add(std::u32string_view phonemes, int64_t word) {
   pending_ += phonemes;
   words_.resize(pending_.size(), word);
@@ -59,15 +54,16 @@ void UtteranceBuilder::add(std::u32string_view phonemes, int64_t word) {
 
 // How much of what is pending should be spoken without waiting for the sentence to end.
 size_t UtteranceBuilder::complete_length() const {
-  const auto grown = static_cast<size_t>(limits_.growth * static_cast<double>(spoken_));
-  const size_t limit = is_hurried_ && spoken_ == 0
-                           ? kMaxFirstPhonemes
-                           : std::clamp(grown, limits_.first, limits_.longest);
-  if (is_hurried_) {
+  const PieceLimits limits = config_.family->limits(speed_);
+  const auto grown = static_cast<size_t>(limits.growth * static_cast<double>(spoken_));
+  size_t limit =
+      quality_ == Quality::kHigh ? limits.longest : std::clamp(grown, limits.first, limits.longest);
+  if (quality_ == Quality::kFast) {
+    if (spoken_ == 0) limit = kMaxFirstPhonemes;
     const size_t mark = pending_.find_first_of(U",:;", kMinClausePhonemes);
     if (mark < limit) return mark + 1;
   }
-  return pending_.size() > limit ? piece_length(pending_, limit - limits_.shortest_rest) : 0;
+  return pending_.size() > limit ? piece_length(pending_, limit - limits.shortest_rest) : 0;
 }
 
 void UtteranceBuilder::begin_text() {

@@ -43,7 +43,11 @@ class UtteranceBuilder {
   static constexpr size_t kMinClausePhonemes = 24;
 
   // `config` must outlive the builder.
-  explicit UtteranceBuilder(const VoiceConfig& config, Quality quality = Quality::kBalanced);
+  explicit UtteranceBuilder(const VoiceConfig& config, Quality quality = Quality::kBalanced)
+      : config_(config), quality_(quality) {}
+
+  // At which what is added from now on will be spoken.
+  void set_speed(double speed) { speed_ = speed; }
 
   // `phonemes` are the voice's own symbols, decomposed, with spaces and punctuation. How they are
   // divided among calls changes nothing. `word` is the caller's number, which their symbols carry.
@@ -64,8 +68,8 @@ class UtteranceBuilder {
   const std::vector<int64_t>* ids_of(const std::u32string& symbol);
 
   const VoiceConfig& config_;
-  bool is_hurried_;
-  PieceLimits limits_;
+  Quality quality_;
+  double speed_ = 1;
   std::u32string pending_;
   std::vector<int64_t> words_;  // for each of those
   std::vector<Utterance> ready_;

@@ -22,7 +22,7 @@ class PiperFamily : public VoiceFamily {
  public:
   Traits traits() const override { return {.name = "piper", .gain = kGain}; }
 
-  PieceLimits limits() const override {
+  PieceLimits limits(double /*speed*/) const override {
     return {.first = UtteranceBuilder::kMaxPhonemes, .longest = UtteranceBuilder::kMaxPhonemes};
   }
 

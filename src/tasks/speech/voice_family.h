@@ -58,7 +58,7 @@ class VoiceFamily {
   virtual ~VoiceFamily() = default;
 
   virtual Traits traits() const = 0;
-  virtual PieceLimits limits() const = 0;
+  virtual PieceLimits limits(double speed) const = 0;
 
   // Whole words of decomposed IPA, as espeak-ng writes it, in the voice's own symbols.
   virtual std::u32string respelled(std::u32string_view ipa) const = 0;

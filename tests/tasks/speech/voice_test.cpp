@@ -1,8 +1,10 @@
 #include <gtest/gtest.h>
 
 #include "base/unicode.h"
+#include "support/onnx_writer.h"
 #include "support/scratch_folder.h"
 #include "tasks/speech/chunking.h"
+#include "tasks/speech/speech_engine.h"
 #include "tasks/speech/utterance.h"
 #include "tasks/speech/voice_config.h"
 
@@ -97,6 +99,33 @@ TEST(VoiceConfig, FindsSpeakersByNameThenNumber) {
   for (const char* speaker : {"3", "-1", "1x", "", "99999999999999999999"}) {
     EXPECT_TRUE(fails_saying("from 0 to 2", [&] { config.find_speaker(speaker); })) << speaker;
   }
+}
+
+TEST(SpeechEngine, SharesAModelAndItsRunnersAmongVoices) {
+  using test::input, test::kFloat;
+  const ScratchFolder folder;
+  const std::string model =
+      test::model(input("tokens", test::kInt64, {1, "ids"}) + input("style", kFloat, {1, 256}) +
+                  input("speed", kFloat, {1}) + test::node("Mul", {"style", "speed"}, {"audio"}) +
+                  test::output("audio"));
+  folder.write("model.onnx", model);
+  const std::string other_model = folder.write("other.onnx", model).string();
+  const auto voice = [&](const char* name, const VoiceChoice& choice = {}) {
+    return Voice::named(folder.write(name, std::string(1024, '\0')).string(), choice);
+  };
+  auto first = std::make_shared<SpeechEngine>(voice("af_one.bin"), SpeechEngine::Options());
+  const auto second = first->with_voice(voice("bf_two.bin"));
+  EXPECT_EQ(second->model(), first->model());
+  EXPECT_NE(second->helper(), first->helper());
+  const auto third = first->with_voice(voice("am_three.bin", {.model = other_model}));
+  EXPECT_NE(third->model(), first->model());
+  EXPECT_EQ(third->helper(), first->helper());
+
+  SpeechEngine::Loan loan = first->lend();
+  const Runner* runner = loan.runner.get();
+  first->take_back(std::move(loan));
+  first.reset();
+  EXPECT_EQ(second->lend().runner.get(), runner);
 }
 
 TEST(Voice, FindsEachFileFromTheOther) {
