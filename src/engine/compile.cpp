@@ -14,6 +14,7 @@ void optimize(Graph& graph, const Backend& backend, Tiling tiling, Sums sums) {
   passes::lower_quantization(graph);
   passes::simplify(graph);
   passes::raise_idioms(graph);
+  passes::restate_fourier(graph);
   passes::fold_into_weights(graph);
   passes::fold_padding(graph);
   passes::choose_layout(graph);

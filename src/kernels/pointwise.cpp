@@ -80,6 +80,40 @@ HWY_INLINE Vec cos(Vec x) {
   return all_within(x, -kMaxAngle, kMaxAngle) ? hn::Cos(kFloats, x) : each_lane(x, cosf);
 }
 
+// sin(x)^2 has the period pi, and no sign to restore.
+HWY_INLINE Vec squared_sin(Vec x) {
+  // (sin(r) / r - 1) / r^2 as a function of r^2, for |r| up to pi / 2.
+  constexpr std::array kCoefficients = {2.60570368e-06F, -0.000198095702F, 0.00833306555F,
+                                        -0.166666597F};
+  constexpr float kPiHigh = 3.140625F;  // few bits, so that its multiples are exact
+  constexpr auto kPiLow = static_cast<float>(std::numbers::pi - kPiHigh);
+  constexpr float kRounder = 0x1.8p23F;
+  if (HWY_UNLIKELY(!hn::AllTrue(kFloats, hn::Le(hn::Abs(x), splat(kMaxAngle))))) {
+    const Vec sine = each_lane(x, sinf);
+    return hn::Mul(sine, sine);
+  }
+  const Vec n = hn::Sub(hn::MulAdd(x, splat(std::numbers::inv_pi_v<float>), splat(kRounder)),
+                        splat(kRounder));
+  const Vec r = hn::NegMulAdd(n, splat(kPiLow), hn::NegMulAdd(n, splat(kPiHigh), x));
+  const Vec square = hn::Mul(r, r);
+  const Vec sine = hn::MulAdd(hn::Mul(r, square), polynomial(square, kCoefficients), r);
+  return hn::Mul(sine, sine);
+}
+
+HWY_INLINE Vec atan(Vec x) {
+  // (atan(r) / r - 1) / r^2 as a function of r^2, for |r| up to 1.
+  constexpr std::array kCoefficients = {0.00292068603F, -0.0163679048F, 0.0432118252F,
+                                        -0.0755221173F, 0.106660038F,   -0.142110556F,
+                                        0.199937731F,   -0.333331525F};
+  const Vec size = hn::Abs(x);
+  const auto is_steep = hn::Gt(size, splat(1));
+  const Vec r = hn::IfThenElse(is_steep, hn::Div(splat(1), size), size);
+  const Vec square = hn::Mul(r, r);
+  const Vec angle = hn::MulAdd(hn::Mul(r, square), polynomial(square, kCoefficients), r);
+  return hn::CopySign(
+      hn::IfThenElse(is_steep, hn::Sub(splat(std::numbers::pi_v<float> / 2), angle), angle), x);
+}
+
 HWY_INLINE Vec elu(Vec x, Vec alpha) {
   const Vec negative = hn::Expm1(kFloats, at_most(at_least(x, -20), 0));  // it is -1 from there on
   return hn::IfThenElse(hn::Lt(x, zero()), hn::Mul(alpha, negative), x);
@@ -131,6 +165,8 @@ HWY_INLINE Vec apply(Vec a, Vec b, Vec c, Vec alpha, Vec beta) {
       return sin(a);
     case kCos:
       return cos(a);
+    case kAtan:
+      return atan(a);
     case kElu:
       return elu(a, alpha);
     case kHardSigmoid:
@@ -171,6 +207,8 @@ HWY_INLINE Vec apply(Vec a, Vec b, Vec c, Vec alpha, Vec beta) {
       return truth(hn::Gt(a, b));
     case kGreaterOrEqual:
       return truth(hn::Ge(a, b));
+    case kSnake:
+      return hn::MulAdd(c, squared_sin(hn::Mul(a, b)), a);
     case kWhere:
       return hn::IfThenElse(hn::Eq(a, zero()), c, b);
   }
@@ -258,10 +296,6 @@ void put(const float* result, const PointwiseTile& tile, const Part& part) {
   }
 }
 
-bool is_uniform(const TileInput& input) {
-  return input.row_stride == 0 && input.column_stride == 0;
-}
-
 void evaluate(const PointwiseTile& tile) {
   static constexpr auto kExecutors =
       executors(std::make_index_sequence<static_cast<size_t>(Opcode::kWhere) + 1>());
@@ -270,14 +304,20 @@ void evaluate(const PointwiseTile& tile) {
 
   // A transposed input is read in parts that are tall enough to use whole cache lines of it.
   int64_t width = std::min(tile.columns, kPieceSize);
-  const int64_t longest = std::min(kPieceSize, round_up(tile.rows * tile.columns, kLanes));
-  for (size_t i = 0; i < tile.inputs.size(); ++i) {
-    const TileInput& input = tile.inputs[i];
-    if (is_uniform(input)) registers[i] = fetch(input, {{0, 1}, {0, longest}}, pieces[i]);
+  for (const TileInput& input : tile.inputs) {
     if (input.row_stride == 1 && input.column_stride > 1)
       width = std::min(width, kPieceSize / kBlock);
   }
   const int64_t height = kPieceSize / width;
+
+  // What is the same in every part is fetched once: a scalar, or a row that fits.
+  const auto is_uniform = [&](const TileInput& input) {
+    return input.row_stride == 0 && (input.column_stride == 0 || width == tile.columns);
+  };
+  const Part largest = {{0, std::min(height, tile.rows)}, {0, width}};
+  for (size_t i = 0; i < tile.inputs.size(); ++i) {
+    if (is_uniform(tile.inputs[i])) registers[i] = fetch(tile.inputs[i], largest, pieces[i]);
+  }
 
   for (int64_t row = 0; row < tile.rows; row += height) {
     for (int64_t column = 0; column < tile.columns; column += width) {

@@ -29,6 +29,7 @@ enum class Opcode : uint8_t {
   kLog,
   kSin,
   kCos,
+  kAtan,
   kElu,
   kHardSigmoid,
   kHardSwish,
@@ -49,6 +50,7 @@ enum class Opcode : uint8_t {
   kLessOrEqual,
   kGreater,
   kGreaterOrEqual,
+  kSnake,  // a + c * sin(a * b)^2
   kWhere,
 };
 

@@ -170,6 +170,53 @@ void sink_through_reshape(Graph& graph, Node& node) {
   finish(patch, node, reshaped(patch, transpose->inputs[0], inner_shape), permutation);
 }
 
+bool is_all_ones(const Value* value) {
+  if (!value->constant || value->dtype != DType::kF32) return false;
+  const Tensor elements = value->constant->load();
+  return std::ranges::all_of(elements.span<float>(), [](float element) { return element == 1; });
+}
+
+// The signal [batch, time, channels] whose channels-first form the node standardises over time.
+Value* standardized_signal(const Node& node) {
+  const Node* transpose = produced_by(node.inputs[0], "Transpose");
+  if (transpose == nullptr || transpose->attributes.integers("perm") != Permutation{0, 2, 1} ||
+      node.outputs.size() != 1 || node.output()->dtype != DType::kF32) {
+    return nullptr;
+  }
+  const int64_t axis = node.attributes.integer("axis");
+  if (node.is("GroupNormalization")) {
+    const bool is_per_channel = axis == 1 && node.attributes.integer("batch_axis") == 0 &&
+                                !node.attributes.has("num_groups");
+    return is_per_channel ? transpose->inputs[0] : nullptr;
+  }
+  // Spelled out, it looks like a LayerNorm with no weights.
+  const Node* spread = produced_by(node.inputs[1], "Expand");
+  const bool is_plain =
+      !node.has_input(2) && is_all_ones(spread != nullptr ? spread->inputs[0] : node.inputs[1]);
+  return axis == 2 && is_plain ? transpose->inputs[0] : nullptr;
+}
+
+// Only the moments need all of a signal. The rest is pointwise, and so can join the work after it
+// in the cache of the convolution that follows.
+bool split_instance_normalization(Graph& graph, Node& node) {
+  if (!node.is("GroupNormalization") && !node.is("LayerNormalization")) return false;
+  Value* signal = standardized_signal(node);
+  if (signal == nullptr) return false;
+  Patch patch(graph, "split instance normalization", node);
+  patch.needs(node, Preservation::kSummaryState);
+  const Values moments = patch.add(patch.ops().get("Moments"), {signal},
+                                   {{"epsilon", node.attributes.real("epsilon", 0)}}, 2);
+  const bool is_affine = node.is("GroupNormalization");
+  const auto per_channel = [&](size_t input) {
+    return reshaped(patch, node.inputs[input], {signal->shape[2]});
+  };
+  Value* factor = is_affine ? patch.add("Mul", {moments[1], per_channel(1)}) : moments[1];
+  Value* result = patch.add("Mul", {patch.add("Sub", {signal, moments[0]}), factor});
+  if (is_affine) result = patch.add("Add", {result, per_channel(2)});
+  finish(patch, node, result, {0, 2, 1});
+  return node.removed;
+}
+
 void merge_transposes(Graph& graph, Node& node) {
   if (produced_by(node.inputs[0], "Transpose") == nullptr) return;
   Patch patch(graph, "simplify transpose", node);
@@ -181,7 +228,7 @@ void merge_transposes(Graph& graph, Node& node) {
 
 void choose_layout(Graph& graph) {
   for (Node* node : graph.nodes()) {
-    if (node->removed) continue;
+    if (node->removed || split_instance_normalization(graph, *node)) continue;
     if (node->op->find_attribute("channels_last") != nullptr) {
       if (node->attributes.integer("channels_last", 0) == 0) make_channels_last(graph, *node);
     } else if (node->is("Transpose")) {

@@ -16,6 +16,10 @@ void remove_dead_code(Graph& graph);
 void raise_idioms(Graph& graph);
 bool raise_attention(Graph& graph, Node& node);  // one of those, where it ends with `node`
 
+// Makes short Fourier transforms of real signals matrix products, and settles the phase of their
+// real bins.
+void restate_fourier(Graph& graph);
+
 // Moves constant scales and shifts into convolutions.
 void fold_into_weights(Graph& graph);
 

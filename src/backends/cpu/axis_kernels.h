@@ -13,6 +13,7 @@ std::optional<CompiledKernel> lower_reduction(const Node& node, const kernels::K
 std::optional<CompiledKernel> lower_arg_extreme(const Node& node,
                                                 const kernels::KernelTable& table);
 std::optional<CompiledKernel> lower_softmax(const Node& node, const kernels::KernelTable& table);
+std::optional<CompiledKernel> lower_moments(const Node& node, const kernels::KernelTable& table);
 std::optional<CompiledKernel> lower_resize(const Node& node, const kernels::KernelTable& table);
 std::optional<CompiledKernel> lower_grid_sample(const Node& node,
                                                 const kernels::KernelTable& table);

@@ -34,10 +34,14 @@ struct Geometry {
     if (transposed) std::swap(channels, columns);
   }
 
-  bool is_depthwise() const { return !transposed && groups > 1 && channels == 1 && columns == 1; }
+  bool is_depthwise() const { return groups > 1 && channels == 1 && columns == 1; }
 
   // Transposed, output q * stride + phase - padding gathers from the inputs up to q.
   int64_t taps() const { return transposed ? ceil_div((size - 1) * dilation + 1, stride) : size; }
+
+  int64_t phases() const { return transposed ? stride : 1; }
+  int64_t source_shift() const { return transposed ? 1 - taps() : -padding; }
+  int64_t output_shift() const { return transposed ? -padding : 0; }
 
   FilterShape filter_shape() const {
     FilterShape shape = transposed ? FilterShape{channels, columns, taps(), 1, 1, stride}
@@ -177,7 +181,7 @@ class ConvolutionKernel : public ConvolutionBase {
   }
 
   int64_t phases() const { return filter_.shape().phases; }
-  int64_t output_shift() const { return geometry().transposed ? -geometry().padding : 0; }
+  int64_t output_shift() const { return geometry().output_shift(); }
   int64_t padded_columns() const { return filter_.panels_per_phase() * table().panel_width; }
 
   Packed pack(const float* weights, const float* bias, Arena& arena) const override {
@@ -205,7 +209,7 @@ class ConvolutionKernel : public ConvolutionBase {
         .weights = weights.weights + group * filter_.packed_size(),
         .bias = weights.bias + group * padded_columns(),
         .source = source_of(frame, batch, {group * g.channels, (group + 1) * g.channels}),
-        .source_shift = g.transposed ? 1 - g.taps() : -g.padding,
+        .source_shift = g.source_shift(),
         .output_shift = output_shift(),
         .corner = {batch, 0, group * g.columns},
         .rows = rows,
@@ -225,7 +229,7 @@ class DepthwiseKernel : public ConvolutionBase {
     const Frame frame = frame_for(call);
     const Packed weights = packed_for(call);
     const double cost =
-        2.0 * static_cast<double>(geometry().size + 2) / static_cast<double>(table().panel_width);
+        2.0 * static_cast<double>(geometry().taps() + 2) / static_cast<double>(table().panel_width);
     for_row_blocks(frame, call.pool, cost,
                    [&](int64_t batch, Range rows) { run_part(frame, weights, batch, rows); });
     if (call.events != nullptr) report(frame, {}, call.events->front());
@@ -248,20 +252,35 @@ class DepthwiseKernel : public ConvolutionBase {
   Packed pack(const float* weights, const float* bias, Arena& arena) const override {
     const Geometry& g = geometry();
     const int64_t padded = round_up(g.groups, kernels::kBlock);
-    float* packed = arena.make<float>(g.size * padded).data();
-    table().copy_matrix(weights, 1, g.size, g.size, g.groups, packed, padded);
+    float* packed = arena.make<float>(g.phases() * g.taps() * padded).data();
+    for (int64_t index = 0; index < g.phases() * g.taps(); ++index) {
+      const float* first = g.tap_weights(weights, 0, index / g.taps(), index % g.taps()).data;
+      if (first == nullptr) continue;
+      table().copy_matrix(first, 1, g.size, 1, g.groups, packed + index * padded, padded);
+    }
     return {packed, pad_bias(bias, 1, g.groups, padded, arena)};
   }
 
+  // Each phase of a transposed filter is a plain one, whose rows lie a stride apart.
   void run_part(const Frame& frame, const Packed& weights, int64_t batch, Range rows) const {
     const Geometry& g = geometry();
-    const Rectangle rectangle = {{batch, rows.begin, 0}, rows.size(), g.groups};
-    kernels::Sink sink = store().sink(frame, rectangle);
-    sink.rows = rows;
-    sink.bias = weights.bias;
-    table().depthwise(source_of(frame, batch, {0, g.groups}), weights.weights, g.size, g.stride,
-                      g.dilation, -g.padding, sink);
-    store().finish(table(), frame, rectangle);
+    const FilterShape shape = g.filter_shape();
+    const int64_t phase_size = g.taps() * round_up(g.groups, kernels::kBlock);
+    for (int64_t phase = 0; phase < shape.phases; ++phase) {
+      const int64_t shift = g.output_shift() + phase;
+      const Range steps = {ceil_div(rows.begin - shift, shape.phases),
+                           ceil_div(rows.end - shift, shape.phases)};
+      if (steps.empty()) continue;
+      const Rectangle rectangle = {
+          {batch, steps.begin * shape.phases + shift, 0}, steps.size(), g.groups, shape.phases};
+      kernels::Sink sink = store().sink(frame, rectangle);
+      sink.rows = steps;
+      sink.bias = weights.bias;
+      table().depthwise(source_of(frame, batch, {0, g.groups}),
+                        weights.weights + phase * phase_size, shape.taps, shape.stride,
+                        shape.dilation, g.source_shift(), sink);
+      store().finish(table(), frame, rectangle);
+    }
   }
 };
 

@@ -1,4 +1,5 @@
 // GroupNormalization reads its input twice: for the statistics of each piece, and then to write.
+// Moments is the first half alone.
 #include <algorithm>
 #include <cmath>
 #include <memory>
@@ -11,11 +12,80 @@
 namespace linnet::cpu {
 namespace {
 
-// One for each chunk of each channel of each image. The squares are taken round the chunk's own
-// mean, while it is in cache: E[x^2] - E[x]^2 would cancel badly.
-struct Moments {
-  std::span<float> means;
-  std::span<float> squares;
+// The input as [planes, positions, width]: a plane is an image with its channels last, or else one
+// channel.
+struct Sizes {
+  Sizes(const Shape& shape, size_t axis)
+      : channels(shape[axis]),
+        width(axis + 1 == shape.rank() ? channels : 1),
+        planes(shape[0] * channels / width),
+        positions(shape.elements() / (planes * width)) {}
+
+  int64_t channels;
+  int64_t width;
+  int64_t planes;
+  int64_t positions;
+};
+
+// Calls take(line, mean, variance) for each channel of each image, with those of its group of
+// `members` channels. The squares are taken round each chunk's own mean, while it is in cache:
+// E[x^2] - E[x]^2 would cancel badly.
+template <typename Take>
+void measure_groups(const kernels::KernelTable& table, const KernelCall& call, const Sizes& sizes,
+                    int64_t members, const Take& take) {
+  constexpr double kCyclesPerElement = 0.4;
+  const Pieces pieces = Pieces::for_sums(sizes.planes, sizes.positions, sizes.width);
+  const std::span<float> means = call.scratch.take<float>(pieces.results());
+  const std::span<float> squares = call.scratch.take<float>(pieces.results());
+  const auto work = [&](const kernels::Columns& piece, int64_t at) {
+    table.fold_columns(kernels::Fold::kSum, piece, nullptr, &means[at]);
+    for (float& mean : means.subspan(at, piece.columns)) mean /= static_cast<float>(piece.length);
+    table.fold_columns(kernels::Fold::kSumOfSquares, piece, &means[at], &squares[at]);
+  };
+  pieces.for_each(call.pool, call.inputs[0]->as<float>(), kCyclesPerElement, work);
+
+  const int64_t chunks = pieces.chunks();
+  const auto count = static_cast<double>(members * sizes.positions);
+  for (int64_t first = 0; first < sizes.planes * sizes.width; first += members) {
+    const auto mean_over_pieces = [&](const auto& term) {
+      double sum = 0;
+      for (int64_t line = first; line < first + members; ++line) {
+        const int64_t start = line / sizes.width * chunks * sizes.width + line % sizes.width;
+        for (int64_t chunk = 0; chunk < chunks; ++chunk) {
+          sum += term(start + chunk * sizes.width, static_cast<double>(pieces.rows_in(chunk)));
+        }
+      }
+      return sum / count;
+    };
+    const double mean = mean_over_pieces([&](int64_t at, double rows) { return means[at] * rows; });
+    const double variance = mean_over_pieces([&](int64_t at, double rows) {
+      return squares[at] + rows * (means[at] - mean) * (means[at] - mean);
+    });
+    for (int64_t line = first; line < first + members; ++line) take(line, mean, variance);
+  }
+}
+
+class MomentsKernel : public Kernel {
+ public:
+  MomentsKernel(const Node& node, const kernels::KernelTable& table)
+      : table_(table), epsilon_(node.attributes.real("epsilon", 0)) {}
+
+  void run(const KernelCall& call) const override {
+    const auto take = [&](int64_t line, double mean, double variance) {
+      call.outputs[0]->as<float>()[line] = static_cast<float>(mean);
+      call.outputs[1]->as<float>()[line] = static_cast<float>(1 / std::sqrt(variance + epsilon_));
+    };
+    if (call.inputs[0]->elements() > 0) {
+      measure_groups(table_, call, Sizes(call.inputs[0]->shape, 2), 1, take);
+    } else {
+      for (int64_t line = 0; line < call.outputs[0]->elements(); ++line) take(line, NAN, NAN);
+    }
+    if (call.events != nullptr) call.events->front().kernel = "moments";
+  }
+
+ private:
+  kernels::KernelTable table_;
+  double epsilon_;
 };
 
 class GroupNormalizationKernel : public RegionKernel {
@@ -47,71 +117,20 @@ class GroupNormalizationKernel : public RegionKernel {
   }
 
  private:
-  // The input as [planes, positions, width]: a plane is an image with its channels last, or else
-  // one channel.
-  struct Sizes {
-    Sizes(const Shape& shape, size_t axis)
-        : channels(shape[axis]),
-          width(axis + 1 == shape.rank() ? channels : 1),
-          planes(shape[0] * channels / width),
-          positions(shape.elements() / (planes * width)) {}
-
-    int64_t channels;
-    int64_t width;
-    int64_t planes;
-    int64_t positions;
-  };
-
-  Moments measure_pieces(const KernelCall& call, const Pieces& pieces) const {
-    constexpr double kCyclesPerElement = 0.4;
-    const Moments moments = {call.scratch.take<float>(pieces.results()),
-                             call.scratch.take<float>(pieces.results())};
-    const auto work = [&](const kernels::Columns& piece, int64_t at) {
-      float* means = &moments.means[at];
-      table().fold_columns(kernels::Fold::kSum, piece, nullptr, means);
-      for (int64_t i = 0; i < piece.columns; ++i) means[i] /= static_cast<float>(piece.length);
-      table().fold_columns(kernels::Fold::kSumOfSquares, piece, means, &moments.squares[at]);
-    };
-    pieces.for_each(call.pool, call.inputs[0]->as<float>(), kCyclesPerElement, work);
-    return moments;
-  }
-
   // As [image, channel].
   kernels::Standardization find_terms(const KernelCall& call, const Sizes& sizes) const {
-    const Pieces pieces = Pieces::for_sums(sizes.planes, sizes.positions, sizes.width);
-    const Moments moments = measure_pieces(call, pieces);
     const int64_t total = sizes.planes * sizes.width;
-    const int64_t members = groups_ == 0 ? 1 : sizes.channels / groups_;
-    const int64_t chunks = pieces.chunks();
-    const auto count = static_cast<double>(members * sizes.positions);
     float* means = call.scratch.take<float>(total).data();
     float* factors = call.scratch.take<float>(total).data();
     float* shifts = call.scratch.take<float>(total).data();
-    for (int64_t first = 0; first < total; first += members) {
-      const auto sum_over_pieces = [&](const auto& term) {
-        double sum = 0;
-        for (int64_t line = first; line < first + members; ++line) {
-          const int64_t start = line / sizes.width * chunks * sizes.width + line % sizes.width;
-          for (int64_t chunk = 0; chunk < chunks; ++chunk) {
-            sum += term(start + chunk * sizes.width, static_cast<double>(pieces.rows_in(chunk)));
-          }
-        }
-        return sum;
-      };
-      const double mean =
-          sum_over_pieces([&](int64_t at, double rows) { return moments.means[at] * rows; }) /
-          count;
-      const double squares = sum_over_pieces([&](int64_t at, double rows) {
-        return moments.squares[at] + rows * (moments.means[at] - mean) * (moments.means[at] - mean);
-      });
-      const double inverse = 1 / std::sqrt(squares / count + epsilon_);
-      for (int64_t line = first; line < first + members; ++line) {
-        const int64_t channel = line % sizes.channels;
-        means[line] = static_cast<float>(mean);
-        factors[line] = static_cast<float>(inverse * call.inputs[1]->as<float>()[channel]);
-        shifts[line] = call.inputs[2]->as<float>()[channel];
-      }
-    }
+    const auto take = [&](int64_t line, double mean, double variance) {
+      const int64_t channel = line % sizes.channels;
+      means[line] = static_cast<float>(mean);
+      factors[line] =
+          static_cast<float>(call.inputs[1]->as<float>()[channel] / std::sqrt(variance + epsilon_));
+      shifts[line] = call.inputs[2]->as<float>()[channel];
+    };
+    measure_groups(table(), call, sizes, groups_ == 0 ? 1 : sizes.channels / groups_, take);
     return {means, factors, shifts};
   }
 
@@ -139,6 +158,11 @@ bool is_tuned_group_normalization(const Node& node) {
   if (!node.is("GroupNormalization") || node.attributes.integer("batch_axis") != 0) return false;
   const int64_t axis = node.attributes.integer("axis");
   return axis == 1 || axis + 1 == std::ssize(node.output()->shape);
+}
+
+std::optional<CompiledKernel> lower_moments(const Node& node, const kernels::KernelTable& table) {
+  if (!node.is("Moments") || node.output()->dtype != DType::kF32) return std::nullopt;
+  return {{std::make_unique<MomentsKernel>(node, table), {node.inputs[0]}}};
 }
 
 CompiledKernel lower_group_normalization(const Node& region, const kernels::KernelTable& table) {

@@ -55,6 +55,7 @@ class MatMulKernel : public RegionKernel {
       left.shape[frame.column_axis()] = depth;
     }
     run.left = matrices_of(left, views_[0], frame.shape.rank(), call.symbols);
+    if (packed_ != nullptr && frame.rows() == 1 && frame.shape.rank() > 2) stack_single_rows(run);
     if (packed_ == nullptr) {
       run.right = matrices_of(*call.inputs[1], views_[1], frame.shape.rank(), call.symbols);
     }
@@ -110,6 +111,20 @@ class MatMulKernel : public RegionKernel {
     float* left = nullptr;  // for a left factor whose rows are not dense
     float* right = nullptr;
   };
+
+  // Matrices of one row each, as in a recurrent layer's batch of one, become the rows of one.
+  static void stack_single_rows(Run& run) {
+    const size_t axis = run.frame.row_axis();
+    const auto drop_axis = [&](Shape& entries) {
+      Shape rest(std::span(entries.begin(), axis));
+      rest.push_back(entries.back());
+      entries = rest;
+    };
+    for (Shape* entries : {&run.frame.shape, &run.frame.strides, &run.left.strides})
+      drop_axis(*entries);
+    for (AxisMap::Layout& layout : run.frame.layouts) drop_axis(layout.strides);
+    run.left.rows = run.frame.rows();
+  }
 
   void pack(const Filter& filter, Range panels, TapWeights weights, float* packed) const {
     filter.pack(table(), panels, [&](int64_t, int64_t) { return weights; }, packed, nullptr);

@@ -169,8 +169,8 @@ std::optional<CompiledKernel> lower_softmax(const Node& node, const kernels::Ker
 }
 
 CompiledKernel lower_unfused(const Node& node, const kernels::KernelTable& table) {
-  for (const auto lower :
-       {lower_reduction, lower_arg_extreme, lower_softmax, lower_resize, lower_grid_sample}) {
+  for (const auto lower : {lower_reduction, lower_arg_extreme, lower_softmax, lower_moments,
+                           lower_resize, lower_grid_sample}) {
     if (std::optional<CompiledKernel> kernel = lower(node, table)) return std::move(*kernel);
   }
   std::optional<CompiledKernel> copy = lower_block_copy(node);

@@ -16,6 +16,7 @@ constexpr auto kOpcodes = std::to_array<std::pair<std::string_view, Opcode>>({
     {"Abs", Opcode::kAbs},
     {"Add", Opcode::kAdd},
     {"And", Opcode::kMin},
+    {"Atan", Opcode::kAtan},
     {"Cast", Opcode::kCopy},  // but kIsNotZero to bool
     {"Ceil", Opcode::kCeil},
     {"Cos", Opcode::kCos},
@@ -139,6 +140,28 @@ std::optional<size_t> silu_after(const Expression& expression, size_t index) {
   return found ? std::optional(readers[1]) : std::nullopt;
 }
 
+bool applies(const Term& term, std::string_view op) {
+  return term.kind == Term::Kind::kApply && term.op->name == op;
+}
+
+// The terms x, a and b, if term `index` is the activation Snake: x + b * sin(a * x)^2.
+std::optional<std::vector<size_t>> snake_operands(const Expression& expression, size_t index) {
+  const Term& sum = expression[index];
+  for (size_t sides = 0; sides < 4 && applies(sum, "Add"); ++sides) {
+    const size_t x = sum.operands[sides % 2];
+    const Term& wave = expression[sum.operands[1 - sides % 2]];
+    if (!applies(wave, "Mul")) continue;
+    const Term& square = expression[wave.operands[sides / 2]];
+    const bool is_square = applies(square, "Pow") ||
+                           (applies(square, "Mul") && square.operands[0] == square.operands[1]);
+    if (!is_square || !applies(expression[square.operands[0]], "Sin")) continue;
+    const Term& angle = expression[expression[square.operands[0]].operands[0]];
+    if (!applies(angle, "Mul") || std::ranges::count(angle.operands, x) == 0) continue;
+    return {{x, angle.operands[angle.operands[0] == x ? 1 : 0], wave.operands[1 - sides / 2]}};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 bool can_evaluate(const Node& node) {
@@ -235,11 +258,19 @@ size_t StoreProgram::add_to_sums(const Node& node) {
 }
 
 void StoreProgram::compile_rest(const Expression& expression, std::optional<size_t> element) {
+  // What the core's result has gone into is no longer there to be read.
+  const auto as_snake = [&](size_t i) {
+    auto operands = snake_operands(expression, i);
+    if (operands && element && *element != 0 && std::ranges::min(*operands) < *element)
+      operands.reset();
+    return operands;
+  };
   std::vector<bool> needed(expression.size());
   needed.back() = true;
   for (size_t i = expression.size(); i-- > 0;) {
     if (!needed[i] || i == element) continue;
-    for (const size_t operand : expression[i].operands) needed[operand] = true;
+    for (const size_t operand : as_snake(i).value_or(expression[i].operands))
+      needed[operand] = true;
   }
   const auto is_leaf = [&](size_t i) { return i == element || expression[i].operands.empty(); };
   std::vector<uint8_t> registers(expression.size());
@@ -251,7 +282,13 @@ void StoreProgram::compile_rest(const Expression& expression, std::optional<size
   for (size_t i = 0; i < expression.size(); ++i) {
     if (!needed[i] || is_leaf(i)) continue;
     registers[i] = static_cast<uint8_t>(leaves_.size() + instructions_.size());
-    instructions_.push_back(instruction_of(expression[i], registers));
+    if (const auto snake = as_snake(i)) {
+      const std::vector<size_t>& terms = *snake;
+      instructions_.push_back(
+          {Opcode::kSnake, {registers[terms[0]], registers[terms[1]], registers[terms[2]]}});
+    } else {
+      instructions_.push_back(instruction_of(expression[i], registers));
+    }
   }
 }
 

@@ -1,6 +1,7 @@
 // GroupNormalization, and InstanceNormalization, which has a group for each channel. A canonical
 // node has a scale and a bias for each channel. `axis` and `batch_axis` say where the channels and
-// the batch are, and the statistics cover all other axes.
+// the batch are, and the statistics cover all other axes. Moments gives just the statistics, of a
+// signal [batch, time, channels].
 
 #include <cmath>
 #include <numeric>
@@ -156,6 +157,39 @@ Access access(const Node& node, size_t input, size_t axis) {
   return is("batch_axis") || alone ? Access::same(axis) : Access::whole();
 }
 
+void infer_moments(ShapeRule& rule) {
+  Dims shape = rule.input(0).shape;
+  check_count(shape.size(), 3, "the input's shape");
+  shape[1] = 1;
+  for (const size_t output : {0, 1})
+    rule.set_output(output, common_type(rule, Types::kFloats), shape);
+}
+
+void run_moments(const Call& call) {
+  const Shape& shape = call.input(0).shape;
+  const std::span<const double> values = load<double>(call, call.input(0));
+  const std::span<double> means = call.scratch.make<double>(shape[0] * shape[2]);
+  const std::span<double> factors = call.scratch.make<double>(means.size());
+  const auto count = static_cast<double>(shape[1]);
+  const auto line_of = [&](int64_t i) {
+    return i / (shape[1] * shape[2]) * shape[2] + i % shape[2];
+  };
+  for (int64_t i = 0; i < std::ssize(values); ++i) means[line_of(i)] += values[i];
+  for (double& mean : means) mean /= count;
+  for (int64_t i = 0; i < std::ssize(values); ++i) {
+    const double deviation = values[i] - means[line_of(i)];
+    factors[line_of(i)] += deviation * deviation;
+  }
+  const double epsilon = call.attributes.real("epsilon", 0);
+  for (double& factor : factors) factor = 1 / std::sqrt(factor / count + epsilon);
+  store(means, call.output(0));
+  store(factors, call.output(1));
+}
+
+Access moments_access(const Node& /*node*/, size_t /*input*/, size_t axis) {
+  return axis == 1 ? Access::whole() : Access::same(axis);
+}
+
 Profile profile(std::string_view summary, AccessRule rule = nullptr) {
   return reduction_profile(summary, rule, {"mean", "variance", "normalize", "scale and shift"});
 }
@@ -176,6 +210,17 @@ void define_group_normalization(OpSet& ops) {
       .infer = infer,
       .run = run,
       .follows_layout = true,
+  });
+  ops.add({
+      .name = "Moments",
+      .internal = true,
+      .inputs = {1, 1},
+      .outputs = {2, 2},
+      .attributes = {{"epsilon"}},
+      .profile = reduction_profile("Gives each channel's mean and inverse deviation over time.",
+                                   moments_access, {"mean", "variance"}),
+      .infer = infer_moments,
+      .run = run_moments,
   });
   ops.add({
       .name = "InstanceNormalization",

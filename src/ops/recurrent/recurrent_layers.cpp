@@ -9,6 +9,7 @@
 #include "ops/common/expr.h"
 #include "ops/common/logarithms.h"
 #include "ops/common/products.h"
+#include "ops/common/quantization.h"
 #include "ops/common/recurrence.h"
 
 namespace linnet::ops {
@@ -185,6 +186,34 @@ Values expand(Builder& builder, const SourceNode& source, Cell cell, int64_t gat
         result->rank() == 4 && batch_first ? result.transpose({2, 0, 1, 3}) : in_layout(result);
   }
   return outputs;
+}
+
+// [directions, depth, width] codes, with a scale for each direction or for each of its columns, as
+// the float32 [directions, width, depth] that LSTM takes.
+Expr decoded_weights(const Inputs& inputs, size_t index, size_t scale_index) {
+  const Expr codes = inputs[index].require_rank(3, "the weights").require_integer("the weights");
+  const Expr scale = inputs[scale_index].require_type(DType::kF32, "a scale");
+  const Dims shape = scale->rank() == 1 ? Dims{codes.size(0)} : Dims{codes.size(0), codes.size(2)};
+  const Dim count = product(shape);
+  const auto listed = [&](const Expr& parameter) {
+    return parameter.require_shape(shape, "a scale or zero point").reshape({count});
+  };
+  const Expr rows = codes.transpose({0, 2, 1});
+  const Expr grouped =
+      rows.reshape({count, scale->rank() == 1 ? codes.size(2) * codes.size(1) : codes.size(1)});
+  Value* reals =
+      dequantize(codes.builder(), grouped, {listed(scale), listed(inputs[scale_index + 1])});
+  return Expr(codes.builder(), reals).reshape(rows->shape);
+}
+
+// The operator leaves open how its activations are rounded. Here they are not.
+Values expand_quantized(Builder& builder, const SourceNode& source) {
+  constexpr size_t kFirstScale = 8;
+  const Inputs inputs(builder, source);
+  SourceNode plain = source;
+  plain.inputs[1] = decoded_weights(inputs, 1, kFirstScale);
+  plain.inputs[2] = decoded_weights(inputs, 2, kFirstScale + 2);
+  return expand(builder, plain, Cell::kLstm, 4);
 }
 
 void infer(ShapeRule& rule) {
@@ -376,6 +405,14 @@ void define_recurrent_layers(OpSet& ops) {
       .profile = profile("Runs a long short-term memory layer over a sequence."),
       .expand = [](Builder& builder,
                    const SourceNode& source) { return expand(builder, source, Cell::kLstm, 4); },
+  });
+  ops.add({
+      .name = "com.microsoft.DynamicQuantizeLSTM",
+      .inputs = {3, 12},
+      .outputs = {0, 3},
+      .attributes = attributes_with({{"input_forget"}}),
+      .profile = profile("Runs an LSTM whose weights are 8-bit codes."),
+      .expand = expand_quantized,
   });
   ops.add({
       .name = "Recurrence",
