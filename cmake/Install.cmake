@@ -4,6 +4,15 @@ include(CMakePackageConfigHelpers)
 install(TARGETS linnet)
 install(TARGETS linnet-espeak DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/linnet)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/linnet)
+
+# The exception: systemd wants an absolute path, and the prefix may be chosen when installing.
+install(CODE "
+  cmake_path(ABSOLUTE_PATH CMAKE_INSTALL_PREFIX OUTPUT_VARIABLE linnet_program)
+  cmake_path(APPEND linnet_program \"${CMAKE_INSTALL_BINDIR}\" linnet)
+  configure_file(\"${PROJECT_SOURCE_DIR}/apps/server/linnet.service.in\"
+                 \"${PROJECT_BINARY_DIR}/linnet.service\" @ONLY)")
+install(FILES ${PROJECT_BINARY_DIR}/linnet.service DESTINATION lib/systemd/system)
+
 if(NOT LINNET_SHARED)
   return()
 endif()

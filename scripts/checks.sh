@@ -4,6 +4,7 @@
 run_linters() {
   need_packages "${core_packages[@]}" "${test_packages[@]}" "${lint_packages[@]}"
   need_python
+  need_eslint
   locked "$root/build" refresh_compile_commands
   "$python" -u "$root/scripts/lint.py" --cache "$cache/lint" "$@"
 }
@@ -31,6 +32,7 @@ test_unit() {
 
 test_e2e() {
   build_examples
+  [[ -z $full ]] || need_packages "${browser_packages[@]}"
   need_python ${full:+full}
   (cd "$root" && "$python" -m pytest -q ${full:+--full})
 }
@@ -93,9 +95,10 @@ run_benchmarks() {
   case $suite in
     speech) module=speech lists=(bench) ;;
     latency) module=latency lists=(bench) ;;
+    serve) module=serve lists=(bench) ;;
     onnx) module=onnx_speed lists=(bench full) ;;
     conformance) module=conformance lists=() ;;
-    *) wrong_usage "there is no benchmark suite '$suite', only speech, latency, onnx and conformance" ;;
+    *) wrong_usage "there is no benchmark suite '$suite', only speech, latency, serve, onnx and conformance" ;;
   esac
   build_library
   need_python "${lists[@]}"

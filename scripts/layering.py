@@ -23,7 +23,8 @@ MAY_INCLUDE: dict[str, list[str]] = {
     "src/api": ["include/linnet", "src/tasks/*"],
     "examples": ["include/linnet"],
     "apps/espeak": [],  # it links GPL code, so it shares nothing with the rest
-    "apps/cli": ["src/tasks/*"],
+    "apps/server": ["src/tasks/*"],
+    "apps/cli": ["apps/server"],
 }
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(["<])([^">\n]+)[">]', re.MULTILINE)

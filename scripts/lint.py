@@ -1,6 +1,7 @@
 """Runs every linter, or the formatters. `./dev lint` and `./dev format` set up what it needs."""
 
 import argparse
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -30,6 +31,11 @@ def shell_programs(files: list[Path]) -> list[Path]:
 def run(command: list[str], files: list[Path]) -> bool:
     names = [str(file.relative_to(ROOT)) for file in files]
     return not files or subprocess.run(command + names, cwd=ROOT, check=False).returncode == 0
+
+
+def check_javascript(packages: Path, files: list[Path]) -> bool:
+    os.environ["NODE_PATH"] = str(packages)  # for the configuration's own imports
+    return run([str(packages / ".bin" / "eslint"), "--max-warnings=0"], files)
 
 
 def check_layering(files: list[Path]) -> bool:
@@ -70,6 +76,7 @@ def main() -> int:
         }
     else:
         typed = [file for file in python if not file.is_relative_to(ROOT / "tests")]
+        javascript = [file for file in files if file.suffix in (".js", ".cjs")]
         limit = None if options.full or options.all or options.paths else QUICK_TIDY_FILES
         mypy = [sys.executable, "-m", "mypy", "--no-error-summary"]
         results = {
@@ -78,6 +85,7 @@ def main() -> int:
             "ruff": run([*RUFF, "check", "--quiet"], python),
             "ruff format": run([*RUFF, "format", "--quiet", "--diff"], python),
             "mypy": run([*mypy, f"--cache-dir={options.cache / 'mypy'}"], typed),
+            "eslint": check_javascript(options.cache / "eslint" / "node_modules", javascript),
             "shellcheck": run(["shellcheck", "-x", "--check-sourced"], shell_programs(files)),
             "clang-tidy": not cpp
             or tidy.check(ROOT, cpp, options.cache / "clang-tidy", afresh=options.all, limit=limit),

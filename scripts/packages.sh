@@ -1,16 +1,17 @@
 # shellcheck shell=bash
-# Installs what is missing: Debian packages, and Python packages in a virtual environment.
+# Installs what is missing: Debian packages, Python packages in a virtual environment, and eslint.
 
 core_packages=(
   g++ cmake ninja-build ccache ca-certificates
   libhwy-dev libprotozero-dev nlohmann-json3-dev libcli11-dev libfmt-dev libutf8proc-dev libpugixml-dev
-  libespeak-ng-dev espeak-ng-data libcurl4-openssl-dev libssl-dev
+  libespeak-ng-dev espeak-ng-data libcurl4-openssl-dev libssl-dev libboost-dev
   libpulse-dev libasound2-dev libsndfile1-dev libmpg123-dev libsoxr-dev libpng-dev
 )
 test_packages=(
   libgtest-dev libgmock-dev libleptonica-dev pkgconf
   pulseaudio pulseaudio-utils libasound2-plugins flac lame opus-tools vorbis-tools
 )
+browser_packages=(chromium chromium-driver)
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck git)
 
 missing_packages() {
@@ -80,4 +81,20 @@ install_python() {
       die "pip could not install requirements/$list.txt"
     cp "$root/requirements/$list.txt" "$venv/$list.txt"
   done
+}
+
+need_eslint() {
+  command -v npm >/dev/null || need_packages nodejs npm
+  locked "$cache/lint/eslint" install_eslint
+}
+
+install_eslint() {
+  local folder=$cache/lint/eslint lock=$root/requirements/eslint/package-lock.json
+  cmp -s "$lock" "$folder/installed.json" && return
+  say "installing eslint in $folder"
+  rm -f "$folder/installed.json"
+  cp "$root"/requirements/eslint/package*.json "$folder"
+  (cd "$folder" && quietly npm ci --ignore-scripts --no-audit --no-fund) ||
+    die "npm could not install requirements/eslint"
+  cp "$lock" "$folder/installed.json"
 }

@@ -35,6 +35,7 @@ std::unique_ptr<Command> inspect_command();
 std::unique_ptr<Command> ops_command();
 std::unique_ptr<Command> piper_command();
 std::unique_ptr<Command> run_command();
+std::unique_ptr<Command> serve_command();
 std::unique_ptr<Command> speak_command();
 std::unique_ptr<Command> verify_command();
 std::unique_ptr<Command> voices_command();

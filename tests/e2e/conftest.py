@@ -4,7 +4,7 @@ import pytest
 
 import bench  # noqa: F401 - importing it turns the references' telemetry off
 
-pytest.register_assert_rewrite("operator_cases", "support")
+pytest.register_assert_rewrite("operator_cases", "serve_support", "support")
 
 
 def pytest_addoption(parser):

@@ -62,6 +62,23 @@ JsonField JsonField::parse(std::string_view bytes) {
   return {std::make_shared<const json>(parse_json(bytes)), ""};
 }
 
+JsonField JsonField::parse_strict(std::string_view text) {
+  constexpr ErrorCode kCode = ErrorCode::kInvalidArgument;
+  if (!is_utf8(text)) fail(kCode, "the JSON is not in UTF-8");
+  // The parser would take it for the end.
+  if (text.find('\0') != std::string_view::npos) fail(kCode, "the JSON holds a NUL byte");
+  try {
+    return {std::make_shared<const json>(json::parse(text)), ""};
+  } catch (const json::parse_error& error) {
+    if (error.byte > text.size()) fail(kCode, "the JSON is empty or cut off");
+    fail(kCode, "the JSON is not valid at byte {}", error.byte);
+  } catch (const json::out_of_range&) {
+    fail(kCode, "a number in the JSON is too large");
+  }
+}
+
+std::string JsonField::dump() const { return value_->dump(); }
+
 bool JsonField::present() const { return !value_->is_null(); }
 bool JsonField::is_object() const { return value_->is_object(); }
 bool JsonField::is_list() const { return value_->is_array(); }

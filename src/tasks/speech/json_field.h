@@ -21,6 +21,11 @@ class JsonField {
   // The root of a document, in UTF-8 or UTF-16 and with any comments.
   static JsonField parse(std::string_view bytes);
 
+  // The same for a message from a program, which must be JSON to the letter.
+  static JsonField parse_strict(std::string_view text);
+
+  std::string dump() const;  // as JSON, on one line
+
   // The same value, under another name in messages.
   JsonField called(std::string name) const { return {value_, std::move(name)}; }
 

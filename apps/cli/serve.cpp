@@ -1,0 +1,228 @@
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <set>
+
+#include "base/cpu_count.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "command.h"
+#include "engine_flags.h"
+#include "print.h"
+#include "runtime/scheduler.h"
+#include "server/server.h"
+#include "server/service.h"
+#include "tasks/speech/narrator.h"
+#include "text_input.h"
+
+namespace linnet::cli {
+namespace {
+
+constexpr int kMaxPort = 65'535;
+constexpr int kMaxCount = 100'000;
+constexpr double kMaxSeconds = 86'400;
+
+// An empty key is an error, since it would leave the server open by accident.
+std::string checked_key(std::string key, std::string_view source) {
+  if (key.starts_with("\xEF\xBB\xBF")) key.erase(0, 3);
+  key.erase(key.find_last_not_of(" \t\r\n") + 1);
+  key.erase(0, key.find_first_not_of(" \t\r\n"));
+  if (key.empty() || !std::ranges::all_of(key, [](char c) { return c >= ' ' && c <= '~'; })) {
+    fail(ErrorCode::kInvalidArgument, "{} must hold an API key: one line of printable ASCII",
+         source);
+  }
+  return key;
+}
+
+std::string read_key_file(const std::string& path) {
+  constexpr std::streamsize kMaxBytes = 4096;
+  std::ifstream file(path);
+  std::string key(kMaxBytes + 1, '\0');
+  if (!file || file.read(key.data(), kMaxBytes + 1).bad()) {
+    fail(ErrorCode::kIo, "cannot read the API key in {}: {}", path, system_message(errno));
+  }
+  if (file.gcount() > kMaxBytes) {
+    fail(ErrorCode::kInvalidArgument, "{} is too long to hold an API key", path);
+  }
+  key.resize(file.gcount());
+  return checked_key(key, path);
+}
+
+// Says a few words with each model, so that a broken voice is found now and no client meets a cold
+// one.
+void warm_up(const server::Service& service, Trace* trace) {
+  std::set<const Model*> models;
+  for (const server::OfferedVoice& voice : service.voices.all()) {
+    if (!models.insert(voice.engine->model().get()).second) continue;
+    const VoiceConfig& config = voice.engine->voice().config;
+    Narrator narrator(voice.engine, {.speech = service.speech, .chunking = Chunking()});
+    narrator.set_trace(trace);
+    const Narrator::Listener nobody = {.audio = [](std::span<const float> /*samples*/) {}};
+    if (config.phoneme_type != PhonemeType::kEspeak) continue;  // no text suits every alphabet
+    narrator.speak({.text = U"1, 2."}, nobody);
+    narrator.end_text(nobody);
+  }
+}
+
+class Serve : public Command {
+ public:
+  void declare(Options& options) override {
+    options
+        .add("--voice", voices_,
+             fmt::format("A voice to offer; repeat it for more (default: {})", kDefaultVoice))
+        .value_name("VOICE");
+    options.add("--host", settings_.host, "The address to listen on (default: 127.0.0.1)")
+        .value_name("HOST");
+    options.add("--port", settings_.port, "The port for HTTP; 0 for any (default: 5000)")
+        .range(0, kMaxPort);
+    options.add("--wyoming-port", wyoming_port_, "Also speak Wyoming here; 10200 is usual")
+        .range(0, kMaxPort);
+    declare_access(options);
+    declare_limits(options);
+    declare_speech(options);
+    options.flag("--log-requests", settings_.logs_requests, "Log each request, without its text");
+    options.flag("--json", json_, "Print the addresses as JSON");
+    engine_.declare(options);
+  }
+
+  void run() override {
+    if (voices_.empty()) voices_ = {kDefaultVoice};
+    if (wyoming_port_ >= 0) settings_.wyoming_port = wyoming_port_;
+    const int threads = engine_.threads > 0 ? engine_.threads : usable_cpu_count();
+    if (settings_.max_active == 0) settings_.max_active = std::max(8, 2 * threads);
+    settings_.api_key = api_key();
+    speech_.seed = engine_.seed;
+    SpeechEngine::Options options = {engine_.model_options(), quality()};
+    // All voices take turns on one set of threads.
+    options.model.scheduler = std::make_shared<Scheduler>(threads);
+    TraceReport report(engine_);
+    const std::shared_ptr<const Lexicon> lexicon = text_options({}, lexicons_).lexicon;
+    server::Listeners listeners(settings_);
+
+    server::Service service = {settings_, {voices_, choice_, options}, speech_, lexicon};
+    warm_up(service, report.trace());
+    report.write();
+    report.commit();
+    warn_of_exposure(listeners);
+    const std::string announcement = announcement_of(listeners, service);
+    server::serve(std::move(listeners), service, [&] { print_line(announcement); });
+  }
+
+ private:
+  void declare_access(Options& options) {
+    const Option key =
+        options.add("--api-key", key_, "Require this key over HTTP (default: $LINNET_API_KEY)")
+            .value_name("KEY");
+    options.add("--api-key-file", key_file_, "The same, from a file")
+        .value_name("FILE")
+        .excludes(key);
+    options.add("--allow-host", settings_.allowed_hosts, "A name that a proxy passes on, or *")
+        .value_name("NAME");
+    options
+        .add("--allow-origin", settings_.allowed_origins,
+             "A site whose pages may use the server, as https://example.com, or *")
+        .value_name("ORIGIN");
+  }
+
+  void declare_limits(Options& options) {
+    options
+        .add("--max-active", settings_.max_active,
+             "Requests computed at once (default: two for each thread, and at least 8)")
+        .range(1, kMaxCount);
+    options.add("--max-queue", settings_.max_queue, "Requests that may wait (default: 64)")
+        .range(0, kMaxCount);
+    options.add("--max-connections", settings_.max_connections, "Open connections (default: 256)")
+        .range(1, kMaxCount);
+    options.add("--max-body", settings_.max_body, "Bytes in a request (default: 1048576)")
+        .range(1, 1 << 30);
+    options.add("--max-text", settings_.max_text, "Characters in a text (default: 50000)")
+        .range(1, 1'000'000);
+    options.add("--timeout", settings_.timeout, "Seconds to wait for a client (default: 60)")
+        .range(0.1, kMaxSeconds);
+    options
+        .add("--drain-timeout", settings_.drain_timeout,
+             "Seconds that requests get to finish after SIGTERM (default: 30)")
+        .range(0, kMaxSeconds);
+  }
+
+  void declare_speech(Options& options) {
+    options
+        .add("--voice-model", choice_.model,
+             "For Kokoro's voices: fp32, fp16, quantized, or a model")
+        .value_name("MODEL");
+    declare_lexicons(options, lexicons_);
+    options.add("--quality", quality_, "fast starts sooner, high rounds less (default: balanced)")
+        .choices({"fast", "balanced", "high"});
+    options.add("--speaker", choice_.speaker, "The first voice's default speaker")
+        .value_name("SPEAKER");
+    options.add("--speed", speech_.speed, "Multiplies each request's speed (default: 1)")
+        .range(1 / VoiceConfig::kMaxStretch, VoiceConfig::kMaxStretch);
+    options.add("--volume", speech_.volume, "Multiplies every sample (default: 1)")
+        .range(0, SpeechOptions::kMaxVolume);
+    options
+        .add("--sentence-silence", speech_.sentence_silence,
+             "Seconds between sentences (default: 0.2)")
+        .range(0, VoiceConfig::kMaxSilenceSeconds);
+    options
+        .add("--noise-scale", speech_.noise_scale, "Variation in the sound (default: the voice's)")
+        .range(0, VoiceConfig::kMaxNoise);
+    options.add("--noise-w", speech_.noise_w, "Variation in the rhythm (default: the voice's)")
+        .range(0, VoiceConfig::kMaxNoise);
+  }
+
+  Quality quality() const {
+    if (quality_ == "balanced") return Quality::kBalanced;
+    return quality_ == "fast" ? Quality::kFast : Quality::kHigh;
+  }
+
+  std::string api_key() const {
+    if (key_) return checked_key(*key_, "--api-key");
+    if (key_file_) return read_key_file(*key_file_);
+    const char* variable = std::getenv("LINNET_API_KEY");
+    return variable == nullptr ? "" : checked_key(variable, "LINNET_API_KEY");
+  }
+
+  void warn_of_exposure(const server::Listeners& listeners) const {
+    if (listeners.http.is_loopback) return;
+    if (settings_.api_key.empty()) {
+      warn(fmt::format("anyone who can reach {} can use this server; see --api-key-file",
+                       listeners.http.address));
+    } else if (listeners.wyoming) {
+      warn(fmt::format("Wyoming has no API keys, so anyone who can reach {} can use it",
+                       listeners.wyoming->address));
+    }
+  }
+
+  std::string announcement_of(const server::Listeners& listeners,
+                              const server::Service& service) const {
+    const std::string url = "http://" + listeners.http.address;
+    const std::string wyoming = listeners.wyoming ? "tcp://" + listeners.wyoming->address : "";
+    std::vector<std::string> names;
+    for (const server::OfferedVoice& voice : service.voices.all()) names.push_back(voice.name);
+    if (json_) {
+      return Json::object(
+                 {{"url", url}, {"wyoming", wyoming.empty() ? Json() : wyoming}, {"voices", names}})
+          .text();
+    }
+    return fmt::format("Serving {} at {}{}", join(names, ", "), url,
+                       wyoming.empty() ? "" : " and, for Wyoming, at " + wyoming);
+  }
+
+  std::vector<std::string> voices_;
+  VoiceChoice choice_;
+  std::vector<std::string> lexicons_;
+  std::string quality_ = "balanced";
+  SpeechOptions speech_;
+  server::Settings settings_;
+  int wyoming_port_ = -1;
+  std::optional<std::string> key_;
+  std::optional<std::string> key_file_;
+  bool json_ = false;
+  EngineFlags engine_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> serve_command() { return std::make_unique<Serve>(); }
+
+}  // namespace linnet::cli

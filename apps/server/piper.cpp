@@ -1,0 +1,142 @@
+// The routes of Piper's HTTP server, in all its versions.
+#include <algorithm>
+#include <charconv>
+
+#include "audio/audio_writer.h"
+#include "base/json.h"
+#include "base/unicode.h"
+#include "server/http.h"
+#include "server/protocols.h"
+#include "server/refusal.h"
+#include "server/speech_job.h"
+
+namespace linnet::server {
+namespace {
+
+// A reply is held whole, since its header states its size.
+constexpr int64_t kMaxMinutes = 60;
+
+std::string checked_utf8(std::string text) {
+  if (!is_utf8(text)) throw Refusal(400, "invalid_value", "the text is not in UTF-8", "text");
+  return text;
+}
+
+// The fields of a query or a form, with `text` in place of theirs, as if they had come in JSON.
+JsonField fields_of_form(std::string_view form, const std::string& text) {
+  Json::Members members = {{"text", checked_utf8(text)}};
+  for (const char* name : {"voice", "speaker", "speaker_id", "text_format"}) {
+    if (const auto value = form_field(form, name)) members.emplace_back(name, *value);
+  }
+  for (const char* name : {"length_scale", "noise_scale", "noise_w_scale", "noise_w"}) {
+    if (const auto value = form_field(form, name)) members.emplace_back(name, *value);
+  }
+  return parse_object(Json::object(members).text());
+}
+
+// Piper 1.2 took plain text and later versions JSON, whatever the content type claimed.
+JsonField read_fields(Exchange& exchange, const Service& service) {
+  const std::string& query = exchange.query();
+  if (exchange.method() != "POST") return fields_of_form(query, *form_field(query, "text"));
+  const std::string body = exchange.read_body(service.settings.max_body);
+  const std::string type = in_lower_case(exchange.header("Content-Type"));
+  const size_t first = body.find_first_not_of(" \t\r\n");
+  const bool opens_object = first != std::string::npos && body[first] == '{';
+  if (opens_object || exchange.path() != "/") return parse_object(body);
+  if (type.starts_with("application/json")) return parse_object(body);
+  if (type.starts_with("application/x-www-form-urlencoded") && body.starts_with("text=")) {
+    return fields_of_form(body, *form_field(body, "text"));
+  }
+  return fields_of_form(query, body);
+}
+
+// Piper takes a number in a string too.
+std::optional<double> read_scale(const JsonField& fields, const std::string& name, double low,
+                                 double high) {
+  if (fields[name].is_text()) {
+    const std::string text = fields[name].text();
+    double value = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    const bool is_number = error == std::errc() && end == text.data() + text.size();
+    if (is_number && value >= low && value <= high) return value;
+  }
+  return number_field(fields, name, low, high);
+}
+
+SpeechRequest read_request(const JsonField& fields, const Service& service) {
+  SpeechRequest request(service, service.voices.find(text_field(fields, "voice").value_or("")));
+  const VoiceConfig& config = request.voice.engine->voice().config;
+  request.is_whole = true;
+  request.read_text_format(fields);
+  // As Piper does, since clients send these whatever the voice.
+  if (config.speakers > 1) {
+    request.read_speaker(fields, fields["speaker_id"].present() ? "speaker_id" : "speaker");
+  }
+  constexpr double kStretch = VoiceConfig::kMaxStretch;
+  if (const auto scale = read_scale(fields, "length_scale", 1 / kStretch, kStretch)) {
+    if (!config.has_speed) request.set_speed(config.length_scale / *scale);  // which refuses
+    request.speech.length_scale = scale;
+  }
+  const auto read_noise = [&](const char* name, std::optional<double>& noise) {
+    if (const auto scale = read_scale(fields, name, 0, VoiceConfig::kMaxNoise)) noise = scale;
+  };
+  read_noise("noise_scale", request.speech.noise_scale);
+  read_noise("noise_w", request.speech.noise_w);
+  read_noise("noise_w_scale", request.speech.noise_w);
+  return request;
+}
+
+void synthesize(Exchange& exchange, Service& service) {
+  const JsonField fields = read_fields(exchange, service);
+  const std::string text = required_text_field(fields, "text");
+  SpeechJob job(service, exchange.connection(), read_request(fields, service));
+  std::vector<std::byte> wav;
+  AudioWriter writer(ByteSink::of(wav), {.sample_rate = job.sample_rate()});
+  job.speak_all(text, [&](const SpeechEvent& event) {
+    writer.write(event.samples);
+    if (writer.samples() <= kMaxMinutes * 60 * job.sample_rate()) return;
+    throw Refusal(400, "text_too_long",
+                  fmt::format("this route gives at most {} minutes of audio; use /v1/audio/speech",
+                              int64_t{kMaxMinutes}),
+                  "text");
+  });
+  writer.finish();
+  exchange.reply(200, "audio/wav", {reinterpret_cast<const char*>(wav.data()), wav.size()});
+}
+
+bool has_text(const Exchange& exchange) { return form_field(exchange.query(), "text").has_value(); }
+
+void voices(Exchange& exchange, Service& service) {
+  std::string members;
+  for (const OfferedVoice& voice : service.voices.all()) {
+    members += (members.empty() ? "" : ", ") + Json(voice.name).text() + ": " + voice.config;
+  }
+  exchange.reply(200, kJsonType, "{" + members + "}");
+}
+
+// Piper's "last" shows one client's text to any other, so it stays null.
+void info(Exchange& exchange, Service& service) {
+  const OfferedVoice& voice = service.voices.all().front();
+  const VoiceConfig& config = voice.engine->voice().config;
+  const Json about = Json::object(
+      {{"name", voice.name}, {"language", config.espeak_voice}, {"num_speakers", config.speakers}});
+  exchange.reply(200, kJsonType, Json::object({{"voice", about}, {"last", Json()}}).text());
+}
+
+void refuse_download(Exchange& /*exchange*/, Service& /*service*/) {
+  throw Refusal(403, "downloads_not_allowed",
+                "this server downloads nothing for a client; start it with another --voice");
+}
+
+}  // namespace
+
+std::vector<Route> piper_routes() {
+  return {{"POST", "/", synthesize},
+          {"POST", "/synthesize", synthesize},
+          {"GET", "/", synthesize, true, has_text},
+          {"GET", "/voices", voices},
+          {"GET", "/info", info},
+          {"GET", "/all-voices", refuse_download},
+          {"POST", "/download", refuse_download}};
+}
+
+}  // namespace linnet::server

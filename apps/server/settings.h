@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace linnet::server {
+
+// docs/server.md explains each of these, under its flag.
+struct Settings {
+  std::string host = "127.0.0.1";
+  int port = 5000;
+  std::optional<int> wyoming_port;
+
+  std::string api_key;  // empty for none
+  std::vector<std::string> allowed_hosts;
+  std::vector<std::string> allowed_origins;
+
+  int max_active = 0;  // 0: by the number of cores
+  int max_queue = 64;
+  int max_connections = 256;
+  uint64_t max_body = uint64_t{1} << 20;  // bytes
+  uint64_t max_text = 50'000;             // characters
+  double timeout = 60;                    // seconds
+  double drain_timeout = 30;
+  bool logs_requests = false;
+};
+
+}  // namespace linnet::server

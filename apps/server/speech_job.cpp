@@ -1,0 +1,213 @@
+#include "server/speech_job.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "base/log.h"
+#include "server/refusal.h"
+#include "tasks/speech/ssml.h"
+#include "tasks/speech/text_options.h"
+
+namespace linnet::server {
+namespace {
+
+using Kind = SpeechEvent::Kind;
+
+// Each holds an engine and its working memory until the text ends.
+constexpr size_t kMaxVoicesInText = 16;
+
+bool starts_as_ssml(std::string_view text) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+  const std::string_view opening = text.substr(0, text.find_first_of(" \t\r\n/>"));
+  return opening == "<speak" || opening == "<?xml" || text.starts_with("<!DOCTYPE speak");
+}
+
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+}  // namespace
+
+JsonField parse_object(std::string_view json) {
+  try {
+    JsonField object = JsonField::parse_strict(json);
+    if (object.is_object()) return object;
+  } catch (const Error& error) {
+    throw Refusal(400, "invalid_json", error.what());
+  }
+  throw Refusal(400, "invalid_json", "the JSON must be an object");
+}
+
+std::optional<std::string> text_field(const JsonField& object, const std::string& name) {
+  if (!object[name].present()) return std::nullopt;
+  return required_text_field(object, name);
+}
+
+std::string required_text_field(const JsonField& object, const std::string& name) {
+  return from_client(name, [&] { return object[name].text(); });
+}
+
+std::optional<double> number_field(const JsonField& object, const std::string& name, double low,
+                                   double high) {
+  if (!object[name].present()) return std::nullopt;
+  return from_client(name, [&] { return object[name].number(low, high); });
+}
+
+SpeechRequest::SpeechRequest(const Service& service, OfferedVoice chosen)
+    : voice(std::move(chosen)), speech(service.speech) {
+  speech.speaker = voice.speaker;
+}
+
+void SpeechRequest::read_speaker(const JsonField& object, const std::string& name) {
+  const JsonField field = object[name];
+  const VoiceConfig& config = voice.engine->voice().config;
+  if (!field.present() || (field.is_text() && field.text().empty())) return;
+  speech.speaker = from_client(name, [&] {
+    if (field.is_number()) return field.integer(0, config.speakers - 1);
+    const std::string speaker = field.text();
+    return config.find_speaker(config.speaker_ids.contains(speaker) ? speaker : excerpt(speaker));
+  });
+}
+
+void SpeechRequest::read_text_format(const JsonField& object) {
+  const std::optional<std::string> format = text_field(object, "text_format");
+  if (!format) return;
+  if (format != "text" && format != "ssml") {
+    throw Refusal(400, "invalid_value", "text_format must be text or ssml", "text_format");
+  }
+  is_ssml = format == "ssml";
+}
+
+void SpeechRequest::set_speed(double speed) {
+  if (speed != 1 && !voice.engine->voice().config.has_speed) {
+    throw Refusal(400, "invalid_value", fmt::format("{} has only one speed", voice.name), "speed");
+  }
+  speech.speed =
+      std::clamp(speech.speed * speed, 1 / VoiceConfig::kMaxStretch, VoiceConfig::kMaxStretch);
+}
+
+SpeechJob::SpeechJob(Service& service, Connection& connection, SpeechRequest request)
+    : service_(service), connection_(connection), request_(std::move(request)) {
+  connection_.begin_work();
+}
+
+SpeechJob::~SpeechJob() {
+  connection_.on_stall({});
+  if (stream_) stream_->close();
+}
+
+void SpeechJob::add_text(std::string_view text) {
+  if (text.empty()) return;
+  if (characters_ == 0) awaited_since_ = Clock::now();
+  characters_ += std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
+  if (std::cmp_greater(characters_, service_.settings.max_text)) {
+    throw Refusal(400, "text_too_long",
+                  fmt::format("the text is over this server's limit of {} characters (--max-text)",
+                              service_.settings.max_text),
+                  request_.text_param);
+  }
+  if (!request_.is_ssml) request_.is_ssml = starts_as_ssml(text);
+  text_ += text;
+  hand_over();
+}
+
+void SpeechJob::end_text() {
+  if (request_.is_ssml.value_or(false)) read_markup();
+  has_ended_ = true;
+  hand_over();
+}
+
+// Its voices are checked now, while the client can still be told.
+void SpeechJob::read_markup() {
+  const SpeechEngine& engine = *request_.voice.engine;
+  const VoiceConfig& config = engine.voice().config;
+  Ssml ssml;
+  try {
+    ssml = read_ssml(std::exchange(text_, {}),
+                     text_options_for(config, engine.quality(), service_.lexicon));
+  } catch (const Error& error) {
+    throw Refusal(400, "invalid_ssml", error.what(), request_.text_param);
+  }
+  std::set<std::string> voices;
+  for (const Passage& passage : ssml.passages) {
+    const std::string& name = passage.delivery.voice;
+    if (name.empty() || config.speaker_ids.contains(name) || !voices.insert(name).second) continue;
+    if (voices.size() > kMaxVoicesInText) {
+      throw Refusal(400, "invalid_ssml",
+                    fmt::format("a text may name at most {} voices", kMaxVoicesInText),
+                    request_.text_param);
+    }
+    service_.voices.find(name);
+  }
+  if (!ssml.warnings.empty()) warn("in a request's SSML: " + excerpt(ssml.warnings.front()));
+  passages_ = std::move(ssml.passages);
+}
+
+void SpeechJob::hand_over() {
+  if (!stream_) return;
+  if (!request_.is_ssml.value_or(false)) {
+    from_client(request_.text_param, [&] { stream_->write(std::exchange(text_, {})); });
+  }
+  if (!has_ended_) return;
+  if (!passages_.empty()) stream_->write_passages(std::move(passages_));
+  service_.metrics.characters += characters_;
+  stream_->flush();
+}
+
+void SpeechJob::begin() {
+  if (stream_) return;
+  const Clock::time_point arrival = Clock::now();
+  ticket_.emplace(service_.admission);
+  while (!ticket_->await_turn(kPoll)) {
+    if (connection_.has_ended()) throw ClientGone();
+  }
+  service_.metrics.queue_seconds.add(seconds_since(arrival));
+  connection_.on_stall([this] { step_aside(); });
+
+  SpeechStream::Options options = {.speech = request_.speech};
+  if (request_.is_whole) options.chunking.first = options.chunking.longest;
+  options.timings = request_.timings;
+  options.voices = [&voices = service_.voices](const std::string& name) {
+    return voices.find(name).engine;
+  };
+  options.lexicon = service_.lexicon;
+  stream_ = SpeechStream::open(request_.voice.engine, options, nullptr);
+  hand_over();
+}
+
+SpeechEvent SpeechJob::next() {
+  SpeechEvent event = stream_->read(Clock::now() + kPoll);
+  if (event.kind == Kind::kFailed) std::rethrow_exception(event.failure);
+  if (event.kind != Kind::kAudio) return event;
+  service_.metrics.audio_seconds += static_cast<double>(event.samples.size()) / sample_rate();
+  if (const auto since = std::exchange(awaited_since_, std::nullopt)) {
+    service_.metrics.first_audio_seconds.add(seconds_since(*since));
+  }
+  return event;
+}
+
+void SpeechJob::speak_all(std::string_view text,
+                          const std::function<void(const SpeechEvent&)>& use) {
+  add_text(text);
+  end_text();
+  begin();
+  std::vector<SpeechEvent> held;  // marks may come even if no audio does
+  bool has_audio = false;
+  for (SpeechEvent event = next(); event.kind != Kind::kEnd; event = next()) {
+    if (connection_.has_ended()) throw ClientGone();
+    if (event.kind == Kind::kNone) continue;
+    has_audio = has_audio || event.kind == Kind::kAudio;
+    held.push_back(std::move(event));
+    if (!has_audio) continue;
+    for (const SpeechEvent& ready : std::exchange(held, {})) use(ready);
+  }
+  // The rest of the reply needs no working memory, though it may wait long for the client.
+  std::exchange(stream_, nullptr)->close();
+  if (!has_audio) {
+    throw Refusal(400, "nothing_to_speak", std::string(kNothingToSpeak), request_.text_param);
+  }
+}
+
+}  // namespace linnet::server
