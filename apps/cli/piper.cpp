@@ -56,10 +56,10 @@ void write_scaled(std::vector<float>& samples, const PiperStyle& style, SoundOut
   samples.clear();
 }
 
-void speak_as_piper(const std::shared_ptr<SpeechEngine>& engine, const PiperStyle& style,
-                    TextReader& text, SoundOutput& output) {
+SpeechStatistics speak_as_piper(const std::shared_ptr<SpeechEngine>& engine,
+                                const PiperStyle& style, TextReader& text, SoundOutput& output) {
   constexpr int64_t kMaxHeldSeconds = 30;  // a longer sentence is scaled in parts
-  if (text.at_end()) return;
+  if (text.at_end()) return {};
   Narrator narrator(engine,
                     {.speech = style.speech,
                      .chunking = style.keeps_level ? std::optional(Chunking()) : std::nullopt,
@@ -79,6 +79,15 @@ void speak_as_piper(const std::shared_ptr<SpeechEngine>& engine, const PiperStyl
   narrator.end_text(listener);
   release();
   if (style.ends_with_silence) output.write(gap);
+  return narrator.meter().total();
+}
+
+// Raw audio has no end marks, so callers of the old program wait for a log line that starts so.
+void log_completion(const SpeechStatistics& spent) {
+  const double factor = spent.audio_seconds > 0 ? spent.compute_seconds / spent.audio_seconds : 0;
+  log_message(LogLevel::kInfo,
+              fmt::format("Real-time factor: {:.4f} (infer={:.3f} sec, audio={:.3f} sec)", factor,
+                          spent.compute_seconds, spent.audio_seconds));
 }
 
 // A line of input.
@@ -181,12 +190,12 @@ class Piper : public Command {
   void run() override {
     if (version_) return print_line("linnet " LINNET_VERSION);
     if (!model_) throw UsageError("--model is required");
-    if (debug_) set_log_threshold(LogLevel::kDebug);
+    set_log_threshold(debug_ ? LogLevel::kDebug : LogLevel::kInfo);
     if (quiet_) set_log_threshold(LogLevel::kError);
     if (!inputs_.empty()) words_.clear();
     if (inputs_.empty() && words_.empty()) inputs_ = {"-"};
-    choose_output();
     load();
+    choose_output();
 
     if (output_file_ && !json_input_) return speak_all_as_one();
     if (raw_ || !writes_files()) open_shared_output();
@@ -370,8 +379,10 @@ class Piper : public Command {
       return;
     }
     if (text->at_end()) warn(place + " has no words");
-    speak_as_piper(engine_, style, *text, own_output ? *own_output : *shared_output_);
+    const SpeechStatistics spent =
+        speak_as_piper(engine_, style, *text, own_output ? *own_output : *shared_output_);
     if (own_output) finish(*own_output);
+    log_completion(spent);
   }
 
   std::string path_for(const Request& request) {

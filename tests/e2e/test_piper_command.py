@@ -142,7 +142,7 @@ def test_a_bad_line_is_reported_and_passed_over(voice, tmp_path):
         b"a" * 17_000_000: "16 MiB",
     }
     lines = b"\r\n".join([*bad, b"", b'{"text": "Hi.", "speaker": null}'])
-    result = piper(voice, "--json-input", stdin=lines, status=1, cwd=tmp_path)
+    result = piper(voice, "--json-input", "-q", stdin=lines, status=1, cwd=tmp_path)
     assert result.stdout.splitlines() == [str(path) for path in tmp_path.iterdir()]
     *reports, summary = result.stderr.splitlines()
     for number, (cause, report) in enumerate(zip(bad.values(), reports, strict=True), 1):
@@ -159,6 +159,7 @@ def test_raw_audio_is_flushed_for_each_line(voice):
             while len(audio) < len(expected) and select.select([process.stdout], [], [], 60)[0]:
                 audio += process.stdout.read(len(expected))
             assert audio == expected
+            assert b"Real-time factor: " in process.stderr.readline()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
