@@ -118,13 +118,15 @@ def test_a_link_called_piper_serves_json_lines_as_they_come(voice, tmp_path):
             ({"speaker": "nobody"}, 2),
         ]:
             path = ask(text="Hello.", **fields)
-            assert path.parent == tmp_path / "out" and path.stem.isdigit()
+            assert path.parent == tmp_path / "out"
+            assert path.stem.isdigit()
             expected = np.pad(raw(voice, "-s", speaker, "Hello."), (0, round(0.2 * RATE)))
             np.testing.assert_array_equal(read_wav(path)[0], expected)
         assert len(read_wav(ask(text="..."))[0]) == 0
         assert ask(text="Hi.", output_file=str(tmp_path / "é.wav")) == tmp_path / "é.wav"
         _, errors = process.communicate(timeout=60)
-    assert process.returncode == 0 and b"nobody" in errors
+    assert process.returncode == 0
+    assert b"nobody" in errors
     assert len(os.listdir(tmp_path / "out")) == 5
 
 
@@ -146,7 +148,8 @@ def test_a_bad_line_is_reported_and_passed_over(voice, tmp_path):
     assert result.stdout.splitlines() == [str(path) for path in tmp_path.iterdir()]
     *reports, summary = result.stderr.splitlines()
     for number, (cause, report) in enumerate(zip(bad.values(), reports, strict=True), 1):
-        assert f"line {number} of standard input" in report and cause in report
+        assert f"line {number} of standard input" in report
+        assert cause in report
     assert "10 of the lines" in summary
 
 
@@ -176,10 +179,12 @@ def test_with_no_output_flag(voice, tmp_path):
         assert len(heard()) == pytest.approx(len(raw(voice, "Hello.")), rel=0.01)
     silent = no_sound(tmp_path)
     result = piper(voice, "Hello.", cwd=tmp_path, env=silent)
-    assert result.stdout == "output.wav\n" and "no sound device" in result.stderr
+    assert result.stdout == "output.wav\n"
+    assert "no sound device" in result.stderr
     np.testing.assert_array_equal(read_wav(tmp_path / "output.wav")[0], raw(voice, "Hello."))
     paths = piper(voice, stdin="One.\nTwo.\n", cwd=tmp_path).stdout.splitlines()
-    assert [Path(path).parent for path in paths] == [tmp_path] * 2 and paths[0] < paths[1]
+    assert [Path(path).parent for path in paths] == [tmp_path] * 2
+    assert paths[0] < paths[1]
 
 
 def test_the_other_flags_of_both_programs(voice, tmp_path):

@@ -35,7 +35,8 @@ def cues_of(path):
     """(start, end, lines), by the strict grammar of either format."""
     text = path.read_text()
     is_vtt = path.suffix.lower() == ".vtt"
-    assert text.startswith("WEBVTT\n\n") == is_vtt and text.endswith("\n\n")
+    assert text.startswith("WEBVTT\n\n") == is_vtt
+    assert text.endswith("\n\n")
     time = r"(\d\d):([0-5]\d):([0-5]\d" + (r"\.\d{3})" if is_vtt else r",\d{3})")
     for number, block in enumerate(text.removeprefix("WEBVTT\n\n").split("\n\n")[:-1], 1):
         lines = block.split("\n")
@@ -66,7 +67,7 @@ def test_later_lexicons_win_and_change_the_sound(voice, tmp_path):
     flags = ["SQL or GIF.", "--lexicon", tmp_path / "a.json", "--lexicon", tmp_path / "b.json"]
     [sentence] = support.linnet_json("speak", *flags, "--print-text")
     assert sentence["text"] == "sequel or jiff."
-    assert [(word["word"], word["spoken"]) for word in sentence["words"]][0] == ("SQL", "sequel")
+    assert next((word["word"], word["spoken"]) for word in sentence["words"]) == ("SQL", "sequel")
     assert raw(voice, *flags) == raw(voice, "sequel or jiff.")
     assert "absent" in error_of("speak", "Hi", "--print-text", "--lexicon", tmp_path / "absent")
 
@@ -89,7 +90,16 @@ def test_json_timestamps_point_into_the_text_and_the_audio(voice, tmp_path):
     audio = raw(voice, *flags, "--timestamps", tmp_path / "t.json")
     assert audio == raw(voice, *flags)
     words = json.loads((tmp_path / "t.json").read_text())
-    assert [word["word"] for word in words] == "Café costs $42 they said That is all".split()
+    assert [word["word"] for word in words] == [
+        "Café",
+        "costs",
+        "$42",
+        "they",
+        "said",
+        "That",
+        "is",
+        "all",
+    ]
     for word in words:
         assert TEXT[word["text_start"] : word["text_end"]] == word["word"]
         assert TEXT.encode()[word["byte_start"] : word["byte_end"]].decode() == word["word"]
@@ -98,7 +108,8 @@ def test_json_timestamps_point_into_the_text_and_the_audio(voice, tmp_path):
     assert all(a["end"] <= b["start"] for a, b in itertools.pairwise(words))
     assert words[-1]["end"] <= len(audio) / 2 / RATE
     gap = audio.index(bytes(2 * RATE)) / 2 / RATE
-    assert words[4]["end"] <= gap + 0.001 and gap + 0.998 <= words[5]["start"]
+    assert words[4]["end"] <= gap + 0.001
+    assert gap + 0.998 <= words[5]["start"]
 
     command = ["speak", "--voice", voice, *flags, "-o", tmp_path / "a.wav", "--timestamps", "-"]
     assert json.loads(support.linnet(*command).stdout) == words
@@ -117,7 +128,8 @@ def test_marks_are_listed_with_their_words(voice, tmp_path):
     document = 'One <mark name="a&quot;"/>two.<break time="1s"/><mark name="z"/>'
     audio = raw(voice, "--ssml", document, "--timestamps", tmp_path / "t.json")
     one, two = json.loads((tmp_path / "t.json").read_text())
-    assert one["marks"] == [] and [mark["name"] for mark in two["marks"]] == ['a"', "z"]
+    assert one["marks"] == []
+    assert [mark["name"] for mark in two["marks"]] == ['a"', "z"]
     assert one["end"] <= two["marks"][0]["time"] <= two["start"]
     assert two["marks"][1]["time"] == pytest.approx(len(audio) / 2 / RATE, abs=0.001)
 
@@ -129,9 +141,11 @@ def test_subtitles_are_short_cues_on_the_words(voice, tmp_path, name):
     words = json.loads((tmp_path / "t.json").read_text())
     cues = list(cues_of(tmp_path / name))
     assert " ".join(line for _, _, lines in cues for line in lines) == LONG
-    assert cues[-1][2] == ["Then he ate."] and any(lines[-1].endswith(",") for _, _, lines in cues)
+    assert cues[-1][2] == ["Then he ate."]
+    assert any(lines[-1].endswith(",") for _, _, lines in cues)
     for start, end, lines in cues:
-        assert len(lines) <= 2 and max(map(len, lines)) <= 42
+        assert len(lines) <= 2
+        assert max(map(len, lines)) <= 42
         count = len(" ".join(lines).split())
         assert (start, end) == pytest.approx((words[0]["start"], words[count - 1]["end"]))
         del words[:count]
@@ -145,8 +159,10 @@ def test_text_stays_text_in_subtitles(voice, tmp_path):
         " ".join(line for _, _, lines in cues_of(tmp_path / name) for line in lines)
         for name in ("t.vtt", "t.srt")
     )
-    assert html.unescape(vtt) == text and not set("<>") & set(vtt)
-    assert srt.replace("\u2060", "") == text and not re.search(r"</?b|-->|\{\\", srt)
+    assert html.unescape(vtt) == text
+    assert not set("<>") & set(vtt)
+    assert srt.replace("\u2060", "") == text
+    assert not re.search(r"</?b|-->|\{\\", srt)
 
 
 def test_timestamps_and_audio_appear_together_or_not_at_all(voice, tmp_path):

@@ -75,13 +75,15 @@ def test_what_is_not_supported_is_spoken_with_one_warning():
     assert words_of(result.stdout) == 2 * words_of("one two three four five six seven eight")
     causes = ["emphasis", "amazon:effect", "pitch", "audio", "x-sampa", '"fr"', '"name"', "gender"]
     for cause, line in zip(causes, result.stderr.splitlines(), strict=True):
-        assert line.startswith("linnet: warning: SSML") and cause in line
+        assert line.startswith("linnet: warning: SSML")
+        assert cause in line
 
 
 def test_warnings_are_few_and_short():
     tags = "".join(f"<t{index}{'x' * 500}/>" for index in range(200))
     lines = read(f"Hi {tags}").stderr.splitlines()
-    assert len(lines) == 21 and max(map(len, lines)) < 200
+    assert len(lines) == 21
+    assert max(map(len, lines)) < 200
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -187,7 +189,8 @@ def test_a_voice_may_be_a_speaker_but_not_a_file(voice, tmp_path):
 )
 def test_malformed_documents_are_errors(document, place, cause):
     line = error_of("speak", "--ssml", "--print-text", stdin=document)
-    assert place in line and cause in line
+    assert place in line
+    assert cause in line
 
 
 def test_no_entity_of_a_dtd_is_expanded(tmp_path):
@@ -195,7 +198,8 @@ def test_no_entity_of_a_dtd_is_expanded(tmp_path):
     for definition in (f'SYSTEM "{(tmp_path / "outside.txt").as_uri()}"', '"aardvark"'):
         document = f"<!DOCTYPE speak [<!ENTITY e {definition}>]><speak>An &e;</speak>"
         line = error_of("speak", "--ssml", "--print-text", stdin=document)
-        assert "no DTD is read" in line and "aardvark" not in line
+        assert "no DTD is read" in line
+        assert "aardvark" not in line
 
 
 def test_damaged_documents_are_read_or_refused():
