@@ -33,4 +33,7 @@ class Language {
                                             std::string_view format) const;
 };
 
+// `code` is in lower case, as in "en-gb".
+std::unique_ptr<const Language> english_rules(std::string_view code);
+
 }  // namespace linnet::text

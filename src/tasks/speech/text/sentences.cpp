@@ -49,7 +49,12 @@ Word word_of(const Token& token) {
 
 }  // namespace
 
-std::unique_ptr<const Language> Language::named(std::string_view /*name*/) {
+std::unique_ptr<const Language> Language::named(std::string_view name) {
+  // espeak-ng's names may start with a family, and end with a variant.
+  std::string code(name.substr(name.find('/') + 1));
+  for (char& c : code) c = c == '_' ? '-' : static_cast<char>(to_lower_case(c));
+  code = code.substr(0, code.find('+'));
+  if (code == "en" || code.starts_with("en-")) return english_rules(code);
   return std::make_unique<Language>();
 }
 

@@ -1,0 +1,520 @@
+// English abbreviations, initials, Roman numerals, signs and addresses, and where sentences end.
+#include <algorithm>
+#include <utility>
+
+#include "base/unicode.h"
+#include "tasks/speech/text/english_context.h"
+#include "tasks/speech/text/language.h"
+#include "tasks/speech/text/tokenizer.h"
+
+namespace linnet::text {
+namespace english {
+namespace {
+
+constexpr size_t kNone = std::string_view::npos;
+
+enum class Use : uint8_t {
+  kTitle,   // before a name
+  kLabel,   // before a number
+  kLink,    // never last in a sentence
+  kNoun,    // often followed by a name, so only a common word after it starts a sentence
+  kEnding,  // a capital after it starts a sentence
+};
+
+struct Abbreviation {
+  std::string_view forms;  // with spaces between. Those with a final dot need it.
+  std::string_view said;
+  Use use;
+};
+
+// clang-format off
+constexpr Abbreviation kAbbreviations[] = {
+    {"Mr MR.", "Mister", Use::kTitle}, {"Mrs MRS.", "Missus", Use::kTitle},
+    {"Ms", "Miz", Use::kTitle}, {"Mx.", "Mix", Use::kTitle}, {"Messrs", "Messers", Use::kTitle},
+    {"Dr DR.", "Doctor", Use::kTitle}, {"Drs.", "Doctors", Use::kTitle},
+    {"St ST.", "Saint", Use::kTitle}, {"Prof", "Professor", Use::kTitle},
+    {"Rev.", "Reverend", Use::kTitle}, {"Fr.", "Father", Use::kTitle},
+    {"Hon.", "Honorable", Use::kTitle}, {"Pres.", "President", Use::kTitle},
+    {"Gov.", "Governor", Use::kTitle}, {"Sen.", "Senator", Use::kTitle},
+    {"Rep.", "Representative", Use::kTitle}, {"Gen.", "General", Use::kTitle},
+    {"Col.", "Colonel", Use::kTitle}, {"Maj.", "Major", Use::kTitle},
+    {"Capt", "Captain", Use::kTitle}, {"Lt", "Lieutenant", Use::kTitle},
+    {"Sgt", "Sergeant", Use::kTitle}, {"Cpl", "Corporal", Use::kTitle},
+    {"Pvt.", "Private", Use::kTitle}, {"Adm.", "Admiral", Use::kTitle},
+    {"Cmdr", "Commander", Use::kTitle}, {"Det.", "Detective", Use::kTitle},
+    {"Supt.", "Superintendent", Use::kTitle}, {"Mme", "Madame", Use::kTitle},
+    {"Mlle", "Mademoiselle", Use::kTitle}, {"Mt", "Mount", Use::kTitle},
+    {"Ft.", "Fort", Use::kTitle},
+    {"No. no. NO. Nr. №", "number", Use::kLabel}, {"Nos. nos.", "numbers", Use::kLabel},
+    {"Fig fig.", "figure", Use::kLabel}, {"Figs. figs.", "figures", Use::kLabel},
+    {"Vol vol.", "volume", Use::kLabel}, {"Ch. ch. Chap. chap.", "chapter", Use::kLabel},
+    {"Sec. sec. Sect. §", "section", Use::kLabel}, {"Art. art.", "article", Use::kLabel},
+    {"p. pg.", "page", Use::kLabel}, {"pp", "pages", Use::kLabel},
+    {"para.", "paragraph", Use::kLabel}, {"Eq. eq.", "equation", Use::kLabel},
+    {"Op. op.", "opus", Use::kLabel}, {"Ep. ep.", "episode", Use::kLabel},
+    {"Pt. pt.", "part", Use::kLabel}, {"Ref. ref.", "reference", Use::kLabel},
+    {"Ver. ver.", "version", Use::kLabel}, {"Apt", "apartment", Use::kLabel},
+    {"Ste.", "suite", Use::kLabel}, {"Rm.", "room", Use::kLabel}, {"Rte.", "route", Use::kLabel},
+    {"ext. Ext.", "extension", Use::kLabel}, {"Tel. tel.", "telephone", Use::kLabel},
+    {"c. ca.", "circa", Use::kLabel}, {"est. Est.", "established", Use::kLabel},
+    {"max. Max.", "maximum", Use::kLabel},
+    {"e.g E.g eg.", "for example", Use::kLink}, {"i.e I.e ie.", "that is", Use::kLink},
+    {"vs Vs. VS. v.", "versus", Use::kLink}, {"cf. Cf.", "compare", Use::kLink},
+    {"viz.", "namely", Use::kLink}, {"approx Approx.", "approximately", Use::kLink},
+    {"incl.", "including", Use::kLink}, {"excl.", "excluding", Use::kLink},
+    {"esp.", "especially", Use::kLink}, {"a.k.a", "also known as", Use::kLink},
+    {"w/", "with", Use::kLink}, {"w.r.t", "with respect to", Use::kLink},
+    {"Jr", "Junior", Use::kNoun}, {"Sr.", "Senior", Use::kNoun}, {"Esq", "Esquire", Use::kNoun},
+    {"Inc", "Incorporated", Use::kNoun}, {"Ltd", "Limited", Use::kNoun},
+    {"Co.", "Company", Use::kNoun}, {"Corp.", "Corporation", Use::kNoun},
+    {"Bros", "Brothers", Use::kNoun}, {"Dept dept", "department", Use::kNoun},
+    {"Univ.", "University", Use::kNoun}, {"Assn.", "Association", Use::kNoun},
+    {"Govt govt", "government", Use::kNoun}, {"Ave.", "Avenue", Use::kNoun},
+    {"Blvd", "Boulevard", Use::kNoun}, {"Rd", "Road", Use::kNoun}, {"Ln.", "Lane", Use::kNoun},
+    {"Ct.", "Court", Use::kNoun}, {"Sq.", "Square", Use::kNoun}, {"Pl.", "Place", Use::kNoun},
+    {"Hwy", "Highway", Use::kNoun}, {"Pkwy", "Parkway", Use::kNoun},
+    {"Bldg", "Building", Use::kNoun}, {"Ph.D", "PhD", Use::kNoun}, {"al.", "al", Use::kNoun},
+    {"misc. Misc.", "miscellaneous", Use::kNoun}, {"avg. Avg.", "average", Use::kNoun},
+    {"etc Etc. &c.", "et cetera", Use::kEnding}, {"w/o", "without", Use::kEnding},
+    {"and/or", "and or", Use::kEnding}, {"C#", "C sharp", Use::kEnding},
+    {"F#", "F sharp", Use::kEnding}, {"WWI WW1", "World War One", Use::kEnding},
+    {"WWII WW2", "World War Two", Use::kEnding}, {"N/A n/a", "N.A", Use::kEnding}};
+
+constexpr std::string_view kStarters =
+    "A After All Also Although An And Any Are As At Because Before Both But By Can Did Do Does "
+    "Don't Each Even Every Everyone Finally For From He He's Her Here His How However I I'd I'll "
+    "I'm I've If In Instead Is It It's Its Just Later Let Let's Many Meanwhile More Most My Next No "
+    "Nobody Not Nothing Now On Once One Only Or Our Please See She She's Since So Some Still Such "
+    "Thank Thanks That That's The Their Then There There's These They They're This Those Thus To "
+    "Today Was We We'll We're We've What When Where Which While Who Why With Yes Yet You You're Your";
+
+// No line that stands alone ends with one of these.
+constexpr std::string_view kLeadingWords =
+    "a an the of to in on at by for from with and or but nor as than that is are was were be his "
+    "her their its our my your into about between under over if when & said";
+
+// A letter or a Roman numeral after one of these is a label.
+constexpr std::string_view kLabels =
+    "chapter part book volume vol act scene section article title appendix annex schedule phase "
+    "stage type class level grade tier group plan option figure table exhibit episode psalm canto "
+    "series model vitamin hepatitis division category mark bowl";
+
+constexpr std::string_view kRulers =
+    "Albert Alexander Alfonso Amenhotep Benedict Boniface Carlos Catherine Charles Christian Clement "
+    "Constantine Darius David Edward Elizabeth Felipe Ferdinand Francis Frederick George Gregory "
+    "Gustav Harald Henry Innocent Isabella Ivan James John Joseph Julius Leo Leopold Louis Ludwig "
+    "Mary Mehmed Napoleon Nicholas Otto Paul Peter Philip Pius Ptolemy Ramesses Ramses Richard "
+    "Robert Sixtus Thutmose Urban Victor Wilhelm William";
+
+constexpr std::string_view kWeekdays[] = {
+    "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"};
+// clang-format on
+
+const Abbreviation* abbreviation_of(const Token& token) {
+  if (token.word.size() > 6) return nullptr;
+  const std::string dotted = token.has_dot() ? token.word + '.' : "";
+  const auto* found = std::ranges::find_if(kAbbreviations, [&](const Abbreviation& known) {
+    return is_listed(token.word, known.forms) || is_listed(dotted, known.forms);
+  });
+  return found == std::end(kAbbreviations) ? nullptr : found;
+}
+
+bool is_capitalised(const Token& token) { return is_upper_case(token.initial()); }
+
+bool is_letter(const Token& token) {
+  return is_capitalised(token) && from_utf8(token.word).size() == 1;
+}
+
+bool is_starter(const Token& token) {
+  return is_listed(token.word, kStarters) && !(is_letter(token) && token.has_dot());
+}
+
+// "U.S" or "p.m".
+bool is_dotted_letters(std::string_view word) {
+  if (word.size() < 3 || word[1] != '.') return false;
+  return std::ranges::all_of(split(word, '.'), [](std::string_view part) {
+    return part.size() == 1 && (is_upper_case(part[0]) || is_lower_case(part[0]));
+  });
+}
+
+std::string_view weekday_of(std::string_view word) {
+  if (!is_listed(word, "Mon Tue Tues Wed Thu Thur Thurs Fri Sat Sun")) return "";
+  return *std::ranges::find_if(kWeekdays, [&](auto day) { return day.starts_with(word); });
+}
+
+bool is_short_month(std::string_view word) {
+  return month_of(word) > 0 && month_name(month_of(word)).size() > word.size();
+}
+
+bool starts_with_number(const Token& token) {
+  return is_digit(token.initial()) || token.initial() == '+' ||
+         (token.word != "I" && roman_value(token.word) > 0 && token.word[0] > 'H');
+}
+
+// Whether the "St" or "Dr" that ends `tokens` is a road. `next` may be null.
+bool is_road(std::span<const Token> tokens, const Token* next) {
+  if (tokens.size() < 2 || !is_listed(tokens.back().word, "St Dr")) return false;
+  const Token& name = tokens[tokens.size() - 2];
+  const bool is_name = (is_capitalised(name) && !is_starter(name)) ||
+                       (is_digit(name.initial()) && value_of(name.word) < 0);
+  if (!is_name || !name.trail.empty()) return false;
+  if (next == nullptr || !is_capitalised(*next) || tokens.back().has_clause_mark()) return true;
+  const bool has_number = tokens.size() > 2 && tokens[tokens.size() - 3].trail.empty() &&
+                          value_of(tokens[tokens.size() - 3].word) >= 0;
+  const bool follows_on =
+      tokens.size() > 2 && is_listed(tokens[tokens.size() - 3].word, "on down along");
+  return has_number || is_digit(name.initial()) || (is_starter(*next) && !name.starts_sentence) ||
+         (follows_on && tokens.back().word == "St");
+}
+
+bool is_item_number(const Token& token) {
+  const int roman = roman_value(token.word);
+  return token.starts_sentence && token.trail == "." &&
+         ((value_of(token.word) >= 0 && token.word.size() <= 3) || (roman > 1 && roman < 40));
+}
+
+bool read_abbreviation(const Context& context, std::span<const Token> so_far) {
+  Token& token = context.token();
+  const Token* next = context.has(1) ? &context.token(1) : nullptr;
+  const bool by_number = (next && is_digit(next->initial())) ||
+                         (context.has(-1) && is_digit(context.token(-1).initial()));
+  std::string said;
+  if (is_road(so_far, next)) {
+    said = token.word == "St" ? "Street" : "Drive";
+  } else if (const Abbreviation* known = abbreviation_of(token)) {
+    const bool is_sure = is_listed(token.word, "Mr Mrs Dr Prof");
+    if (known->use == Use::kTitle && !is_sure && !(next && is_capitalised(*next))) return false;
+    if (known->use == Use::kLabel && !(next && starts_with_number(*next))) return false;
+    if (token.word == "v" && (token.starts_sentence || !next)) return false;
+    said = known->said;
+  } else if (is_short_month(token.word) && by_number) {
+    said = month_name(month_of(token.word));
+  } else if (next && (month_of(next->word) > 0 || is_digit(next->initial())) &&
+             !weekday_of(token.word).empty()) {
+    said = weekday_of(token.word);
+  } else if (is_dotted_letters(token.word) && (token.has_dot() || is_capitalised(token))) {
+    std::string letters = token.word;
+    std::erase(letters, '.');
+    said = spelled(letters);
+  } else {
+    return false;
+  }
+  // A word such as "C#" has no dot of its own.
+  if (token.word.find_first_of("/#") == kNone && !token.word.starts_with("WW")) token.abbreviate();
+  if (token.starts_sentence && is_capitalised(token))
+    said[0] = static_cast<char>(to_upper_case(said[0]));
+  return context.say(said);
+}
+
+// "Elizabeth I" is a queen, but not in "I told Elizabeth I would".
+bool is_first_of_name(const Context& context) {
+  const bool is_royal =
+      context.token(-1).starts_sentence ||
+      is_listed(context.near(-2), "King Queen Pope Emperor Empress Tsar of under");
+  if (context.token().has_dot() && context.has(1)) return false;
+  const std::string_view next = context.beside(1);
+  return next.empty() || is_listed(next, "of and in is") ||
+         (is_royal && !is_listed(next, "am have think"));
+}
+
+bool read_roman(const Context& context) {
+  Token& token = context.token();
+  std::string_view numeral = token.word;
+  const std::string possessive = numeral.ends_with("'s") ? "'s" : "";
+  numeral.remove_suffix(possessive.size());
+  const bool is_small = is_listed(numeral, "ii iii iv vii viii ix xii xiii xiv xv") ||
+                        (is_listed(numeral, "i v vi x xi") && token.lead == "(" &&
+                         token.trail.starts_with(')') && numeral != "x");
+  std::string capitals(numeral);
+  if (is_small)
+    std::ranges::transform(capitals, capitals.begin(),
+                           [](char c) { return static_cast<char>(c - 'a' + 'A'); });
+  const int value = roman_value(capitals);
+  if (value == 0) return false;
+
+  const std::string_view before = context.beside(-1);
+  const bool after_name =
+      !before.empty() && is_capitalised(context.token(-1)) && !is_starter(context.token(-1));
+  const bool is_low = capitals.find_first_not_of("IVX") == kNone;
+  if (is_item_number(token) && context.has(1) && numeral.size() > 1) {
+    token.trail = ",";
+    return context.say(cardinal(value));
+  }
+  const bool is_heir = numeral.size() > 1 && after_name && is_listed(context.beside(-2), kRulers);
+  if (is_low && (is_listed(before, kRulers) || is_heir)) {
+    if (numeral.size() == 1 && possessive.empty() && !is_first_of_name(context)) return false;
+    return context.say("the " + ordinal(value) + possessive);
+  }
+  const bool is_label =
+      (context.follows(kLabels) && !context.follows("vitamin model plan series")) ||
+      (before == "War" && context.near(-2) == "World");
+  bool is_number = is_small;
+  if (numeral == "I") {
+    is_number = is_label && (after_name || (context.beside(1).empty() && token.trail != ","));
+  } else if (is_label) {
+    is_number = is_low ||
+                (numeral.size() > 1 &&
+                 !is_listed(numeral, "CD DC MD MC CV CI CM XL MM DI LI MIX DIV CLI")) ||
+                before == "Bowl";
+  } else if (is_low && numeral.size() > 1 && !is_listed(numeral, "XX XXX")) {
+    is_number = is_small || after_name || !is_listed(numeral, "IV VI XI");
+  }
+  if (is_number) return context.say(cardinal(value) + possessive);
+  // espeak-ng would say "Roman four".
+  return is_listed(token.word, "IV VI XI") && context.say(spelled(token.word));
+}
+
+// An initial loses its dot, and an "A" that is no article gets the sound of the letter.
+bool read_letter(const Context& context) {
+  Token& token = context.token();
+  if (!is_letter(token)) return false;
+  const bool is_initial = token.has_dot() && context.has(1);
+  if (is_initial) token.abbreviate();
+  const std::string_view next = context.beside(1);
+  const bool is_inside = !context.beside(-1).empty() && !next.empty() && is_lower_case(next[0]) &&
+                         token.line_before == 0 && !is_capitalised(context.token(-1));
+  if (token.word == "A" &&
+      (is_initial || is_inside || (context.follows(kLabels) && !next.empty()) ||
+       is_listed(next, "and or is to"))) {
+    token.phonemes = U"ˈeɪ";
+  }
+  return true;
+}
+
+bool is_operand(std::string_view word) {
+  return std::ranges::any_of(word, is_digit) ||
+         (word.size() == 1 && is_lower_case(word[0]) && word != "a");
+}
+
+// A sign with spaces around it.
+Reading read_sign(const Context& context) {
+  const std::string_view sign = context.word();
+  const std::string_view before = context.beside(-1);
+  const std::string_view after = context.near(1);
+  if (after.empty()) return {};
+  if (is_listed(sign, "-> → => ⇒") && !before.empty()) return "to";
+  if (is_listed(sign, "- –") && is_operand(before) && is_operand(after)) {
+    const auto is_equals = [](const Token& token) { return token.word == "="; };
+    if (std::ranges::any_of(context.sentence(), is_equals) ||
+        is_listed(context.near(-2), "is what's What's"))
+      return "minus";
+    return is_digit(before.back()) && before.size() <= after.size() + 2 ? Reading("to")
+                                                                        : std::nullopt;
+  }
+  if (is_listed(sign, "- –") && (read_period(before) && is_digit(after[0]))) return "to";
+  const std::string_view name = operator_name(sign);
+  if (name.empty() || sign == "-" || !is_operand(after)) return {};
+  if (is_operand(context.near(-1)) || (sign == "=" && context.has(-1))) return std::string(name);
+  if (sign == "<") return "less than";
+  return sign == ">" ? Reading("greater than") : std::nullopt;
+}
+
+// A web or mail address.
+Reading read_address(std::string_view word) {
+  constexpr std::pair<char, std::string_view> kMarks[] = {
+      {'.', "dot"},   {'/', "slash"}, {'@', "at"},         {'-', "dash"},
+      {':', "colon"}, {'#', "hash"},  {'_', "underscore"}, {'=', "equals"},
+      {'&', "and"},   {'+', "plus"},  {'~', "tilde"},      {'?', "question mark"}};
+  if (word.ends_with('>') && take(word, "<")) word.remove_suffix(1);
+  const bool has_scheme = take(word, "https://") || take(word, "http://") || take(word, "mailto:");
+  const size_t at = word.find('@');
+  const bool is_mail = at != kNone && at > 0 && word.find('.', at) != kNone;
+  if (word.empty() || (!has_scheme && !is_mail && !word.starts_with("www."))) return {};
+  if (word.size() > 1 && word.ends_with('/')) word.remove_suffix(1);
+  std::string words;
+  for (const char c : word) {
+    const auto* mark = std::ranges::find(kMarks, c, [](const auto& pair) { return pair.first; });
+    if (mark == std::end(kMarks)) {
+      words += c;
+    } else {
+      words = joined(words.substr(0, words.find_last_not_of(' ') + 1), mark->second) + ' ';
+    }
+  }
+  return words.substr(0, words.find_last_not_of(' ') + 1);
+}
+
+bool has_number(const Token& token) {
+  return std::any_of(
+      token.glyphs.begin() + token.begin, token.glyphs.begin() + token.end, [](const Glyph& glyph) {
+        return is_digit(glyph.c) || (glyph.c > 0x7F && general_category(glyph.c) == "No");
+      });
+}
+
+// A date that markup has named as one. Its digits may have no separators, as in "20310304".
+Reading read_date_as(std::string_view text, std::string_view format, Dialect dialect) {
+  std::string order;
+  for (const char c : format) {
+    if (is_one_of(c, U"dmy") && !order.ends_with(c)) order += c;
+  }
+  std::string fields(text);
+  if (text.size() == 8 && value_of(text) >= 0) {
+    if (order.empty()) order = "ymd";
+    const size_t first = order[0] == 'y' ? 4 : 2;
+    fields.insert(first + 2, "-").insert(first, "-");
+  }
+  if (order.empty() && value_of(text) >= 0) order = "y";
+  return read_date(fields, dialect, order);
+}
+
+// "3/4", "1+1/2" or "1 1/2".
+Reading read_fraction(std::string_view text, Dialect dialect) {
+  std::optional<Number> whole = take_number(text);
+  if (whole && text.empty() && whole->denominator != 0) return words_for(*whole, dialect);
+  const bool is_mixed = take(text, "+") || take(text, " ");
+  const int64_t above = is_mixed ? value_of(take_digits(text)) : whole ? whole->plain() : -1;
+  const int64_t below = take(text, "/") ? value_of(text) : -1;
+  if (!whole || above < 0 || below < 0) return {};
+  return joined(is_mixed ? words_for(*whole, dialect) + " and" : "",
+                fraction(above, below, is_mixed));
+}
+
+class English : public Language {
+ public:
+  explicit English(Dialect dialect) : dialect_(dialect) {}
+
+  bool is_doubtful(std::span<const Token> sentence) const override {
+    const Token& token = sentence.back();
+    if (token.trail != "." && token.trail != ".)") return false;
+    return abbreviation_of(token) != nullptr || is_letter(token) || is_item_number(token) ||
+           is_dotted_letters(token.word) || token.word.ends_with(".m") ||
+           is_short_month(token.word) || !weekday_of(token.word).empty();
+  }
+
+  bool ends_sentence(std::span<const Token> sentence, const Token& next) const override;
+
+  bool needs_sequel(const Token& token) const override {
+    if (!token.trail.empty()) {
+      const Abbreviation* known = abbreviation_of(token);
+      return token.trail == "." &&
+             (is_letter(token) || (known != nullptr && known->use <= Use::kLink));
+    }
+    return is_listed(token.word, kLeadingWords);
+  }
+
+  void read(std::span<Token> tokens) const override {
+    for (size_t i = 0; i < tokens.size(); ++i) {
+      if (!tokens[i].is_read && !tokens[i].word.empty())
+        read_token({tokens, i, dialect_}, tokens.first(i + 1));
+    }
+  }
+
+  Reading say_as(std::string_view text, SayAs kind, std::string_view format) const override;
+
+ private:
+  static bool read_token(const Context& context, std::span<const Token> so_far) {
+    const std::string& word = context.word();
+    if (context.say(read_address(word)) || read_abbreviation(context, so_far)) return true;
+    if (has_number(context.token())) return read_numeric(context);
+    if (context.has(1) && has_number(context.token(1)) && read_quantity(context)) return true;
+    return read_roman(context) || context.say(read_sign(context)) || read_letter(context) ||
+           context.say(read_rate(word));
+  }
+
+  Reading read_amount(std::string_view text) const;
+
+  Dialect dialect_;
+};
+
+bool English::ends_sentence(std::span<const Token> sentence, const Token& next) const {
+  const Token& token = sentence.back();
+  const bool has_capital = is_capitalised(next);
+  if (!is_doubtful(sentence)) {
+    if (is_dotted_unit(token.word)) return has_capital;
+    // Before a small letter, a short word may be an abbreviation that is not listed.
+    const bool writes_capitals = sentence[0].starts_sentence && is_capitalised(sentence[0]);
+    return !is_lower_case(next.initial()) || !writes_capitals || token.word.size() > 4;
+  }
+  if (is_item_number(token)) return false;
+  if (is_road(sentence, &next)) {
+    return has_capital && !is_listed(next.word, "N S E W NE NW SE SW Apt Suite Ste");
+  }
+  if (const Abbreviation* known = abbreviation_of(token)) {
+    if (known->use == Use::kLabel)
+      return !starts_with_number(next) && (has_capital || token.word == "no");
+    if (known->use == Use::kEnding) return has_capital;
+    return known->use == Use::kNoun && is_starter(next);
+  }
+  if (token.word.ends_with(".m")) {
+    const bool names_time =
+        month_of(next.word) > 0 || std::ranges::count(kWeekdays, next.word) > 0 ||
+        is_listed(next.word,
+                  "Eastern Central Mountain Pacific UTC GMT BST CET ET PT EST EDT CST CDT PST PDT");
+    return has_capital && !names_time;
+  }
+  if (is_letter(token) && sentence.size() > 1 && !(is_letter(next) && next.has_dot())) {
+    const Token& before = sentence[sentence.size() - 2];
+    std::string label = before.word;
+    if (label[0] >= 'A' && label[0] <= 'Z') label[0] += 'a' - 'A';
+    const bool is_word = is_listed(label, kLabels) || is_listed(label, "war an °") ||
+                         is_digit(before.word.back()) ||
+                         (token.word == "I" && !is_capitalised(before) && label != "by");
+    if (is_word && before.trail.empty()) return has_capital;
+  }
+  if (is_short_month(token.word) || !weekday_of(token.word).empty()) {
+    return has_capital && month_of(next.word) == 0;
+  }
+  return is_starter(next);
+}
+
+Reading English::read_amount(std::string_view text) const {
+  std::vector<Token> tokens = tokens_of(from_utf8(text));
+  if (tokens.empty() || !read_quantity({tokens, 0, dialect_})) return {};
+  read(tokens);
+  std::string words;
+  for (const Token& token : tokens) words = joined(words, token.said);
+  return words;
+}
+
+Reading English::say_as(std::string_view text, SayAs kind, std::string_view format) const {
+  std::string_view rest = text;
+  const std::string sign = take(rest, "-") ? "minus" : "";
+  std::optional<Number> number = take_number(rest);
+  if (const int roman = roman_value(text); roman > 0) {
+    number = Number{std::to_string(roman)};
+    rest = {};
+  }
+  switch (kind) {
+    case SayAs::kCharacters:
+      return spelled(text);
+    case SayAs::kDigits:
+    case SayAs::kTelephone:
+      if (std::ranges::none_of(text, is_digit)) return {};
+      return std::ranges::any_of(text, [](char c) { return is_upper_case(c) || is_lower_case(c); })
+                 ? spelled(text)
+                 : digit_by_digit(text);
+    case SayAs::kCardinal:
+      if (!number || !rest.empty()) return {};
+      number->is_grouped = true;
+      return joined(sign, words_for(*number, dialect_));
+    case SayAs::kOrdinal:
+      if (!number || !sign.empty()) return {};
+      return rest.empty() || rest == "."
+                 ? (number->is_integer() ? read_ordinal(number->whole + "th", dialect_)
+                                         : std::nullopt)
+                 : read_ordinal(text, dialect_);
+    case SayAs::kDate:
+      return read_date_as(text, format, dialect_);
+    case SayAs::kTime: {
+      std::string compact(text);
+      std::erase(compact, ' ');
+      if (compact.ends_with('.')) compact.pop_back();
+      return read_time(compact, /*has_period=*/false);
+    }
+    case SayAs::kFraction:
+      return read_fraction(text, dialect_);
+    default:
+      return read_amount(text);
+  }
+}
+
+}  // namespace
+}  // namespace english
+
+std::unique_ptr<const Language> english_rules(std::string_view code) {
+  const bool is_american =
+      code == "en" || code.starts_with("en-us") || is_listed(code, "en-ca en-ph");
+  return std::make_unique<english::English>(is_american ? english::Dialect::kAmerican
+                                                        : english::Dialect::kBritish);
+}
+
+}  // namespace linnet::text
