@@ -88,8 +88,8 @@ std::vector<Glyph> glyphs_at(std::u32string_view written, TextRange source) {
 
 struct TextSplitter::Stages {
   explicit Stages(const TextOptions& options) : sentences(options) {
- if (options.is_phonemes) phonemes.emplace(sentences.ready());
-}
+    if (options.is_phonemes) phonemes.emplace(sentences.ready());
+  }
 
   text::Sentences sentences;
   text::Tokenizer tokenizer{sentences};
@@ -151,10 +151,10 @@ void TextSplitter::add_literal(char32_t c, TextRange source) {
 
 void TextSplitter::add_word(std::u32string_view written, TextRange source,
                             std::u32string_view spoken, std::u32string_view phonemes) {
-  std::string said = stages_->sentences.read_alone(text::tokens_of(tidied(spoken)));
-  if (said.empty() && !phonemes.empty()) said = to_utf8(tidied(written));
-  if (said.empty()) said = to_utf8(tidied(phonemes));
-  stages_->tokenizer.add_given(glyphs_at(written, source), std::move(said), tidied(phonemes));
+  std::u32string ipa = tidied(phonemes);
+  std::string said = ipa.empty() ? stages_->sentences.read_alone(text::tokens_of(tidied(spoken)))
+                                 : "[[" + to_utf8(ipa) + "]]";
+  stages_->tokenizer.add_given(glyphs_at(written, source), std::move(said), std::move(ipa));
 }
 
 bool TextSplitter::add_say_as(std::u32string_view written, TextRange source, SayAs kind,

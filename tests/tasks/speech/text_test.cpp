@@ -40,12 +40,12 @@ Texts split(const std::string& bytes) {
 }
 
 TEST(Text, EncodingsGiveTheSameText) {
-  const Texts expected = {"Né 😀"};
-  EXPECT_EQ(split("Né 😀"), expected);
-  EXPECT_EQ(split("\xEF\xBB\xBFNé 😀"), expected);
-  EXPECT_EQ(split("Ne\u0301 😀"), expected);
-  const std::string little = "N\0\xE9\0 \0\x3D\xD8\x00\xDE"s;
-  const std::string big = "\0N\0\xE9\0 \xD8\x3D\xDE\x00"s;
+  const Texts expected = {"Né 𠀀"};
+  EXPECT_EQ(split("Né 𠀀"), expected);
+  EXPECT_EQ(split("\xEF\xBB\xBFNé 𠀀"), expected);
+  EXPECT_EQ(split("Ne\u0301 𠀀"), expected);
+  const std::string little = "N\0\xE9\0 \0\x40\xD8\x00\xDC"s;
+  const std::string big = "\0N\0\xE9\0 \xD8\x40\xDC\x00"s;
   for (const std::string& bytes : {little, big, "\xFF\xFE" + little, "\xFE\xFF" + big}) {
     EXPECT_EQ(split(bytes), expected);
   }
@@ -81,7 +81,7 @@ TEST(Text, OnlyBlankLinesEndAParagraph) {
 }
 
 TEST(Text, CutsAtPlainSentenceEndsOnly) {
-  EXPECT_EQ(split("One. Two? \"Go!\" Now"), (Texts{"One.", "Two? \"Go!\"", "Now"}));
+  EXPECT_EQ(split("One. Two? \"Go!\" Now"), (Texts{"One.", "Two?", "\"Go!\"", "Now"}));
   EXPECT_EQ(split("e.g. this, 3. Mai, XIV. Band"), Texts{"e.g. this, 3. Mai, XIV. Band"});
   EXPECT_EQ(split("你好。再见"), (Texts{"你好。", "再见"}));
 }

@@ -57,7 +57,7 @@ constexpr Abbreviation kAbbreviations[] = {
     {"Ste.", "suite", Use::kLabel}, {"Rm.", "room", Use::kLabel}, {"Rte.", "route", Use::kLabel},
     {"ext. Ext.", "extension", Use::kLabel}, {"Tel. tel.", "telephone", Use::kLabel},
     {"c. ca.", "circa", Use::kLabel}, {"est. Est.", "established", Use::kLabel},
-    {"max. Max.", "maximum", Use::kLabel},
+    {"max. Max.", "maximum", Use::kLabel}, {"Rs.", "rupees", Use::kLabel},
     {"e.g E.g eg.", "for example", Use::kLink}, {"i.e I.e ie.", "that is", Use::kLink},
     {"vs Vs. VS. v.", "versus", Use::kLink}, {"cf. Cf.", "compare", Use::kLink},
     {"viz.", "namely", Use::kLink}, {"approx Approx.", "approximately", Use::kLink},
@@ -137,6 +137,19 @@ bool is_dotted_letters(std::string_view word) {
   });
 }
 
+std::string spelled_without_dots(std::string_view word) {
+  std::string letters(word);
+  std::erase(letters, '.');
+  return spelled(letters);
+}
+
+// "U.S.-based" or "U.S.'s".
+Reading read_dotted_stem(std::string_view word) {
+  const size_t dot = std::min(word.find(".-"), word.find(".'"));
+  if (dot == kNone || !is_dotted_letters(word.substr(0, dot))) return {};
+  return spelled_without_dots(word.substr(0, dot)).append(word.substr(dot + 1));
+}
+
 std::string_view weekday_of(std::string_view word) {
   if (!is_listed(word, "Mon Tue Tues Wed Thu Thur Thurs Fri Sat Sun")) return "";
   return *std::ranges::find_if(kWeekdays, [&](auto day) { return day.starts_with(word); });
@@ -193,9 +206,7 @@ bool read_abbreviation(const Context& context, std::span<const Token> so_far) {
              !weekday_of(token.word).empty()) {
     said = weekday_of(token.word);
   } else if (is_dotted_letters(token.word) && (token.has_dot() || is_capitalised(token))) {
-    std::string letters = token.word;
-    std::erase(letters, '.');
-    said = spelled(letters);
+    said = spelled_without_dots(token.word);
   } else {
     return false;
   }
@@ -403,11 +414,13 @@ class English : public Language {
  private:
   static bool read_token(const Context& context, std::span<const Token> so_far) {
     const std::string& word = context.word();
+    const bool is_numeric = has_number(context.token());
+    if (!is_numeric && context.has(1) && has_number(context.token(1)) && read_quantity(context))
+      return true;
     if (context.say(read_address(word)) || read_abbreviation(context, so_far)) return true;
-    if (has_number(context.token())) return read_numeric(context);
-    if (context.has(1) && has_number(context.token(1)) && read_quantity(context)) return true;
+    if (is_numeric) return read_numeric(context);
     return read_roman(context) || context.say(read_sign(context)) || read_letter(context) ||
-           context.say(read_rate(word));
+           context.say(read_rate(word)) || context.say(read_dotted_stem(word));
   }
 
   Reading read_amount(std::string_view text) const;
@@ -446,7 +459,7 @@ bool English::ends_sentence(std::span<const Token> sentence, const Token& next) 
     std::string label = before.word;
     if (label[0] >= 'A' && label[0] <= 'Z') label[0] += 'a' - 'A';
     const bool is_word = is_listed(label, kLabels) || is_listed(label, "war an °") ||
-                         is_digit(before.word.back()) ||
+                         (is_digit(before.word.back()) && before.word.size() != 4) ||
                          (token.word == "I" && !is_capitalised(before) && label != "by");
     if (is_word && before.trail.empty()) return has_capital;
   }

@@ -28,6 +28,7 @@ bool read_item_number(const Context& context) {
   const int64_t value = value_of(token.word);
   if (!token.starts_sentence || !context.has(1) || value < 0 || value > 999) return false;
   if (token.trail != "." && token.trail != ")") return false;
+  if (value > 99 && token.trail == ")") return false;  // an area code
   token.lead.clear();
   token.trail = ",";
   return context.say(cardinal(value));
@@ -242,7 +243,8 @@ bool read_height(const Context& context) {
 }
 
 bool read_dotted(const Context& context) {
-  const std::string_view word = context.word();
+  std::string_view word = context.word();
+  if (context.follows("version")) take(word, "v");
   const bool is_version =
       std::ranges::count(word, '.') > 1 || !is_digit(word[0]) || word.ends_with('x') ||
       context.follows("version python ios macos ubuntu section chapter figure table release");

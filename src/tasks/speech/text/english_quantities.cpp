@@ -177,7 +177,8 @@ class QuantityReader {
   void parse_range(std::string_view& word);
   void take_words_after();
   std::string amount(bool as_years = false) const;
-  bool is_singular() const;
+  bool is_one() const;
+  bool is_before_noun(ptrdiff_t unit) const;
   bool is_year() const;
   bool say_money();
   bool say_suffix();
@@ -191,6 +192,7 @@ class QuantityReader {
   std::string between_;        // what is said after it
   Number number_;
   std::string_view scale_;
+  bool has_scale_word_ = false;
   std::string_view suffix_;
   ptrdiff_t at_ = 0;    // the token with the number
   ptrdiff_t last_ = 0;  // the last that belongs to the amount
@@ -206,9 +208,8 @@ bool QuantityReader::read() {
   take_words_after();
   if (currency_ != nullptr) return say_money();
   if (!suffix_.empty()) return say_suffix();
-  const bool is_one =
-      context_.follows("a an") ? !context_.beside(last_ + 2).empty() : is_singular();
-  if (read_unit_after(context_, is_one, last_ + 1)) return context_.say(amount());
+  const bool is_singular = is_one() || is_before_noun(last_ + 1);
+  if (read_unit_after(context_, is_singular, last_ + 1)) return context_.say(amount());
   say_plain();
   return true;
 }
@@ -260,7 +261,10 @@ void QuantityReader::parse_range(std::string_view& word) {
 void QuantityReader::take_words_after() {
   if (!suffix_.empty()) return;
   const std::string_view next = context_.beside(last_ + 1);
-  if (next.size() > 3 && scale_.empty() && find_name(kScales, next) != nullptr) ++last_;
+  if (next.size() > 3 && scale_.empty() && find_name(kScales, next) != nullptr) {
+    has_scale_word_ = true;
+    ++last_;
+  }
   const Currency* after = find_currency(context_.beside(last_ + 1));
   // In "5 $ 6", the sign belongs to the second number.
   if (after != nullptr && at_ == 0 && value_of(context_.beside(last_ + 2)) < 0) {
@@ -279,21 +283,24 @@ std::string QuantityReader::amount(bool as_years) const {
   return joined(joined(signs_, start), joined(words(number_), scale_));
 }
 
+bool QuantityReader::is_one() const {
+  return number_.is_singular() && !low_ && scale_.empty() && !has_scale_word_;
+}
+
 // "A 5 kg bag" is "a five kilogram bag".
-bool QuantityReader::is_singular() const {
-  if (context_.follows("a an") && !context_.beside(last_ + 1).empty()) return true;
-  return number_.is_singular() && !low_ && scale_.empty() && last_ == at_;
+bool QuantityReader::is_before_noun(ptrdiff_t unit) const {
+  return context_.follows("a an") && context_.has(unit + 1) && context_.token(unit).trail.empty();
 }
 
 bool QuantityReader::say_money() {
   Reading tail = suffix_ == "+" ? Reading("plus") : read_divisors(suffix_);
   if (!tail) return false;
-  const bool has_scale_word = last_ > at_ && find_currency(context_.near(at_ + 1)) == nullptr;
+
   const bool has_cents = number_.decimals.size() == 2 && !currency_->hundredth.one.empty() &&
-                         !low_ && scale_.empty() && !has_scale_word;
+                         !low_ && scale_.empty() && !has_scale_word_;
   const int64_t cents = has_cents ? value_of(std::exchange(number_.decimals, "")) : 0;
-  const bool is_one = number_.is_singular() && !low_ && scale_.empty() && !has_scale_word;
-  std::string name = currency_->name.for_count(is_one || (is_singular() && cents == 0));
+
+  std::string name = currency_->name.for_count(is_one() || (is_before_noun(last_) && cents == 0));
   if (cents > 0 && value_of(number_.whole) <= 0 && number_.whole.size() < 2) {
     number_.whole = std::to_string(cents);
     name = currency_->hundredth.for_count(cents == 1);
@@ -304,7 +311,7 @@ bool QuantityReader::say_money() {
   }
   // The parts are said in their own order, and dealt out to the tokens in theirs.
   std::vector<std::string> parts = {amount()};
-  if (has_scale_word) parts.emplace_back(context_.near(at_ + 1));
+  if (has_scale_word_) parts.emplace_back(context_.near(at_ + 1));
   parts.push_back(joined(name, *tail));
   for (ptrdiff_t i = 0; i <= last_; ++i) context_.token(i).say("");
   for (ptrdiff_t i = 0; i < std::ssize(parts); ++i) {
@@ -326,7 +333,7 @@ bool QuantityReader::say_suffix() {
                         context_.follows("room flat seat gate apartment apt figure fig section"));
   if (is_name || context_.word().starts_with("802.")) return false;
   const bool is_adjective = take(suffix_, "-");
-  Reading unit = read_unit(suffix_, is_adjective || is_singular());
+  Reading unit = read_unit(suffix_, is_adjective || is_one() || is_before_noun(0));
   if (!unit) unit = read_divisors(suffix_);
   if (!unit || (is_adjective && suffix_ == "in")) return false;
   if (is_dotted_unit(suffix_) && context_.has(1)) context_.token().abbreviate();
@@ -353,7 +360,11 @@ bool QuantityReader::is_year() const {
   if (counts)
     return (is_recent && context_.follows("the a")) ||
            (value >= 1500 && context_.follows("in since"));
-  return (value >= 1500 && value < 2100 && value != 2048) ||
+  if (value % 1024 == 0) return context_.follows("in");
+  const bool ends_span = context_.follows("to and") && context_.near(-2).size() == 4 &&
+                         value_of(context_.near(-2)) > 0;
+  return (value >= 1500 && value < 2100) ||
+         (ends_span && is_listed(context_.near(-3), "from From between Between")) ||
          context_.follows(
              "in since from until till by year circa c ca ad before after during between");
 }

@@ -93,7 +93,9 @@ void PassageBuilder::add(const Token& token, bool ends_sentence) {
   if (token.said.empty() || is_dash(token)) {
     if (!has_text() || passage_.text.size() > 2 * TextSplitter::kMaxPassage) return;
     if (is_dash(token) && passage_.text.back() != U'—') append(" —");
-    return append(trail);
+    // Its quotes and brackets go with it.
+    return append(trail.substr(
+        std::min({token.lead.size(), trail.size(), trail.find_first_not_of("\"')]")})));
   }
   if (passage_.text.size() >= TextSplitter::kMaxPassage) cut(/*ends_sentence=*/false);
   if (has_text()) append(" ");
@@ -176,7 +178,9 @@ bool Sentences::attach(const Token& token) {
   if (tokens_.empty()) return token.word.empty();
   Token& last = tokens_.back();
   if (token.word.empty()) {
-    if (last.glyphs.size() - last.end >= kMaxMarks) return true;
+    const bool opens = is_one_of(token.glyphs.back().c, U"([{«¿¡");
+    if (last.glyphs.size() - last.end >= kMaxMarks || (opens && last.has_stop())) return true;
+    if (opens) last.trail += ' ';
     last.glyphs.insert(last.glyphs.end(), token.glyphs.begin(), token.glyphs.end());
     last.trail += token.trail;
     return true;
