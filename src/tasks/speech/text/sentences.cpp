@@ -178,7 +178,7 @@ bool Sentences::attach(const Token& token) {
   if (tokens_.empty()) return token.word.empty();
   Token& last = tokens_.back();
   if (token.word.empty()) {
-    const bool opens = is_one_of(token.glyphs.back().c, U"([{«¿¡");
+    const bool opens = is_one_of(token.glyphs.front().c, U"([{«¿¡");
     if (last.glyphs.size() - last.end >= kMaxMarks || (opens && last.has_stop())) return true;
     if (opens) last.trail += ' ';
     last.glyphs.insert(last.glyphs.end(), token.glyphs.begin(), token.glyphs.end());
