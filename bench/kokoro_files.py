@@ -57,7 +57,7 @@ def voice_path(name: str = DEFAULT_VOICE) -> Path:
 
 
 def inputs_for(ids: list[int], voice: Path, speed: float = 1.0) -> dict[str, NDArray[np.generic]]:
-    """The model's inputs. `ids` have their 0 at each end; n others take row n - 1, as in PyTorch."""
+    """The model's inputs. `ids` have their 0 at each end; n others take row n - 1."""
     styles = np.fromfile(voice, dtype="<f4").reshape(-1, 1, STYLE_WIDTH)
     return {
         "input_ids": np.array([ids], dtype=np.int64),

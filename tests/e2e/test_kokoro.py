@@ -260,7 +260,8 @@ GOOD = styles("af_heart")
 def test_a_bad_voice_file_is_explained(hub, refusal, tmp_path, content, cause):
     (tmp_path / "bad.bin").write_bytes(content)
     message = refusal(tmp_path / "bad.bin")
-    assert "bad.bin" in message and cause in message
+    assert "bad.bin" in message
+    assert cause in message
     assert hub.requests == []
 
 
@@ -297,7 +298,8 @@ def test_long_text_is_cut_into_pieces_that_grow(pieces):
     cut = [piece["phonemes"] for piece in pieces("red apples fall " * 1667)]
     assert " ".join(cut).split() == ["ɹˈɛd", "ˈæpᵊlz", "fˈɔl"] * 1667
     lengths = np.array([len(piece) for piece in cut])
-    assert lengths[0] <= 70 and 250 < lengths.max() <= 300
+    assert lengths[0] <= 70
+    assert 250 < lengths.max() <= 300
     # Computed at 0.4 s for each second, every piece is ready before those before it have played.
     assert all(0.4 * np.cumsum(lengths[1:]) <= np.cumsum(lengths[:-1]))
     slow = pieces("red apples fall " * 100, "af_heart", "--speed", 0.25)

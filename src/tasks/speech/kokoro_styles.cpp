@@ -41,7 +41,8 @@ std::string_view part_of(std::string_view zip, size_t offset, size_t size) {
 template <typename T>
 size_t field_at(std::string_view zip, size_t offset) {
   T value = 0;
-  std::memcpy(&value, part_of(zip, offset, sizeof(T)).data(), sizeof(T));
+  const std::string_view bytes = part_of(zip, offset, sizeof(T));
+  std::memcpy(&value, bytes.data(), bytes.size());
   return value;
 }
 

@@ -97,8 +97,9 @@ std::optional<fs::path> model_around(const fs::path& file, const std::string& va
       }
     }
   }
-  std::ranges::stable_sort(models, {},
-                           [](const fs::path& model) { return model.stem().string().size(); });
+  std::ranges::sort(models, {}, [](const fs::path& model) {
+    return std::pair(model.stem().string().size(), model);
+  });
   const auto found = std::ranges::find_if(models, is_kokoro_model);
   return found != models.end() ? std::optional(*found) : std::nullopt;
 }
