@@ -38,26 +38,36 @@ def words_of(text):
     [
         ("<speak>One. Two.</speak>", ["one", "two"]),
         ("No root <break/> here.", ["no root here"]),
-        ("<speak><p><s>One</s><s>Two</s></p><p>Three</p>Four</speak>", ["one", "two", "three", "four"]),
+        (
+            "<speak><p><s>One</s><s>Two</s></p><p>Three</p>Four</speak>",
+            ["one", "two", "three", "four"],
+        ),
         ("<speak>It cost $42.</speak>", ["it cost forty two dollars"]),
         ("<speak>One\n\ntwo<!-- no -->.<?pi no?></speak>", ["one two"]),
         ('The <sub alias="World Wide Web">WWW</sub>, then.', ["the world wide web then"]),
         ('Say <sub alias="this"/>.', ["say this"]),
         ('<phoneme alphabet="ipa" ph="t&#x259;mˈɑ">tomato</phoneme> soup', ["[[təmˈɑ]] soup"]),
-        ('<say-as interpret-as="cardinal">1968</say-as>', ["one thousand nine hundred sixty eight"]),
+        (
+            '<say-as interpret-as="cardinal">1968</say-as>',
+            ["one thousand nine hundred sixty eight"],
+        ),
         ('<say-as interpret-as="ordinal">3</say-as> place', ["third place"]),
         ('<say-as interpret-as="digits">120</say-as>', ["one two zero"]),
         ('Oh <say-as interpret-as="expletive">darn</say-as>!', ["oh beep"]),
         ("cup<mark name='a'/>board", ["cup board"]),
         ("<metadata><a>No</a></metadata><w>Yes</w><meta name='a'/>", ["yes"]),
-        ('<x:speak xmlns:x="http://www.w3.org/2001/10/synthesis"><x:s>Up</x:s>Down</x:speak>', ["up", "down"]),
         (
-            '<?xml version="1.0"?>\n<!DOCTYPE speak PUBLIC "-//W3C//DTD SYNTHESIS 1.0//EN" "a.dtd">\n'
-            '<speak version="1.0" xmlns="http://www.w3.org/2001/10/synthesis" xml:lang="en-GB">Hi</speak>',
+            '<x:speak xmlns:x="http://www.w3.org/2001/10/synthesis"><x:s>Up</x:s>Down</x:speak>',
+            ["up", "down"],
+        ),
+        (
+            '<?xml version="1.0"?>\n<!DOCTYPE speak PUBLIC "-//W3C//DTD SYNTHESIS 1.0//EN" "a">'
+            '<speak version="1.0" xmlns="http://www.w3.org/2001/10/synthesis"'
+            ' xml:lang="en-GB">Hi</speak>',
             ["hi"],
         ),
     ],
-)  # fmt: skip
+)
 def test_what_is_said(document, sentences):
     result = read(document)
     assert [" ".join(words_of(line)) for line in result.stdout.splitlines()] == sentences
@@ -205,7 +215,8 @@ def test_no_entity_of_a_dtd_is_expanded(tmp_path):
 def test_damaged_documents_are_read_or_refused():
     document = (
         '<speak><p>A &amp; é <mark name="m"/><prosody rate="+5%"><sub alias="b c">B</sub></prosody>'
-        '<![CDATA[x]]><say-as interpret-as="date" format="dm">1/2</say-as><break time="1s"/></p></speak>'
+        '<![CDATA[x]]><say-as interpret-as="date" format="dm">1/2</say-as>'
+        '<break time="1s"/></p></speak>'
     )
     generator = random.Random(1)
     for _ in range(60):

@@ -85,9 +85,9 @@ std::optional<Quantity> parse_quantity(std::string_view text) {
   Quantity quantity = {.has_sign = text.starts_with('+') || text.starts_with('-')};
   const std::string_view rest = text.substr(quantity.has_sign ? 1 : 0);
   if (rest.find_first_of("0123456789.") != 0) return std::nullopt;
-  const char* last = rest.data() + rest.size();
-  const auto [end, error] =
-      std::from_chars(rest.data(), last, quantity.number, std::chars_format::fixed);
+  const char* first = rest.data();
+  const char* last = first + rest.size();
+  const auto [end, error] = std::from_chars(first, last, quantity.number, std::chars_format::fixed);
   if (error != std::errc()) return std::nullopt;
   if (text.starts_with('-')) quantity.number = -quantity.number;
   quantity.unit = lowered({end, last});

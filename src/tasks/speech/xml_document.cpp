@@ -31,8 +31,9 @@ std::optional<char32_t> numbered_character(std::string_view number) {
   const bool is_hexadecimal = number.starts_with('x') || number.starts_with('X');
   if (is_hexadecimal) number.remove_prefix(1);
   uint32_t value = 0;
-  const char* last = number.data() + number.size();
-  const auto [end, error] = std::from_chars(number.data(), last, value, is_hexadecimal ? 16 : 10);
+  const char* first = number.data();
+  const char* last = first + number.size();
+  const auto [end, error] = std::from_chars(first, last, value, is_hexadecimal ? 16 : 10);
   if (error != std::errc() || end != last || value == 0 || !is_code_point(value)) return {};
   return value;
 }
