@@ -48,6 +48,15 @@ std::string read_key_file(const std::string& path) {
   return checked_key(key, path);
 }
 
+// Enough that a few long texts keep nobody waiting. A voice that cannot compute a sentence in
+// chunks takes hundreds of megabytes for each.
+int usual_max_active(const server::OfferedVoices& voices, int threads) {
+  const bool are_light = std::ranges::all_of(voices.all(), [](const server::OfferedVoice& voice) {
+    return voice.engine->voice().config.family->traits().streams;
+  });
+  return are_light ? std::max(8, 2 * threads) : std::clamp(threads, 4, 8);
+}
+
 // Says a few words with each model, so that a broken voice is found now and no client meets a cold
 // one.
 void warm_up(const server::Service& service, Trace* trace) {
@@ -55,10 +64,10 @@ void warm_up(const server::Service& service, Trace* trace) {
   for (const server::OfferedVoice& voice : service.voices.all()) {
     if (!models.insert(voice.engine->model().get()).second) continue;
     const VoiceConfig& config = voice.engine->voice().config;
+    if (config.phoneme_type != PhonemeType::kEspeak) continue;  // no text suits every alphabet
     Narrator narrator(voice.engine, {.speech = service.speech, .chunking = Chunking()});
     narrator.set_trace(trace);
     const Narrator::Listener nobody = {.audio = [](std::span<const float> /*samples*/) {}};
-    if (config.phoneme_type != PhonemeType::kEspeak) continue;  // no text suits every alphabet
     narrator.speak({.text = U"1, 2."}, nobody);
     narrator.end_text(nobody);
   }
@@ -89,7 +98,6 @@ class Serve : public Command {
     if (voices_.empty()) voices_ = {kDefaultVoice};
     if (wyoming_port_ >= 0) settings_.wyoming_port = wyoming_port_;
     const int threads = engine_.threads > 0 ? engine_.threads : usable_cpu_count();
-    if (settings_.max_active == 0) settings_.max_active = std::max(8, 2 * threads);
     settings_.api_key = api_key();
     speech_.seed = engine_.seed;
     SpeechEngine::Options options = {engine_.model_options(), quality()};
@@ -99,7 +107,9 @@ class Serve : public Command {
     const std::shared_ptr<const Lexicon> lexicon = text_options({}, lexicons_).lexicon;
     server::Listeners listeners(settings_);
 
-    server::Service service = {settings_, {voices_, choice_, options}, speech_, lexicon};
+    server::OfferedVoices voices(voices_, choice_, options);
+    if (settings_.max_active == 0) settings_.max_active = usual_max_active(voices, threads);
+    server::Service service = {settings_, std::move(voices), speech_, lexicon};
     warm_up(service, report.trace());
     report.write();
     report.commit();
@@ -127,7 +137,7 @@ class Serve : public Command {
   void declare_limits(Options& options) {
     options
         .add("--max-active", settings_.max_active,
-             "Requests computed at once (default: two for each thread, and at least 8)")
+             "Requests computed at once (default: by the cores and the voices)")
         .range(1, kMaxCount);
     options.add("--max-queue", settings_.max_queue, "Requests that may wait (default: 64)")
         .range(0, kMaxCount);

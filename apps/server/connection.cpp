@@ -57,11 +57,14 @@ Refusal current_refusal() {
     return refusal;
   } catch (const std::bad_alloc&) {
     log_message(LogLevel::kError, "there is not enough memory for a request; lower --max-active");
-    return {503, "out_of_memory", "the server is short of memory; try again later"};
   } catch (const std::exception& error) {
     log_message(LogLevel::kError, error.what());
-    return {500, "server_error", "the server could not do this; its log says why"};
+    const auto* ours = dynamic_cast<const Error*>(&error);
+    if (ours == nullptr || ours->code() != ErrorCode::kOutOfMemory) {
+      return {500, "server_error", "the server could not do this; its log says why"};
+    }
   }
+  return {503, "out_of_memory", "the server is short of memory; try again later"};
 }
 
 std::string excerpt(std::string_view text) {

@@ -12,6 +12,7 @@
 #include "server/refusal.h"
 #include "tasks/speech/json_field.h"
 #include "tasks/speech/kokoro_family.h"
+#include "tasks/speech/utterance_audio.h"
 
 namespace linnet::server {
 namespace {
@@ -93,6 +94,15 @@ OfferedVoice describe(const std::string& given, const Voice& voice) {
 }
 
 }  // namespace
+
+bool OfferedVoice::has_timestamps() const {
+  try {
+    require_durations(engine->voice(), *engine->model());
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
 
 std::vector<std::string> OfferedVoice::speakers() const {
   const VoiceConfig& voice = engine->voice().config;

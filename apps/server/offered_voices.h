@@ -17,6 +17,7 @@ struct OfferedVoice {
   std::shared_ptr<SpeechEngine> engine;
   std::optional<int64_t> speaker;  // in place of the config's default
 
+  bool has_timestamps() const;
   std::vector<std::string> speakers() const;  // their names, in order; none if there is only one
 };
 

@@ -83,6 +83,10 @@ SpeechRequest read_request(const JsonField& body, const Service& service) {
   request.read_speaker(body);
   request.read_text_format(body);
   request.timings = read_timings(body, wants_events(body));
+  if (request.timings.any() && !request.voice.has_timestamps()) {
+    throw Refusal(400, "invalid_value", fmt::format("{} gives no timestamps", request.voice.name),
+                  "timestamps");
+  }
   return request;
 }
 
@@ -206,7 +210,8 @@ void voices(Exchange& exchange, Service& service) {
                                  {"name", voice.name},
                                  {"language", voice.language.empty() ? Json() : voice.language},
                                  {"sample_rate", voice.engine->voice().config.sample_rate},
-                                 {"speakers", voice.speakers()}}));
+                                 {"speakers", voice.speakers()},
+                                 {"timestamps", voice.has_timestamps()}}));
   }
   exchange.reply(200, kJsonType, Json::object({{"voices", list}}).text());
 }

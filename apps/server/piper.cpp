@@ -15,6 +15,47 @@ namespace {
 
 // A reply is held whole, since its header states its size.
 constexpr int64_t kMaxMinutes = 60;
+constexpr size_t kMaxBytesInAll = size_t{512} << 20;
+
+// A WAV file in memory, which counts towards the limit for them all.
+class HeldReply {
+ public:
+  HeldReply(std::atomic<size_t>& in_all, int sample_rate)
+      : in_all_(in_all),
+        sample_rate_(sample_rate),
+        writer_(ByteSink::of(bytes_), {.sample_rate = sample_rate}) {}
+  ~HeldReply() { in_all_ -= counted_; }
+  HeldReply(const HeldReply&) = delete;
+  HeldReply& operator=(const HeldReply&) = delete;
+
+  void add(std::span<const float> samples) {
+    writer_.write(samples);
+    if (writer_.samples() > kMaxMinutes * 60 * sample_rate_) {
+      throw Refusal(
+          400, "text_too_long",
+          fmt::format("this route gives at most {} minutes of audio; use /v1/audio/speech",
+                      kMaxMinutes),
+          "text");
+    }
+    const size_t more = bytes_.size() - counted_;
+    counted_ += more;
+    if ((in_all_ += more) > kMaxBytesInAll) {
+      throw Refusal(429, "overloaded", "the server holds too many long replies; try again later");
+    }
+  }
+
+  std::string_view finish() {
+    writer_.finish();
+    return {reinterpret_cast<const char*>(bytes_.data()), bytes_.size()};
+  }
+
+ private:
+  std::atomic<size_t>& in_all_;
+  size_t counted_ = 0;
+  int sample_rate_;
+  std::vector<std::byte> bytes_;
+  AudioWriter writer_;
+};
 
 std::string checked_utf8(std::string text) {
   if (!is_utf8(text)) throw Refusal(400, "invalid_value", "the text is not in UTF-8", "text");
@@ -24,10 +65,8 @@ std::string checked_utf8(std::string text) {
 // The fields of a query or a form, with `text` in place of theirs, as if they had come in JSON.
 JsonField fields_of_form(std::string_view form, const std::string& text) {
   Json::Members members = {{"text", checked_utf8(text)}};
-  for (const char* name : {"voice", "speaker", "speaker_id", "text_format"}) {
-    if (const auto value = form_field(form, name)) members.emplace_back(name, *value);
-  }
-  for (const char* name : {"length_scale", "noise_scale", "noise_w_scale", "noise_w"}) {
+  for (const char* name : {"voice", "speaker", "speaker_id", "text_format", "length_scale",
+                           "noise_scale", "noise_w_scale", "noise_w"}) {
     if (const auto value = form_field(form, name)) members.emplace_back(name, *value);
   }
   return parse_object(Json::object(members).text());
@@ -89,18 +128,9 @@ void synthesize(Exchange& exchange, Service& service) {
   const JsonField fields = read_fields(exchange, service);
   const std::string text = required_text_field(fields, "text");
   SpeechJob job(service, exchange.connection(), read_request(fields, service));
-  std::vector<std::byte> wav;
-  AudioWriter writer(ByteSink::of(wav), {.sample_rate = job.sample_rate()});
-  job.speak_all(text, [&](const SpeechEvent& event) {
-    writer.write(event.samples);
-    if (writer.samples() <= kMaxMinutes * 60 * job.sample_rate()) return;
-    throw Refusal(400, "text_too_long",
-                  fmt::format("this route gives at most {} minutes of audio; use /v1/audio/speech",
-                              int64_t{kMaxMinutes}),
-                  "text");
-  });
-  writer.finish();
-  exchange.reply(200, "audio/wav", {reinterpret_cast<const char*>(wav.data()), wav.size()});
+  HeldReply wav(service.held_bytes, job.sample_rate());
+  job.speak_all(text, [&](const SpeechEvent& event) { wav.add(event.samples); });
+  exchange.reply(200, "audio/wav", wav.finish());
 }
 
 bool has_text(const Exchange& exchange) { return form_field(exchange.query(), "text").has_value(); }

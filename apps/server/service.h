@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 
 #include "server/admission.h"
@@ -23,6 +24,7 @@ struct Service {
 
   Admission admission{settings.max_active, settings.max_queue};
   Metrics metrics;
+  std::atomic<size_t> held_bytes = 0;  // in replies that are sent whole
 };
 
 }  // namespace linnet::server

@@ -191,27 +191,32 @@ class Session {
       heard_at_ = Clock::now();
       has_failed_ = false;
       handle(*event);
+      return !connection_.is_surplus();
+    }
+    if (is_open_ || reader_.is_inside_event()) {
+      await_rest();
       return true;
     }
-    if (job_ && job_->has_begun()) send_audio();
-    return receive();
+    const Clock::duration patience =
+        connection_.is_surplus() ? connection_.timeout() : kSilenceAfterError;
+    const bool has_limit = connection_.is_surplus() || has_failed_;
+    const bool has_more =
+        connection_.await_request(has_limit ? Clock::now() + patience : Clock::time_point::max());
+    heard_at_ = Clock::now();
+    return has_more;
   }
 
-  bool receive() {
+  // Of an event or of a text. Reading comes before speaking, as a client may write all its text
+  // before it reads anything.
+  void await_rest() {
     const Clock::time_point now = Clock::now();
-    if (!is_open_ && !reader_.is_inside_event()) {
-      const Clock::time_point limit = connection_.is_surplus() ? now + connection_.timeout()
-                                      : has_failed_            ? now + kSilenceAfterError
-                                                               : Clock::time_point::max();
-      const bool has_more = connection_.await_request(limit);
-      heard_at_ = Clock::now();
-      return has_more;
-    }
     const Clock::time_point limit =
         heard_at_ + connection_.timeout() * (is_open_ ? kTimeoutsBetweenPieces : 1);
     if (now >= limit) throw LostFraming(408, "timeout", "the rest took too long to arrive");
     const bool is_speaking = job_ && job_->has_begun();
-    if (connection_.receive(is_speaking ? now : limit) != Arrival::kEnd) return true;
+    const Arrival arrival = connection_.receive(is_speaking ? now : limit);
+    if (arrival == Arrival::kTimeout && is_speaking) send_audio();
+    if (arrival != Arrival::kEnd) return;
     if (reader_.is_inside_event()) throw LostFraming(400, "invalid_json", "the event is cut off");
     throw ClientGone();
   }

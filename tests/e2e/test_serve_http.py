@@ -163,6 +163,7 @@ def test_lists(server, client):
         ({"input": " ... 🙂"}, "nothing_to_speak", "input"),
         ({"input": "é" * 50_001}, "text_too_long", "input"),
         ({"input": "<speak>Hello <s></speak>"}, "invalid_ssml", "input"),
+        ({"voice": "\0\x1b\n"}, "voice_not_found", "voice"),
         ({"voice": 3}, "invalid_value", "voice"),
         ({"voice": "en_US-john-medium"}, "voice_not_found", "voice"),
         ({"voice": "af_bella+af_sky"}, "voice_not_found", "voice"),
@@ -259,6 +260,11 @@ def test_pipers_fields(server, fields, flags):
 )
 def test_pipers_refusals(server, body):
     assert refusal(ask(server, "POST", "/", body)) == (400, "invalid_value")
+
+
+def test_a_whole_reply_has_a_limit(server):
+    text = "<speak>" + 'Wait. <break time="60s"/>' * 61 + "</speak>"
+    assert refusal(ask(server, "POST", "/", {"text": text})) == (400, "text_too_long")
 
 
 def test_pipers_lists(server):

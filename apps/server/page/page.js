@@ -10,6 +10,8 @@ const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, mil
 let voices = [];
 let current = null; // the AbortController of what is being spoken
 
+const chosenVoice = () => voices.find(({ id }) => id === element("voice").value);
+
 function showStatus(text, isError = false) {
   element("status").textContent = text;
   element("status").classList.toggle("error", isError);
@@ -130,7 +132,7 @@ async function play(text, player, reading, signal) {
     speed: element("speed").valueAsNumber,
     response_format: "pcm",
     stream_format: "sse",
-    timestamps: ["word"],
+    timestamps: chosenVoice()?.timestamps ? ["word"] : [],
   });
   const awaitBacklog = async (seconds) => {
     while (player.seconds - player.position > seconds) {
@@ -182,7 +184,7 @@ async function speak() {
 }
 
 function showSpeakers() {
-  const speakers = voices.find(({ id }) => id === element("voice").value)?.speakers ?? [];
+  const speakers = chosenVoice()?.speakers ?? [];
   const options = speakers.map((name) => new Option(name, name));
   element("speaker").replaceChildren(new Option("Default", ""), ...options);
   element("speaker-label").hidden = speakers.length === 0;
