@@ -207,3 +207,8 @@ def test_the_cpp_example_plays_what_follows_an_interruption(voice, spoken):
     assert printed.startswith("first audio after")
     # The server leaves out zeros, so the samples do not line up, but their energy does.
     assert np.linalg.norm(played) == pytest.approx(np.linalg.norm(np.float64(spoken)), rel=1e-3)
+
+
+def test_the_systemd_unit_names_the_program_where_it_was_installed(prefix):
+    unit = (prefix / "lib/systemd/system/linnet.service").read_text()
+    assert f'ExecStart="{prefix.with_name("first")}/bin/linnet" serve ' in unit
