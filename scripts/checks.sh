@@ -33,7 +33,7 @@ test_unit() {
 test_e2e() {
   build_examples
   [[ -z $full ]] || need_packages "${browser_packages[@]}"
-  need_python ${full:+full}
+  need_python ${full:+full bench}
   (cd "$root" && "$python" -m pytest -q ${full:+--full})
 }
 
@@ -95,10 +95,11 @@ run_benchmarks() {
   case $suite in
     speech) module=speech lists=(bench) ;;
     latency) module=latency lists=(bench) ;;
+    kokoro) module=kokoro lists=(bench) ;;
     serve) module=serve lists=(bench) ;;
     onnx) module=onnx_speed lists=(bench full) ;;
     conformance) module=conformance lists=() ;;
-    *) wrong_usage "there is no benchmark suite '$suite', only speech, latency, serve, onnx and conformance" ;;
+    *) wrong_usage "there is no benchmark suite '$suite', only speech, latency, kokoro, serve, onnx and conformance" ;;
   esac
   build_library
   need_python "${lists[@]}"

@@ -19,6 +19,7 @@ void add_all(KernelTable& table) {
   add_attention(table);
   add_staging(table);
   add_toom_cook(table);
+  add_fourier(table);
   add_pointwise(table);
   add_normalizations(table);
   add_axes(table);

@@ -101,7 +101,7 @@ struct RowProduct {
   const float* upcoming = nullptr;
 };
 
-// Tiles of a Toom-Cook convolution (toom_cook_points.h). Tile t covers the rows
+// Tiles of a fast convolution (toom_cook_points.h, fourier_points.h). Tile t covers the rows
 // first_rows[t] + i * dilation.
 struct Tiles {
   const int64_t* first_rows = nullptr;
@@ -138,6 +138,12 @@ struct KernelTable {
   // `sums` is [point][tile][panel_width].
   void (*toom_output)(const float* sums, int64_t point_stride, const Tiles& tiles,
                       const Sink& sink) = nullptr;
+
+  // The same by Fourier transform. A group's points get their `size` weights one after another.
+  decltype(toom_input) fourier_input = nullptr;
+  void (*fourier_weights)(int64_t group, const float* weights, int64_t taps, int64_t size,
+                          float* points) = nullptr;
+  decltype(toom_output) fourier_output = nullptr;
 
   // Row r reads the source's rows r * stride + shift + tap * dilation. `weights` is
   // [tap][round_up(channels, kBlock)].

@@ -47,6 +47,7 @@ void add_windows(KernelTable& table);
 void add_attention(KernelTable& table);
 void add_staging(KernelTable& table);
 void add_toom_cook(KernelTable& table);
+void add_fourier(KernelTable& table);
 void add_pointwise(KernelTable& table);
 void add_normalizations(KernelTable& table);
 void add_axes(KernelTable& table);

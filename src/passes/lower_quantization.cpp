@@ -28,6 +28,15 @@ bool passes_codes_on(const Node& node) {
          node.is("MaxPool");
 }
 
+// Whether integer sums are only cast to float32, perhaps once a bias has been added.
+bool is_wanted_as_floats(const Value& sums, bool may_add = true) {
+  return !sums.is_output && std::ranges::all_of(sums.users, [&](const Node* user) {
+    if (user->is("Add"))
+      return may_add && user->inputs[0] == &sums && is_wanted_as_floats(*user->output(), false);
+    return user->is("Cast") && user->output()->dtype == DType::kF32;
+  });
+}
+
 class Lowering {
  public:
   explicit Lowering(Graph& graph) : graph_(graph) {}
@@ -119,10 +128,7 @@ class Lowering {
     const ExactParts exact = exact_parts(patch, node);
     if (exact.parts.empty()) return;
     Value* sums = node.output();
-    const bool as_floats =
-        !sums->is_output && std::ranges::all_of(sums->users, [](const Node* user) {
-          return user->is("Cast") && user->output()->dtype == DType::kF32;
-        });
+    const bool as_floats = is_wanted_as_floats(*sums);
     Value* total = total_of(patch, exact, as_floats ? DType::kF32 : DType::kI32, sums->shape);
     patch.replace(sums, wide_.narrowed(patch, total, DType::kI32));
     wide_.apply(patch);
@@ -131,7 +137,9 @@ class Lowering {
   void carry(Node& node) {
     const DType codes = node.inputs[0]->dtype;
     const bool casts_back = node.is("Cast") && node.output()->dtype == DType::kF32;
-    if (!casts_back && (!passes_codes_on(node) || !node.measured.empty())) return;
+    const bool adds_bias =
+        node.is("Add") && codes == DType::kI32 && is_wanted_as_floats(*node.output(), false);
+    if (!casts_back && !adds_bias && (!passes_codes_on(node) || !node.measured.empty())) return;
     Patch patch(graph_, "lower quantisation", node);
     if (casts_back) {
       patch.replace(node.output(), wide_.widened(patch, node.inputs[0]));

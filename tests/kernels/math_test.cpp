@@ -77,6 +77,19 @@ TEST(Math, SinAndCos) {
   expect_within_ulps(Opcode::kCos, [](double x) { return std::cos(x); }, 3, 1e-7);
 }
 
+TEST(Math, Atan) {
+  expect_within_ulps(Opcode::kAtan, [](double x) { return std::atan(x); }, 2);
+}
+
+// All three operands are the one input.
+TEST(Math, Snake) {
+  const auto exact = [](double x) {
+    const double sine = std::sin(static_cast<double>(static_cast<float>(x * x)));
+    return x + x * sine * sine;
+  };
+  expect_within_ulps(Opcode::kSnake, exact, 4);
+}
+
 TEST(Math, CeilAndFloorAreExact) {
   expect_within_ulps(Opcode::kCeil, [](double x) { return std::ceil(x); }, 0);
   expect_within_ulps(Opcode::kFloor, [](double x) { return std::floor(x); }, 0);

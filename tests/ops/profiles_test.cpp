@@ -127,6 +127,7 @@ std::vector<Example> examples() {
       {"Softmax", {{{2, 3, 4}}}, axis_one},
       {"LogSoftmax", {{{2, 3, 4}}}, axis_one},
       {"LayerNormalization", {{{2, 3, 4}}, {{3, 4}}, {{4}}}, axis_one},
+      {"Moments", {{{2, 3, 4}}}, {}, true},
       {"RMSNormalization", {{{2, 3, 4}}, {{3, 1}}}, axis_one},
   };
   add_convolutions(all);

@@ -37,6 +37,14 @@ void spelled_layer_norm(TestGraph& g) {
   g.output(g.op("Add", {g.op("Mul", {normal, g.weights({8})}), g.weights({8})}));
 }
 
+TEST(Layout, AnInstanceNormBetweenConvolutionsNeedsNoTranspose) {
+  const Recipe recipe = [](TestGraph& g) {
+    Value* x = g.conv(signal(g), 8, 3);
+    g.output(g.conv(divided_by_rms(g, g.op("Sub", {x, reduce(g, "ReduceMean", x)})), 8, 3));
+  };
+  expect_becomes(recipe, {"Copy", "Conv", "Moments", "Sub+Mul", "Conv", "Copy"});
+}
+
 TEST(MergePadding, SkewsBetweenRelativeAndAbsolutePositionsAreOneNodeEach) {
   const auto pad = [](TestGraph& g, Value* x, const Dim& before, const Dim& after) {
     Dims pads(2 * x->rank(), 0);

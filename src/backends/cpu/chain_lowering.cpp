@@ -15,13 +15,16 @@ void choose_chunks(std::vector<ChainedRegion>& members) {
   // A few chunks fit in an L2 cache together.
   constexpr int64_t kChunkFloats = 32 << 10;
   constexpr int64_t kMaxChunkRows = 1024;
+  // A short chain has few buffers, and so can afford long ones.
+  constexpr size_t kShortChain = 8;
   const auto keeps_rate = [](const ChainMember::Read& read) { return read.access.stride == 1; };
   for (ChainedRegion& member : members) {
     const int64_t width = member.shape.back().constant().value_or(kChunkFloats);
     const int64_t fitting = std::min(kChunkFloats / std::max(width, int64_t{1}), kMaxChunkRows);
     // A few of an image's rows fill the cache already.
-    member.chunk_rows =
-        std::max(member.shape.size() > 3 ? 1 : fitting, member.kernel->preferred_rows());
+    member.chunk_rows = std::max(member.shape.size() > 3 ? 1 : fitting,
+                                 members.size() <= kShortChain ? member.kernel->ample_rows()
+                                                               : member.kernel->preferred_rows());
     member.sets_pace = member.changes_rate;
     for (const ChainMember::Read& read : member.reads) {
       ChainedRegion& source = members[read.member];

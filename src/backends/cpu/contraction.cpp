@@ -30,7 +30,7 @@ class BlockRunner {
       if (job_.plan.points == 0) {
         run_direct(block);
       } else {
-        run_toom_cook(block);
+        run_transformed(block);
       }
       finish(block);
     }
@@ -137,7 +137,7 @@ class BlockRunner {
     }
   }
 
-  void run_toom_cook(Range steps) const {
+  void run_transformed(Range steps) const {
     // With dilation d, each of d neighbouring rows starts a tile of its own.
     std::array<int64_t, kMaxBlockTiles> first_rows;
     const int64_t points = job_.plan.points;
@@ -148,16 +148,20 @@ class BlockRunner {
       }
     }
 
+    const bool is_fourier = Filter::is_fourier(points);
+    const auto transform_input = is_fourier ? table_.fourier_input : table_.toom_input;
+    const auto transform_output = is_fourier ? table_.fourier_output : table_.toom_output;
+    const int64_t parts = filter_.parts(points);
     const int64_t part_size = tiles.count * filter_.depth();
-    const int64_t staged_size = point_size(tiles.count, filter_.parts() * filter_.depth());
+    const int64_t staged_size = point_size(tiles.count, parts * filter_.depth());
     const int64_t sums_size = point_size(tiles.count, table_.panel_width);
     float* staged = scratch_;
     float* sums = staged + points * staged_size;
-    float* pair_weights = sums + points * sums_size;
-    for (int64_t part = 0; part < filter_.parts(); ++part) {
-      const int64_t shift = job_.source_shift + part * filter_.part_taps() * shape_.dilation;
-      table_.toom_input(job_.source, tiles, shift, staged + part * part_size, staged_size,
-                        tiles.count * kBlock);
+    float* fresh_weights = sums + points * sums_size;
+    for (int64_t part = 0; part < parts; ++part) {
+      const int64_t shift = job_.source_shift + part * filter_.part_taps(points) * shape_.dilation;
+      transform_input(job_.source, tiles, shift, staged + part * part_size, staged_size,
+                      tiles.count * kBlock);
     }
 
     for (int64_t panel = job_.panels.begin; panel < job_.panels.end; ++panel) {
@@ -168,22 +172,24 @@ class BlockRunner {
                                   .left_tap_stride = part_size,
                                   .right = job_.weights + panel * filter_.panel_size(),
                                   .right_tap_stride = filter_.tap_size(),
-                                  .taps = filter_.parts(),
+                                  .taps = parts,
                                   .blocks = filter_.depth() / kBlock,
                                   .rows = tiles.count,
                                   .columns = sink->columns,
                                   .sums = sums,
                                   .repeats = points,
                                   .left_step = staged_size,
-                                  .right_step = filter_.parts() * filter_.tap_size(),
+                                  .right_step = parts * filter_.tap_size(),
                                   .sums_step = sums_size};
       if (filter_.is_transformed()) {
         prefetch_next(product, steps, panel, 0, 1);
         table_.multiply(product);
+      } else if (is_fourier) {
+        multiply_by_groups(product, steps, panel, fresh_weights);
       } else {
-        multiply_by_pairs(product, steps, panel, pair_weights);
+        multiply_by_pairs(product, steps, panel, fresh_weights);
       }
-      table_.toom_output(sums, sums_size, tiles, *sink);
+      transform_output(sums, sums_size, tiles, *sink);
     }
   }
 
@@ -191,7 +197,7 @@ class BlockRunner {
   void multiply_by_pairs(const kernels::Product& all, Range steps, int64_t panel,
                          float* pair_weights) const {
     const int64_t size = filter_.tap_size();
-    const int64_t taps = filter_.part_taps();
+    const int64_t taps = filter_.part_taps(all.repeats);
     const int64_t pairs = all.repeats / 2;
     // 0 and infinity come last, when their taps have been fetched for the others.
     for (int64_t pair = pairs - 1; pair >= 0; --pair) {
@@ -204,13 +210,29 @@ class BlockRunner {
         product.right_step = (taps - 1) * size;
       } else {
         product.right = pair_weights;
-        for (int64_t part = 0; part < filter_.parts(); ++part) {
+        for (int64_t part = 0; part < all.taps; ++part) {
           float* plus = pair_weights + part * size;
           table_.toom_weights(all.repeats, pair - 1, all.right + part * taps * size, taps, size,
                               plus, plus + all.right_step);
         }
       }
       prefetch_next(product, steps, panel, pairs - 1 - pair, pairs);
+      table_.multiply(product);
+    }
+  }
+
+  // The same for a Fourier transform.
+  void multiply_by_groups(const kernels::Product& all, Range steps, int64_t panel,
+                          float* group_weights) const {
+    for (int64_t group = 0; group < kernels::kFourierGroups; ++group) {
+      const int64_t first = group * kernels::kFourierGroupPoints;
+      table_.fourier_weights(group, all.right, shape_.taps, filter_.tap_size(), group_weights);
+      kernels::Product product = all;
+      product.repeats = std::min<int64_t>(kernels::kFourierGroupPoints, all.repeats - first);
+      product.left += first * all.left_step;
+      product.right = group_weights;
+      product.sums += first * all.sums_step;
+      prefetch_next(product, steps, panel, group, kernels::kFourierGroups);
       table_.multiply(product);
     }
   }

@@ -131,6 +131,8 @@ class ConvolutionKernel : public ConvolutionBase {
 
   int64_t preferred_rows() const override { return filter_.preferred_rows() * phases(); }
 
+  int64_t ample_rows() const override { return filter_.ample_rows() * phases(); }
+
   RowPlan plan(int64_t rows) const override { return filter_.plan(steps_in(rows)); }
 
   int64_t granule(const RowPlan& plan) const override { return plan.granule * phases(); }
@@ -147,9 +149,11 @@ class ConvolutionKernel : public ConvolutionBase {
   void report(const Frame& frame, const RowPlan& plan, TraceEvent& event) const override {
     event.kernel = filter_.is_narrow() ? "dot" : "direct";
     if (plan.points != 0) {
+      const int64_t parts = filter_.parts(plan.points);
       event.kernel =
-          fmt::format("toom-cook F({},{})", filter_.outputs(plan.points), filter_.part_taps());
-      if (filter_.parts() > 1) event.kernel += fmt::format(" x{}", filter_.parts());
+          fmt::format("{} F({},{})", Filter::is_fourier(plan.points) ? "fourier" : "toom-cook",
+                      filter_.outputs(plan.points), filter_.part_taps(plan.points));
+      if (parts > 1) event.kernel += fmt::format(" x{}", parts);
     }
     event.flops = defined_flops(frame);
     event.executed_flops = 2.0 * static_cast<double>(frame.matrices() * geometry().groups) *

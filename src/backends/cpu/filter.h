@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/cpu/region_kernel.h"
+#include "kernels/fourier_points.h"
 
 namespace linnet::cpu {
 
@@ -31,13 +32,15 @@ struct TapWeights {
 // How a filter's weights are packed, and which algorithm suits it.
 //
 // Weights are panels of table.panel_width columns: [phase][panel][tap][depth][column]. For
-// Toom-Cook, a long filter is cut into `parts` short ones whose products are summed. Its
-// transformed weights are up to four times as large, so only small filters keep them, as
-// [phase][panel][point][part][depth][column]. Large ones transform a panel just before they use it:
-// that costs less than fetching the difference from memory, and leaves the tile size free.
+// Toom-Cook, a long filter is cut into `parts` short ones whose products are summed; a Fourier
+// transform takes it whole. Transformed weights are several times as large, so only small filters
+// keep them, as [phase][panel][point][part][depth][column]. Large ones transform a panel just
+// before they use it: that costs less than fetching the difference from memory, and leaves the tile
+// size free.
 class Filter {
  public:
-  // `max_points` bounds the rounding error: 0 allows only the direct product.
+  // `max_points` bounds the rounding error: 0 allows only the direct product, and the most allows
+  // the Fourier transform too.
   Filter(const FilterShape& shape, const kernels::KernelTable& table, int64_t max_points);
 
   const FilterShape& shape() const { return shape_; }
@@ -47,9 +50,13 @@ class Filter {
   int64_t tap_size() const { return depth() * width_; }
   int64_t panel_size() const;
   int64_t packed_size() const { return panels() * panel_size(); }
-  int64_t parts() const { return parts_; }
-  int64_t part_taps() const { return part_taps_; }
-  int64_t outputs(int64_t points) const { return points - part_taps() + 1; }  // of one tile
+  static bool is_fourier(int64_t points) { return points == kernels::kFourierPoints; }
+  int64_t parts(int64_t points) const { return is_fourier(points) ? 1 : parts_; }
+  int64_t part_taps(int64_t points) const { return is_fourier(points) ? shape_.taps : part_taps_; }
+  // Of one tile.
+  int64_t outputs(int64_t points) const {
+    return (is_fourier(points) ? kernels::kFourierLength : points) - part_taps(points) + 1;
+  }
 
   // So few columns that each is packed as [tap][depth], for dot products.
   bool is_narrow() const { return narrow_; }
@@ -57,6 +64,7 @@ class Filter {
 
   // These count steps of q.
   int64_t preferred_rows() const;
+  int64_t ample_rows() const;
   RowPlan plan(int64_t rows) const;
   RowPlan plan_with(int64_t points, int64_t rows) const;
   double multiply_adds(const RowPlan& plan, int64_t rows) const;  // as executed, less the padding
@@ -80,7 +88,8 @@ class Filter {
   int64_t pack_scratch_size() const { return is_transformed() ? padded_taps() * tap_size() : 0; }
 
  private:
-  int64_t padded_taps() const { return parts_ * part_taps(); }
+  int64_t padded_taps() const { return parts_ * part_taps_; }
+  bool allows_fourier() const;
   int64_t room(int64_t points) const;
   int64_t repaying_tiles(int64_t points) const;
   int64_t block_tiles(int64_t points) const;

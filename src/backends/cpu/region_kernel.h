@@ -13,7 +13,7 @@ namespace linnet::cpu {
 struct RowPlan {
   int64_t granule = 1;     // the rows that a group of tiles covers
   int64_t block_rows = 0;  // the most that are staged at once
-  int64_t points = 0;      // of Toom-Cook; 0 for a direct product
+  int64_t points = 0;      // of Toom-Cook, or kFourierPoints; 0 for a direct product
   int64_t scratch_floats = 0;
 };
 
@@ -84,6 +84,8 @@ class RowKernel : public RegionKernel {
 
   // The length of range below which it is noticeably less efficient.
   virtual int64_t preferred_rows() const = 0;
+  // And that beyond which it gains nothing.
+  virtual int64_t ample_rows() const { return preferred_rows(); }
   virtual RowPlan plan(int64_t rows) const = 0;
 
   // It wastes no work on ranges that are cut every granule() rows from first_granule_row().

@@ -9,7 +9,7 @@ namespace {
 
 using ::testing::AnyOf;
 using ::testing::Contains;
-using ::testing::Not;
+
 using ::testing::StartsWith;
 
 // Toom-Cook's worst element is about ten times as far off as its typical one.
@@ -44,6 +44,26 @@ TEST(Convolution, LargeFiltersChooseTheirTilesByLength) {
               Contains(StartsWith("toom-cook")));
   expect_cpu_matches_reference(plain_convolution(130, 100, 11, 2), lengths({60}),
                                kToomCookTolerance);
+}
+
+TEST(Convolution, LongFiltersGoByFourierTransform) {
+  // The first keeps its transformed weights, and the others transform them in each run.
+  for (const auto& [channels, columns, taps, dilation] :
+       {std::array{32, 32, 11, 1}, {70, 83, 11, 3}, {66, 40, 12, 1}, {48, 70, 23, 2}}) {
+    const Recipe recipe = [=](TestGraph& g) {
+      Value* x = g.input({g.size("batch"), channels, g.size("time")});
+      Value* residual = g.input({g.size("batch"), columns, g.size("time")});
+      const Attributes same = {{"dilations", Dims{dilation}},
+                               {"pads", Dims{(taps - 1) * dilation - 2, 2}}};
+      for (Value* source : {x, g.op("LeakyRelu", {x})}) {
+        Value* y = g.op("Conv",
+                        {source, g.weights({columns, channels, taps}), g.weights({columns})}, same);
+        g.output(g.op("Add", {y, g.op("Neg", {residual})}));
+      }
+    };
+    expect_cpu_matches_reference(recipe, lengths({2, 23, 500}), kToomCookTolerance);
+    EXPECT_THAT(kernels_used(recipe, lengths({500})[0]), Contains(StartsWith("fourier")));
+  }
 }
 
 TEST(Convolution, FewColumnsAndFewChannels) {
@@ -162,7 +182,7 @@ TEST(Convolution, FastAlgorithmsNeedTheOrderClass) {
   OpSet ops = standard_ops();
   for (OpDef& op : ops.all()) op.profile.preservation_classes.remove(Preservation::kOrder);
   EXPECT_THAT(kernels_used(plain_convolution(32, 32, 7, 1), {{"batch", 1}, {"time", 200}}, ops),
-              Not(Contains(StartsWith("toom-cook"))));
+              Contains("direct"));
 }
 
 }  // namespace
