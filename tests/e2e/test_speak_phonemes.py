@@ -19,7 +19,7 @@ TEXTS = {
         "One, two: three; then some. Is it? Yes! Good",
         'He said "Go." Then (why?) he left.',
         '"Hi," she said. "What?!" he asked — twice – or so.',
-        "Mr. Smith paid 3.50 at 9:05, i.e. late. it was fine.",
+        "Smith paid for notes.txt at noon, or late. it was fine.",
         "Really?? Yes!!! Fine.",
         "Go. I",
         "It is, " + "of the many and " * 14 + "so on (it is). The end.",

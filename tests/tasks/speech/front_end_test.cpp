@@ -262,6 +262,19 @@ TEST(Markup, SaysWhatItIsAskedTo) {
   EXPECT_EQ(as(SayAs::kDate, U"5 cats"), "?five cats");
 }
 
+TEST(Markup, AnyTextMakesOneWordAtMost) {
+  const std::vector<Reading> table = readings();
+  std::mt19937 random(6);
+  for (int i = 0; i < 1500; ++i) {
+    const std::u32string text = random_text(random, table).substr(0, random() % 20);
+    TextSplitter splitter({"en"});
+    splitter.add_say_as(text, {}, static_cast<SayAs>(i % 10), i % 3 == 0 ? "dmy" : "");
+    splitter.finish();
+    for (const Passage& passage : drain(splitter))
+      EXPECT_EQ(passage.words.size(), 1U) << to_utf8(text);
+  }
+}
+
 TEST(Markup, CuesCutPassagesButNotSentences) {
   TextSplitter splitter({"en"});
   const auto add = [&](std::u32string_view text) {

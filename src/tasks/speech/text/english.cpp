@@ -97,7 +97,7 @@ constexpr std::string_view kLeadingWords =
 constexpr std::string_view kLabels =
     "chapter part book volume vol act scene section article title appendix annex schedule phase "
     "stage type class level grade tier group plan option figure table exhibit episode psalm canto "
-    "series model vitamin hepatitis division category mark bowl";
+    "series model vitamin hepatitis division category bowl";
 
 constexpr std::string_view kRulers =
     "Albert Alexander Alfonso Amenhotep Benedict Boniface Carlos Catherine Charles Christian Clement "
@@ -105,6 +105,8 @@ constexpr std::string_view kRulers =
     "Gustav Harald Henry Innocent Isabella Ivan James John Joseph Julius Leo Leopold Louis Ludwig "
     "Mary Mehmed Napoleon Nicholas Otto Paul Peter Philip Pius Ptolemy Ramesses Ramses Richard "
     "Robert Sixtus Thutmose Urban Victor Wilhelm William";
+
+constexpr std::string_view kSmallNumerals = "ii iii iv vii viii ix xii xiii xiv xv";
 
 constexpr std::string_view kWeekdays[] = {
     "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"};
@@ -182,8 +184,11 @@ bool is_road(std::span<const Token> tokens, const Token* next) {
 
 bool is_item_number(const Token& token) {
   const int roman = roman_value(token.word);
+  const bool is_small = (token.word.size() == 1 && is_lower_case(token.initial())) ||
+                        is_listed(token.word, kSmallNumerals);
   return token.starts_sentence && token.trail == "." &&
-         ((value_of(token.word) >= 0 && token.word.size() <= 3) || (roman > 1 && roman < 40));
+         ((value_of(token.word) >= 0 && token.word.size() <= 3) || (roman > 1 && roman < 40) ||
+          is_small);
 }
 
 bool read_abbreviation(const Context& context, std::span<const Token> so_far) {
@@ -217,67 +222,96 @@ bool read_abbreviation(const Context& context, std::span<const Token> so_far) {
   return context.say(said);
 }
 
+// Whether an "I" is followed by what follows the pronoun.
+bool is_before_verb(const Context& context) {
+  return is_listed(context.beside(1), "am have think know want like need do don't feel mean");
+}
+
 // "Elizabeth I" is a queen, but not in "I told Elizabeth I would".
-bool is_first_of_name(const Context& context) {
+bool is_regnal(const Context& context, std::string_view numeral) {
+  if (numeral.find_first_not_of("IVX") != kNone || context.beside(-1).empty()) return false;
+  if (!is_listed(context.beside(-1), kRulers)) {
+    // "John Smith III"
+    return numeral.size() > 1 && is_capitalised(context.token(-1)) &&
+           is_listed(context.beside(-2), kRulers);
+  }
+  const bool is_initial = numeral.size() == 1 && context.token().trail == "." && context.has(1);
+  if (is_initial || context.word() != "I") return !is_initial;
   const bool is_royal =
       context.token(-1).starts_sentence ||
       is_listed(context.near(-2), "King Queen Pope Emperor Empress Tsar of under");
-  if (context.token().has_dot() && context.has(1)) return false;
   const std::string_view next = context.beside(1);
-  return next.empty() || is_listed(next, "of and in is") ||
-         (is_royal && !is_listed(next, "am have think"));
+  return next.empty() || is_listed(next, "of and in is") || (is_royal && !is_before_verb(context));
+}
+
+// Whether capitals that could be a numeral are one.
+bool is_numeral(const Context& context, std::string_view numeral) {
+  const std::string_view before = context.beside(-1);
+  const bool after_name =
+      !before.empty() && is_capitalised(context.token(-1)) && !is_starter(context.token(-1));
+  const bool is_label =
+      (context.follows(kLabels) && !context.follows("vitamin model plan series")) ||
+      (before == "War" && context.near(-2) == "World");
+  if (numeral == "I") {
+    const bool stands_last = context.beside(1).empty() && context.token().trail != ",";
+    return is_label && ((after_name && !is_before_verb(context)) || stands_last);
+  }
+  if (numeral.find_first_not_of("IVX") != kNone) {
+    const bool is_word =
+        numeral.size() == 1 || is_listed(numeral, "CD DC MD MC CV CI CM XL MM DI LI MIX DIV CLI");
+    return numeral.size() > 4 || before == "Bowl" || (is_label && !is_word);
+  }
+  if (is_label) return true;
+  return numeral.size() > 1 && !is_listed(numeral, "XX XXX") &&
+         (after_name || !is_listed(numeral, "IV VI XI"));
 }
 
 bool read_roman(const Context& context) {
   Token& token = context.token();
-  std::string_view numeral = token.word;
-  const std::string possessive = numeral.ends_with("'s") ? "'s" : "";
-  numeral.remove_suffix(possessive.size());
-  const bool is_small = is_listed(numeral, "ii iii iv vii viii ix xii xiii xiv xv") ||
-                        (is_listed(numeral, "i v vi x xi") && token.lead == "(" &&
-                         token.trail.starts_with(')') && numeral != "x");
-  std::string capitals(numeral);
-  if (is_small)
-    std::ranges::transform(capitals, capitals.begin(),
-                           [](char c) { return static_cast<char>(c - 'a' + 'A'); });
-  const int value = roman_value(capitals);
+  const std::string possessive = token.word.ends_with("'s") ? "'s" : "";
+  std::string numeral = token.word.substr(0, token.word.size() - possessive.size());
+  const bool is_item = is_item_number(token) && context.has(1);
+  const bool is_small = is_listed(numeral, kSmallNumerals) ||
+                        (is_listed(numeral, "i v vi xi") &&
+                         (is_item || (token.lead == "(" && token.trail.starts_with(')'))));
+  if (is_small) {
+    for (char& c : numeral) c = static_cast<char>(to_upper_case(c));
+  }
+  const int value = roman_value(numeral);
   if (value == 0) return false;
-
-  const std::string_view before = context.beside(-1);
-  const bool after_name =
-      !before.empty() && is_capitalised(context.token(-1)) && !is_starter(context.token(-1));
-  const bool is_low = capitals.find_first_not_of("IVX") == kNone;
-  if (is_item_number(token) && context.has(1) && numeral.size() > 1) {
+  if (is_item && (is_small || numeral.size() > 1)) {
     token.trail = ",";
     return context.say(cardinal(value));
   }
-  const bool is_heir = numeral.size() > 1 && after_name && is_listed(context.beside(-2), kRulers);
-  if (is_low && (is_listed(before, kRulers) || is_heir)) {
-    if (numeral.size() == 1 && possessive.empty() && !is_first_of_name(context)) return false;
+  if (!is_small && is_regnal(context, numeral))
     return context.say("the " + ordinal(value) + possessive);
-  }
-  const bool is_label =
-      (context.follows(kLabels) && !context.follows("vitamin model plan series")) ||
-      (before == "War" && context.near(-2) == "World");
-  bool is_number = is_small;
-  if (numeral == "I") {
-    is_number = is_label && (after_name || (context.beside(1).empty() && token.trail != ","));
-  } else if (is_label) {
-    is_number = is_low ||
-                (numeral.size() > 1 &&
-                 !is_listed(numeral, "CD DC MD MC CV CI CM XL MM DI LI MIX DIV CLI")) ||
-                before == "Bowl";
-  } else if (is_low && numeral.size() > 1 && !is_listed(numeral, "XX XXX")) {
-    is_number = is_small || after_name || !is_listed(numeral, "IV VI XI");
-  }
-  if (is_number) return context.say(cardinal(value) + possessive);
+  if (is_small || is_numeral(context, numeral)) return context.say(cardinal(value) + possessive);
   // espeak-ng would say "Roman four".
   return is_listed(token.word, "IV VI XI") && context.say(spelled(token.word));
+}
+
+// espeak-ng knows the verb after a pronoun, but not after a name.
+bool read_homograph(const Context& context) {
+  if (context.word() != "lives" || context.beside(-1).empty()) return false;
+  const Token& name = context.token(-1);
+  if (!is_capitalised(name) || is_starter(name) || name.word.ends_with("'s") ||
+      is_listed(name.word, "Human Black American Innocent Saving") ||
+      !is_listed(context.beside(1), "on in at near with here there alone")) {
+    return false;
+  }
+  context.token().phonemes = U"lˈɪvz";
+  return true;
 }
 
 // An initial loses its dot, and an "A" that is no article gets the sound of the letter.
 bool read_letter(const Context& context) {
   Token& token = context.token();
+  if (token.starts_sentence && token.word.size() == 1 && is_lower_case(token.initial()) &&
+      context.has(1) && (token.trail == ")" || token.trail == ".")) {
+    token.lead.clear();
+    token.trail = ",";
+    return context.say(std::string(1, static_cast<char>(to_upper_case(token.initial()))));
+  }
   if (!is_letter(token)) return false;
   const bool is_initial = token.has_dot() && context.has(1);
   if (is_initial) token.abbreviate();
@@ -420,7 +454,8 @@ class English : public Language {
     if (context.say(read_address(word)) || read_abbreviation(context, so_far)) return true;
     if (is_numeric) return read_numeric(context);
     return read_roman(context) || context.say(read_sign(context)) || read_letter(context) ||
-           context.say(read_rate(word)) || context.say(read_dotted_stem(word));
+           context.say(read_rate(word)) || context.say(read_dotted_stem(word)) ||
+           read_homograph(context);
   }
 
   Reading read_amount(std::string_view text) const;
@@ -458,7 +493,7 @@ bool English::ends_sentence(std::span<const Token> sentence, const Token& next) 
     const Token& before = sentence[sentence.size() - 2];
     std::string label = before.word;
     if (label[0] >= 'A' && label[0] <= 'Z') label[0] += 'a' - 'A';
-    const bool is_word = is_listed(label, kLabels) || is_listed(label, "war an °") ||
+    const bool is_word = is_listed(label, kLabels) || is_listed(label, "war a an °") ||
                          (is_digit(before.word.back()) && before.word.size() != 4) ||
                          (token.word == "I" && !is_capitalised(before) && label != "by");
     if (is_word && before.trail.empty()) return has_capital;

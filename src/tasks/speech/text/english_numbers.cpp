@@ -137,15 +137,30 @@ std::string words_for(const Date& date, Dialect dialect) {
   return joined(words, date.year.size() == 2 ? two_digits(value) : year(value, dialect));
 }
 
-// Takes a number with any sign and exponent.
+// "²" or "⁻¹²".
+std::string take_power(std::string_view& text) {
+  constexpr std::u32string_view kRaised = U"⁰¹²³⁴⁵⁶⁷⁸⁹";
+  const bool is_negative = take(text, "⁻");
+  std::string digits;
+  for (std::string_view rest = text; !rest.empty() && digits.size() < 3; text = rest) {
+    const size_t digit = kRaised.find(from_utf8(take_character(rest)));
+    if (digit == kNone) break;
+    digits += static_cast<char>('0' + digit);
+  }
+  if (digits.empty()) return "";
+  if (!is_negative && is_listed(digits, "2 3")) return digits == "2" ? "squared" : "cubed";
+  return (is_negative ? "to the power of minus " : "to the power of ") + cardinal(value_of(digits));
+}
+
+// Takes a number with any sign and exponent, or a letter with an exponent.
 Reading take_operand(std::string_view& text, Dialect dialect) {
   const bool is_negative = take(text, "-") || take(text, "−");
   const std::optional<Number> number = take_number(text);
-  if (!number) return {};
-  std::string words = joined(is_negative ? "minus" : "", words_for(*number, dialect));
-  if (take(text, "²")) return words + " squared";
-  if (take(text, "³")) return words + " cubed";
-  return words;
+  if (!number && (text.empty() || !is_lower_case(text[0]))) return {};
+  const std::string base = number ? words_for(*number, dialect) : std::string(take_character(text));
+  const std::string power = take_power(text);
+  if (!number && power.empty()) return {};
+  return joined(is_negative ? "minus" : "", joined(base, power));
 }
 
 }  // namespace
@@ -413,7 +428,7 @@ Reading read_telephone(std::string_view word) {
   const bool is_local = shape == "000-0000" && (word[4] == '0' || !word.ends_with("00"));
   const bool has_groups = std::ranges::count(shape, '-') >= 2 || shape.find(")0") != kNone;
   const bool is_long = digits >= 8 && shape.find('.') == kNone && (has_groups || word[0] == '+');
-  if (!is_local && !is_long && shape != "000.000.0000") return {};
+  if (!is_local && !is_long && !is_listed(shape, "000.000.0000 00000-0000")) return {};
   return digit_by_digit(word);
 }
 

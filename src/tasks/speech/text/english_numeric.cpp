@@ -45,7 +45,7 @@ bool read_spaced_telephone(const Context& context) {
   size_t digits = 0;
   for (; groups < kMostGroups && context.has(groups); ++groups) {
     const Token& group = context.token(groups);
-    if (group.is_read ||
+    if (group.is_read || group.word.empty() ||
         group.word.find_first_not_of("0123456789-", groups == 0 ? 1 : 0) != kNone ||
         !is_digit(group.word.back()))
       break;
@@ -60,6 +60,27 @@ bool read_spaced_telephone(const Context& context) {
     if (group.trail == ")" && group.lead.ends_with('(')) group.lead.pop_back();
     group.trail = ",";
   }
+  return true;
+}
+
+// "10 000". Without a group that starts with 0, it may as well be two numbers.
+bool read_spaced_thousands(const Context& context) {
+  if (context.word().size() > 3 || context.word()[0] == '0' || value_of(context.word()) < 0)
+    return false;
+  ptrdiff_t last = 0;
+  int64_t scale = 1;
+  bool is_sure = false;
+  for (;
+       last < 4 && context.beside(last + 1).size() == 3 && value_of(context.beside(last + 1)) >= 0;
+       scale *= 1000) {
+    is_sure |= context.beside(++last)[0] == '0';
+  }
+  if (!is_sure) return false;
+  for (ptrdiff_t i = 0; i <= last; ++i, scale /= 1000) {
+    const int64_t group = value_of(context.near(i));
+    context.token(i).say(group == 0 ? "" : cardinal(group * scale, context.dialect()));
+  }
+  read_unit_after(context, /*is_singular=*/false, last + 1);
   return true;
 }
 
@@ -116,6 +137,7 @@ bool read_day(const Context& context) {
                            month_of(context.token(-1).said) > 0 &&
                            !context.beside(-2).ends_with("of") && value_of(context.beside(-2)) < 0;
   if (!before_month && !after_month) return false;
+  if (after_month && is_listed(context.near(-2), "in In")) return false;  // "in May 20 people came"
   if (before_month && context.follows("chapter page section number version")) return false;
   const Reading day = read_range(context.word(), [](std::string_view part) -> Reading {
     const int64_t value = value_of(take_digits(part));
@@ -162,12 +184,19 @@ bool read_decades(const Context& context) {
 // Two numbers with a slash between.
 bool read_slashed(const Context& context) {
   std::string_view word = context.word();
+  const std::string sign = take(word, "-") || take(word, "−") ? "minus" : "";
   const std::string_view top = take_digits(word);
   if (!take(word, "/") && !take(word, "⁄")) return false;
   const std::string_view bottom = take_digits(word);
   const int64_t above = value_of(top);
   const int64_t below = value_of(bottom);
-  if (above < 0 || below < 0 || !(word.empty() || is_listed(word, "th ths rd rds"))) return false;
+  if (above < 0 || below < 0) return false;
+  if (is_listed(word, "th ths rd rds")) word = {};
+  if (!sign.empty() || !word.empty()) {
+    // "-1/2" or "1/2-inch"
+    if (above >= below || !(word.empty() || take(word, "-"))) return false;
+    return context.say(joined(joined(sign, fraction(above, below, /*after_whole=*/false)), word));
+  }
   const auto both = [&](std::string_view between) {
     return context.say(joined(joined(cardinal(above), between), cardinal(below)));
   };
@@ -282,8 +311,9 @@ bool read_numeric(const Context& context) {
   const std::string& word = context.word();
   const Dialect dialect = context.dialect();
   const auto read_ordinals = [&](std::string_view part) { return read_ordinal(part, dialect); };
-  return read_item_number(context) || read_spaced_telephone(context) || read_whole_date(context) ||
-         read_clock(context) || read_day(context) || context.say(read_telephone(word)) ||
+  return read_item_number(context) || read_spaced_telephone(context) ||
+         read_spaced_thousands(context) || read_whole_date(context) || read_clock(context) ||
+         read_day(context) || context.say(read_telephone(word)) ||
          context.say(read_range(word, read_ordinals)) || read_decades(context) ||
          read_slashed(context) || read_mixed_number(context) || read_height(context) ||
          read_dotted(context) || read_quantity(context) || context.say(read_ratio(context)) ||

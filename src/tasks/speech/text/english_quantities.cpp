@@ -164,6 +164,17 @@ Reading read_unit(std::string_view word, bool is_singular) {
   return divisors ? Reading(joined(*unit, *divisors)) : std::nullopt;
 }
 
+// The marks of 6' tall and a 12" pizza, where they cannot be closing a quotation.
+bool read_length_mark(const Context& context, bool is_singular) {
+  Token& token = context.token();
+  if (!token.lead.empty() || (token.trail != "'" && token.trail != "\"")) return false;
+  const bool is_adjective = context.follows("a an") && context.has(1);
+  if (!is_adjective && !is_listed(context.near(1), "tall long wide high deep thick x by"))
+    return false;
+  const std::string_view unit = std::exchange(token.trail, "") == "'" ? "ft" : "in";
+  return context.say(joined(token.said, *read_unit(unit, is_singular || is_adjective)));
+}
+
 // Reads a word such as "~$5-10k/month", and those after it that belong to the amount.
 class QuantityReader {
  public:
@@ -192,7 +203,7 @@ class QuantityReader {
   std::string between_;        // what is said after it
   Number number_;
   std::string_view scale_;
-  bool has_scale_word_ = false;
+  std::string_view scale_word_;  // if the scale is a token of its own
   std::string_view suffix_;
   ptrdiff_t at_ = 0;    // the token with the number
   ptrdiff_t last_ = 0;  // the last that belongs to the amount
@@ -211,6 +222,7 @@ bool QuantityReader::read() {
   const bool is_singular = is_one() || is_before_noun(last_ + 1);
   if (read_unit_after(context_, is_singular, last_ + 1)) return context_.say(amount());
   say_plain();
+  read_length_mark(context_, is_singular);
   return true;
 }
 
@@ -261,8 +273,11 @@ void QuantityReader::parse_range(std::string_view& word) {
 void QuantityReader::take_words_after() {
   if (!suffix_.empty()) return;
   const std::string_view next = context_.beside(last_ + 1);
-  if (next.size() > 3 && scale_.empty() && find_name(kScales, next) != nullptr) {
-    has_scale_word_ = true;
+  const std::string_view word =
+      currency_ != nullptr ? next.substr(0, next.find_first_of("-/")) : next;
+  if (word.size() > 3 && scale_.empty() && find_name(kScales, word) != nullptr) {
+    scale_word_ = word;
+    suffix_ = next.substr(word.size());
     ++last_;
   }
   const Currency* after = find_currency(context_.beside(last_ + 1));
@@ -284,7 +299,7 @@ std::string QuantityReader::amount(bool as_years) const {
 }
 
 bool QuantityReader::is_one() const {
-  return number_.is_singular() && !low_ && scale_.empty() && !has_scale_word_;
+  return number_.is_singular() && !low_ && scale_.empty() && scale_word_.empty();
 }
 
 // "A 5 kg bag" is "a five kilogram bag".
@@ -294,13 +309,16 @@ bool QuantityReader::is_before_noun(ptrdiff_t unit) const {
 
 bool QuantityReader::say_money() {
   Reading tail = suffix_ == "+" ? Reading("plus") : read_divisors(suffix_);
+  const bool is_adjective = suffix_.starts_with('-');  // "$5-a-day"
+  if (is_adjective) tail = suffix_.substr(1);
   if (!tail) return false;
 
   const bool has_cents = number_.decimals.size() == 2 && !currency_->hundredth.one.empty() &&
-                         !low_ && scale_.empty() && !has_scale_word_;
+                         !low_ && scale_.empty() && scale_word_.empty();
   const int64_t cents = has_cents ? value_of(std::exchange(number_.decimals, "")) : 0;
 
-  std::string name = currency_->name.for_count(is_one() || (is_before_noun(last_) && cents == 0));
+  std::string name =
+      currency_->name.for_count(is_one() || is_adjective || (is_before_noun(last_) && cents == 0));
   if (cents > 0 && value_of(number_.whole) <= 0 && number_.whole.size() < 2) {
     number_.whole = std::to_string(cents);
     name = currency_->hundredth.for_count(cents == 1);
@@ -311,7 +329,7 @@ bool QuantityReader::say_money() {
   }
   // The parts are said in their own order, and dealt out to the tokens in theirs.
   std::vector<std::string> parts = {amount()};
-  if (has_scale_word_) parts.emplace_back(context_.near(at_ + 1));
+  if (!scale_word_.empty()) parts.emplace_back(scale_word_);
   parts.push_back(joined(name, *tail));
   for (ptrdiff_t i = 0; i <= last_; ++i) context_.token(i).say("");
   for (ptrdiff_t i = 0; i < std::ssize(parts); ++i) {
@@ -332,6 +350,10 @@ bool QuantityReader::say_suffix() {
                        (is_listed(suffix_, "A J") ||
                         context_.follows("room flat seat gate apartment apt figure fig section"));
   if (is_name || context_.word().starts_with("802.")) return false;
+  // "1h 30m"
+  if (suffix_ == "m" &&
+      (context_.beside(-1).ends_with('h') && is_digit(context_.token(-1).initial())))
+    suffix_ = "min";
   const bool is_adjective = take(suffix_, "-");
   Reading unit = read_unit(suffix_, is_adjective || is_one() || is_before_noun(0));
   if (!unit) unit = read_divisors(suffix_);

@@ -245,7 +245,7 @@ void Blocks::pause() {
 void Blocks::finish() {
   add({kBlockEnd, 0, {}});
   fence_ = 0;
-  in_list_ = in_table_ = in_quote_ = false;
+  after_item_ = in_table_ = in_quote_ = false;
 }
 
 void Blocks::start_line(bool is_whole) {
@@ -284,7 +284,9 @@ size_t Blocks::read_markers(std::u32string_view prefix, size_t at) {
   }
   if (prefix.substr(at).starts_with(U'•')) ++at;
   const std::u32string_view rest = prefix.substr(at);
-  const bool is_item = at > start || starts_numbered_item(rest);
+  const int number = item_number(rest);
+  const bool is_item = at > start || number > 0;
+  if (number > 0) last_number_ = number;
   const size_t hashes = skip(rest, 0, U"#");
   if (hashes > 0 && hashes <= kDeepestHeading && rest.substr(hashes).starts_with(' ')) {
     line_ = Line::kHeading;
@@ -293,16 +295,18 @@ size_t Blocks::read_markers(std::u32string_view prefix, size_t at) {
   const std::u32string_view box = rest.substr(0, 4);
   if (is_item && (box == U"[ ] " || box == U"[x] " || box == U"[X] ")) at += box.size();
   if (is_item || line_ != Line::kText) emit(kBlockEnd);
-  in_list_ = is_item || (in_list_ && (start > 0 || last_ != '.'));
+  after_item_ = is_item;
   return at;
 }
 
-// A wrapped line too may start with a number that ends a sentence.
-bool Blocks::starts_numbered_item(std::u32string_view rest) const {
+// 0 if the line is no numbered item. A wrapped line too may start with a number and a dot.
+int Blocks::item_number(std::u32string_view rest) const {
   const size_t digits = skip(rest, 0, U"0123456789");
   const std::u32string_view after = rest.substr(digits, 2);
-  if (digits == 0 || digits > 3 || (after != U". " && after != U") ")) return false;
-  return in_list_ || rest.substr(0, digits) == U"1" || is_one_of(last_, U".:?!");
+  if (digits == 0 || digits > 3 || (after != U". " && after != U") ")) return 0;
+  const int number = std::stoi(to_utf8(rest.substr(0, digits)));
+  const bool is_due = number == 1 || number == last_number_ + 1;
+  return is_due || after_item_ || is_one_of(last_, U".:?!") ? number : 0;
 }
 
 void Blocks::add_to_line(const Glyph& glyph) {

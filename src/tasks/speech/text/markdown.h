@@ -81,7 +81,7 @@ class Blocks {
 
   void start_line(bool is_whole);
   size_t read_markers(std::u32string_view prefix, size_t at);
-  bool starts_numbered_item(std::u32string_view rest) const;
+  int item_number(std::u32string_view rest) const;
   void add_to_line(const Glyph& glyph);
   void add_to_fence(const Glyph& glyph);
   void end_line();
@@ -92,7 +92,8 @@ class Blocks {
   std::vector<Glyph> held_;  // what may be marks, at the start of a line or the end of a heading
   char32_t last_ = '.';      // the last visible character of the block
   char32_t fence_ = 0;       // the mark that opened the code block
-  bool in_list_ = false;
+  int last_number_ = 0;      // of an item
+  bool after_item_ = false;
   bool in_table_ = false;
   bool in_quote_ = false;
 };

@@ -20,6 +20,12 @@ bool may_start_sentence(char32_t c) { return is_upper_case(c) || is_caseless_let
 
 bool is_dash(const Token& token) { return is_listed(token.said, "- -- --- – ―"); }
 
+// "b)", "(b)" or "iv." before an item.
+bool is_item_letter(const Token& token) {
+  const bool is_short = token.word.size() == 1 || is_listed(token.word, "ii iii iv vi vii viii ix");
+  return is_short && (token.trail == ")" || token.trail == ".");
+}
+
 // "exam-" at the end of a line, and "ple" on the next.
 bool is_broken_word(const Token& first, const Token& second) {
   return second.line_before > 0 && second.lead.empty() && is_lower_case(second.initial()) &&
@@ -214,8 +220,10 @@ bool Sentences::line_stands_alone(const Token& next) {
   const size_t length = next.line_before;
   if (length == 0) return false;
   const Token& last = tokens_.back();
-  const bool runs_on = !(may_start_sentence(next.initial()) || is_digit(next.initial())) ||
-                       last.trail.ends_with(',') || language_->needs_sequel(last);
+  if (is_item_letter(next) && (last.trail == ":" || last.trail == ";")) return true;
+  const bool may_start =
+      may_start_sentence(next.initial()) || is_digit(next.initial()) || is_item_letter(next);
+  const bool runs_on = !may_start || last.trail.ends_with(',') || language_->needs_sequel(last);
   if (runs_on) {
     wrap_width_ = std::max(wrap_width_, length);
     return false;
