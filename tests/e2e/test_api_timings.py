@@ -152,11 +152,24 @@ def test_ssml_gives_pauses_marks_and_rates(tiny):
     assert 1.6 < (nine.end - nine.start) / (usual.end - usual.start) <= 2
 
 
-def test_ssml_names_speakers_but_no_files(tiny, tmp_path):
+def test_ssml_names_speakers_but_no_files(tiny, tmp_path, monkeypatch):
     named = timed(tiny, '<voice name="bruno">Hello.</voice>', SSML)[0]
     np.testing.assert_array_equal(named, timed(tiny, "Hello.", speaker=b"bruno")[0])
-    with pytest.raises(capi.Error, match="not a file"):
-        timed(tiny, f'<voice name="{speech_support.make_voice(tmp_path)}">Hello.</voice>', SSML)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    for name in (speech_support.make_voice(tmp_path), "tiny.onnx", "mine.bin(2)+af_sky"):
+        with pytest.raises(capi.Error, match="not a file"):
+            timed(tiny, f'<voice name="{name}">Hello.</voice>', SSML)
+
+
+def test_ssml_changes_to_a_voice_of_another_rate(tiny):
+    voice_path(PIPER)
+    _, words = timed(tiny, f'<s>One.</s><voice name="{PIPER}">Two.</voice> Three.', SSML, noise_w=0)
+    with loaded(PIPER) as engine:
+        [alone] = timed(engine, "Two.", noise_w=0)[1]
+    assert [word.text for word in words] == ["One", "Two", "Three"]
+    length = alone.end_seconds - alone.start_seconds
+    assert words[1].end_seconds - words[1].start_seconds == pytest.approx(length, abs=1e-4)
 
 
 def test_a_lexicon_changes_what_is_said(tiny, tmp_path):
