@@ -105,14 +105,15 @@ def streaming(engine, kinds):
 
 def test_words_point_into_the_text_as_written(tiny):
     samples, words = timed(tiny, TEXT)
-    expected = "The café’s best table costs $42 I am told Really Out of the question".split()
+    expected = re.findall(r"[\w’$]+", TEXT)
     assert [word.text for word in words] == expected
     assert [TEXT[word.character_start : word.character_end] for word in words] == expected
     assert [TEXT.encode()[word.byte_start : word.byte_end].decode() for word in words] == expected
     assert [word.text for word in words if word.ends_sentence] == ["told", "Really", "question"]
     assert words[9].punctuated.decode() == "“Really?”"
     edges = [edge for word in words for edge in (word.start, word.end)]
-    assert edges == sorted(edges) and edges[-1] <= len(samples)
+    assert edges == sorted(edges)
+    assert edges[-1] <= len(samples)
     assert all(word.start < word.end for word in words)
     assert words[3].start_seconds == words[3].start / speech_support.RATE
 
@@ -144,7 +145,8 @@ def test_ssml_gives_pauses_marks_and_rates(tiny):
     samples, timings = timed(tiny, DOCUMENT, SSML, WORD | MARK)
     assert [timing.text for timing in timings] == ["Café", "a", "open", "at", "IX", "b"]
     cafe, first, opened, at, nine, last = timings
-    assert first.start == opened.start and nine.end <= last.start <= len(samples)
+    assert first.start == opened.start
+    assert nine.end <= last.start <= len(samples)
     assert DOCUMENT[cafe.character_start : cafe.character_end] == "Café"
     assert np.flatnonzero(samples)[0] == round(speech_support.RATE / 4)
     assert np.count_nonzero(samples[opened.end : at.start] == 0) == speech_support.RATE

@@ -83,10 +83,10 @@ std::vector<Timing> Timekeeper::take(std::optional<int64_t> unspoken, int64_t ea
     ++first_word_;
     take_marks(/*leading=*/false, reached_, taken);
   }
-  std::ranges::move(wordless_, std::back_inserter(taken));
-  wordless_.clear();
-  std::ranges::stable_sort(taken, {}, &Timing::start);
-  return taken;
+  std::vector<Timing> all;
+  std::ranges::merge(taken, std::exchange(wordless_, {}), std::back_inserter(all), {},
+                     &Timing::start, &Timing::start);
+  return all;
 }
 
 void Timekeeper::take_marks(bool leading, int64_t time, std::vector<Timing>& taken) {
