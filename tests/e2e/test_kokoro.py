@@ -300,8 +300,8 @@ def test_long_text_is_cut_into_pieces_that_grow(pieces):
     lengths = np.array([len(piece) for piece in cut])
     assert lengths[0] <= 70
     assert 250 < lengths.max() <= 300
-    # Computed at 0.4 s for each second, every piece is ready before those before it have played.
-    assert all(0.4 * np.cumsum(lengths[1:]) <= np.cumsum(lengths[:-1]))
+    # Computed at 0.25 s for each second, every piece is ready before those before it have played.
+    assert all(0.25 * np.cumsum(lengths[1:]) <= np.cumsum(lengths[:-1]))
     slow = pieces("red apples fall " * 100, "af_heart", "--speed", 0.25)
     assert max(len(piece["phonemes"]) for piece in slow) <= 75
     assert max(len(piece["ids"]) for piece in pieces("a" * 2000, "af_heart", "--phonemes")) <= 302
@@ -329,8 +329,8 @@ def test_timestamps_are_the_models_durations(speak, pieces, folder, gives_durati
     speak(folder, "--speed", 0.8, "--timestamps", folder / "words.json")
     [piece] = pieces(TEXT, folder)
     audio, durations = reference(piece["ids"], GOOD, 0.8)
-    # The sound of the real model comes three frames before its durations say.
-    starts = np.maximum((np.cumsum(durations) - 3) * FRAME - kept(audio).start, 0) / RATE
+    # The sound of the real model comes two frames before its durations say.
+    starts = np.maximum((np.cumsum(durations) - 2) * FRAME - kept(audio).start, 0) / RATE
     expected = [starts[word.start()] for word in re.finditer(r"\S+", piece["phonemes"])]
     words = json.loads((folder / "words.json").read_text())
     np.testing.assert_allclose([word["start"] for word in words], expected, atol=1e-3)

@@ -29,9 +29,9 @@ constexpr std::u32string_view kSymbols =
     U"ʊʋ_ʌɣɤ_χʎ___ʒʔ_______ˈˌː___ʰ_ʲ____↓_→↗↘___ᵻ";
 
 // Nothing is heard until a whole piece is computed. A sentence of about 16 words stays whole even
-// at the start of a text, and the limit grows slowly enough for a machine that takes 0.4 s for a
+// at the start of a text, and the limit grows slowly enough for a machine that takes 0.25 s for a
 // second of speech to keep ahead. Towards its limit of 510 the model rushes, and takes more memory.
-constexpr PieceLimits kLimits = {.first = 100, .longest = 300, .growth = 1.5, .shortest_rest = 30};
+constexpr PieceLimits kLimits = {.first = 100, .longest = 300, .growth = 3, .shortest_rest = 30};
 
 // The model puts about 0.35 s of silence at each end of a run. This much of it stays.
 constexpr float kSilence = 0.002F;  // -54 dB
@@ -163,7 +163,7 @@ class KokoroFamily : public VoiceFamily {
     return {.name = "kokoro",
             .has_noise = false,
             .streams = false,
-            .sound_lead = 3 * kFrame,
+            .sound_lead = 2 * kFrame,
             .punctuation = U"—…\"()“”"};
   }
 
