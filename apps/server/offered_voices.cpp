@@ -109,8 +109,7 @@ std::vector<std::string> OfferedVoice::speakers() const {
   std::vector<std::string> names;
   if (voice.speakers <= 1 || is_kokoro(engine->voice())) return names;
   for (const auto& entry : voice.speaker_ids) names.push_back(entry.first);
-  std::ranges::stable_sort(names, {},
-                           [&](const std::string& n) { return voice.speaker_ids.at(n); });
+  std::ranges::sort(names, {}, [&](const std::string& n) { return voice.speaker_ids.at(n); });
   return names;
 }
 

@@ -9,6 +9,7 @@
 #include "server/protocols.h"
 #include "server/refusal.h"
 #include "server/speech_job.h"
+#include "tasks/speech/text_decoder.h"
 
 namespace linnet::server {
 namespace {
@@ -39,7 +40,8 @@ class HeldReply {
     }
     const size_t more = bytes_.size() - counted_;
     counted_ += more;
-    if ((in_all_ += more) > kMaxBytesInAll) {
+    in_all_ += more;
+    if (in_all_ > kMaxBytesInAll) {
       throw Refusal(429, "overloaded", "the server holds too many long replies; try again later");
     }
   }
@@ -57,14 +59,22 @@ class HeldReply {
   AudioWriter writer_;
 };
 
-std::string checked_utf8(std::string text) {
-  if (!is_utf8(text)) throw Refusal(400, "invalid_value", "the text is not in UTF-8", "text");
-  return text;
+// A body may be a file as it was saved, in UTF-16 or with a byte order mark.
+std::string in_utf8(std::string_view bytes) {
+  return from_client("text", [&] {
+    TextDecoder decoder;
+    std::u32string characters = decoder.decode(bytes);
+    characters += decoder.finish();
+    if (characters.starts_with(U'\uFEFF')) characters.erase(0, 1);
+    return to_utf8(characters);
+  });
 }
+
+std::string text_of_form(std::string_view form) { return in_utf8(*form_field(form, "text")); }
 
 // The fields of a query or a form, with `text` in place of theirs, as if they had come in JSON.
 JsonField fields_of_form(std::string_view form, const std::string& text) {
-  Json::Members members = {{"text", checked_utf8(text)}};
+  Json::Members members = {{"text", text}};
   for (const char* name : {"voice", "speaker", "speaker_id", "text_format", "length_scale",
                            "noise_scale", "noise_w_scale", "noise_w"}) {
     if (const auto value = form_field(form, name)) members.emplace_back(name, *value);
@@ -75,15 +85,15 @@ JsonField fields_of_form(std::string_view form, const std::string& text) {
 // Piper 1.2 took plain text and later versions JSON, whatever the content type claimed.
 JsonField read_fields(Exchange& exchange, const Service& service) {
   const std::string& query = exchange.query();
-  if (exchange.method() != "POST") return fields_of_form(query, *form_field(query, "text"));
-  const std::string body = exchange.read_body(service.settings.max_body);
+  if (exchange.method() != "POST") return fields_of_form(query, text_of_form(query));
+  const std::string bytes = exchange.read_body(service.settings.max_body);
   const std::string type = in_lower_case(exchange.header("Content-Type"));
+  if (exchange.path() != "/" || type.starts_with("application/json")) return parse_object(bytes);
+  const std::string body = in_utf8(bytes);
   const size_t first = body.find_first_not_of(" \t\r\n");
-  const bool opens_object = first != std::string::npos && body[first] == '{';
-  if (opens_object || exchange.path() != "/") return parse_object(body);
-  if (type.starts_with("application/json")) return parse_object(body);
+  if (first != std::string::npos && body[first] == '{') return parse_object(body);
   if (type.starts_with("application/x-www-form-urlencoded") && body.starts_with("text=")) {
-    return fields_of_form(body, *form_field(body, "text"));
+    return fields_of_form(body, text_of_form(body));
   }
   return fields_of_form(query, body);
 }

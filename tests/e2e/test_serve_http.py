@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import numpy as np
+import onnx
 import openai
 import pytest
 
@@ -16,7 +17,8 @@ import tiny_kokoro
 from bench import serving
 from bench.serving import is_same_sound, samples_of_wav
 from serve_support import SPEECH, TEXT, ask, refusal, spoken, start, voice
-from speech_support import RATE, read_wav
+from speech_support import RATE, make_voice, read_wav
+from test_durations import hide_rounding, with_rounding_as_output
 from tiny_vits import SPEAKERS
 
 
@@ -119,6 +121,19 @@ def test_words_point_into_the_text_and_come_before_their_audio(server):
             assert text[event["text_start"] : event["text_end"]] == event["word"]
             words.append(event["word"])
     assert words == ["The", "café", "costs", "$42", "Go", "there"]
+
+
+def test_a_voice_without_durations_speaks_but_gives_no_timestamps(tmp_path):
+    path = make_voice(tmp_path)
+    model, rounding = with_rounding_as_output(path)
+    hide_rounding(model, rounding)
+    del model.graph.output[1]
+    onnx.save(model, path)
+    with serving.linnet_server("--voice", path) as server:
+        assert not ask(server, "GET", "/v1/audio/voices").json["voices"][0]["timestamps"]
+        assert events_of(server)[-1]["type"] == "speech.audio.done"
+        body = {"input": TEXT, "stream_format": "sse", "timestamps": ["word"]}
+        assert refusal(ask(server, "POST", SPEECH, body)) == (400, "invalid_value")
 
 
 def test_ssml(server, client):
@@ -228,6 +243,8 @@ FRENCH = "Un café & 1 + 1, s'il vous plaît."
         ("POST", "/", {"text": FRENCH, "voice": "tiny", "speaker": None}, FORM),
         ("POST", "/", FRENCH.encode(), {"Content-Type": "text/plain"}),
         ("POST", "/", FRENCH.encode(), FORM),
+        ("POST", "/", FRENCH.encode("utf-16"), FORM),
+        ("POST", "/", json.dumps({"text": FRENCH}).encode("utf-8-sig"), FORM),
         ("POST", "/", f"text={quote(FRENCH)}", FORM),
         ("GET", f"/?text={quote(FRENCH).replace('%20', '+')}", None, {}),
     ],
