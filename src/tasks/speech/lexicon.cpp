@@ -1,6 +1,7 @@
 #include "tasks/speech/lexicon.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <fstream>
 #include <utility>
 
@@ -36,6 +37,18 @@ bool unwrap(std::string_view& text, std::string_view open, std::string_view clos
   if (text.size() < marks || !text.starts_with(open) || !text.ends_with(close)) return false;
   text = trimmed(text.substr(open.size(), text.size() - marks));
   return true;
+}
+
+bool is_comment(std::string_view line) {
+  return line.starts_with('#') || line.starts_with("//") || line.starts_with(';');
+}
+
+size_t start_of_entries(std::string_view document) {
+  size_t at = document.find_first_not_of(" \t\r\n");
+  while (at != kNone && is_comment(document.substr(at))) {
+    at = document.find_first_not_of(" \t\r\n", document.find_first_of("\r\n", at));
+  }
+  return at;
 }
 
 std::string_view without_possessive(std::string_view word) {
@@ -81,9 +94,11 @@ Lexicon Lexicon::parse(std::string_view bytes, std::string_view name) {
     characters += decoder.finish();
     if (characters.starts_with(U'\uFEFF')) characters.erase(0, 1);
     const std::string document = to_utf8(characters);
-    const size_t start = document.find_first_not_of(" \t\r\n");
+    const size_t start = start_of_entries(document);
     if (start != kNone && document[start] == '{') {
-      lexicon.add_json(document);
+      // Blank lines in place of the comments keep the lines' numbers.
+      const auto lines = std::count(document.begin(), document.begin() + start, '\n');
+      lexicon.add_json(std::string(lines, '\n') + document.substr(start));
       return lexicon;
     }
     if (start != kNone && (document[start] == '<' || document[start] == '[')) {
@@ -105,9 +120,7 @@ Lexicon Lexicon::parse(std::string_view bytes, std::string_view name) {
 
 void Lexicon::add_line(std::string_view line) {
   line = trimmed(line.substr(0, std::min(line.find(" # "), line.find("\t# "))));
-  if (line.empty() || line.starts_with('#') || line.starts_with("//") || line.starts_with(';')) {
-    return;
-  }
+  if (line.empty() || is_comment(line)) return;
   for (const std::string_view separator :
        {"=>", "->", " = ", "\t", "=", "|", ": ", " /", " [[", ",", " "}) {
     const size_t at = line.find(separator, 1);

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <fstream>
 #include <random>
 #include <vector>
@@ -198,7 +199,7 @@ TEST(Lexicon, AcceptsTheUsualForms) {
        {"nginx = engine x", "nginx=engine x", "nginx\tengine x", "nginx engine x",
         "nginx: engine x", "nginx,engine x", "nginx -> engine x", "nginx|engine x",
         "\"nginx\" = \"engine x\"", "\uFEFF# words\r\n\r\nnginx = engine x # a server\r\n",
-        R"({"nginx": "engine x"})"}) {
+        R"({"nginx": "engine x"})", "// words\n{\"nginx\": \"engine x\"}"}) {
     EXPECT_EQ(said("Use nginx.", form), "Use engine x.") << form;
   }
   for (const char* form :

@@ -5,7 +5,6 @@
 #include "base/unicode.h"
 #include "tasks/speech/text/english_context.h"
 #include "tasks/speech/text/language.h"
-#include "tasks/speech/text/tokenizer.h"
 
 namespace linnet::text {
 namespace english {
@@ -48,7 +47,7 @@ constexpr Abbreviation kAbbreviations[] = {
     {"No. no. NO. Nr. №", "number", Use::kLabel}, {"Nos. nos.", "numbers", Use::kLabel},
     {"Fig fig.", "figure", Use::kLabel}, {"Figs. figs.", "figures", Use::kLabel},
     {"Vol vol.", "volume", Use::kLabel}, {"Ch. ch. Chap. chap.", "chapter", Use::kLabel},
-    {"Sec. sec. Sect. §", "section", Use::kLabel}, {"Art. art.", "article", Use::kLabel},
+    {"Sec. sec. Sect. §", "section", Use::kLabel}, {"Art.", "article", Use::kLabel},
     {"p. pg.", "page", Use::kLabel}, {"pp", "pages", Use::kLabel},
     {"para.", "paragraph", Use::kLabel}, {"Eq. eq.", "equation", Use::kLabel},
     {"Op. op.", "opus", Use::kLabel}, {"Ep. ep.", "episode", Use::kLabel},
@@ -57,7 +56,7 @@ constexpr Abbreviation kAbbreviations[] = {
     {"Ste.", "suite", Use::kLabel}, {"Rm.", "room", Use::kLabel}, {"Rte.", "route", Use::kLabel},
     {"ext. Ext.", "extension", Use::kLabel}, {"Tel. tel.", "telephone", Use::kLabel},
     {"c. ca.", "circa", Use::kLabel}, {"est. Est.", "established", Use::kLabel},
-    {"max. Max.", "maximum", Use::kLabel}, {"Rs.", "rupees", Use::kLabel},
+    {"max.", "maximum", Use::kLabel}, {"Rs.", "rupees", Use::kLabel},
     {"e.g E.g eg.", "for example", Use::kLink}, {"i.e I.e ie.", "that is", Use::kLink},
     {"vs Vs. VS. v.", "versus", Use::kLink}, {"cf. Cf.", "compare", Use::kLink},
     {"viz.", "namely", Use::kLink}, {"approx Approx.", "approximately", Use::kLink},
@@ -385,34 +384,6 @@ bool has_number(const Token& token) {
       });
 }
 
-// A date that markup has named as one. Its digits may have no separators, as in "20310304".
-Reading read_date_as(std::string_view text, std::string_view format, Dialect dialect) {
-  std::string order;
-  for (const char c : format) {
-    if (is_one_of(c, U"dmy") && !order.ends_with(c)) order += c;
-  }
-  std::string fields(text);
-  if (text.size() == 8 && value_of(text) >= 0) {
-    if (order.empty()) order = "ymd";
-    const size_t first = order[0] == 'y' ? 4 : 2;
-    fields.insert(first + 2, "-").insert(first, "-");
-  }
-  if (order.empty() && value_of(text) >= 0) order = "y";
-  return read_date(fields, dialect, order);
-}
-
-// "3/4", "1+1/2" or "1 1/2".
-Reading read_fraction(std::string_view text, Dialect dialect) {
-  std::optional<Number> whole = take_number(text);
-  if (whole && text.empty() && whole->denominator != 0) return words_for(*whole, dialect);
-  const bool is_mixed = take(text, "+") || take(text, " ");
-  const int64_t above = is_mixed ? value_of(take_digits(text)) : whole ? whole->plain() : -1;
-  const int64_t below = take(text, "/") ? value_of(text) : -1;
-  if (!whole || above < 0 || below < 0) return {};
-  return joined(is_mixed ? words_for(*whole, dialect) + " and" : "",
-                fraction(above, below, is_mixed));
-}
-
 class English : public Language {
  public:
   explicit English(Dialect dialect) : dialect_(dialect) {}
@@ -443,7 +414,9 @@ class English : public Language {
     }
   }
 
-  Reading say_as(std::string_view text, SayAs kind, std::string_view format) const override;
+  Reading say_as(std::string_view text, SayAs kind, std::string_view format) const override {
+    return read_as(text, kind, format, dialect_);
+  }
 
  private:
   static bool read_token(const Context& context, std::span<const Token> so_far) {
@@ -457,8 +430,6 @@ class English : public Language {
            context.say(read_rate(word)) || context.say(read_dotted_stem(word)) ||
            read_homograph(context);
   }
-
-  Reading read_amount(std::string_view text) const;
 
   Dialect dialect_;
 };
@@ -477,8 +448,9 @@ bool English::ends_sentence(std::span<const Token> sentence, const Token& next) 
     return has_capital && !is_listed(next.word, "N S E W NE NW SE SW Apt Suite Ste");
   }
   if (const Abbreviation* known = abbreviation_of(token)) {
-    if (known->use == Use::kLabel)
+    if (known->use == Use::kLabel) {
       return !starts_with_number(next) && (has_capital || token.word == "no");
+    }
     if (known->use == Use::kEnding) return has_capital;
     return known->use == Use::kNoun && is_starter(next);
   }
@@ -499,60 +471,11 @@ bool English::ends_sentence(std::span<const Token> sentence, const Token& next) 
     if (is_word && before.trail.empty()) return has_capital;
   }
   if (is_short_month(token.word) || !weekday_of(token.word).empty()) {
+    if (token.word == "Sun" && sentence.size() > 1 && sentence[sentence.size() - 2].word == "the")
+      return true;
     return has_capital && month_of(next.word) == 0;
   }
   return is_starter(next);
-}
-
-Reading English::read_amount(std::string_view text) const {
-  std::vector<Token> tokens = tokens_of(from_utf8(text));
-  if (tokens.empty() || !read_quantity({tokens, 0, dialect_})) return {};
-  read(tokens);
-  std::string words;
-  for (const Token& token : tokens) words = joined(words, token.said);
-  return words;
-}
-
-Reading English::say_as(std::string_view text, SayAs kind, std::string_view format) const {
-  std::string_view rest = text;
-  const std::string sign = take(rest, "-") ? "minus" : "";
-  std::optional<Number> number = take_number(rest);
-  if (const int roman = roman_value(text); roman > 0) {
-    number = Number{std::to_string(roman)};
-    rest = {};
-  }
-  switch (kind) {
-    case SayAs::kCharacters:
-      return spelled(text);
-    case SayAs::kDigits:
-    case SayAs::kTelephone:
-      if (std::ranges::none_of(text, is_digit)) return {};
-      return std::ranges::any_of(text, [](char c) { return is_upper_case(c) || is_lower_case(c); })
-                 ? spelled(text)
-                 : digit_by_digit(text);
-    case SayAs::kCardinal:
-      if (!number || !rest.empty()) return {};
-      number->is_grouped = true;
-      return joined(sign, words_for(*number, dialect_));
-    case SayAs::kOrdinal:
-      if (!number || !sign.empty()) return {};
-      return rest.empty() || rest == "."
-                 ? (number->is_integer() ? read_ordinal(number->whole + "th", dialect_)
-                                         : std::nullopt)
-                 : read_ordinal(text, dialect_);
-    case SayAs::kDate:
-      return read_date_as(text, format, dialect_);
-    case SayAs::kTime: {
-      std::string compact(text);
-      std::erase(compact, ' ');
-      if (compact.ends_with('.')) compact.pop_back();
-      return read_time(compact, /*has_period=*/false);
-    }
-    case SayAs::kFraction:
-      return read_fraction(text, dialect_);
-    default:
-      return read_amount(text);
-  }
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "tasks/speech/text/english_numbers.h"
 #include "tasks/speech/text/token.h"
+#include "tasks/speech/text_options.h"
 
 namespace linnet::text::english {
 
@@ -59,6 +60,9 @@ class Context {
 
 // Says a token that has a number in it, and any after it that complete the amount, date or time.
 bool read_numeric(const Context& context);
+
+// Reads a text that markup has named the kind of.
+Reading read_as(std::string_view text, SayAs kind, std::string_view format, Dialect dialect);
 
 // Says an amount, with its sign, range, unit or currency: "-4 °C", "$5-10", "USD 1.5 million".
 bool read_quantity(const Context& context);
