@@ -9,12 +9,19 @@ from test_intelligibility import WHISPER, WHISPER_RATE, read_for_whisper
 # Whisper's normaliser gives digits and words the same form.
 READINGS = {
     "It cost $42 in 1968.": ["forty-two dollars", "nineteen sixty-eight"],
-    "The parcel weighs 3.5 kg, which is 12% more.": ["three point five kilograms", "twelve percent"],
-    "Dr. A. B. Stone lives on Elm St. near No. 5.": ["doctor", "lives on", "street near number five"],
+    "The parcel weighs 3.5 kg, which is 12% more.": [
+        "three point five kilograms",
+        "twelve percent",
+    ],
+    "Dr. A. B. Stone lives on Elm St. near No. 5.": [
+        "doctor",
+        "lives on",
+        "street near number five",
+    ],
     "On 2031-03-04 it was -4 °C.": ["March fourth", "degrees Celsius"],
     "Read **Chapter IV** about [Henry VIII](henry.html).": ["read chapter four about Henry"],
     "We need 10-12 chairs on the 21st.": ["ten to twelve chairs", "twenty-first"],
-}  # fmt: skip
+}
 
 
 @pytest.mark.full

@@ -37,13 +37,16 @@ def sound(voice, content, *flags):
         ("£3.50 or €1", ["three pounds and fifty pence or one euro"]),
         ("3.5 kg, 12%, 21st", ["three point five kilograms, twelve percent, twenty-first"]),
         ("9:05 pm, 2031-03-04", ["nine oh five PM, March fourth, twenty thirty-one"]),
-        ("1,250, -4 °C, 10-12", ["one thousand two hundred fifty, minus four degrees Celsius, ten to twelve"]),
+        (
+            "1,250, -4 °C, 10-12",
+            ["one thousand two hundred fifty, minus four degrees Celsius, ten to twelve"],
+        ),
         ("# Title\n- eggs\n- milk\n1. Bake", ["Title", "eggs", "milk", "one, Bake"]),
         (textwrap.fill(PROSE, 72), [PROSE]),
         ("**bold**, [text](link), `code`", ["bold, text, code"]),
         ("--help <b> & [[ x", ["--help <b> & [[ x"]),
     ],
-)  # fmt: skip
+)
 def test_what_is_said(voice, text, sentences):
     assert printed(voice, "text", text) == sentences
     assert len(printed(voice, "phonemes", text)) == len(sentences)
@@ -87,7 +90,7 @@ def test_wordless_text_gets_a_message(voice, text):
 
 def test_endless_text_loses_no_word(voice):
     lines = printed(voice, "text", "pay $5 now or " * 1250)
-    assert " ".join(lines).split() == "pay five dollars now or".split() * 1250
+    assert " ".join(lines) + " " == "pay five dollars now or " * 1250
 
 
 @pytest.mark.parametrize("seconds", [0.1, 0.333])

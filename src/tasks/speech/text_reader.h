@@ -27,8 +27,9 @@ class TextReader {
   bool is_live() const { return live_; }
   // A file's or a text's size, about as TextPosition::bytes counts it.
   std::optional<int64_t> size() const {
- if (!file_bytes_) return std::nullopt;
- return decoder_.is_utf16() ? *file_bytes_ / 2 : *file_bytes_; }
+    if (!file_bytes_) return std::nullopt;
+    return decoder_.is_utf16() ? *file_bytes_ / 2 : *file_bytes_;
+  }
   const std::string& name() const { return name_; }
 
  private:

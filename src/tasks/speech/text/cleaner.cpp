@@ -53,16 +53,20 @@ char32_t plain_form(char32_t c) {
 
 std::span<const Glyph> Cleaner::add(char32_t c, TextRange source) {
   const char32_t previous = std::exchange(previous_, c);
+  const TextRange previous_source = std::exchange(previous_source_, source);
   glyphs_.clear();
   if (is_terminal_code(c) || (c == '\n' && previous == '\r')) return {};
   if (c >= ' ' && c <= '~') {
     glyphs_.push_back({c, c, source});
     return glyphs_;
   }
-  if (is_invisible(c) || (c == kJoiner && (is_picture(previous) || is_invisible(previous)))) return {};
-  if (previous == kSoftHyphen && is_one_of(c, kLineBreaks)) glyphs_.push_back({'-', 0, {source.begin, source.begin}});
+  if (is_invisible(c) || (c == kJoiner && (is_picture(previous) || is_invisible(previous))))
+    return {};
+  if (previous == kSoftHyphen && is_one_of(c, kLineBreaks))
+    glyphs_.push_back({'-', 0, previous_source});
   char32_t original = c;
-  for (const char32_t plain : is_styled(c) ? compatible({&c, 1}) : std::u32string(1, plain_form(c))) {
+  for (const char32_t plain :
+       is_styled(c) ? compatible({&c, 1}) : std::u32string(1, plain_form(c))) {
     glyphs_.push_back({plain, std::exchange(original, 0), source});
   }
   return glyphs_;

@@ -26,6 +26,7 @@ class Cleaner {
   std::vector<Glyph> glyphs_;
   Escape escape_ = Escape::kOutside;
   char32_t previous_ = 0;
+  TextRange previous_source_;
 };
 
 // Plain and composed, with single spaces between words.

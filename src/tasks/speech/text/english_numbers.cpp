@@ -360,7 +360,7 @@ Reading read_ordinal(std::string_view word, Dialect dialect) {
   const std::optional<Number> number = take_number(word);
   if (!number || !number->is_integer() || value_of(number->whole) < 0) return {};
   if (!is_listed(word, "st nd rd th ST ND RD TH ˢᵗ ⁿᵈ ʳᵈ ᵗʰ")) return {};
-  const std::string words = ordinal(value_of(number->whole), dialect);
+  std::string words = ordinal(value_of(number->whole), dialect);
   // "11st" is a weight.
   if (word == "st" && !words.ends_with("first")) return {};
   return words;

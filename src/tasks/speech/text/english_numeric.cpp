@@ -111,7 +111,7 @@ Reading read_timestamp(std::string_view word, Dialect dialect) {
   if (!date || !time) return {};
   clock.remove_prefix(end);
   if (take(clock, ".")) take_digits(clock);
-  const std::string words = *date + ", at " + *time;
+  std::string words = *date + ", at " + *time;
   if (clock.empty()) return words;
   if (clock == "Z" || clock == "+00:00") return words + " UTC";
   const int64_t hours = value_of(clock.substr(1, 2));
