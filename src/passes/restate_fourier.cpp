@@ -23,11 +23,11 @@ int64_t real_transform_length(const Node* node) {
   return node->attributes.dims("dft_length")[0].constant().value_or(0);
 }
 
-// The node from whose result `value` only picks or moves elements.
+// The node from whose result `value` only picks, moves or rounds elements.
 const Node* origin_of(const Value* value) {
   const Node* node = value->producer;
-  while (node != nullptr &&
-         (node->has(Structure::kView) || node->has(Structure::kReshape) || node->is("Gather"))) {
+  while (node != nullptr && (node->has(Structure::kView) || node->has(Structure::kReshape) ||
+                             node->is("Gather") || node->is("Cast"))) {
     node = node->inputs[0]->producer;
   }
   return node;
@@ -47,13 +47,14 @@ void mend_phase(Graph& graph, Node& node) {
   const Node* arctangent = produced_by(node.inputs[2], "Atan");
   const Node* ratio = arctangent != nullptr ? produced_by(arctangent->inputs[0], "Div") : nullptr;
   const Node* turned = produced_by(node.inputs[1], "Where");
-  if (ratio == nullptr || turned == nullptr) return;
+  if (ratio == nullptr || turned == nullptr || node.output()->dtype != DType::kF32) return;
   Value* y = ratio->inputs[0];
   Value* x = ratio->inputs[1];
+  constexpr double kHalfPrecision = 1e-3;
   const auto is_half_turn = [&](const Value* value, std::string_view op) {
     const Node* step = produced_by(value, op);
     return step != nullptr && step->inputs[0] == arctangent->output() &&
-           step->inputs[1]->scalar() == std::numbers::pi_v<float>;
+           std::abs(step->inputs[1]->scalar().value_or(0) - std::numbers::pi) < kHalfPrecision;
   };
   const int64_t length = real_transform_length(origin_of(y));
   if (length == 0 || std::has_single_bit(static_cast<uint64_t>(length)) ||
@@ -66,7 +67,7 @@ void mend_phase(Graph& graph, Node& node) {
   Patch patch(graph, "phase of a real bin", node);
   patch.needs(*origin_of(y), Preservation::kOrder);
   Value* zero = patch.scalar(DType::kF32, 0);
-  Value* pi = patch.scalar(DType::kF32, std::numbers::pi_v<float>);
+  Value* pi = turned->inputs[1]->producer->inputs[1];
   Value* slope =
       patch.add("Where", {patch.add("Equal", {y, zero}), zero, patch.add("Div", {y, x})});
   Value* angle = patch.add("Atan", {slope});

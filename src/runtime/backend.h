@@ -1,6 +1,7 @@
 // What a device provides: kernels for the nodes of a graph.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -82,6 +83,13 @@ struct CompiledKernel {
   std::vector<const Value*> inputs;
 };
 
+// Where a program's kernels keep their packed weights.
+struct WeightStore {
+  Arena& memory;  // it outlives the kernels
+  // By the constant and the name of its form, so that layers with tied weights share one copy.
+  std::map<std::pair<const Value*, std::string_view>, const void*> packed;
+};
+
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -94,9 +102,8 @@ class Backend {
   // Why it cannot run the node; empty if it can.
   virtual std::string refusal(const Node& node) const = 0;
 
-  // One node, or the members of a chain. The kernel's outputs are those of the last one. Packed
-  // weights go in `weights`, which outlives the kernel.
-  virtual CompiledKernel compile(std::span<Node* const> nodes, Arena& weights) const = 0;
+  // One node, or the members of a chain. The kernel's outputs are those of the last one.
+  virtual CompiledKernel compile(std::span<Node* const> nodes, WeightStore& weights) const = 0;
 };
 
 }  // namespace linnet

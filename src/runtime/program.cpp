@@ -108,7 +108,7 @@ class ProgramBuilder {
     return bodies;
   }
 
-  CompiledKernel compile(std::span<Node* const> nodes) const {
+  CompiledKernel compile(std::span<Node* const> nodes) {
     const Node& last = *nodes.back();
     if (last.has(Structure::kReshape)) return {nullptr, {last.inputs[0]}};
     if (control_of(last) != nullptr) return {nullptr, {last.inputs.begin(), last.inputs.end()}};
@@ -117,7 +117,7 @@ class ProgramBuilder {
         const std::string refusal = backend_.refusal(*node);
         if (!refusal.empty()) throw Error(ErrorCode::kNotImplemented, refusal);
       }
-      return backend_.compile(nodes, program_->weights);
+      return backend_.compile(nodes, weights_);
     } catch (const Error& error) {
       throw error.within(last.label());
     }
@@ -213,6 +213,7 @@ class ProgramBuilder {
   const Backend& backend_;
   KeptConstants& kept_;
   std::shared_ptr<Program> program_ = std::make_shared<Program>();
+  WeightStore weights_ = {program_->weights};
   std::unordered_map<const Value*, int> tensors_;
   std::vector<const Value*> values_;
   std::vector<StepOrigin> origins_;

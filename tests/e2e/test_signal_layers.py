@@ -42,14 +42,13 @@ def test_short_frames_are_transformed_by_a_product(length):
     )
 
 
-def exported_phase(c, spectrum):
+def exported_phase(c, spectrum, dtype=F32):
     """PyTorch's export of `angle`."""
     x, y = (c("Gather", spectrum, part, axis=3) for part in (0, 1))
     angle = c("Atan", c("Div", y, x))
-    turned = c(
-        "Where", c("Greater", y, F32(0)), c("Add", angle, F32(np.pi)), c("Sub", angle, F32(np.pi))
-    )
-    return c("Where", c("Less", x, F32(0)), turned, angle)
+    zero, pi = dtype(0), dtype(np.pi)
+    turned = c("Where", c("Greater", y, zero), c("Add", angle, pi), c("Sub", angle, pi))
+    return c("Where", c("Less", x, zero), turned, angle)
 
 
 def test_real_bins_have_the_phase_that_the_model_was_trained_with():
@@ -62,6 +61,16 @@ def test_real_bins_have_the_phase_that_the_model_was_trained_with():
     spectrum = np.fft.rfft(frames.astype(np.float64))
     spectrum[:, [0, 10]] = spectrum[:, [0, 10]].real
     np.testing.assert_allclose(phase[0], np.angle(spectrum + 0), atol=1e-4)
+
+
+def test_real_bins_have_that_phase_in_half_precision_too():
+    c, half = Case(), np.float16
+    signal = c.input(1, 40, 1)
+    spectrum = c("Cast", c("STFT", signal, 20, np.ones(20, F32), 20), to=onnx.TensorProto.FLOAT16)
+    model = c.model([exported_phase(c, spectrum, half)])
+    [phase] = run_model(model, {signal: np.full((1, 40, 1), -1, F32)})
+    np.testing.assert_array_equal(phase[0, :, 0], half(np.pi))
+    assert np.isfinite(phase).all()
 
 
 def test_the_phase_is_left_as_written_where_onnx_runtime_computes_it_exactly():

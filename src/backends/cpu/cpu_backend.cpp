@@ -75,7 +75,8 @@ class CpuBackend : public Backend {
     return node.region || node.op->run != nullptr ? "" : "it has neither a kernel nor a plain loop";
   }
 
-  CompiledKernel compile(std::span<Node* const> nodes, Arena& weights) const override {
+  CompiledKernel compile(std::span<Node* const> nodes, WeightStore& store) const override {
+    Arena& weights = store.memory;
     if (nodes.size() > 1) {
       std::vector<cpu::CompiledRows> members;
       for (const Node* node : nodes) members.push_back(lower_rows(*node, weights));
@@ -94,7 +95,7 @@ class CpuBackend : public Backend {
     }
     if (core->name == "GroupNormalization") return cpu::lower_group_normalization(node, table_);
     if (core->name == "ScaledDotProductAttention") return cpu::lower_attention(node, table_);
-    return core->name == "MatMul" ? cpu::lower_matmul(node, table_, weights)
+    return core->name == "MatMul" ? cpu::lower_matmul(node, table_, store)
                                   : cpu::lower_row_reduction(node, table_);
   }
 

@@ -30,7 +30,8 @@ bool is_tuned_attention(const Node& node);
 CompiledKernel lower_attention(const Node& region, const kernels::KernelTable& table);
 
 bool is_tuned_matmul(const Node& node);
-CompiledKernel lower_matmul(const Node& region, const kernels::KernelTable& table, Arena& weights);
+CompiledKernel lower_matmul(const Node& region, const kernels::KernelTable& table,
+                            WeightStore& weights);
 
 // Softmax and the normalisations, along the last axis.
 bool is_tuned_row_reduction(const Node& node);

@@ -33,14 +33,10 @@ class MatMulKernel : public RegionKernel {
       : RegionKernel(node, table, true),
         views_{node.region->core_inputs[0], node.region->core_inputs[1]} {}
 
-  void pack_once(const Constant& right, Arena& arena) {
-    const Shape& shape = right.shape();
-    const Filter filter({shape[shape.rank() - 2], shape.back()}, table(), 0);
-    float* packed = arena.take<float>(filter.packed_size()).data();
-    pack(filter, {0, filter.panels()},
-         {reinterpret_cast<const float*>(right.bytes()), shape.back(), 1}, packed);
-    right.release_pages();
-    packed_ = packed;
+  void pack_once(const Value& right, WeightStore& weights) {
+    const void*& shared = weights.packed[{&right, "matrix"}];
+    if (shared == nullptr) shared = packed_copy(right.constant.value(), weights.memory);
+    packed_ = static_cast<const float*>(shared);
   }
 
   void run(const KernelCall& call) const override {
@@ -126,6 +122,16 @@ class MatMulKernel : public RegionKernel {
     run.left.rows = run.frame.rows();
   }
 
+  const float* packed_copy(const Constant& right, Arena& arena) const {
+    const Shape& shape = right.shape();
+    const Filter filter({shape[shape.rank() - 2], shape.back()}, table(), 0);
+    float* packed = arena.take<float>(filter.packed_size()).data();
+    pack(filter, {0, filter.panels()},
+         {reinterpret_cast<const float*>(right.bytes()), shape.back(), 1}, packed);
+    right.release_pages();
+    return packed;
+  }
+
   void pack(const Filter& filter, Range panels, TapWeights weights, float* packed) const {
     filter.pack(table(), panels, [&](int64_t, int64_t) { return weights; }, packed, nullptr);
   }
@@ -176,13 +182,14 @@ bool is_tuned_matmul(const Node& node) {
   return node.is("MatMul") && node.inputs[0]->rank() >= 2 && node.inputs[1]->rank() >= 2;
 }
 
-CompiledKernel lower_matmul(const Node& region, const kernels::KernelTable& table, Arena& weights) {
+CompiledKernel lower_matmul(const Node& region, const kernels::KernelTable& table,
+                            WeightStore& weights) {
   auto kernel = std::make_unique<MatMulKernel>(region, table);
   std::vector<const Value*> inputs(region.inputs.begin(), region.inputs.end());
   const std::optional<Constant>& right = inputs[1]->constant;
   if (right && !region.region->core_inputs[1] && right->shape().elements() > 0 &&
       right->shape().elements(0, right->shape().rank() - 2) == 1) {
-    kernel->pack_once(*right, weights);
+    kernel->pack_once(*inputs[1], weights);
     inputs[1] = nullptr;
   }
   return {std::move(kernel), std::move(inputs)};

@@ -15,7 +15,7 @@ class ReferenceBackend : public Backend {
     return node.op->run != nullptr ? "" : "it has no plain loop";
   }
 
-  CompiledKernel compile(std::span<Node* const> nodes, Arena& /*weights*/) const override {
+  CompiledKernel compile(std::span<Node* const> nodes, WeightStore& /*weights*/) const override {
     return compile_loop(*nodes.front());
   }
 };

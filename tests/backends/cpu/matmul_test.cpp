@@ -1,5 +1,8 @@
 #include <gmock/gmock.h>
 
+#include "backends/cpu/cpu_backend.h"
+#include "base/allocator.h"
+#include "engine/compile.h"
 #include "support/test_graph.h"
 
 namespace linnet::testing {
@@ -69,6 +72,25 @@ TEST(MatMul, AComparisonAfterItKeepsItsOwnType) {
         g.output(g.op("Less", {product, g.number(0)}));
       },
       {{{"m", 9}}}, 0);
+}
+
+TEST(MatMul, TiedWeightsArePackedOnce) {
+  constexpr int64_t kWidth = 256;
+  const Recipe recipe = [](TestGraph& g) {
+    Value* tied = g.weights({kWidth, kWidth}, 0.06F);
+    Value* x = g.input({g.size("rows"), kWidth});
+    for (int layer = 0; layer < 8; ++layer) x = g.op("Tanh", {g.op("MatMul", {x, tied})});
+    g.output(x);
+  };
+  expect_cpu_matches_reference(recipe, {{{"rows", 3}}});
+
+  TestGraph g;
+  recipe(g);
+  const auto counting = std::make_shared<CountingAllocator>(nullptr);
+  const AllocatorScope scope(counting);
+  const auto program =
+      compile(std::move(g.graph()), *make_cpu_backend(kernels::supported_isas().back()));
+  EXPECT_LT(counting->counter().statistics().bytes_in_use, 2 * kWidth * kWidth * sizeof(float));
 }
 
 }  // namespace
