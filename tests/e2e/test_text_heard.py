@@ -13,13 +13,13 @@ READINGS = {
         "three point five kilograms",
         "twelve percent",
     ],
-    "Dr. A. B. Stone lives on Elm St. near No. 5.": [
+    "I know that Dr. A. B. Stone lives on Elm St. near No. 5.": [
         "doctor",
         "lives on",
         "street near number five",
     ],
-    "On 2031-03-04 it was -4 °C.": ["March fourth", "degrees Celsius"],
-    "Read **Chapter IV** about [Henry VIII](henry.html).": ["read chapter four about Henry"],
+    "On 2031-03-04 it was -4 °C.": ["on March", "twenty thirty-one", "minus four degrees Celsius"],
+    "We like **Chapter IV** about [Henry VIII](henry.html).": ["like chapter four about Henry"],
     "We need 10-12 chairs on the 21st.": ["ten to twelve chairs", "twenty-first"],
 }
 
@@ -47,4 +47,4 @@ def test_whisper_hears_the_readings(tmp_path):
         for phrase in phrases
         if normalize(phrase) not in normalize(heard)
     ]
-    assert missed == []
+    assert not missed, "\n".join(map(str, missed))
