@@ -1,5 +1,8 @@
 find_package(GTest REQUIRED)
 
+# The time goes on compiling a test, not on its own few loops. What it tests stays optimised.
+add_compile_options(-O0)
+
 add_library(linnet_test_support STATIC support/onnx_writer.cpp support/test_graph.cpp)
 target_include_directories(linnet_test_support SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_include_directories(linnet_test_support PUBLIC .)
