@@ -12,6 +12,7 @@
 #include "runtime/scheduler.h"
 #include "server/server.h"
 #include "server/service.h"
+#include "speech_flags.h"
 #include "tasks/speech/narrator.h"
 #include "text_input.h"
 
@@ -48,13 +49,38 @@ std::string read_key_file(const std::string& path) {
   return checked_key(key, path);
 }
 
+// An address copied from a browser ends in a slash, which an origin lacks.
+std::string checked_origin(std::string origin) {
+  if (origin.ends_with('/')) origin.pop_back();
+  const size_t scheme = origin.find("://");
+  const bool is_site =
+      scheme != std::string::npos && origin.find_first_of("/*, ", scheme + 3) == std::string::npos;
+  if (is_site || origin == "*" || origin == "null") return origin;
+  throw UsageError(
+      fmt::format("--allow-origin takes one site, as https://example.com, and not '{}'", origin));
+}
+
+// A name is allowed on any port.
+std::string checked_host(const std::string& host) {
+  if (host == "*" || (!host.empty() && host.find_first_of("/*, ") == std::string::npos)) {
+    return host.substr(0, host.find(':'));
+  }
+  throw UsageError(
+      fmt::format("--allow-host takes one name, as tts.example.com, and not '{}'", host));
+}
+
 // Enough that a few long texts keep nobody waiting. A voice that cannot compute a sentence in
-// chunks takes hundreds of megabytes for each.
-int usual_max_active(const server::OfferedVoices& voices, int threads) {
+// chunks takes hundreds of megabytes for each request that has begun.
+void choose_limits(server::Settings& settings, const server::OfferedVoices& voices, int threads) {
   const bool are_light = std::ranges::all_of(voices.all(), [](const server::OfferedVoice& voice) {
     return voice.engine->voice().config.family->traits().streams;
   });
-  return are_light ? std::max(8, 2 * threads) : std::clamp(threads, 4, 8);
+  if (settings.max_active == 0) {
+    settings.max_active = are_light ? std::max(8, 2 * threads) : std::clamp(threads, 4, 8);
+  }
+  if (settings.max_stalled < 0) {
+    settings.max_stalled = are_light ? settings.max_queue : settings.max_active;
+  }
 }
 
 // Says a few words with each model, so that a broken voice is found now and no client meets a cold
@@ -88,7 +114,8 @@ class Serve : public Command {
         .range(0, kMaxPort);
     declare_access(options);
     declare_limits(options);
-    declare_speech(options);
+    declare_speech(options, choice_, quality_, speech_);
+    declare_lexicons(options, lexicons_);
     options.flag("--log-requests", settings_.logs_requests, "Log each request, without its text");
     options.flag("--json", json_, "Print the addresses as JSON");
     engine_.declare(options);
@@ -99,8 +126,10 @@ class Serve : public Command {
     if (wyoming_port_ >= 0) settings_.wyoming_port = wyoming_port_;
     const int threads = engine_.threads > 0 ? engine_.threads : usable_cpu_count();
     settings_.api_key = api_key();
+    for (std::string& origin : settings_.allowed_origins) origin = checked_origin(origin);
+    for (std::string& host : settings_.allowed_hosts) host = checked_host(host);
     speech_.seed = engine_.seed;
-    SpeechEngine::Options options = {engine_.model_options(), quality()};
+    SpeechEngine::Options options = {engine_.model_options(), quality_named(quality_)};
     // All voices take turns on one set of threads.
     options.model.scheduler = std::make_shared<Scheduler>(threads);
     TraceReport report(engine_);
@@ -108,7 +137,7 @@ class Serve : public Command {
     server::Listeners listeners(settings_);
 
     server::OfferedVoices voices(voices_, choice_, options);
-    if (settings_.max_active == 0) settings_.max_active = usual_max_active(voices, threads);
+    choose_limits(settings_, voices, threads);
     server::Service service = {settings_, std::move(voices), speech_, lexicon};
     warm_up(service, report.trace());
     report.write();
@@ -139,6 +168,10 @@ class Serve : public Command {
         .add("--max-active", settings_.max_active,
              "Requests computed at once (default: by the cores and the voices)")
         .range(1, kMaxCount);
+    options
+        .add("--max-stalled", settings_.max_stalled,
+             "Slow clients that may be served besides those (default: by the voices)")
+        .range(0, kMaxCount);
     options.add("--max-queue", settings_.max_queue, "Requests that may wait (default: 64)")
         .range(0, kMaxCount);
     options.add("--max-connections", settings_.max_connections, "Open connections (default: 256)")
@@ -153,36 +186,6 @@ class Serve : public Command {
         .add("--drain-timeout", settings_.drain_timeout,
              "Seconds that requests get to finish after SIGTERM (default: 30)")
         .range(0, kMaxSeconds);
-  }
-
-  void declare_speech(Options& options) {
-    options
-        .add("--voice-model", choice_.model,
-             "For Kokoro's voices: fp32, fp16, quantized, or a model")
-        .value_name("MODEL");
-    declare_lexicons(options, lexicons_);
-    options.add("--quality", quality_, "fast starts sooner, high rounds less (default: balanced)")
-        .choices({"fast", "balanced", "high"});
-    options.add("--speaker", choice_.speaker, "The first voice's default speaker")
-        .value_name("SPEAKER");
-    options.add("--speed", speech_.speed, "Multiplies each request's speed (default: 1)")
-        .range(1 / VoiceConfig::kMaxStretch, VoiceConfig::kMaxStretch);
-    options.add("--volume", speech_.volume, "Multiplies every sample (default: 1)")
-        .range(0, SpeechOptions::kMaxVolume);
-    options
-        .add("--sentence-silence", speech_.sentence_silence,
-             "Seconds between sentences (default: 0.2)")
-        .range(0, VoiceConfig::kMaxSilenceSeconds);
-    options
-        .add("--noise-scale", speech_.noise_scale, "Variation in the sound (default: the voice's)")
-        .range(0, VoiceConfig::kMaxNoise);
-    options.add("--noise-w", speech_.noise_w, "Variation in the rhythm (default: the voice's)")
-        .range(0, VoiceConfig::kMaxNoise);
-  }
-
-  Quality quality() const {
-    if (quality_ == "balanced") return Quality::kBalanced;
-    return quality_ == "fast" ? Quality::kFast : Quality::kHigh;
   }
 
   std::string api_key() const {

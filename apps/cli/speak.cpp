@@ -12,6 +12,7 @@
 #include "hub/kokoro.h"
 #include "print.h"
 #include "sound_output.h"
+#include "speech_flags.h"
 #include "speech_printing.h"
 #include "speech_progress.h"
 #include "tasks/speech/narrator.h"
@@ -60,12 +61,8 @@ class Speak : public Command {
         .add("--voice", voice_name_,
              fmt::format("A name from `linnet voices`, or a model (default: {})", kDefaultVoice))
         .value_name("VOICE");
-    options
-        .add("--voice-model", choice_.model,
-             "For Kokoro's voices: fp32, fp16, quantized, or a model")
-        .value_name("MODEL");
+    declare_speech(options, choice_, quality_, speech_);
     output_.declare(options);
-    declare_delivery(options);
     declare_reports(options);
     engine_.declare(options);
   }
@@ -84,30 +81,7 @@ class Speak : public Command {
   }
 
  private:
-  Quality quality() const {
-    if (quality_ == "balanced") return Quality::kBalanced;
-    return quality_ == "fast" ? Quality::kFast : Quality::kHigh;
-  }
-
-  void declare_delivery(Options& options) {
-    options.add("--quality", quality_, "fast starts sooner, high rounds less (default: balanced)")
-        .choices({"fast", "balanced", "high"});
-    options.add("--speaker", choice_.speaker, "Which of a voice's speakers, by name or number")
-        .value_name("SPEAKER");
-    options.add("--speed", speech_.speed, "Larger is faster (default: 1)")
-        .range(1 / VoiceConfig::kMaxStretch, VoiceConfig::kMaxStretch);
-    options.add("--volume", speech_.volume, "Multiplies every sample (default: 1)")
-        .range(0, SpeechOptions::kMaxVolume);
-    options
-        .add("--sentence-silence", speech_.sentence_silence,
-             "Seconds between sentences (default: 0.2)")
-        .range(0, VoiceConfig::kMaxSilenceSeconds);
-    options
-        .add("--noise-scale", speech_.noise_scale, "Variation in the sound (default: the voice's)")
-        .range(0, VoiceConfig::kMaxNoise);
-    options.add("--noise-w", speech_.noise_w, "Variation in the rhythm (default: the voice's)")
-        .range(0, VoiceConfig::kMaxNoise);
-  }
+  Quality quality() const { return quality_named(quality_); }
 
   void declare_reports(Options& options) {
     const Option text = options.flag("--print-text", print_text_,

@@ -53,7 +53,8 @@ class Admission {
     }
 
     // A request that goes at its client's pace needs little of the cores, and must not keep others
-    // waiting. It goes on, but no longer counts as active.
+    // waiting. It goes on, but no longer counts as active. It still has its working memory, so only
+    // `max_stalled` such requests are replaced.
     void step_aside() {
       const std::lock_guard lock(admission_.mutex_);
       count_as(admission_.load_.stalled);
@@ -74,8 +75,10 @@ class Admission {
     std::condition_variable admitted_;
   };
 
-  Admission(int max_active, int max_queue)
-      : max_active_(max_active), max_in_all_(max_active + max_queue) {}
+  Admission(int max_active, int max_stalled, int max_queue)
+      : max_active_(max_active),
+        max_begun_(max_active + max_stalled),
+        max_in_all_(max_active + max_queue) {}
 
   Load load() const {
     const std::lock_guard lock(mutex_);
@@ -83,14 +86,19 @@ class Admission {
   }
 
  private:
+  bool has_room() const {
+    return load_.active < max_active_ && load_.active + load_.stalled < max_begun_;
+  }
+
   void admit() {
-    for (; !queue_.empty() && load_.active < max_active_; queue_.pop_front()) {
+    for (; !queue_.empty() && has_room(); queue_.pop_front()) {
       queue_.front()->count_as(load_.active);
       queue_.front()->admitted_.notify_one();
     }
   }
 
   const int max_active_;
+  const int max_begun_;
   const int max_in_all_;
   mutable std::mutex mutex_;
   std::deque<Ticket*> queue_;

@@ -62,6 +62,7 @@ std::string name_of(const std::string& given, const Voice& voice) {
 std::string language_code(std::string_view language) {
   std::string code = in_lower_case(language.substr(language.rfind('/') + 1));
   const size_t dash = code.find_first_of("-_");
+  if (code.substr(0, dash) == "cmn") return "zh_CN";  // clients lack espeak-ng's name for Mandarin
   if (dash == std::string::npos) return code;
   std::string region = code.substr(dash + 1, code.find_first_of("-_", dash + 1) - dash - 1);
   code.resize(dash);
@@ -157,19 +158,19 @@ OfferedVoice OfferedVoices::find(const std::string& name) const {
   }
   constexpr size_t kMaxBlendBytes = 500;
   if (name.size() > kMaxBlendBytes || !is_kokoro_blend(name)) refuse("'" + excerpt(name) + "'");
-  return from_client("voice", [&] { return blend(name); });
+  return blend(name);
 }
 
 OfferedVoice OfferedVoices::blend(const std::string& text) const {
   const OfferedVoice* first = nullptr;
   std::vector<std::pair<const Voice*, double>> parts;
-  for (const BlendPart& part : parse_kokoro_blend(text)) {
+  for (const BlendPart& part : from_client("voice", [&] { return parse_kokoro_blend(text); })) {
     const OfferedVoice* voice = named(part.voice);
     if (voice == nullptr) refuse("'" + excerpt(part.voice) + "'");
     if (first == nullptr) first = voice;
     parts.emplace_back(&voice->engine->voice(), part.weight);
   }
-  Voice mixed = blend_kokoro_voices(parts);
+  Voice mixed = from_client("voice", [&] { return blend_kokoro_voices(parts); });
   return {text, first->language, first->config, first->engine->with_voice(std::move(mixed))};
 }
 

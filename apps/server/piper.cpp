@@ -70,6 +70,8 @@ std::string in_utf8(std::string_view bytes) {
   });
 }
 
+bool has_text(const Exchange& exchange) { return form_field(exchange.query(), "text").has_value(); }
+
 std::string text_of_form(std::string_view form) { return in_utf8(*form_field(form, "text")); }
 
 // The fields of a query or a form, with `text` in place of theirs, as if they had come in JSON.
@@ -77,7 +79,9 @@ JsonField fields_of_form(std::string_view form, const std::string& text) {
   Json::Members members = {{"text", text}};
   for (const char* name : {"voice", "speaker", "speaker_id", "text_format", "length_scale",
                            "noise_scale", "noise_w_scale", "noise_w"}) {
-    if (const auto value = form_field(form, name)) members.emplace_back(name, *value);
+    // A form sends the fields that were left blank too.
+    const std::string value = form_field(form, name).value_or("");
+    if (!value.empty()) members.emplace_back(name, value);
   }
   return parse_object(Json::object(members).text());
 }
@@ -89,26 +93,41 @@ JsonField read_fields(Exchange& exchange, const Service& service) {
   const std::string bytes = exchange.read_body(service.settings.max_body);
   const std::string type = in_lower_case(exchange.header("Content-Type"));
   if (exchange.path() != "/" || type.starts_with("application/json")) return parse_object(bytes);
+  if (type.starts_with("multipart/")) {
+    throw Refusal(415, "invalid_http",
+                  "a multipart form is not supported; send JSON or plain text");
+  }
+  if (bytes.empty() && has_text(exchange)) return fields_of_form(query, text_of_form(query));
   const std::string body = in_utf8(bytes);
   const size_t first = body.find_first_not_of(" \t\r\n");
   if (first != std::string::npos && body[first] == '{') return parse_object(body);
-  if (type.starts_with("application/x-www-form-urlencoded") && body.starts_with("text=")) {
+  if (type.starts_with("application/x-www-form-urlencoded") && form_field(body, "text")) {
     return fields_of_form(body, text_of_form(body));
   }
   return fields_of_form(query, body);
 }
 
 // Piper takes a number in a string too.
+template <typename Number>
+std::optional<Number> number_in_text(const JsonField& field, Number low, Number high) {
+  if (!field.is_text()) return std::nullopt;
+  const std::string text = field.text();
+  Number value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const bool is_number = error == std::errc() && end == text.data() + text.size();
+  return is_number && value >= low && value <= high ? std::optional(value) : std::nullopt;
+}
+
 std::optional<double> read_scale(const JsonField& fields, const std::string& name, double low,
                                  double high) {
-  if (fields[name].is_text()) {
-    const std::string text = fields[name].text();
-    double value = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    const bool is_number = error == std::errc() && end == text.data() + text.size();
-    if (is_number && value >= low && value <= high) return value;
-  }
+  if (const auto scale = number_in_text(fields[name], low, high)) return scale;
   return number_field(fields, name, low, high);
+}
+
+// Never a name, though some voices have numbers for names.
+int64_t read_speaker_id(const JsonField& field, const VoiceConfig& config) {
+  if (const auto id = number_in_text<int64_t>(field, 0, config.speakers - 1)) return *id;
+  return from_client("speaker_id", [&] { return field.integer(0, config.speakers - 1); });
 }
 
 SpeechRequest read_request(const JsonField& fields, const Service& service) {
@@ -117,8 +136,10 @@ SpeechRequest read_request(const JsonField& fields, const Service& service) {
   request.is_whole = true;
   request.read_text_format(fields);
   // As Piper does, since clients send these whatever the voice.
-  if (config.speakers > 1) {
-    request.read_speaker(fields, fields["speaker_id"].present() ? "speaker_id" : "speaker");
+  if (config.speakers > 1 && fields["speaker_id"].present()) {
+    request.speech.speaker = read_speaker_id(fields["speaker_id"], config);
+  } else if (config.speakers > 1) {
+    request.read_speaker(fields);
   }
   constexpr double kStretch = VoiceConfig::kMaxStretch;
   if (const auto scale = read_scale(fields, "length_scale", 1 / kStretch, kStretch)) {
@@ -126,7 +147,8 @@ SpeechRequest read_request(const JsonField& fields, const Service& service) {
     request.speech.length_scale = scale;
   }
   const auto read_noise = [&](const char* name, std::optional<double>& noise) {
-    if (const auto scale = read_scale(fields, name, 0, VoiceConfig::kMaxNoise)) noise = scale;
+    const std::optional<double> scale = read_scale(fields, name, 0, VoiceConfig::kMaxNoise);
+    if (scale && config.family->traits().has_noise) noise = scale;
   };
   read_noise("noise_scale", request.speech.noise_scale);
   read_noise("noise_w", request.speech.noise_w);
@@ -142,8 +164,6 @@ void synthesize(Exchange& exchange, Service& service) {
   job.speak_all(text, [&](const SpeechEvent& event) { wav.add(event.samples); });
   exchange.reply(200, "audio/wav", wav.finish());
 }
-
-bool has_text(const Exchange& exchange) { return form_field(exchange.query(), "text").has_value(); }
 
 void voices(Exchange& exchange, Service& service) {
   std::string members;

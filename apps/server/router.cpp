@@ -91,6 +91,13 @@ void check_host(const Exchange& exchange, const Settings& settings) {
                 fmt::format("this server answers to {} only with --allow-host", excerpt(name)));
 }
 
+// Of the page that the request comes from, if the browser tells.
+std::string referring_origin(const Exchange& exchange) {
+  const std::string url = in_lower_case(exchange.header("Referer"));
+  const size_t slashes = url.find("//");
+  return slashes == std::string::npos ? "" : url.substr(0, url.find('/', slashes + 2));
+}
+
 // Any page in the user's browser can send requests here, even if it cannot read the replies.
 void check_origin(Exchange& exchange, const Settings& settings) {
   const std::string origin = in_lower_case(exchange.header("Origin"));
@@ -100,7 +107,7 @@ void check_origin(Exchange& exchange, const Settings& settings) {
     // An <audio> element names no origin. A link that the user follows is harmless.
     const bool is_foreign = site == "cross-site" || site == "same-site";
     if (!is_foreign || exchange.header("Sec-Fetch-Dest") == "document") return;
-    if (std::ranges::count(settings.allowed_origins, "*") > 0) return;
+    if (is_listed(referring_origin(exchange), settings.allowed_origins)) return;
   } else if (is_listed(origin, settings.allowed_origins)) {
     exchange.add_header("Access-Control-Allow-Origin", exchange.header("Origin"));
     exchange.add_header("Access-Control-Expose-Headers", "Retry-After");
@@ -110,7 +117,8 @@ void check_origin(Exchange& exchange, const Settings& settings) {
     return;
   }
   throw Refusal(403, "origin_not_allowed",
-                "pages from elsewhere may use this server only with --allow-origin");
+                fmt::format("pages from {} may use this server only with --allow-origin",
+                            origin.empty() ? "elsewhere" : excerpt(origin)));
 }
 
 // Its time depends on the length of the guess alone.

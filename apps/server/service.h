@@ -22,7 +22,7 @@ struct Service {
   const SpeechOptions speech;  // what a request starts from
   const std::shared_ptr<const Lexicon> lexicon;
 
-  Admission admission{settings.max_active, settings.max_queue};
+  Admission admission{settings.max_active, settings.max_stalled, settings.max_queue};
   Metrics metrics;
   std::atomic<size_t> held_bytes = 0;  // in replies that are sent whole
 };

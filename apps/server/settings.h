@@ -13,11 +13,12 @@ struct Settings {
   int port = 5000;
   std::optional<int> wyoming_port;
 
-  std::string api_key;  // empty for none
-  std::vector<std::string> allowed_hosts;
-  std::vector<std::string> allowed_origins;
+  std::string api_key;                       // empty for none
+  std::vector<std::string> allowed_hosts;    // without ports
+  std::vector<std::string> allowed_origins;  // as browsers send them
 
-  int max_active = 0;  // 0: by the number of cores
+  int max_active = 0;    // 0: by the number of cores
+  int max_stalled = -1;  // -1: by the voices
   int max_queue = 64;
   int max_connections = 256;
   uint64_t max_body = uint64_t{1} << 20;  // bytes

@@ -1,7 +1,8 @@
 #include "server/speech_job.h"
 
 #include <algorithm>
-#include <set>
+#include <iterator>
+#include <map>
 #include <utility>
 
 #include "base/log.h"
@@ -17,11 +18,31 @@ using Kind = SpeechEvent::Kind;
 // Each holds an engine and its working memory until the text ends.
 constexpr size_t kMaxVoicesInText = 16;
 
-bool starts_as_ssml(std::string_view text) {
+// Once parsed, a value takes some thirty times the bytes that it can be sent in.
+constexpr int kMaxJsonValues = 10'000;
+
+// Nothing if the rest of the text has yet to decide that.
+std::optional<bool> starts_as_ssml(std::string_view text, bool is_whole) {
+  constexpr std::string_view kDoctype = "<!DOCTYPE speak";
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+  const bool may_be_markup = text.empty() || text.starts_with('<');
+  if (!is_whole && may_be_markup && text.size() < kDoctype.size()) return std::nullopt;
   const std::string_view opening = text.substr(0, text.find_first_of(" \t\r\n/>"));
-  return opening == "<speak" || opening == "<?xml" || text.starts_with("<!DOCTYPE speak");
+  return opening == "<speak" || opening == "<?xml" || text.starts_with(kDoctype);
+}
+
+// Each value but the outermost follows a bracket or a comma.
+bool has_too_many_values(std::string_view json) {
+  int values = 0;
+  bool is_in_string = false;
+  for (size_t at = 0; at < json.size() && values <= kMaxJsonValues; ++at) {
+    const char c = json[at];
+    if (c == '\\') ++at;
+    if (c == '"') is_in_string = !is_in_string;
+    if (!is_in_string && (c == '[' || c == '{' || c == ',')) ++values;
+  }
+  return values > kMaxJsonValues;
 }
 
 double seconds_since(Clock::time_point start) {
@@ -31,6 +52,10 @@ double seconds_since(Clock::time_point start) {
 }  // namespace
 
 JsonField parse_object(std::string_view json) {
+  if (has_too_many_values(json)) {
+    throw Refusal(400, "invalid_json",
+                  fmt::format("the JSON may hold at most {} values", kMaxJsonValues));
+  }
   try {
     JsonField object = JsonField::parse_strict(json);
     if (object.is_object()) return object;
@@ -60,11 +85,11 @@ SpeechRequest::SpeechRequest(const Service& service, OfferedVoice chosen)
   speech.speaker = voice.speaker;
 }
 
-void SpeechRequest::read_speaker(const JsonField& object, const std::string& name) {
-  const JsonField field = object[name];
+void SpeechRequest::read_speaker(const JsonField& object) {
+  const JsonField field = object["speaker"];
   const VoiceConfig& config = voice.engine->voice().config;
   if (!field.present() || (field.is_text() && field.text().empty())) return;
-  speech.speaker = from_client(name, [&] {
+  speech.speaker = from_client("speaker", [&] {
     if (field.is_number()) return field.integer(0, config.speakers - 1);
     const std::string speaker = field.text();
     return config.find_speaker(config.speaker_ids.contains(speaker) ? speaker : excerpt(speaker));
@@ -108,18 +133,19 @@ void SpeechJob::add_text(std::string_view text) {
                               service_.settings.max_text),
                   request_.text_param);
   }
-  if (!request_.is_ssml) request_.is_ssml = starts_as_ssml(text);
-  text_ += text;
+  // The stream would take a text with NUL near its start for UTF-16.
+  std::ranges::replace_copy(text, std::back_inserter(text_), '\0', ' ');
+  if (!request_.is_ssml) request_.is_ssml = starts_as_ssml(text_, /*is_whole=*/false);
   hand_over();
 }
 
 void SpeechJob::end_text() {
-  if (request_.is_ssml.value_or(false)) read_markup();
+  if (!request_.is_ssml) request_.is_ssml = starts_as_ssml(text_, /*is_whole=*/true);
+  if (request_.is_ssml == true) read_markup();
   has_ended_ = true;
   hand_over();
 }
 
-// Its voices are checked now, while the client can still be told.
 void SpeechJob::read_markup() {
   const SpeechEngine& engine = *request_.voice.engine;
   const VoiceConfig& config = engine.voice().config;
@@ -130,26 +156,39 @@ void SpeechJob::read_markup() {
   } catch (const Error& error) {
     throw Refusal(400, "invalid_ssml", error.what(), request_.text_param);
   }
-  std::set<std::string> voices;
-  for (const Passage& passage : ssml.passages) {
-    const std::string& name = passage.delivery.voice;
-    if (name.empty() || config.speaker_ids.contains(name) || !voices.insert(name).second) continue;
-    if (voices.size() > kMaxVoicesInText) {
-      throw Refusal(400, "invalid_ssml",
-                    fmt::format("a text may name at most {} voices", kMaxVoicesInText),
-                    request_.text_param);
-    }
-    service_.voices.find(name);
-  }
-  if (!ssml.warnings.empty()) warn("in a request's SSML: " + excerpt(ssml.warnings.front()));
   passages_ = std::move(ssml.passages);
+  check_voices();
+  if (!ssml.warnings.empty()) warn("in a request's SSML: " + excerpt(ssml.warnings.front()));
+}
+
+// Now, while the client can still be told.
+void SpeechJob::check_voices() const {
+  const auto refusal = [&](const std::string& message) {
+    return Refusal(400, "invalid_ssml", message, request_.text_param);
+  };
+  const VoiceConfig& config = request_.voice.engine->voice().config;
+  std::map<std::string, OfferedVoice> guests;
+  for (const Passage& passage : passages_) {
+    const std::string& name = passage.delivery.voice;
+    const bool is_guest = !name.empty() && !config.speaker_ids.contains(name);
+    if (is_guest && !guests.contains(name)) guests[name] = service_.voices.find(name);
+    if (guests.size() > kMaxVoicesInText) {
+      throw refusal(fmt::format("a text may name at most {} voices", kMaxVoicesInText));
+    }
+    const OfferedVoice& voice = is_guest ? guests[name] : request_.voice;
+    const bool changes_speed = passage.delivery.speed != 1 || request_.speech.speed != 1;
+    if (changes_speed && !voice.engine->voice().config.has_speed) {
+      throw refusal(voice.name + " has only one speed");
+    }
+    if (is_guest && request_.timings.any() && !voice.has_timestamps()) {
+      throw refusal(voice.name + " gives no timestamps");
+    }
+  }
 }
 
 void SpeechJob::hand_over() {
   if (!stream_) return;
-  if (!request_.is_ssml.value_or(false)) {
-    from_client(request_.text_param, [&] { stream_->write(std::exchange(text_, {})); });
-  }
+  if (request_.is_ssml == false) stream_->write(std::exchange(text_, {}));
   if (!has_ended_) return;
   if (!passages_.empty()) stream_->write_passages(std::move(passages_));
   service_.metrics.characters += characters_;

@@ -26,7 +26,7 @@ struct SpeechRequest {
   SpeechRequest(const Service& service, OfferedVoice chosen);
 
   // These read the fields "speaker", a name or a number, and "text_format".
-  void read_speaker(const JsonField& object, const std::string& name = "speaker");
+  void read_speaker(const JsonField& object);
   void read_text_format(const JsonField& object);
   void set_speed(double speed);  // on top of the server's
 
@@ -72,6 +72,7 @@ class SpeechJob {
 
  private:
   void read_markup();
+  void check_voices() const;
   void hand_over();
 
   Service& service_;

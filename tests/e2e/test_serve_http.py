@@ -17,7 +17,8 @@ import tiny_kokoro
 from bench import serving
 from bench.serving import is_same_sound, samples_of_wav
 from serve_support import SPEECH, TEXT, ask, refusal, spoken, start, voice
-from speech_support import RATE, make_voice, read_wav
+from speech_support import RATE, make_voice, read_wav, tiny_config
+from staged_support import operator, write_voice
 from test_durations import hide_rounding, with_rounding_as_output
 from tiny_vits import SPEAKERS
 
@@ -129,11 +130,28 @@ def test_a_voice_without_durations_speaks_but_gives_no_timestamps(tmp_path):
     hide_rounding(model, rounding)
     del model.graph.output[1]
     onnx.save(model, path)
-    with serving.linnet_server("--voice", path) as server:
+    with serving.linnet_server("--voice", path, "--voice", voice("klein")) as server:
         assert not ask(server, "GET", "/v1/audio/voices").json["voices"][0]["timestamps"]
         assert events_of(server)[-1]["type"] == "speech.audio.done"
         body = {"input": TEXT, "stream_format": "sse", "timestamps": ["word"]}
         assert refusal(ask(server, "POST", SPEECH, body)) == (400, "invalid_value")
+        body |= {"voice": "klein", "input": '<speak>Ja. <voice name="tiny">Yes.</voice></speak>'}
+        assert refusal(ask(server, "POST", SPEECH, body)) == (400, "invalid_ssml")
+
+
+def test_a_voice_with_one_speed_refuses_another(tmp_path):
+    config = tiny_config(phoneme_type="text", num_speakers=1, speaker_id_map={})
+    path = write_voice(tmp_path / "even", [operator("out", "Mul", "ids", 0.001)], "out", config)
+    slow = '<speak>One. <prosody rate="slow">Two.</prosody></speak>'
+    guest = '<speak>One. <voice name="even">Two.</voice></speak>'
+    with start("--voice", path) as server:
+        assert ask(server, "POST", SPEECH, {"input": guest}).status == 200
+        for body, code in [
+            ({"voice": "even", "input": TEXT, "speed": 2}, "invalid_value"),
+            ({"voice": "even", "input": slow}, "invalid_ssml"),
+            ({"input": guest, "speed": 2}, "invalid_ssml"),
+        ]:
+            assert refusal(ask(server, "POST", SPEECH, body)) == (400, code)
 
 
 def test_ssml(server, client):
@@ -225,11 +243,21 @@ def test_a_request_can_name_no_file(server, tmp_path):
         b'{"input": "\\ud800"}',
         b'{"input": "Hello", "speed": 1e999}',
         pytest.param(b"[" * 400_000 + b"]" * 400_000, id="deep"),
+        pytest.param(b'{"input": "Hello", "more": [' + b"{}," * 10_000 + b"{}]}", id="wide"),
     ],
 )
 def test_malformed_json(server, body):
     for path in (SPEECH, "/synthesize"):
         assert refusal(ask(server, "POST", path, body)) == (400, "invalid_json")
+
+
+@pytest.mark.parametrize(
+    ("text", "plain"),
+    [("\0A\0B", "A B"), pytest.param('Go "' + ",[{" * 5000, None, id="no JSON values")],
+)
+def test_text_is_only_text(server, text, plain):
+    reply = ask(server, "POST", SPEECH, {"input": text, "response_format": "wav"})
+    assert np.array_equal(samples_of_wav(reply.data), spoken(plain or text))
 
 
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}  # what curl claims of any data
@@ -246,6 +274,8 @@ FRENCH = "Un café & 1 + 1, s'il vous plaît."
         ("POST", "/", FRENCH.encode("utf-16"), FORM),
         ("POST", "/", json.dumps({"text": FRENCH}).encode("utf-8-sig"), FORM),
         ("POST", "/", f"text={quote(FRENCH)}", FORM),
+        ("POST", "/", f"voice=tiny&length_scale=&text={quote(FRENCH)}", FORM),
+        ("POST", f"/?text={quote(FRENCH)}", None, {}),
         ("GET", f"/?text={quote(FRENCH).replace('%20', '+')}", None, {}),
     ],
 )
@@ -277,6 +307,20 @@ def test_pipers_fields(server, fields, flags):
 )
 def test_pipers_refusals(server, body):
     assert refusal(ask(server, "POST", "/", body)) == (400, "invalid_value")
+
+
+def test_a_multipart_form_is_not_read_aloud(server):
+    body = '--b\r\nContent-Disposition: form-data; name="text"\r\n\r\nHello.\r\n--b--\r\n'
+    reply = ask(server, "POST", "/", body, {"Content-Type": "multipart/form-data; boundary=b"})
+    assert refusal(reply) == (415, "invalid_http")
+
+
+def test_a_speakers_number_is_not_anothers_name(tmp_path):
+    path = make_voice(tmp_path, speaker_id_map={"1": 3, "anna": 3, "bruno": 1})
+    with serving.linnet_server("--voice", path) as server:
+        for field, name in [("speaker_id", "bruno"), ("speaker", "anna")]:
+            reply = ask(server, "GET", f"/?text={quote(TEXT)}&{field}=1")
+            assert is_same_sound(samples_of_wav(reply.data), spoken(TEXT, "--speaker", name))
 
 
 def test_a_whole_reply_has_a_limit(server):

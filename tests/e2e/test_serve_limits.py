@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import support
+import tiny_kokoro
 from bench import serving
 from serve_support import (
     LONG_TEXT,
@@ -30,7 +31,7 @@ from serve_support import (
     until_metric,
     voice,
 )
-from speech_support import RATE, error_of
+from speech_support import RATE, error_of, make_voice
 
 POST = b"POST /synthesize HTTP/1.1\r\nHost: localhost\r\n"
 CHUNKED = POST + b"Transfer-Encoding: chunked\r\n\r\n"
@@ -40,7 +41,8 @@ WHOLE = POST + b"Content-Length: %d\r\n\r\n" % len(BODY) + BODY
 
 @pytest.fixture(scope="module")
 def server():
-    with start("--allow-origin", "https://app.example", "--allow-host", "tts.example") as running:
+    allowed = ["--allow-origin", "https://app.example/", "--allow-host", "tts.example:8443"]
+    with start(*allowed) as running:
         yield running
 
 
@@ -146,6 +148,8 @@ def test_routes_and_methods(server):
         ({"Origin": "null"}, 403),
         ({"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "audio"}, 403),
         ({"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}, 200),
+        ({"Sec-Fetch-Site": "cross-site", "Referer": "https://app.example/a"}, 200),
+        ({"Sec-Fetch-Site": "cross-site", "Referer": "https://app.example.test/"}, 403),
     ],
 )
 def test_pages_from_elsewhere(server, headers, status):
@@ -189,6 +193,8 @@ def test_what_stops_it_from_starting(server, tmp_path):
     port = server.address[1]
     assert f"port {port} of 127.0.0.1: Address already in use" in error("--port", port)
     assert "--port" in error("--port", 65536, status=2)
+    assert "one site" in error("--port", 0, "--allow-origin", "app.example", status=2)
+    assert "one name" in error("--port", 0, "--allow-host", "https://tts.example", status=2)
     assert "two voices would be called tiny" in error("--port", 0, "--voice", voice())
     assert "LINNET_API_KEY must hold" in error("--port", 0, env={"LINNET_API_KEY": ""})
     assert "No such file" in error("--port", 0, "--api-key-file", tmp_path / "key")
@@ -265,6 +271,39 @@ def test_slow_clients_keep_nobody_waiting():
         assert server.metrics()["linnet_requests_stalled"] == 2
 
 
+@pytest.mark.parametrize(("flags", "stalled"), [([], 2), (["--max-stalled", 2], 3)])
+def test_few_slow_clients_hold_kokoros_memory(tmp_path, flags, stalled):
+    flags = ["--voice", tiny_kokoro.make_folder(tmp_path), "--max-active", 1, *flags]
+    with serving.linnet_server(*flags) as server, contextlib.ExitStack() as stack:
+        with unread_reply(server):
+            for _ in range(stalled - 1):
+                stack.enter_context(unread_reply(server))
+            until_metric(server, "requests_stalled", stalled)
+            waiting = stack.enter_context(connect(server, WHOLE))
+            until_metric(server, "requests_queued", 1)
+        assert reply_on(waiting).status == 200
+
+
+def test_whole_replies_share_a_limit(tmp_path):
+    model = make_voice(tmp_path, audio={"sample_rate": 384_000})
+    body = json.dumps({"text": "<speak>" + 'Wait. <break time="60s"/>' * 6 + "</speak>"})
+
+    @contextlib.contextmanager
+    def unread(server):
+        with server.http() as connection:
+            connection.request("POST", "/", body)
+            with connection.getresponse() as reply:
+                yield reply
+
+    with serving.linnet_server("--voice", model) as server:
+        with unread(server) as first:
+            assert 256 << 20 < first.length < 512 << 20
+            assert refusal(ask(server, "POST", "/", body)) == (429, "overloaded")
+        until_metric(server, "requests_cancelled_total", 1)
+        with unread(server) as again:
+            assert again.status == 200
+
+
 def test_slow_clients_are_dropped_in_time():
     with start("--timeout", 1) as server, unread_reply(server) as reply:
         with connect(server) as idle, connect(server, POST) as slow, server.wyoming() as client:
@@ -302,6 +341,12 @@ def test_a_late_failure_does_not_look_like_the_end(tmp_path):
         early = ask(server, "POST", SPEECH, {"input": TEXT})
         assert refusal(early) == (500, "server_error")
         assert str(tmp_path).encode() not in early.data
+        with server.wyoming() as client:
+            piece = b'{"type": "synthesize-chunk", "data": {"text": "Go on. "}}\n'
+            client.socket.sendall(b'{"type": "synthesize-start"}\n' + piece * 5000)
+            error = client.read_through("error")[-1].data
+            assert error["code"] == "server_error"
+            assert str(tmp_path) not in error["text"]
         helper.symlink_to(support.LINNET.with_name("linnet-espeak"))
         assert is_the_text(ask(server, "POST", "/", BODY))
 

@@ -17,9 +17,9 @@ from wyoming.tts import (
     SynthesizeVoice,
 )
 
-from bench.serving import PATIENCE_SECONDS, samples_of_events
+from bench.serving import PATIENCE_SECONDS, linnet_server, samples_of_events
 from serve_support import TEXT, spoken, start
-from speech_support import RATE
+from speech_support import RATE, make_voice
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +63,12 @@ def test_describe_and_ping(server):
     assert Pong.from_event(pong).text == "é"
 
 
+def test_mandarin_has_the_code_that_home_assistant_knows(tmp_path):
+    with linnet_server("--voice", make_voice(tmp_path, espeak={"voice": "cmn"})) as server:
+        [info] = converse(server, Describe(), "info")
+    assert Info.from_event(info).tts[0].voices[0].languages == ["zh_CN"]
+
+
 def test_two_texts_on_one_connection(server):
     events = converse(server, Synthesize(TEXT), Synthesize("Bye."), "audio-stop", "audio-stop")
     assert outline(events) == ["audio-start", "audio-stop"] * 2
@@ -104,6 +110,17 @@ def test_ssml_whole_and_in_pieces(server):
     ):
         events = converse(server, *script, "audio-stop")
         assert np.array_equal(samples_of_events(events), spoken(ssml, "--ssml"))
+
+
+@pytest.mark.parametrize(
+    ("text", "flags"),
+    [('\n<speak>One <break time="1s"/> two.</speak>', ["--ssml"]), ("<speaker> Hi.", [])],
+)
+def test_pieces_of_any_size_show_whether_a_text_is_ssml(server, text, flags):
+    for pieces in (text, [text[:6], text[6:]]):
+        script = [SynthesizeStart(), *map(SynthesizeChunk, pieces), SynthesizeStop()]
+        events = converse(server, *script, "synthesize-stopped")
+        assert np.array_equal(samples_of_events(events), spoken(text, *flags))
 
 
 def test_a_text_without_words_ends_in_the_usual_way(server):
