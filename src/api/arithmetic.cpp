@@ -55,7 +55,7 @@ std::shared_ptr<const Program> compile_recipe(const Recipe& recipe) {
   // Not compile(), which also trims the whole process's heap.
   const std::unique_ptr<Backend> cpu = open_backend("cpu", false);
   optimize(graph, *cpu);
-  return compile_program(graph, *cpu);
+  return compile_program(std::move(graph), *cpu);
 }
 
 // Never destroyed, so that a thread may still be computing while the process exits.

@@ -43,8 +43,7 @@ std::shared_ptr<const Program> compile(Graph graph, const Backend& backend, Tili
   optimize(graph, backend, tiling, sums);
   if (on_optimized) on_optimized(graph);
   trim_heap();  // most of the imported graph is gone, and the weights are about to need the room
-  std::shared_ptr<const Program> program = compile_program(graph, backend);
-  graph = Graph(graph.ops());
+  std::shared_ptr<const Program> program = compile_program(std::move(graph), backend);
   trim_heap();
   return program;
 }

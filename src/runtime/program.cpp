@@ -5,6 +5,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "ir/control.h"
 #include "ir/text.h"
@@ -44,7 +45,8 @@ class ProgramBuilder {
   ProgramBuilder(const Graph& graph, const Backend& backend, KeptConstants& kept)
       : graph_(graph), backend_(backend), kept_(kept) {}
 
-  std::shared_ptr<const Program> build(std::vector<SymbolId> parameters, bool streams) {
+  // A body's graph may be shared, and is left as it is.
+  std::shared_ptr<const Program> build(std::vector<SymbolId> parameters, bool is_main) {
     program_->parameters = std::move(parameters);
     program_->backend = backend_.name();
     for (const Value* input : graph_.inputs()) program_->inputs.push_back(tensor_of(input));
@@ -54,14 +56,16 @@ class ProgramBuilder {
       const int chain = nodes[first]->chain;
       end = first + 1;
       while (chain != 0 && end < nodes.size() && nodes[end]->chain == chain) ++end;
-      add_step(std::span(nodes).subspan(first, end - first));
+      const auto members = std::span(nodes).subspan(first, end - first);
+      add_step(members);
+      if (is_main) free_packed_constants(members);
     }
     for (const GraphOutput& output : graph_.outputs()) {
       program_->outputs.push_back(tensor_of(output.value));
     }
     plan_stages();
     plan_memory();
-    if (streams && !graph_.outputs().empty()) {
+    if (is_main && !graph_.outputs().empty()) {
       program_->stream = plan_stream(*program_, origins_, *graph_.outputs().front().value);
     }
     return std::move(program_);
@@ -100,7 +104,7 @@ class ProgramBuilder {
       try {
         if (!body.graph) continue;
         bodies.back().program =
-            ProgramBuilder(*body.graph, backend_, kept_).build(body.parameters, /*streams=*/false);
+            ProgramBuilder(*body.graph, backend_, kept_).build(body.parameters, /*is_main=*/false);
       } catch (const Error& error) {
         throw error.within(node.label());
       }
@@ -134,6 +138,25 @@ class ProgramBuilder {
     if (control_of(last) != nullptr) step.bodies = compile_bodies(last);
     program_->steps.push_back(std::move(step));
     origins_.push_back({nodes, std::move(compiled.inputs)});
+  }
+
+  // A constant whose users have all packed it keeps only its type and shape.
+  void free_packed_constants(std::span<Node* const> nodes) {
+    constexpr size_t kSmallest = 16 << 10;
+    constexpr size_t kTrimEvery = 16 << 20;
+    for (const Node* node : nodes) {
+      for (Value* input : node->inputs) {
+        if (input == nullptr || !input->constant || ++uses_[input] < input->users.size()) continue;
+        const TensorView emptied = {input->dtype, input->constant->shape()};
+        if (input->is_output || tensors_.contains(input) || emptied.byte_size() < kSmallest)
+          continue;
+        input->constant.emplace(Tensor(emptied, nullptr));
+        untrimmed_bytes_ += emptied.byte_size();
+      }
+    }
+    if (untrimmed_bytes_ < kTrimEvery) return;
+    trim_heap();
+    untrimmed_bytes_ = 0;
   }
 
   void plan_stages() {
@@ -217,13 +240,15 @@ class ProgramBuilder {
   std::unordered_map<const Value*, int> tensors_;
   std::vector<const Value*> values_;
   std::vector<StepOrigin> origins_;
+  std::unordered_map<const Value*, size_t> uses_;  // of each constant, by the steps so far
+  size_t untrimmed_bytes_ = 0;
 };
 
 }  // namespace
 
-std::shared_ptr<const Program> compile_program(const Graph& graph, const Backend& backend) {
+std::shared_ptr<const Program> compile_program(Graph graph, const Backend& backend) {
   KeptConstants kept;
-  return ProgramBuilder(graph, backend, kept).build({}, /*streams=*/true);
+  return ProgramBuilder(graph, backend, kept).build({}, /*is_main=*/true);
 }
 
 }  // namespace linnet

@@ -72,7 +72,8 @@ struct Program {
   StreamPlan stream;  // empty for a body
 };
 
-// The graph's operators must outlive the program; the graph and the backend need not.
-std::shared_ptr<const Program> compile_program(const Graph& graph, const Backend& backend);
+// The graph's operators must outlive the program; the backend need not. The graph is used up, so
+// that weights which a pass has computed are freed as they are packed.
+std::shared_ptr<const Program> compile_program(Graph graph, const Backend& backend);
 
 }  // namespace linnet

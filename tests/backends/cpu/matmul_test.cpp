@@ -93,5 +93,22 @@ TEST(MatMul, TiedWeightsArePackedOnce) {
   EXPECT_LT(counting->counter().statistics().bytes_in_use, 2 * kWidth * kWidth * sizeof(float));
 }
 
+TEST(MatMul, WeightsAreFreedAsTheyArePacked) {
+  constexpr int64_t kWidth = 256;
+  constexpr int64_t kLayers = 8;
+  const auto counting = std::make_shared<CountingAllocator>(nullptr);
+  const AllocatorScope scope(counting);
+  TestGraph g;
+  Value* x = g.input({g.size("rows"), kWidth});
+  for (int layer = 0; layer < kLayers; ++layer) {
+    x = g.op("Tanh", {g.op("MatMul", {x, g.weights({kWidth, kWidth})})});
+  }
+  g.output(x);
+  const auto program =
+      compile(std::move(g.graph()), *make_cpu_backend(kernels::supported_isas().back()));
+  EXPECT_LT(counting->counter().statistics().peak_bytes,
+            (kLayers + 2) * kWidth * kWidth * sizeof(float));
+}
+
 }  // namespace
 }  // namespace linnet::testing
