@@ -47,6 +47,7 @@ def words_of(text):
         ('The <sub alias="World Wide Web">WWW</sub>, then.', ["the world wide web then"]),
         ('Say <sub alias="this"/>.', ["say this"]),
         ('<phoneme alphabet="ipa" ph="t&#x259;mˈɑ">tomato</phoneme> soup', ["[[təmˈɑ]] soup"]),
+        ('<phoneme ph="/\'pi:.kæn/">pecan</phoneme>', ["[[ˈpiːkæn]]"]),
         (
             '<say-as interpret-as="cardinal">1968</say-as>',
             ["one thousand nine hundred sixty eight"],
@@ -74,6 +75,31 @@ def test_what_is_said(document, sentences):
     assert result.stderr == ""
 
 
+@pytest.mark.parametrize(
+    ("own", "document", "lines"),
+    [
+        (
+            "en_US-ljspeech-medium",
+            'It is 12. <voice name="de_DE-thorsten-medium">Es ist 12.</voice> Not 13.',
+            ["It is twelve.", "Es ist 12.", "Not thirteen."],
+        ),
+        (
+            "de_DE-thorsten-medium",
+            '<s>Sag 2 mal <voice name="af_sky+af_bella">$42</voice>, oder 3</s>Gut',
+            ["Sag 2 mal forty-two dollars, oder 3", "Gut"],
+        ),
+        (
+            "af_heart",
+            'Say 1, <voice name="ef_dora"><break/>¿<sub alias="2">II</sub> o '
+            '<voice name="anna">3</voice></voice>? And 4.',
+            ["Say one, ¿2 o three?", "And four."],
+        ),
+    ],
+)
+def test_each_voice_reads_numbers_in_its_own_language(own, document, lines):
+    assert read(document, "--voice", own).stdout.splitlines() == lines
+
+
 def test_what_is_not_supported_is_spoken_with_one_warning():
     once = (
         '<emphasis>One</emphasis> <amazon:effect name="whispered">two</amazon:effect> '
@@ -87,6 +113,12 @@ def test_what_is_not_supported_is_spoken_with_one_warning():
     for cause, line in zip(causes, result.stderr.splitlines(), strict=True):
         assert line.startswith("linnet: warning: SSML")
         assert cause in line
+
+
+def test_a_break_inside_a_word_is_warned_of():
+    result = read('<say-as interpret-as="digits">1<break/>2</say-as>')
+    assert result.stdout == "one two\n"
+    assert "<break> is ignored" in result.stderr
 
 
 def test_warnings_are_few_and_short():

@@ -5,12 +5,14 @@
 #include <charconv>
 #include <cmath>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <utility>
 
 #include "base/error.h"
 #include "base/unicode.h"
 #include "tasks/speech/text_splitter.h"
+#include "tasks/speech/voice_names.h"
 #include "tasks/speech/xml_document.h"
 
 namespace linnet {
@@ -131,8 +133,33 @@ std::string primary_language(const std::string& tag) {
   return lowered(name.substr(0, name.find_first_of("-_+")));
 }
 
-bool is_closing_mark(char32_t c) {
-  return std::u32string_view(U".,;:!?…。！？").find(c) != std::u32string_view::npos;
+// "en_GB" and "en-gb" are one language.
+std::string plain_language(std::string tag) {
+  std::ranges::replace(tag, '_', '-');
+  return lowered(std::move(tag));
+}
+
+bool is_among(char32_t c, std::u32string_view set) {
+  return set.find(c) != std::u32string_view::npos;
+}
+
+bool is_stop(char32_t c) { return is_among(c, U".!?。！？"); }
+
+bool is_closing_mark(char32_t c) { return is_stop(c) || is_among(c, U",;:…"); }
+
+// Whether `c` goes with the word before it. `last` is the character before it.
+bool trails(char32_t c, char32_t last) {
+  return is_space(c) || is_closing_mark(c) || is_among(c, U")]}”’»") ||
+         (is_among(c, U"\"'") && !is_space(last));
+}
+
+// Dictionaries part syllables with dots, which a voice takes for full stops, and typists write the
+// marks of stress and length as punctuation.
+std::u32string plain_ipa(std::u32string ipa) {
+  std::erase_if(ipa, [](char32_t c) { return is_among(c, U"./[]"); });
+  std::ranges::replace(ipa, U'\'', U'ˈ');
+  std::ranges::replace(ipa, U':', U'ː');
+  return ipa;
 }
 
 // The text of an element that is said as one word.
@@ -144,18 +171,43 @@ struct Written {
 class SsmlReader {
  public:
   SsmlReader(std::string_view bytes, const TextOptions& options)
-      : document_(bytes), language_(primary_language(options.language)), splitter_(options) {}
+      : document_(bytes),
+        own_language_(plain_language(options.language)),
+        voice_language_(own_language_),
+        options_(options),
+        splitter_(options) {
+    options_.language = own_language_;
+  }
 
   Ssml read() && {
     read_children(document_.root());
-    splitter_.finish();
-    while (std::optional<Passage> passage = splitter_.next()) {
-      result_.passages.push_back(std::move(*passage));
-    }
+    take_passages();
     return std::move(result_);
   }
 
  private:
+  void take_passages() {
+    splitter_.finish();
+    while (std::optional<Passage> passage = splitter_.next()) {
+      result_.passages.push_back(std::move(*passage));
+    }
+  }
+
+  // Numbers and abbreviations are read by the rules of the voice that says them. The change waits
+  // for a word, so that the punctuation after a <voice> stays with the word inside it.
+  void follow_language() {
+    if (voice_language_ == options_.language) return;
+    take_passages();
+    for (Passage& passage : std::views::reverse(result_.passages)) {
+      if (!is_in_sentence_) break;
+      passage.ends_sentence = false;
+      if (!passage.text.empty()) break;
+    }
+    options_.language = voice_language_;
+    splitter_ = TextSplitter(options_);
+    splitter_.set_delivery(delivery_);
+  }
+
   void read_children(Element parent) {
     for (const pugi::xml_node child : parent.children()) {
       if (child.type() != pugi::node_element) {
@@ -178,7 +230,10 @@ class SsmlReader {
     if (name == "desc" || name == "meta" || name == "metadata") return;
     if (name == "mark") return read_mark(element, "name");
     if (name == "bookmark") return read_mark(element, "mark");
-    if (written_) return read_children(element);  // a word has no parts
+    if (written_) {
+      warn_once(fmt::format("<{}> is ignored inside an element that is one word", excerpt(name)));
+      return read_children(element);
+    }
     if (name == "p" || name == "s" || name == "paragraph" || name == "sentence") {
       return read_sentences(element);
     }
@@ -214,7 +269,7 @@ class SsmlReader {
 
   void check_language(Element element) {
     const std::string language = document_.attribute(element, "xml:lang").value_or("");
-    if (language.empty() || primary_language(language) == language_) return;
+    if (language.empty() || primary_language(language) == primary_language(own_language_)) return;
     if (!delivery_.voice.empty() || element.attribute("name")) return;
     warn_once(fmt::format("xml:lang=\"{}\" does not change the voice; name one with <voice>",
                           excerpt(language)));
@@ -269,7 +324,11 @@ class SsmlReader {
     Delivery inner = delivery_;
     inner.voice = document_.attribute(element, "name").value_or(inner.voice);
     warn_of_others(element, {"name"});
+    std::string outer_language =
+        std::exchange(voice_language_,
+                      plain_language(language_of_voice_name(inner.voice).value_or(own_language_)));
     read_with(element, inner);
+    voice_language_ = std::move(outer_language);
   }
 
   void read_with(Element element, Delivery delivery) {
@@ -305,7 +364,7 @@ class SsmlReader {
   }
 
   void read_phoneme(Element element) {
-    const std::u32string phonemes = from_utf8(required(element, "ph"));
+    const std::u32string phonemes = plain_ipa(from_utf8(required(element, "ph")));
     const std::string alphabet = document_.attribute(element, "alphabet").value_or("ipa");
     if (lowered(alphabet) != "ipa") {
       warn_once(fmt::format("alphabet=\"{}\" is not supported; use ipa", excerpt(alphabet)));
@@ -318,6 +377,7 @@ class SsmlReader {
   // The element's text with single spaces, or `otherwise` at its tag if it has none.
   Written take_word(Element element, std::u32string_view otherwise) {
     const TextRange tag = document_.start_tag(element);
+    follow_language();
     part_from_last({tag.begin, tag.begin});
     written_.emplace();
     read_children(element);
@@ -330,6 +390,7 @@ class SsmlReader {
 
   void add(char32_t c, TextRange source) {
     if (written_) return add_to_word(c, source);
+    if (!trails(c, last_)) follow_language();
     if (follows_tag_ && is_letter_or_digit(c)) part_from_last({source.begin, source.begin});
     splitter_.add_literal(c, source);
     note_added(c);
@@ -355,13 +416,17 @@ class SsmlReader {
     follows_tag_ = false;
     last_ = c;
     if (!is_space(c)) last_visible_ = c;
-    if (is_letter_or_digit(c)) paused_ = 0;
+    if (is_stop(c)) is_in_sentence_ = false;
+    if (!is_letter_or_digit(c)) return;
+    is_in_sentence_ = true;
+    paused_ = 0;
   }
 
   void end_sentence() {
     splitter_.finish();
     last_ = ' ';
     last_visible_ = '.';
+    is_in_sentence_ = false;
   }
 
   double limited(double factor, double least, double most, std::string_view what) {
@@ -401,7 +466,9 @@ class SsmlReader {
   }
 
   XmlDocument document_;
-  std::string language_;
+  std::string own_language_;
+  std::string voice_language_;  // of the voice that speaks here
+  TextOptions options_;         // the splitter's
   TextSplitter splitter_;
   Ssml result_;
   std::set<std::string_view> prefixes_;  // in the document
@@ -409,6 +476,7 @@ class SsmlReader {
   std::optional<Written> written_;  // while inside a word's element
   int depth_ = 0;
   bool follows_tag_ = false;
+  bool is_in_sentence_ = false;
   char32_t last_ = ' ';
   char32_t last_visible_ = '.';
   double paused_ = 0;  // seconds since the last word
