@@ -9,6 +9,7 @@
 #include "api/schedulers.h"
 #include "api/tensors.h"
 #include "base/log.h"
+#include "base/memory_limit.h"
 #include "base/unicode.h"
 #include "tasks/speech/lexicon.h"
 #include "tasks/speech/ssml.h"
@@ -96,10 +97,16 @@ linnet_tensor* synthesize(const linnet_engine* handle, const WholeText& whole,
   TextQueue text = read_text(whole.text, whole.format, narrator.text_options(settings.lexicon));
 
   std::vector<float> sound;
-  const Narrator::Listener listener = {
-      .audio =
-          [&](std::span<const float> more) { sound.insert(sound.end(), more.begin(), more.end()); },
-      .timing = [&](const Timing& timing) { transcript->timings.push_back(timing); }};
+  const auto add_audio = [&](std::span<const float> more) {
+    // A few kilobytes of SSML can ask for gigabytes of silence.
+    if (sound.size() + more.size() > sound.capacity()) {
+      check_memory_for(2 * (sound.size() + more.size()) * sizeof(float));
+    }
+    sound.insert(sound.end(), more.begin(), more.end());
+  };
+  const Narrator::Listener listener = {.audio = add_audio, .timing = [&](const Timing& timing) {
+                                         transcript->timings.push_back(timing);
+                                       }};
   while (const std::optional<Passage> passage = text.take().passage) {
     if (transcript != nullptr) transcript->add(*passage);
     narrator.speak(*passage, listener);

@@ -1,10 +1,12 @@
 """Timings, SSML, lexicons and previews through the C API."""
 
-import contextlib
 import ctypes
 import json
+import os
 import re
 import shutil
+import subprocess
+import sys
 import types
 
 import numpy as np
@@ -12,7 +14,6 @@ import onnx
 import onnxruntime
 import pytest
 
-import audio_api
 import capi
 import forced_alignment
 import speech_support
@@ -20,11 +21,11 @@ import support
 import tiny_kokoro
 from bench import kokoro_files
 from bench.voices import voice_path
+from speech_api import AUDIO_EVENT, END_EVENT, TIMING_EVENT, loaded, made, samples_of
 
 PLAIN, SSML, PHONEMES = range(3)
 WORD, PHONEME, MARK = 1, 2, 4
 ALL = WORD | PHONEME | MARK
-AUDIO_EVENT, END_EVENT, TIMING_EVENT = 0, 1, 6
 
 PIPER = "en_US-ljspeech-medium"
 TEXT = "The café’s **best** table costs $42, I am told.\n\n“Really?” Out of the question!"
@@ -32,19 +33,6 @@ DOCUMENT = (
     '<speak><break time="250ms"/>Café <mark name="a"/>open<break time="1s"/>'
     '<prosody rate="50%">at <sub alias="nine">IX</sub></prosody>.<mark name="b"/></speak>'
 )
-
-
-@contextlib.contextmanager
-def made(kind, function, *args):
-    handle = capi.make(function, *args)
-    try:
-        yield handle
-    finally:
-        capi.call(f"linnet_{kind}_destroy", handle)
-
-
-def loaded(voice):
-    return made("engine", "linnet_engine_load", voice, None)
 
 
 @pytest.fixture(scope="module")
@@ -56,10 +44,6 @@ def tiny(tmp_path_factory):
 def copy_of(timing):
     fields = {name: getattr(timing, name) for name in capi.fields_of("linnet_timing")}
     return types.SimpleNamespace(**fields | {"text": timing.text.decode()})
-
-
-def samples_of(tensor):
-    return audio_api.take(tensor).ravel()
 
 
 def timed(engine, text, text_format=PLAIN, kinds=WORD, **options):
@@ -196,6 +180,44 @@ def test_bad_arguments_are_refused(tiny, arguments, message):
     with pytest.raises(capi.Error, match=message) as refusal:
         timed(tiny, *arguments)
     assert refusal.value.status == capi.INVALID_ARGUMENT
+
+
+def test_breaks_beyond_the_memory_are_an_error(tmp_path):
+    code = """import capi, sys
+engine = capi.make("linnet_engine_load", sys.argv[1], None)
+capi.make("linnet_engine_synthesize_ssml", engine, 'Go <break time="60s"/>' * 200, None)"""
+    result = subprocess.run(
+        [sys.executable, "-c", code, speech_support.make_voice(tmp_path)],
+        env={**os.environ, "LINNET_MEMORY_MB": "200", "PYTHONPATH": os.pathsep.join(sys.path)},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert "there is not enough memory" in result.stderr
+
+
+def test_structs_from_before_lexicons_and_timings_still_work(tiny):
+    """Each ends where its first new field begins, and what lies beyond is not ours."""
+    beyond = 0xDEAD
+
+    def older(name, field, **fields):
+        struct = capi.struct(name, **fields, **{field: beyond})
+        struct.struct_size = getattr(type(struct), field).offset
+        return struct
+
+    speech = older("linnet_speech_options", "lexicon")
+    options = older("linnet_stream_options", "timings", speech=ctypes.addressof(speech))
+    event = older("linnet_event", "timing")
+    assert (speech.struct_size, options.struct_size, event.struct_size) == (72, 48, 64)
+    heard = 0
+    with made("stream", "linnet_stream_start", tiny, options, None, None, None) as stream:
+        capi.call("linnet_stream_write", stream, TEXT)
+        capi.call("linnet_stream_flush", stream)
+        while event.kind == AUDIO_EVENT:
+            capi.call("linnet_stream_read", stream, 60_000, event)
+            heard += event.count
+    assert (event.kind, event.timing) == (END_EVENT, beyond)
+    assert heard == len(timed(tiny, TEXT)[0])
 
 
 def test_kokoro_keeps_its_punctuation_and_its_words(tmp_path):

@@ -1,5 +1,6 @@
 """Kokoro's voices, on a tiny model with its interface and, with --full, on the real one."""
 
+import ctypes
 import io
 import json
 import re
@@ -9,11 +10,13 @@ import numpy as np
 import onnx
 import pytest
 
+import capi
 import mock_hub
 import support
 import tiny_kokoro
 from bench import kokoro_files
 from bench.kokoro_files import REPOSITORY
+from speech_api import AUDIO_EVENT, CANCELLED_EVENT, END_EVENT, loaded, made, samples_of
 from speech_support import error_of, make_voice
 from tiny_kokoro import FRAME, RATE, styles
 
@@ -173,6 +176,30 @@ def test_the_model_can_be_chosen(hub, folder):
     assert model_of(folder, "--voice-model", "fp16") == str(own)
 
 
+def test_a_chosen_model_speaks_for_the_voices_of_markup_too(hub, speak, check, folder, tmp_path):
+    named = speak("af_sky", "--voice-model", folder / "onnx/model.onnx")
+    piper = make_voice(tmp_path / "piper", audio={"sample_rate": RATE})
+    document = f'<voice name="af_sky">{TEXT}</voice>'
+    in_markup = speak(piper, "--ssml", "--voice-model", folder, text=document)
+    assert hub.requests == []
+    check(named, styles("af_sky"))
+    check(in_markup, styles("af_sky"))
+
+
+def test_a_chosen_model_that_cannot_be_used_is_not_passed_over(hub, folder, refusal, tmp_path):
+    def warnings(voice, model):
+        flags = ["--voice", voice, "--voice-model", model, "-o", tmp_path / "out.wav"]
+        return support.linnet("speak", "Hi.", *flags, env=hub.env).stderr
+
+    own = folder / "onnx/model.onnx"
+    assert warnings(folder, "fp32") == warnings("af_sky", own) == ""
+    assert "not one of Kokoro's" in warnings(make_voice(tmp_path / "piper"), "fp16")
+    for voice, model in [(own, "fp16"), (folder, own), (REPOSITORY, own)]:
+        assert warnings(voice, model).count(f"the model '{model}' is ignored") == 1
+    assert "has no q4 model" in refusal(folder, "--voice-model", "q4")
+    assert "no Kokoro model 'fp61'" in refusal("af_sky", "--voice-model", "fp61")
+
+
 def test_a_model_is_a_voice_whose_speakers_lie_beside_it(hub, speak, check, folder, refusal):
     spoken = [
         speak(folder),
@@ -241,6 +268,64 @@ def test_voice_files_of_other_tools(speak, check, tmp_path):
 
 
 GOOD = styles("af_heart")
+
+
+def test_the_c_api_takes_models_blends_and_archives(check, folder, monkeypatch):
+    def spoken(engine, **fields):
+        options = capi.struct("linnet_speech_options", **fields)
+        return 32767 * samples_of(capi.make("linnet_engine_synthesize", engine, TEXT, options))
+
+    with loaded(folder) as engine:
+        names = [capi.make("linnet_engine_get_speaker_name", engine, one) for one in range(3)]
+        assert names == [b"af_heart", b"af_bella", b"af_sky"]
+        check(spoken(engine), GOOD)
+        check(spoken(engine, speaker=b"af_sky", speed=1.5), styles("af_sky"), 1.5)
+    with loaded(f"bf_emma(3)+af_sky@{folder}") as engine:
+        check(spoken(engine), (3 * styles("bf_emma") + styles("af_sky")) / 4, language="bf_emma")
+
+    (folder / "all.npz").write_bytes(saved(np.savez, af_one=GOOD, af_two=styles("two")))
+    monkeypatch.chdir(folder)
+    with loaded("all.npz") as engine:
+        monkeypatch.chdir(folder.parent)
+        check(spoken(engine, speaker=b"af_two"), styles("two"))
+
+
+def read_until(stream, kind):
+    samples, event = [], capi.struct("linnet_event", kind=-1)
+    while event.kind != kind:
+        capi.call("linnet_stream_read", stream, 60_000, event)
+        assert event.kind in (AUDIO_EVENT, kind), event.message
+        samples.append(ctypes.string_at(event.pcm16, 2 * event.count))
+    return np.frombuffer(b"".join(samples), "<i2")
+
+
+def test_streams_share_a_model_and_start_afresh_after_a_cancel(check, folder, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    sky = capi.struct("linnet_speech_options", speaker=b"af_sky")
+    options = capi.struct("linnet_stream_options", speech=ctypes.addressof(sky))
+    long = "red apples fall " * 40
+    with (
+        loaded(folder) as engine,
+        made("stream", "linnet_stream_start", engine, None, None, None, None) as first,
+        made("stream", "linnet_stream_start", engine, options, None, None, None) as second,
+    ):
+        capi.call("linnet_stream_write_ssml", first, f'<voice name="bf_emma">{long}</voice>')
+        assert len(read_until(first, AUDIO_EVENT)) > 0
+        capi.call("linnet_stream_cancel", first)
+        read_until(first, CANCELLED_EVENT)
+        for character in TEXT:
+            for stream in (first, second):
+                capi.call("linnet_stream_write", stream, character)
+        capi.call("linnet_stream_flush", first)
+        capi.call("linnet_stream_flush", second)
+        check(read_until(second, END_EVENT), styles("af_sky"))
+        check(read_until(first, END_EVENT), GOOD)
+
+        # The pieces of a new text start short again.
+        capi.call("linnet_stream_write", first, long)
+        capi.call("linnet_stream_flush", first)
+        whole = samples_of(capi.make("linnet_engine_synthesize", engine, long, None))
+        np.testing.assert_allclose(read_until(first, END_EVENT), 32767 * whole, atol=1)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/unicode.h"
 #include "hub/cache.h"
 #include "hub/kokoro.h"
@@ -158,7 +159,7 @@ class Finder {
   void use_archive(const fs::path& archive) {
     if (!model_ && hub_model_.empty()) model_ = model_around(archive, variant_);
     stored_.clear();
-    add_archive(stored_, archive);
+    add_archive(stored_, fs::absolute(archive));  // its voices are read when they speak
     archive_ = archive;
   }
 
@@ -243,16 +244,24 @@ bool is_voice_file(const std::string& path) {
          !is_there(path + ".json");
 }
 
-std::string variant_of(const VoiceChoice& choice) {
-  return kokoro_variant_path(choice.model) ? choice.model : "";
+// Of a `name` that means a model, only a folder or Kokoro's repository has variants to choose from.
+std::string variant_of(const std::string& name, const VoiceChoice& choice) {
+  std::error_code unreadable;
+  const bool has_variants = name == kKokoroRepository || fs::is_directory(name, unreadable);
+  if (choice.model.empty() || (has_variants && kokoro_variant_path(choice.model))) {
+    return choice.model;
+  }
+  warn(fmt::format("the model '{}' is ignored, as the voice {} is a model itself", choice.model,
+                   name));
+  return "";
 }
 
 }  // namespace
 
 std::optional<Voice> open_named_kokoro(const std::string& name, const VoiceChoice& choice) {
   if (repository_of(name) == kKokoroRepository && !is_kokoro_blend(name)) {
-    return Finder(name == kKokoroRepository ? variant_of(choice) : name)
-        .open_speaker(choice.speaker);
+    const std::string variant = variant_of(name, choice);
+    return Finder(name == kKokoroRepository ? variant : name).open_speaker(choice.speaker);
   }
   const auto [voice, model] = split_model(name);
   // What exists here wins over a name.
@@ -267,16 +276,13 @@ std::optional<Voice> open_named_kokoro(const std::string& name, const VoiceChoic
 }
 
 Voice open_kokoro_model(const std::string& name, const fs::path& model, const VoiceChoice& choice) {
-  Finder finder(variant_of(choice));
-  std::error_code unreadable;
-  std::optional<fs::path> variant = model;
-  if (fs::is_directory(name, unreadable) && !variant_of(choice).empty()) {
-    variant = model_around(model, choice.model);
+  const std::string variant = variant_of(name, choice);
+  const std::optional<fs::path> chosen = variant.empty() ? model : model_around(model, variant);
+  if (!chosen) {
+    fail(ErrorCode::kInvalidArgument, "{} has no {} model; name a file in it", name, variant);
   }
-  if (!variant) {
-    fail(ErrorCode::kInvalidArgument, "{} has no {} model; name a file in it", name, choice.model);
-  }
-  finder.use_model(*variant);
+  Finder finder(variant);
+  finder.use_model(*chosen);
   if (const auto repository = repository_of(name)) finder.use_repository(*repository);
   return finder.open_speaker(choice.speaker);
 }
