@@ -17,6 +17,9 @@ namespace {
 // Enough to hold a chunk while the next is computed.
 constexpr double kPlayerSeconds = 6;
 
+// Of 2 bytes each. A WAV's header counts them, and 36 bytes of its own, in 32 bits.
+constexpr int64_t kMaxWavSamples = (int64_t{1} << 31) - 19;
+
 std::string path_of(const SoundFlags& flags, bool prints_json) {
   if (flags.file && !is_standard_output(*flags.file)) return *flags.file;
   if (prints_json) {
@@ -92,7 +95,7 @@ void SoundOutput::open(int sample_rate) {
     const AudioFormat format = flags_.file ? audio_format_of(*flags_.file) : AudioFormat::kRaw;
     const bool is_wav = format == AudioFormat::kWav;
     const bool holds_back = is_wav && flags_.states_length && !file_->seekable();
-    may_outgrow_ = is_wav && file_->seekable();
+    has_limit_ = is_wav && file_->seekable();
     writer_ = std::make_unique<AudioWriter>(holds_back ? hold_back() : ByteSink::of(*file_),
                                             AudioEncoding{format, sample_rate});
     return;
@@ -111,6 +114,12 @@ void SoundOutput::open(int sample_rate) {
 
 void SoundOutput::write(std::span<const float> samples) {
   if (samples.empty()) return;
+  if (has_limit_ && samples_ + std::ssize(samples) > kMaxWavSamples) {
+    fail(ErrorCode::kIo,
+         "cannot write {}: the audio passes the 4 GiB that a WAV file can hold; end the name in "
+         ".flac, .opus or .mp3, which have no limit",
+         *flags_.file);
+  }
   if (writer_) writer_->write(samples);
   if (player_) player_->write(samples);
   if (plot_) plot_->add(samples);
@@ -131,11 +140,10 @@ void SoundOutput::commit() {
 }
 
 void SoundOutput::check_room(double share) {
-  constexpr double kMaxWavSamples = 0x1p31;
   constexpr int64_t kEnoughToJudge = 2'000'000;  // samples
-  if (!may_outgrow_ || samples_ < kEnoughToJudge) return;
-  if (static_cast<double>(samples_) <= kMaxWavSamples * share) return;
-  may_outgrow_ = false;
+  if (!has_limit_ || has_warned_ || samples_ < kEnoughToJudge) return;
+  if (static_cast<double>(samples_) <= static_cast<double>(kMaxWavSamples) * share) return;
+  has_warned_ = true;
   warn(
       "at this rate the audio will pass the 4 GiB that a WAV file can hold, and be lost; stop "
       "now, and write .flac, .opus or .mp3");

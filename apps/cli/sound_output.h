@@ -70,7 +70,8 @@ class SoundOutput {
   std::unique_ptr<Player> player_;
   std::unique_ptr<AudioPlot> plot_;
   int64_t samples_ = 0;
-  bool may_outgrow_ = false;
+  bool has_limit_ = false;  // a WAV whose header states its length
+  bool has_warned_ = false;
 };
 
 }  // namespace linnet::cli

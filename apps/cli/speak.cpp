@@ -1,9 +1,9 @@
 #include <unistd.h>
 
-#include <algorithm>
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -16,6 +16,7 @@
 #include "speech_printing.h"
 #include "speech_progress.h"
 #include "tasks/speech/narrator.h"
+#include "tasks/speech/voice_names.h"
 #include "text_input.h"
 
 namespace linnet::cli {
@@ -24,20 +25,14 @@ namespace {
 // Clipping is not heard below about one sample in this many.
 constexpr int64_t kAudibleClipping = 1000;
 
-// That of a published voice, such as en_US-ljspeech-medium or af_heart.
+// That of a published voice, or of a file called like one of Kokoro's.
 std::optional<std::string> language_of_name(const std::string& name) {
-  std::error_code absent;
   const std::filesystem::path first = name.substr(0, name.find_first_of("+(@"));
-  const bool is_file = std::filesystem::exists(name, absent);
-  if (is_kokoro_name(first.stem().string()) &&
-      (is_kokoro_voice_file(first.string()) || (!is_file && first == first.stem()))) {
-    return std::string(kokoro_language(first.stem().string()).espeak_voice);
+  if (is_kokoro_voice_file(first.string()) && is_kokoro_name(first.stem().string())) {
+    return language_of_voice_name(first.stem().string());
   }
-  if (is_file || name.find_first_of("/.") != std::string::npos) return std::nullopt;
-  const std::string locale = name.substr(0, name.find('-'));
-  const size_t bar = locale.find('_');
-  const bool is_piper_name = std::ranges::count(name, '-') >= 2 && (bar == 2 || bar == 3);
-  return is_piper_name ? std::optional(locale) : std::nullopt;
+  std::error_code absent;
+  return std::filesystem::exists(name, absent) ? std::nullopt : language_of_voice_name(name);
 }
 
 // Documents that were written for other engines name voices that are not ours.
@@ -117,11 +112,30 @@ class Speak : public Command {
     return input.share_read() || (output_.file && isatty(STDIN_FILENO) == 0);
   }
 
+  void check_inputs_are_spared() const {
+    std::error_code absent;
+    if (!output_.timestamps || !std::filesystem::is_regular_file(*output_.timestamps, absent))
+      return;
+    std::vector<std::string> inputs = text_.lexicons;
+    inputs.push_back(text_.input);
+    for (const std::string& input : inputs) {
+      if (!std::filesystem::equivalent(input, *output_.timestamps, absent)) continue;
+      throw UsageError(
+          fmt::format("--timestamps would replace the input {}; name another file", input));
+    }
+  }
+
   void speak() {
+    check_inputs_are_spared();
     SoundOutput output(output_, json_);
     const ModelOptions model_options = engine_.model_options();
     TraceReport report(engine_);
     TextInput input = open_input();
+    // Markup may name one of Kokoro's voices.
+    if (!choice_.model.empty() && !text_.ssml && voice().config.family->traits().name != "kokoro") {
+      warn(fmt::format("--voice-model is ignored, as {} is not one of Kokoro's voices",
+                       voice_name_));
+    }
     if (choice_.speaker) speech_.speaker = voice().config.find_speaker(*choice_.speaker);
     speech_.seed = engine_.seed;
     output.open(voice().config.sample_rate);

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <iterator>
 #include <memory>
 #include <span>
 #include <utility>
@@ -23,6 +22,7 @@ namespace {
 constexpr size_t kNone = std::string::npos;
 constexpr std::string_view kByteOrderMark = "\uFEFF";
 constexpr size_t kBlockBytes = 16384;
+constexpr int64_t kMaxMeasuredBytes = int64_t{64} << 20;  // more would delay the first sound
 
 std::string name_of(const std::string& path) { return path == "-" ? "standard input" : path; }
 
@@ -81,6 +81,23 @@ std::optional<std::string> InputFile::read_line() {
   return line.empty() ? std::nullopt : std::optional(std::move(line));
 }
 
+int64_t InputFile::measure_text() const {
+  TextDecoder decoder;
+  std::string block(kBlockBytes, '\0');
+  size_t size = 0;
+  try {
+    for (off_t offset = lseek(input_.get(), 0, SEEK_CUR);;) {
+      const ssize_t count = pread(input_.get(), block.data(), block.size(), offset);
+      if (count < 0) fail(ErrorCode::kIo, "{}", system_message(errno));
+      if (count == 0) return static_cast<int64_t>(size + to_utf8(decoder.finish()).size());
+      size += to_utf8(decoder.decode(std::string_view(block).substr(0, count))).size();
+      offset += count;
+    }
+  } catch (const Error& error) {
+    throw error.within("cannot read " + name_);
+  }
+}
+
 TextReader open_text(const std::string& path, const TextOptions& options) {
   return path == "-" ? TextReader::from_standard_input(options)
                      : TextReader::from_file(path, options);
@@ -118,6 +135,11 @@ TextInput::TextInput(const TextFlags& flags, TextOptions options) {
     options.is_phonemes = flags.phonemes;
     reader_.emplace(flags.text ? TextReader::from_text(*flags.text, options)
                                : open_text(flags.input, options));
+    size_ = reader_->size().value_or(0);
+    // One wrong byte near the end of a book would otherwise cost hours.
+    if (!flags.text && size_ > 0 && size_ <= kMaxMeasuredBytes) {
+      size_ = InputFile(flags.input).measure_text();
+    }
   }
   if (!(reader_ && reader_->is_live()) && at_end()) fail_wordless();
 }
@@ -131,9 +153,8 @@ std::optional<Passage> TextInput::next() {
 }
 
 std::optional<double> TextInput::share_read() const {
-  const std::optional<int64_t> size = reader_ ? reader_->size() : document_bytes_;
-  if (size.value_or(0) == 0) return std::nullopt;
-  return std::min(static_cast<double>(reached_) / static_cast<double>(*size), 1.0);
+  if (size_ == 0) return std::nullopt;
+  return std::min(static_cast<double>(reached_) / static_cast<double>(size_), 1.0);
 }
 
 void TextInput::fail_wordless() const {
@@ -150,12 +171,13 @@ void TextInput::read_document(const TextFlags& flags, const TextOptions& options
       if (document.size() > Ssml::kMaxBytes) break;  // enough for it to be refused
     }
   }
-  const bool is_utf16 = document.find('\0') != kNone;
-  document_bytes_ = std::ssize(document) / (is_utf16 ? 2 : 1);
   try {
     Ssml ssml = read_ssml(document, options);
     for (const std::string& warning : ssml.warnings) warn(warning);
-    std::ranges::move(ssml.passages, std::back_inserter(ready_));
+    for (Passage& passage : ssml.passages) {
+      if (!passage.words.empty()) size_ = passage.words.back().source.end.bytes;
+      ready_.push_back(std::move(passage));
+    }
   } catch (const Error& error) {
     throw error.within("cannot read " + name_);
   }

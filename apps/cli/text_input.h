@@ -26,6 +26,9 @@ class InputFile {
   // In UTF-8, with its line break. Of a line over the limit, it keeps enough to show that it is.
   std::optional<std::string> read_line();
 
+  // Of a regular file: checks the encoding of what is unread, and gives its size in UTF-8.
+  int64_t measure_text() const;
+
   const std::string& name() const { return name_; }
 
  private:
@@ -73,7 +76,7 @@ class TextInput {
   bool at_end();
 
   std::string name_ = "the text";
-  int64_t document_bytes_ = 0;  // these two in UTF-8
+  int64_t size_ = 0;  // these two in bytes of UTF-8; 0 if it is unknown
   int64_t reached_ = 0;
   std::optional<TextReader> reader_;
   std::deque<Passage> ready_;  // if there is no reader

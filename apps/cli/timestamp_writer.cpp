@@ -88,6 +88,7 @@ struct CueWord {
   size_t length = 0;  // in characters
   int64_t start_ms = 0;
   int64_t end_ms = 0;
+  bool is_joined = false;  // no space came before it, as after a dash or in Chinese
 };
 
 using CueWords = std::span<const CueWord>;
@@ -154,6 +155,10 @@ class SubtitleWriter : public TimestampWriter {
                     .length = from_utf8(timing.punctuated).size(),
                     .start_ms = milliseconds_in(timing.start, sample_rate_),
                     .end_ms = milliseconds_in(timing.end, sample_rate_)};
+    const size_t lead = timing.punctuated.find(timing.text);
+    const int64_t begin = timing.source.begin.bytes - static_cast<int64_t>(lead);
+    word.is_joined = lead != std::string::npos && begin == text_end_;
+    text_end_ = begin + std::ssize(timing.punctuated);
     if (!held_.empty() && word.start_ms - held_.back().end_ms > kLongestGapMs) finish();
     if (word.length > 0) held_.push_back(std::move(word));
     if (timing.ends_sentence || held_.size() == kMaxHeldWords) finish();
@@ -192,7 +197,8 @@ class SubtitleWriter : public TimestampWriter {
 
   std::string line_of(CueWords words) const {
     std::string line;
-    for (const CueWord& word : words) line += (line.empty() ? "" : " ") + word.text;
+    for (const CueWord& word : words)
+      line += (line.empty() || word.is_joined ? "" : " ") + word.text;
     return is_vtt_ ? escaped_for_vtt(line) : escaped_for_srt(line);
   }
 
@@ -206,7 +212,8 @@ class SubtitleWriter : public TimestampWriter {
   bool is_vtt_;
   std::vector<CueWord> held_;
   int64_t cues_ = 0;
-  int64_t end_ms_ = 0;  // of the last cue
+  int64_t end_ms_ = 0;    // of the last cue
+  int64_t text_end_ = 0;  // of the last word's punctuation, in bytes
 };
 
 }  // namespace

@@ -151,6 +151,12 @@ def test_subtitles_are_short_cues_on_the_words(voice, tmp_path, name):
         del words[:count]
 
 
+@pytest.mark.parametrize("text", ["Go home—tonight, or “not”—ever.", "你好，世界 and 再见。"])
+def test_subtitles_have_spaces_only_where_the_text_has(voice, tmp_path, text):
+    raw(voice, text, "--timestamps", tmp_path / "t.srt")
+    assert [lines for _, _, lines in cues_of(tmp_path / "t.srt")] == [[text]]
+
+
 def test_text_stays_text_in_subtitles(voice, tmp_path):
     text = r"Use <b>x</b> or a-->b or R&amp;D or {\an8}y."
     for name in ("t.vtt", "t.srt"):
@@ -183,9 +189,18 @@ def test_timestamps_and_audio_appear_together_or_not_at_all(voice, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.parametrize("flags", [["-i"], ["Hi.", "--lexicon"]])
+def test_timestamps_replace_no_input(voice, tmp_path, flags):
+    (tmp_path / "words.json").write_text('{"a": "b"}')
+    command = ["speak", "--voice", voice, "--raw", *flags, "words.json"]
+    line = error_of(*command, "--timestamps", "./words.json", status=2, cwd=tmp_path)
+    assert "would replace the input words.json" in line
+    assert (tmp_path / "words.json").read_text() == '{"a": "b"}'
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_progress_in_a_pipe_is_plain_and_only_on_request(voice, tmp_path, encoding):
-    (tmp_path / "book.txt").write_text("This is one. " * 4, encoding)
+    (tmp_path / "book.txt").write_text("Это раз, да. " * 4, encoding)
     command = ["speak", "--voice", voice, "-i", tmp_path / "book.txt", "-o", tmp_path / "a.wav"]
     assert support.linnet(*command).stderr == ""
     lines = support.linnet(*command, "--progress", "--sentence-silence", 30).stderr.splitlines()
@@ -214,6 +229,26 @@ def test_a_terminal_gets_a_bar_that_warnings_do_not_garble(voice, tmp_path):
     os.close(theirs)
     assert re.match(rb"\r\d+%, .* remaining +\[#+ +\]", shown)
     assert b"\r\x1b[Klinnet: warning: " in shown
+
+
+def test_a_wrong_byte_late_in_a_file_is_found_before_any_work(voice, tmp_path):
+    book = tmp_path / "book.txt"
+    book.write_bytes(b"Go on.\n" * 5000 + b"caf\xe9 noir")
+    command = ["speak", "--voice", voice, "--raw"]
+    assert "book.txt: line 5001 is not valid UTF-8" in error_of(*command, "-i", book)
+    with book.open("rb") as file, running(*command, stdin=file) as process:
+        sound, error = process.communicate()
+    assert sound == b""
+    assert b"standard input: line 5001" in error
+
+
+@pytest.mark.full
+def test_a_wav_that_is_too_large_is_an_error_with_a_mend(tmp_path):
+    voice = make_voice(tmp_path, audio={"sample_rate": 384_000})
+    flags = ["--voice", voice, "-o", tmp_path / "a.wav", "--sentence-silence", 60]
+    line = error_of("speak", *flags, stdin="Go on. " * 95)
+    assert re.search(r"cannot write .*a\.wav: .* 4 GiB .* \.flac", line)
+    assert not (tmp_path / "a.wav").exists()
 
 
 def test_a_wav_that_will_be_too_large_is_foretold(voice, tmp_path):
