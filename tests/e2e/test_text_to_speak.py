@@ -70,6 +70,17 @@ def test_an_ellipsis_is_a_pause(voice, text):
     assert printed(voice, "phonemes", text) == printed(voice, "phonemes", "Wait, what?")
 
 
+def test_what_looks_like_markup_is_heard_as_text(voice):
+    [marked] = printed(voice, "phonemes", "--help <b> & [[note]] here")
+    assert [marked] == printed(voice, "phonemes", "help b and note here")
+
+
+def test_a_comparison_is_heard(voice):
+    assert printed(voice, "phonemes", "age < limit") == printed(
+        voice, "phonemes", "age less than limit"
+    )
+
+
 def test_encodings_and_typesetting_change_no_sound(voice):
     plain = 'The "café" isn\'t 5 km off.\n\n- Go to-\nday'
     typeset = "The “cafe\u0301” isn’t 5\u00a0km o\u00adff.\r\n\r\n• Go to\u00ad\r\nday"

@@ -43,6 +43,14 @@ bool is_comment(std::string_view line) {
   return line.starts_with('#') || line.starts_with("//") || line.starts_with(';');
 }
 
+// Whether the comma, semicolon or colon at `at` ends what is written. One that follows a later word
+// as in prose may belong to a respelling, and the colon of "3:16" belongs to the word.
+bool separates(std::string_view line, size_t at) {
+  const std::string_view rest = line.substr(at + 1);
+  if (line[at] == ':' && !rest.empty() && text::is_digit(rest[0])) return false;
+  return line.find(' ') > at || line[at - 1] == '"' || (!rest.empty() && rest[0] != ' ');
+}
+
 size_t start_of_entries(std::string_view document) {
   size_t at = document.find_first_not_of(" \t\r\n");
   while (at != kNone && is_comment(document.substr(at))) {
@@ -120,16 +128,26 @@ Lexicon Lexicon::parse(std::string_view bytes, std::string_view name) {
 
 void Lexicon::add_line(std::string_view line) {
   line = trimmed(line.substr(0, std::min(line.find(" # "), line.find("\t# "))));
-  if (line.empty() || is_comment(line)) return;
+  // A spreadsheet writes its empty cells too.
+  if (line.find_first_not_of(",;") == kNone || is_comment(line)) return;
   for (const std::string_view separator :
-       {"=>", "->", " = ", "\t", "=", "|", ": ", " /", " [[", ",", " "}) {
+       {"=>", "->", " = ", "\t", "=", "|", ": ", " /", " [[", ";", ",", ":", " "}) {
     const size_t at = line.find(separator, 1);
-    // A comma in a later word belongs to a respelling.
-    if (at == kNone || (separator == "," && line.find(' ') < at)) continue;
+    if (at == kNone) continue;
+    const bool is_mark = text::is_listed(separator, "; , :");
+    if (is_mark && !separates(line, at)) continue;
     const bool opens_phonemes = separator == " /" || separator == " [[";
     std::string_view written = trimmed(line.substr(0, at));
     std::string_view said = trimmed(line.substr(at + (opens_phonemes ? 1 : separator.size())));
     if (separator == "\t" && said.starts_with('=')) said = trimmed(said.substr(1));
+    if (separator == "\t" && said.find('\t') != kNone) {
+      fail(ErrorCode::kInvalidArgument, "there are more than two columns; start a note with #");
+    }
+    if (separator == " " && (said.find(", ") != kNone || said.find("; ") != kNone)) {
+      fail(ErrorCode::kInvalidArgument,
+           "it is unclear where the pronunciation starts; put = before it");
+    }
+    while (is_mark && said.ends_with(separator)) said.remove_suffix(1);
     unwrap(written, "\"", "\"");
     unwrap(said, "\"", "\"");
     return add(written, said);
@@ -205,6 +223,8 @@ bool Lexicon::abbreviates(const Token& token) const {
          });
 }
 
+bool Lexicon::has(const Token& token) const { return !starting_with(token.word).empty(); }
+
 bool Lexicon::starts_phrase(const Token& token) const {
   const std::span<const Entry> entries = starting_with(token.word);
   return !entries.empty() && entries[0].words.size() > 1;
@@ -229,7 +249,7 @@ void Lexicon::split_compounds(std::vector<Token>& tokens) const {
   std::vector<Token> result;
   for (Token& token : tokens) {
     std::vector<Token> parts;
-    if (!token.is_read && token.word.find('-') != kNone && starting_with(token.word).empty()) {
+    if (!token.is_read && token.word.find('-') != kNone && !has(token)) {
       parts = text::parts_of(token);
     }
     if (std::ranges::any_of(parts,

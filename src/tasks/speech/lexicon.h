@@ -34,6 +34,7 @@ class Lexicon {
   void apply(std::vector<text::Token>& tokens) const;
   // Whether an entry starts with this word and the dot after it.
   bool abbreviates(const text::Token& token) const;
+  bool has(const text::Token& token) const;  // at the start of an entry
   bool starts_phrase(const text::Token& token) const;
 
  private:

@@ -94,6 +94,8 @@ TEST(FrontEnd, WordsPointAtTheirSource) {
   EXPECT_EQ(words_of("😀 Dr. Li: $1.5 million exam-\nple."),
             (Texts{"Dr.=Doctor@Dr.", "Li=Li@Li", "$1.5=one point five@$1.5",
                    "million=million dollars@million", "example=example@exam-\nple"}));
+  EXPECT_EQ(words_of("Mon–Fri No.1"),
+            (Texts{"Mon=Monday@Mon", "–=to@–", "Fri=Friday@Fri", "No.=number@No.", "1=one@1"}));
   EXPECT_EQ(words_of("həlˈoʊ, wˈɜːld.", {.is_phonemes = true}),
             (Texts{"həlˈoʊ=həlˈoʊ@həlˈoʊ", "wˈɜːld=wˈɜːld@wˈɜːld"}));
   EXPECT_EQ(read(U"(“**Hi**!”)", {}).at(0).words.at(0).punctuated, "(“Hi!”)");
@@ -198,10 +200,15 @@ TEST(Lexicon, AcceptsTheUsualForms) {
   for (const char* form :
        {"nginx = engine x", "nginx=engine x", "nginx\tengine x", "nginx engine x",
         "nginx: engine x", "nginx,engine x", "nginx -> engine x", "nginx|engine x",
+        "nginx;engine x", "nginx:engine x", "nginx,engine x,,\n,,,", "nginx;engine x;\n;;",
         "\"nginx\" = \"engine x\"", "\uFEFF# words\r\n\r\nnginx = engine x # a server\r\n",
         R"({"nginx": "engine x"})", "// words\n{\"nginx\": \"engine x\"}"}) {
     EXPECT_EQ(said("Use nginx.", form), "Use engine x.") << form;
   }
+  for (const char* form : {"La Jolla,la hoya", "La Jolla;la hoya", R"("La Jolla", "la hoya")"}) {
+    EXPECT_EQ(said("La Jolla, La Paz", form), "la hoya, La Paz") << form;
+  }
+  EXPECT_EQ(said("3:16 ok", "3:16 the verse\nok = yes, fine"), "the verse yes, fine");
   for (const char* form :
        {"gif /ɡˈɪf/", "gif = [[ɡˈɪf]]", "gif ɡˈɪf", "gif ɡ ˈɪ f", R"({"gif": "/ɡˈɪf/"})"}) {
     EXPECT_EQ(said("a GIF", form), "a [[ɡˈɪf]]") << form;
@@ -215,6 +222,7 @@ TEST(Lexicon, MatchesWholeWordsAndPhrases) {
             "Pole shine states us");
   EXPECT_EQ(said("New\nyork, New. York, new", "new york = city\nnew = fresh"),
             "city, fresh. | York, fresh");
+  EXPECT_EQ(said("Mon-Fri", "Mon-Fri = weekdays"), "weekdays");
   EXPECT_EQ(
       said("Ask Ing. Novak for 42 (um) C++", "Ing. = engineer\n42 = the answer\num =\nC++ = see"),
       "Ask engineer Novak for the answer see");
@@ -233,6 +241,8 @@ TEST(Lexicon, ErrorsNameTheFileAndLine) {
   };
   EXPECT_TRUE(fails("words, line 2: the word has no pronunciation", "a = b\r\nlonely\n"));
   EXPECT_TRUE(fails("line 1: the phonemes are not closed", "a = /b"));
+  EXPECT_TRUE(fails("line 1: there are more than two columns", "a\tb\ta note"));
+  EXPECT_TRUE(fails("line 1: it is unclear where", "La Jolla, la hoya"));
   EXPECT_TRUE(fails("1 to 8 words", "a b c d e f g h i = x"));
   EXPECT_TRUE(fails("words: line 1 is not valid UTF-8", "caf\xE9 = x"));
   EXPECT_TRUE(fails("words: line 2", "{\n\"a\" 1}"));

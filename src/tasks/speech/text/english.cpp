@@ -1,9 +1,10 @@
-// English abbreviations, initials, Roman numerals, signs and addresses, and where sentences end.
+// English abbreviations, initials and Roman numerals, and where sentences end.
 #include <algorithm>
 #include <utility>
 
 #include "base/unicode.h"
 #include "tasks/speech/text/english_context.h"
+#include "tasks/speech/text/english_units.h"
 #include "tasks/speech/text/language.h"
 
 namespace linnet::text {
@@ -48,6 +49,7 @@ constexpr Abbreviation kAbbreviations[] = {
     {"Fig fig.", "figure", Use::kLabel}, {"Figs. figs.", "figures", Use::kLabel},
     {"Vol vol.", "volume", Use::kLabel}, {"Ch. ch. Chap. chap.", "chapter", Use::kLabel},
     {"Sec. sec. Sect. §", "section", Use::kLabel}, {"Art.", "article", Use::kLabel},
+    {"§§", "sections", Use::kLabel}, {"¶", "paragraph", Use::kLabel},
     {"p. pg.", "page", Use::kLabel}, {"pp", "pages", Use::kLabel},
     {"para.", "paragraph", Use::kLabel}, {"Eq. eq.", "equation", Use::kLabel},
     {"Op. op.", "opus", Use::kLabel}, {"Ep. ep.", "episode", Use::kLabel},
@@ -56,6 +58,7 @@ constexpr Abbreviation kAbbreviations[] = {
     {"Ste.", "suite", Use::kLabel}, {"Rm.", "room", Use::kLabel}, {"Rte.", "route", Use::kLabel},
     {"ext. Ext.", "extension", Use::kLabel}, {"Tel. tel.", "telephone", Use::kLabel},
     {"c. ca.", "circa", Use::kLabel}, {"est. Est.", "established", Use::kLabel},
+    {"b.", "born", Use::kLabel}, {"d.", "died", Use::kLabel},
     {"max.", "maximum", Use::kLabel}, {"Rs.", "rupees", Use::kLabel},
     {"e.g E.g eg.", "for example", Use::kLink}, {"i.e I.e ie.", "that is", Use::kLink},
     {"vs Vs. VS. v.", "versus", Use::kLink}, {"cf. Cf.", "compare", Use::kLink},
@@ -68,7 +71,7 @@ constexpr Abbreviation kAbbreviations[] = {
     {"Co.", "Company", Use::kNoun}, {"Corp.", "Corporation", Use::kNoun},
     {"Bros", "Brothers", Use::kNoun}, {"Dept dept", "department", Use::kNoun},
     {"Univ.", "University", Use::kNoun}, {"Assn.", "Association", Use::kNoun},
-    {"Govt govt", "government", Use::kNoun}, {"Ave.", "Avenue", Use::kNoun},
+    {"Govt govt", "government", Use::kNoun}, {"Ave", "Avenue", Use::kNoun},
     {"Blvd", "Boulevard", Use::kNoun}, {"Rd", "Road", Use::kNoun}, {"Ln.", "Lane", Use::kNoun},
     {"Ct.", "Court", Use::kNoun}, {"Sq.", "Square", Use::kNoun}, {"Pl.", "Place", Use::kNoun},
     {"Hwy", "Highway", Use::kNoun}, {"Pkwy", "Parkway", Use::kNoun},
@@ -77,7 +80,9 @@ constexpr Abbreviation kAbbreviations[] = {
     {"etc Etc. &c.", "et cetera", Use::kEnding}, {"w/o", "without", Use::kEnding},
     {"and/or", "and or", Use::kEnding}, {"C#", "C sharp", Use::kEnding},
     {"F#", "F sharp", Use::kEnding}, {"WWI WW1", "World War One", Use::kEnding},
-    {"WWII WW2", "World War Two", Use::kEnding}, {"N/A n/a", "N.A", Use::kEnding}};
+    {"WWII WW2", "World War Two", Use::kEnding}, {"N/A n/a", "N.A", Use::kEnding},
+    {"✅", "yes", Use::kEnding}, {"❌", "no", Use::kEnding},
+    {"401k 401K 401(k)", "four oh one K", Use::kEnding}};
 
 constexpr std::string_view kStarters =
     "A After All Also Although An And Any Are As At Because Before Both But By Can Did Do Does "
@@ -106,9 +111,6 @@ constexpr std::string_view kRulers =
     "Robert Sixtus Thutmose Urban Victor Wilhelm William";
 
 constexpr std::string_view kSmallNumerals = "ii iii iv vii viii ix xii xiii xiv xv";
-
-constexpr std::string_view kWeekdays[] = {
-    "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"};
 // clang-format on
 
 const Abbreviation* abbreviation_of(const Token& token) {
@@ -151,14 +153,19 @@ Reading read_dotted_stem(std::string_view word) {
   return spelled_without_dots(word.substr(0, dot)).append(word.substr(dot + 1));
 }
 
-std::string_view weekday_of(std::string_view word) {
-  if (!is_listed(word, "Mon Tue Tues Wed Thu Thur Thurs Fri Sat Sun")) return "";
-  return *std::ranges::find_if(kWeekdays, [&](auto day) { return day.starts_with(word); });
+// espeak-ng spells a word that has this apostrophe. It cannot be cleaned away, since IPA uses it.
+Reading read_letter_apostrophe(std::string_view word) {
+  if (word.find("ʼ") == kNone) return {};
+  std::u32string text = from_utf8(word);
+  std::ranges::replace(text, U'ʼ', U'\'');
+  return to_utf8(text);
 }
 
 bool is_short_month(std::string_view word) {
   return month_of(word) > 0 && month_name(month_of(word)).size() > word.size();
 }
+
+bool is_short_day(std::string_view word) { return weekday_of(word).size() > word.size(); }
 
 bool starts_with_number(const Token& token) {
   return is_digit(token.initial()) || token.initial() == '+' ||
@@ -173,6 +180,7 @@ bool is_road(std::span<const Token> tokens, const Token* next) {
                        (is_digit(name.initial()) && value_of(name.word) < 0);
   if (!is_name || !name.trail.empty()) return false;
   if (next == nullptr || !is_capitalised(*next) || tokens.back().has_clause_mark()) return true;
+  if (tokens.back().word == "St" && is_listed(name.word, "Main High Wall")) return true;
   const bool has_number = tokens.size() > 2 && tokens[tokens.size() - 3].trail.empty() &&
                           value_of(tokens[tokens.size() - 3].word) >= 0;
   const bool follows_on =
@@ -194,7 +202,7 @@ bool read_abbreviation(const Context& context, std::span<const Token> so_far) {
   Token& token = context.token();
   const Token* next = context.has(1) ? &context.token(1) : nullptr;
   const bool by_number = (next && is_digit(next->initial())) ||
-                         (context.has(-1) && is_digit(context.token(-1).initial()));
+                         (!context.beside(-1).empty() && is_digit(context.token(-1).initial()));
   std::string said;
   if (is_road(so_far, next)) {
     said = token.word == "St" ? "Street" : "Drive";
@@ -203,11 +211,18 @@ bool read_abbreviation(const Context& context, std::span<const Token> so_far) {
     if (known->use == Use::kTitle && !is_sure && !(next && is_capitalised(*next))) return false;
     if (known->use == Use::kLabel && !(next && starts_with_number(*next))) return false;
     if (token.word == "v" && (token.starts_sentence || !next)) return false;
-    said = known->said;
+    // Otherwise they are the letters of items.
+    if (is_listed(token.word, "b d") &&
+        (context.near(1).size() != 4 || (token.starts_sentence && token.lead.empty()))) {
+      return false;
+    }
+    if (token.word == "Ave" && context.near(1) == "Maria") return false;
+    const bool is_estimate = known->said == "established" && context.near(1).size() != 4;
+    said = is_estimate ? "estimated" : known->said;
   } else if (is_short_month(token.word) && by_number) {
     said = month_name(month_of(token.word));
   } else if (next && (month_of(next->word) > 0 || is_digit(next->initial())) &&
-             !weekday_of(token.word).empty()) {
+             is_short_day(token.word) && !context.follows("the")) {
     said = weekday_of(token.word);
   } else if (is_dotted_letters(token.word) && (token.has_dot() || is_capitalised(token))) {
     said = spelled_without_dots(token.word);
@@ -215,10 +230,28 @@ bool read_abbreviation(const Context& context, std::span<const Token> so_far) {
     return false;
   }
   // A word such as "C#" has no dot of its own.
-  if (token.word.find_first_of("/#") == kNone && !token.word.starts_with("WW")) token.abbreviate();
+  if (token.word.find_first_of("/#0") == kNone && !token.word.starts_with("WW")) token.abbreviate();
   if (token.starts_sentence && is_capitalised(token))
     said[0] = static_cast<char>(to_upper_case(said[0]));
   return context.say(said);
+}
+
+// The "N." of "123 N. Main St.", or the "NW" of "Elm Street NW".
+bool read_compass_point(const Context& context) {
+  constexpr std::string_view kRoads = "St Street Ave Avenue Rd Road Blvd Boulevard Dr Drive Lane";
+  constexpr std::pair<std::string_view, std::string_view> kPoints[] = {
+      {"N", "North"},      {"S", "South"},      {"E", "East"},       {"W", "West"},
+      {"NE", "Northeast"}, {"NW", "Northwest"}, {"SE", "Southeast"}, {"SW", "Southwest"}};
+  const auto* point =
+      std::ranges::find(kPoints, context.word(), [](const auto& pair) { return pair.first; });
+  if (point == std::end(kPoints)) return false;
+  const bool before_road =
+      value_of(context.beside(-1)) > 0 && !is_listed(context.near(1), kRoads) &&
+      (is_listed(context.near(2), kRoads) || is_listed(context.near(3), kRoads));
+  const bool after_road = context.word().size() == 2 && is_listed(context.beside(-1), kRoads);
+  if (!before_road && !after_road) return false;
+  context.token().abbreviate();
+  return context.say(std::string(point->second));
 }
 
 // Whether an "I" is followed by what follows the pronoun.
@@ -258,7 +291,8 @@ bool is_numeral(const Context& context, std::string_view numeral) {
   if (numeral.find_first_not_of("IVX") != kNone) {
     const bool is_word =
         numeral.size() == 1 || is_listed(numeral, "CD DC MD MC CV CI CM XL MM DI LI MIX DIV CLI");
-    return numeral.size() > 4 || before == "Bowl" || (is_label && !is_word);
+    return numeral.size() > 4 || before == "Bowl" || (is_label && !is_word) ||
+           (context.follows("chapter") && (numeral.size() > 1 || numeral == "L"));
   }
   if (is_label) return true;
   return numeral.size() > 1 && !is_listed(numeral, "XX XXX") &&
@@ -278,7 +312,14 @@ bool read_roman(const Context& context) {
   }
   const int value = roman_value(numeral);
   if (value == 0) return false;
-  if (is_item && (is_small || numeral.size() > 1)) {
+  // A heading may be no more than its number.
+  if (token.starts_sentence && !context.has(1) && value < 40 && token.lead.empty() &&
+      (token.trail == "." || (token.trail.empty() && numeral.size() > 1))) {
+    return context.say(cardinal(value) + possessive);
+  }
+  const bool is_first_item = token.word == "I" && token.starts_sentence && token.trail == "." &&
+                             context.near(1).size() > 1;
+  if (is_first_item || (is_item && (is_small || numeral.size() > 1))) {
     token.trail = ",";
     return context.say(cardinal(value));
   }
@@ -305,8 +346,9 @@ bool read_homograph(const Context& context) {
 // An initial loses its dot, and an "A" that is no article gets the sound of the letter.
 bool read_letter(const Context& context) {
   Token& token = context.token();
-  if (token.starts_sentence && token.word.size() == 1 && is_lower_case(token.initial()) &&
-      context.has(1) && (token.trail == ")" || token.trail == ".")) {
+  const bool is_item = token.trail == ")" ? is_lower_case(token.initial()) || is_letter(token)
+                                          : token.trail == "." && is_lower_case(token.initial());
+  if (is_item && token.starts_sentence && token.word.size() == 1 && context.has(1)) {
     token.lead.clear();
     token.trail = ",";
     return context.say(std::string(1, static_cast<char>(to_upper_case(token.initial()))));
@@ -325,58 +367,6 @@ bool read_letter(const Context& context) {
   return true;
 }
 
-bool is_operand(std::string_view word) {
-  return std::ranges::any_of(word, is_digit) ||
-         (word.size() == 1 && is_lower_case(word[0]) && word != "a");
-}
-
-// A sign with spaces around it.
-Reading read_sign(const Context& context) {
-  const std::string_view sign = context.word();
-  const std::string_view before = context.beside(-1);
-  const std::string_view after = context.near(1);
-  if (after.empty()) return {};
-  if (is_listed(sign, "-> → => ⇒") && !before.empty()) return "to";
-  if (is_listed(sign, "- –") && is_operand(before) && is_operand(after)) {
-    const auto is_equals = [](const Token& token) { return token.word == "="; };
-    if (std::ranges::any_of(context.sentence(), is_equals) ||
-        is_listed(context.near(-2), "is what's What's"))
-      return "minus";
-    return is_digit(before.back()) && before.size() <= after.size() + 2 ? Reading("to")
-                                                                        : std::nullopt;
-  }
-  if (is_listed(sign, "- –") && (read_period(before) && is_digit(after[0]))) return "to";
-  const std::string_view name = operator_name(sign);
-  if (name.empty() || sign == "-" || !is_operand(after)) return {};
-  if (is_operand(context.near(-1)) || (sign == "=" && context.has(-1))) return std::string(name);
-  if (sign == "<") return "less than";
-  return sign == ">" ? Reading("greater than") : std::nullopt;
-}
-
-// A web or mail address.
-Reading read_address(std::string_view word) {
-  constexpr std::pair<char, std::string_view> kMarks[] = {
-      {'.', "dot"},   {'/', "slash"}, {'@', "at"},         {'-', "dash"},
-      {':', "colon"}, {'#', "hash"},  {'_', "underscore"}, {'=', "equals"},
-      {'&', "and"},   {'+', "plus"},  {'~', "tilde"},      {'?', "question mark"}};
-  if (word.ends_with('>') && take(word, "<")) word.remove_suffix(1);
-  const bool has_scheme = take(word, "https://") || take(word, "http://") || take(word, "mailto:");
-  const size_t at = word.find('@');
-  const bool is_mail = at != kNone && at > 0 && word.find('.', at) != kNone;
-  if (word.empty() || (!has_scheme && !is_mail && !word.starts_with("www."))) return {};
-  if (word.size() > 1 && word.ends_with('/')) word.remove_suffix(1);
-  std::string words;
-  for (const char c : word) {
-    const auto* mark = std::ranges::find(kMarks, c, [](const auto& pair) { return pair.first; });
-    if (mark == std::end(kMarks)) {
-      words += c;
-    } else {
-      words = joined(words.substr(0, words.find_last_not_of(' ') + 1), mark->second) + ' ';
-    }
-  }
-  return words.substr(0, words.find_last_not_of(' ') + 1);
-}
-
 bool has_number(const Token& token) {
   return std::any_of(
       token.glyphs.begin() + token.begin, token.glyphs.begin() + token.end, [](const Glyph& glyph) {
@@ -393,7 +383,7 @@ class English : public Language {
     if (token.trail != "." && token.trail != ".)") return false;
     return abbreviation_of(token) != nullptr || is_letter(token) || is_item_number(token) ||
            is_dotted_letters(token.word) || token.word.ends_with(".m") ||
-           is_short_month(token.word) || !weekday_of(token.word).empty();
+           is_short_month(token.word) || is_short_day(token.word);
   }
 
   bool ends_sentence(std::span<const Token> sentence, const Token& next) const override;
@@ -405,6 +395,15 @@ class English : public Language {
              (is_letter(token) || (known != nullptr && known->use <= Use::kLink));
     }
     return is_listed(token.word, kLeadingWords);
+  }
+
+  bool is_opener(const Token& token) const override {
+    return is_starter(token) && token.lead.empty() && !token.has_dot() && token.word != "A" &&
+           token.word != "I" && !token.word.starts_with("I'");
+  }
+
+  std::vector<Token> words_in(const Token& token, std::span<const Token> before) const override {
+    return words_run_together(token, before);
   }
 
   void read(std::span<Token> tokens) const override {
@@ -425,9 +424,10 @@ class English : public Language {
     if (!is_numeric && context.has(1) && has_number(context.token(1)) && read_quantity(context))
       return true;
     if (context.say(read_address(word)) || read_abbreviation(context, so_far)) return true;
-    if (is_numeric) return read_numeric(context);
-    return read_roman(context) || context.say(read_sign(context)) || read_letter(context) ||
-           context.say(read_rate(word)) || context.say(read_dotted_stem(word)) ||
+    if (is_numeric) return read_numeric(context) || context.say(read_raised(word));
+    return read_compass_point(context) || read_roman(context) || context.say(read_sign(context)) ||
+           read_letter(context) || context.say(read_rate(word)) ||
+           context.say(read_dotted_stem(word)) || context.say(read_letter_apostrophe(word)) ||
            read_homograph(context);
   }
 
@@ -438,16 +438,24 @@ bool English::ends_sentence(std::span<const Token> sentence, const Token& next) 
   const Token& token = sentence.back();
   const bool has_capital = is_capitalised(next);
   if (!is_doubtful(sentence)) {
-    if (is_dotted_unit(token.word)) return has_capital;
+    const bool is_preposition = token.word == "in" && sentence.size() > 1 &&
+                                is_lower_case(sentence[sentence.size() - 2].initial()) &&
+                                is_digit(next.initial());
+    if (is_dotted_unit(token.word) && !is_preposition) return has_capital;
     // Before a small letter, a short word may be an abbreviation that is not listed.
     const bool writes_capitals = sentence[0].starts_sentence && is_capitalised(sentence[0]);
     return !is_lower_case(next.initial()) || !writes_capitals || token.word.size() > 4;
   }
   if (is_item_number(token)) return false;
   if (is_road(sentence, &next)) {
-    return has_capital && !is_listed(next.word, "N S E W NE NW SE SW Apt Suite Ste");
+    return has_capital &&
+           !is_listed(next.word, "N S E W NE NW SE SW Apt Suite Ste Station Journal");
   }
   if (const Abbreviation* known = abbreviation_of(token)) {
+    if (token.word == "no" && sentence.size() > 1 &&
+        is_listed(sentence[sentence.size() - 2].word, "say says said answered replied or")) {
+      return true;
+    }
     if (known->use == Use::kLabel) {
       return !starts_with_number(next) && (has_capital || token.word == "no");
     }
@@ -456,7 +464,7 @@ bool English::ends_sentence(std::span<const Token> sentence, const Token& next) 
   }
   if (token.word.ends_with(".m")) {
     const bool names_time =
-        month_of(next.word) > 0 || std::ranges::count(kWeekdays, next.word) > 0 ||
+        month_of(next.word) > 0 || !weekday_of(next.word).empty() ||
         is_listed(next.word,
                   "Eastern Central Mountain Pacific UTC GMT BST CET ET PT EST EDT CST CDT PST PDT");
     return has_capital && !names_time;
@@ -466,11 +474,12 @@ bool English::ends_sentence(std::span<const Token> sentence, const Token& next) 
     std::string label = before.word;
     if (label[0] >= 'A' && label[0] <= 'Z') label[0] += 'a' - 'A';
     const bool is_word = is_listed(label, kLabels) || is_listed(label, "war a an °") ||
-                         (is_digit(before.word.back()) && before.word.size() != 4) ||
+                         (is_digit(before.word.back()) && before.word.size() != 4 &&
+                          !is_listed(token.word, "N S E W")) ||
                          (token.word == "I" && !is_capitalised(before) && label != "by");
     if (is_word && before.trail.empty()) return has_capital;
   }
-  if (is_short_month(token.word) || !weekday_of(token.word).empty()) {
+  if (is_short_month(token.word) || is_short_day(token.word)) {
     if (token.word == "Sun" && sentence.size() > 1 && sentence[sentence.size() - 2].word == "the")
       return true;
     return has_capital && month_of(next.word) == 0;

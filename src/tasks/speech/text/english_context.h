@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "tasks/speech/text/english_numbers.h"
 #include "tasks/speech/text/token.h"
@@ -66,11 +67,17 @@ Reading read_as(std::string_view text, SayAs kind, std::string_view format, Dial
 
 // Says an amount, with its sign, range, unit or currency: "-4 °C", "$5-10", "USD 1.5 million".
 bool read_quantity(const Context& context);
-// Says the unit that comes `offset` places after a number, if it is one.
-bool read_unit_after(const Context& context, bool is_singular, ptrdiff_t offset = 1);
-// "km/h", with no number before it.
-Reading read_rate(std::string_view word);
-// Whether it is a unit that is often written with a dot.
-bool is_dotted_unit(std::string_view word);
+
+// A sign with spaces around it.
+Reading read_sign(const Context& context);
+// "2+2=4" or "p<0.05".
+Reading read_formula(std::string_view word, Dialect dialect);
+// The power in "mc²". After a longer word it marks a footnote, and is left out.
+Reading read_raised(std::string_view word);
+// Of the web or of mail.
+Reading read_address(std::string_view word);
+
+// Parts "Mon-Fri", "a.m.-5", "No.1" and "$5/$10". Empty for any other token.
+std::vector<Token> words_run_together(const Token& token, std::span<const Token> before);
 
 }  // namespace linnet::text::english

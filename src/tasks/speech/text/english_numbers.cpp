@@ -29,28 +29,8 @@ constexpr Pair kOddOrdinals[] = {{"one", "first"},      {"two", "second"},   {"t
 constexpr std::string_view kMonths[] = {"January",   "February", "March",    "April",
                                         "May",       "June",     "July",     "August",
                                         "September", "October",  "November", "December"};
-constexpr Pair kOperators[] = {{"<=", "is at most"},
-                               {">=", "is at least"},
-                               {"!=", "is not"},
-                               {"==", "equals"},
-                               {"+", "plus"},
-                               {"-", "minus"},
-                               {"−", "minus"},
-                               {"*", "times"},
-                               {"×", "times"},
-                               {"x", "times"},
-                               {"·", "times"},
-                               {"/", "divided by"},
-                               {"÷", "divided by"},
-                               {"=", "equals"},
-                               {"^", "to the power of"},
-                               {"<", "is less than"},
-                               {">", "is greater than"},
-                               {"≤", "is at most"},
-                               {"≥", "is at least"},
-                               {"≠", "is not"},
-                               {"≈", "is about"},
-                               {"±", "plus or minus"}};
+constexpr std::string_view kWeekdays[] = {"Monday", "Tuesday",  "Wednesday", "Thursday",
+                                          "Friday", "Saturday", "Sunday"};
 constexpr Pair kSymbolNames[] = {
     {".", "dot"},        {"-", "dash"},      {"_", "underscore"},    {",", "comma"},
     {":", "colon"},      {";", "semicolon"}, {"?", "question mark"}, {"!", "exclamation mark"},
@@ -83,11 +63,12 @@ void take_vulgar_fraction(std::string_view& text, Number& number) {
   text = rest;
 }
 
-// The commas of "1,250" and of India's "12,50,000", but not those of "1,2,3".
+// The commas of "1,250" and of India's "12,50,000", but not those of "1,2,3". The Swiss write
+// "1'250".
 void take_groups(std::string_view& text, Number& number) {
   if (number.whole.empty() || number.whole.size() > 3 || number.whole[0] == '0') return;
   std::string whole = number.whole;
-  for (std::string_view rest = text; take(rest, ",");) {
+  for (std::string_view rest = text; take(rest, ",") || take(rest, "'");) {
     const std::string_view group = take_digits(rest);
     if (group.size() != 2 && group.size() != 3) return;
     whole += group;
@@ -135,32 +116,6 @@ std::string words_for(const Date& date, Dialect dialect) {
   if (date.day > 0) words += ',';
   const int64_t value = value_of(date.year);
   return joined(words, date.year.size() == 2 ? two_digits(value) : year(value, dialect));
-}
-
-// "²" or "⁻¹²".
-std::string take_power(std::string_view& text) {
-  constexpr std::u32string_view kRaised = U"⁰¹²³⁴⁵⁶⁷⁸⁹";
-  const bool is_negative = take(text, "⁻");
-  std::string digits;
-  for (std::string_view rest = text; !rest.empty() && digits.size() < 3; text = rest) {
-    const size_t digit = kRaised.find(from_utf8(take_character(rest)));
-    if (digit == kNone) break;
-    digits += static_cast<char>('0' + digit);
-  }
-  if (digits.empty()) return "";
-  if (!is_negative && is_listed(digits, "2 3")) return digits == "2" ? "squared" : "cubed";
-  return (is_negative ? "to the power of minus " : "to the power of ") + cardinal(value_of(digits));
-}
-
-// Takes a number with any sign and exponent, or a letter with an exponent.
-Reading take_operand(std::string_view& text, Dialect dialect) {
-  const bool is_negative = take(text, "-") || take(text, "−");
-  const std::optional<Number> number = take_number(text);
-  if (!number && (text.empty() || !is_lower_case(text[0]))) return {};
-  const std::string base = number ? words_for(*number, dialect) : std::string(take_character(text));
-  const std::string power = take_power(text);
-  if (!number && power.empty()) return {};
-  return joined(is_negative ? "minus" : "", joined(base, power));
 }
 
 }  // namespace
@@ -246,6 +201,13 @@ int month_of(std::string_view name) {
 }
 
 std::string month_name(int month) { return std::string(kMonths[month - 1]); }
+
+std::string_view weekday_of(std::string_view name) {
+  const bool is_short = is_listed(name, "Mon Tue Tues Wed Thu Thur Thurs Fri Sat Sun");
+  const auto* found = std::ranges::find_if(
+      kWeekdays, [&](auto day) { return is_short ? day.starts_with(name) : day == name; });
+  return found == std::end(kWeekdays) ? "" : *found;
+}
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
@@ -447,33 +409,6 @@ Reading read_version(std::string_view word) {
     } else {
       words += words_for(Number{std::string(part)}, Dialect::kAmerican);
     }
-  }
-  return words;
-}
-
-std::string_view operator_name(std::string_view sign) {
-  const auto* found = std::ranges::find(kOperators, sign, &Pair::first);
-  return found == std::end(kOperators) ? "" : found->second;
-}
-
-Reading read_formula(std::string_view word, Dialect dialect) {
-  if (word.starts_with("0x")) return {};
-  // Without an equation, a hyphen or a slash means too many things, and "3x4" is a size.
-  const bool is_equation = word.find('=') != kNone;
-  Reading words = take_operand(word, dialect);
-  while (words && !word.empty()) {
-    const auto* sign = std::ranges::find_if(
-        kOperators, [&](const Pair& known) { return word.starts_with(known.first); });
-    std::string_view name = "times ten to the power of";
-    if (sign != std::end(kOperators)) {
-      if (!is_equation && is_listed(sign->first, "- /")) return {};
-      name = !is_equation && is_listed(sign->first, "x ×") ? "by" : sign->second;
-      word.remove_prefix(sign->first.size());
-    } else if (word.size() > 4 || !(take(word, "e+") || take(word, "e"))) {
-      return {};
-    }
-    const Reading operand = take_operand(word, dialect);
-    words = operand ? Reading(joined(joined(*words, name), *operand)) : std::nullopt;
   }
   return words;
 }

@@ -8,9 +8,17 @@
 #include <string_view>
 #include <vector>
 
+#include "base/unicode.h"
+
 namespace linnet::text::english {
 
 using Reading = std::optional<std::string>;
+
+// For a byte of UTF-8. Where char is unsigned, as on Arm, a lead byte would pass for a letter.
+constexpr bool is_upper_case(char c) { return c >= 'A' && c <= 'Z'; }
+constexpr bool is_lower_case(char c) { return c >= 'a' && c <= 'z'; }
+using linnet::is_lower_case;
+using linnet::is_upper_case;
 
 // British English says "and" after hundreds, and puts the day before the month.
 enum class Dialect : uint8_t { kAmerican, kBritish };
@@ -39,6 +47,8 @@ int64_t value_of(std::string_view digits);  // -1 unless it is 1 to 18 digits
 int roman_value(std::string_view letters);  // 0 unless it is a numeral in capitals
 int month_of(std::string_view name);        // from 1; 0 unless it is a month or short for one
 std::string month_name(int month);
+std::string_view weekday_of(
+    std::string_view name);  // in full; empty unless it is one or short for one
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string joined(std::string_view first,
                    std::string_view second);  // by a space, if both are there
@@ -60,7 +70,5 @@ Reading read_time(std::string_view word, bool has_period);
 Reading read_period(std::string_view word);  // "a.m"
 Reading read_telephone(std::string_view word);
 Reading read_version(std::string_view word);
-Reading read_formula(std::string_view word, Dialect dialect);
-std::string_view operator_name(std::string_view sign);  // empty if it is none
 
 }  // namespace linnet::text::english

@@ -1,9 +1,10 @@
 // Tells what a number is, from its shape and the words around it.
 #include <algorithm>
+#include <utility>
 
 #include "base/unicode.h"
 #include "tasks/speech/text/english_context.h"
-#include "tasks/speech/text/tokenizer.h"
+#include "tasks/speech/text/english_units.h"
 
 namespace linnet::text::english {
 namespace {
@@ -40,14 +41,17 @@ bool read_spaced_telephone(const Context& context) {
   constexpr ptrdiff_t kMostGroups = 6;
   const Token& first = context.token();
   const bool has_area = first.lead.ends_with('(') && first.trail == ")" && first.word.size() == 3;
-  if (!has_area && first.word[0] != '+' && (first.word[0] != '0' || first.word.size() < 3))
-    return false;
+  const bool is_american = first.word.size() == 3 && first.word[0] > '1' &&
+                           context.beside(1).size() == 3 && context.beside(2).size() == 4 &&
+                           !context.beside(2).ends_with("000") && !is_unit(context.beside(3));
+  const bool has_prefix = first.word[0] == '+' || (first.word[0] == '0' && first.word.size() >= 3);
+  if (!has_area && !is_american && !has_prefix) return false;
   ptrdiff_t groups = 0;
   size_t digits = 0;
   for (; groups < kMostGroups && context.has(groups); ++groups) {
     const Token& group = context.token(groups);
     if (group.is_read || group.word.empty() ||
-        group.word.find_first_not_of("0123456789-", groups == 0 ? 1 : 0) != kNone ||
+        group.word.find_first_not_of("0123456789-)", groups == 0 && has_prefix ? 1 : 0) != kNone ||
         !is_digit(group.word.back()))
       break;
     if (groups > 0 && !is_listed(context.token(groups - 1).trail + '_', "_ )_")) break;
@@ -58,7 +62,8 @@ bool read_spaced_telephone(const Context& context) {
     Token& group = context.token(i);
     group.say(digit_by_digit(group.word));
     if (i + 1 == groups) break;
-    if (group.trail == ")" && group.lead.ends_with('(')) group.lead.pop_back();
+    const bool is_closed = group.trail == ")" || group.word.find(')') != kNone;
+    if (is_closed && group.lead.ends_with('(')) group.lead.pop_back();
     group.trail = ",";
   }
   return true;
@@ -85,7 +90,34 @@ bool read_spaced_thousands(const Context& context) {
   return true;
 }
 
+// Three fields are a length of time in "for 1:30:00", or when they start with a single 0.
+Reading read_duration(const Context& context) {
+  const std::vector<std::string_view> fields = split(context.word(), ':');
+  if (fields.size() != 3 || read_period(context.beside(1))) return {};
+  const bool is_short = fields[0].size() == 1 || fields[0] == "00";
+  const bool is_length = (is_short && context.follows("for in of took lasted") &&
+                          !is_listed(context.near(-2), "as As")) ||
+                         is_listed(context.beside(1), "left remaining elapsed");
+  if (fields[0] != "0" && value_of(fields[0]) < 25 && !is_length) return {};
+  constexpr std::string_view kNames[] = {"hour", "minute", "second"};
+  std::string words;
+  for (size_t i = 0; i < fields.size(); ++i) {
+    const int64_t value = value_of(fields[i]);
+    if (value < 0 || (i > 0 && (value > 59 || fields[i].size() != 2))) return {};
+    if (value == 0 && (i < 2 || !words.empty())) continue;
+    words = joined(words, joined(cardinal(value), kNames[i])) + (value == 1 ? "" : "s");
+  }
+  return words;
+}
+
+bool is_named_ratio(const Context& context) {
+  return is_listed(context.beside(1), "ratio scale dilution odds") ||
+         (context.follows("of") && is_listed(context.near(-2), "ratio scale dilution odds"));
+}
+
 bool read_clock(const Context& context) {
+  if (is_named_ratio(context)) return false;
+  if (context.say(read_duration(context))) return true;
   const Reading period = read_period(context.beside(1));
   const std::string_view word = context.word();
   // The first half of "9-11am" takes its period from the second.
@@ -113,9 +145,10 @@ Reading read_timestamp(std::string_view word, Dialect dialect) {
   if (take(clock, ".")) take_digits(clock);
   std::string words = *date + ", at " + *time;
   if (clock.empty()) return words;
-  if (clock == "Z" || clock == "+00:00") return words + " UTC";
+  if (is_listed(clock, "Z +00:00 +0000")) return words + " UTC";
   const int64_t hours = value_of(clock.substr(1, 2));
-  const int64_t minutes = clock.size() == 6 ? value_of(clock.substr(4)) : -1;
+  const int64_t minutes =
+      clock.size() == 5 || clock.size() == 6 ? value_of(clock.substr(clock.size() - 2)) : -1;
   if (hours < 0 || minutes < 0) return {};
   return joined(words + (clock[0] == '+' ? ", UTC plus " : ", UTC minus ") + cardinal(hours),
                 minutes > 0 ? cardinal(minutes) : "");
@@ -128,6 +161,7 @@ bool read_whole_date(const Context& context) {
         read_range(context.word(), [&](auto part) { return read_date(part, context.dialect()); });
   }
   if (date && date->starts_with("the ") && context.follows("the")) date->erase(0, 4);
+  if (date && read_time(context.beside(1), /*has_period=*/false)) context.token().trail = ",";
   return context.say(date);
 }
 
@@ -161,9 +195,13 @@ Reading read_decade(const Context& context, std::string_view word, bool is_sure)
   if (digits.size() == 4)
     return value % 10 == 0 ? plural(year(value, context.dialect()))
                            : year(value, context.dialect()) + "'s";
-  is_sure = is_sure || word == "'s" ||
-            (value % 10 == 0 &&
-             context.follows("the his her their my your our early late mid low high upper and"));
+  const bool is_era =
+      context.follows("the his her their my your our early late mid low high upper and") ||
+      is_listed(
+          context.beside(1),
+          "music kid kids fashion style movie movies film films hits songs rock pop band TV") ||
+      (is_listed(context.beside(1), "and or") && context.near(2).ends_with("0s"));
+  is_sure = is_sure || word == "'s" || (value % 10 == 0 && is_era);
   if (!is_sure) return {};
   return digits == "00" ? "two thousands" : plural(cardinal(value));
 }
@@ -182,6 +220,19 @@ bool read_decades(const Context& context) {
   return context.say(words);
 }
 
+// "1/4-1/2".
+bool read_fraction_range(const Context& context) {
+  if (std::ranges::count(context.word(), '/') != 2) return false;
+  const Reading words = read_range(context.word(), [](std::string_view part) -> Reading {
+    const int64_t above = value_of(take_digits(part));
+    const int64_t below = take(part, "/") ? value_of(part) : -1;
+    if (above < 1 || above >= below || !is_listed(part, "2 3 4 8")) return {};
+    return fraction(above, below, /*after_whole=*/false);
+  });
+  if (words) read_unit_after(context, /*is_singular=*/true);
+  return context.say(words);
+}
+
 // Two numbers with a slash between.
 bool read_slashed(const Context& context) {
   std::string_view word = context.word();
@@ -193,10 +244,17 @@ bool read_slashed(const Context& context) {
   const int64_t below = value_of(bottom);
   if (above < 0 || below < 0) return false;
   if (is_listed(word, "th ths rd rds")) word = {};
+  const bool after_whole = value_of(context.beside(-1)) >= 0 && context.beside(-1).size() < 4;
+  const auto as_fraction = [&] {
+    return joined(after_whole ? "and" : "", fraction(above, below, after_whole));
+  };
   if (!sign.empty() || !word.empty()) {
     // "-1/2" or "1/2-inch"
     if (above >= below || !(word.empty() || take(word, "-"))) return false;
-    return context.say(joined(joined(sign, fraction(above, below, /*after_whole=*/false)), word));
+    if (std::ranges::any_of(word, is_digit)) return false;
+    return context.say(joined(
+        sign.empty() ? as_fraction() : joined(sign, fraction(above, below, /*after_whole=*/false)),
+        word));
   }
   const auto both = [&](std::string_view between) {
     return context.say(joined(joined(cardinal(above), between), cardinal(below)));
@@ -205,7 +263,11 @@ bool read_slashed(const Context& context) {
   if (top.size() == 4 && below % 100 == (above + 1) % 100) {
     return context.say(year(above, context.dialect()) + " to " + year(below, context.dialect()));
   }
-  if (context.follows("on until since due") && context.beside(1) != "of" &&
+  const bool is_usual = below <= 10 || above == 1 || is_listed(bottom, "12 16 32 64 100 1000");
+  const bool may_be_dated = context.follows("by from to through before after for") ||
+                            !weekday_of(context.near(-1)).empty();
+  const bool is_dated = context.follows("on until since due") || (may_be_dated && !is_usual);
+  if (is_dated && context.beside(1) != "of" &&
       context.say(read_date(context.word(), context.dialect(),
                             context.dialect() == Dialect::kBritish ? "dm" : "md"))) {
     return true;
@@ -214,16 +276,17 @@ bool read_slashed(const Context& context) {
       context.say(read_date(context.word(), context.dialect(), "my")))
     return true;
   if (context.follows("page step part slide")) return both("of");
-  if (above <= below && (above == below || context.beside(1) == "stars" ||
+  const bool is_score = is_listed(bottom, "10 100") && above > 1 && !after_whole &&
+                        context.word().ends_with('0') && context.beside(1) != "of" &&
+                        !is_unit(context.beside(1));
+  if (above <= below && (above == below || is_score || context.beside(1) == "stars" ||
                          context.follows("rated rating score scored"))) {
     return both("out of");
   }
-  const bool is_usual = below <= 10 || above == 1 || is_listed(bottom, "12 16 32 64 100 1000");
   if (above == 0 || above > below || !is_usual || top[0] == '0') return both("over");
 
   // As a fraction it is a quantity, which may have a unit.
-  const bool after_whole = value_of(context.beside(-1)) >= 0 && context.beside(-1).size() < 4;
-  context.say(joined(after_whole ? "and" : "", fraction(above, below, after_whole)));
+  context.say(as_fraction());
   read_unit_after(context, /*is_singular=*/!after_whole);
   return true;
 }
@@ -251,13 +314,18 @@ bool read_mixed_number(const Context& context) {
 
 // "16:9", or the verse in "Genesis 1:3".
 Reading read_ratio(const Context& context) {
-  const std::vector<std::string_view> parts = split(context.word(), ':');
-  if (parts.size() != 2 || value_of(parts[0]) < 0 || value_of(parts[1]) < 0) return {};
+  std::string_view word = context.word();
+  const int64_t first = value_of(take_digits(word));
+  const std::string_view second = take(word, ":") ? take_digits(word) : "";
+  const int64_t last_verse = take_dash(word) ? value_of(std::exchange(word, "")) : 0;
+  if (first < 0 || value_of(second) < 0 || last_verse < 0 || !word.empty()) return {};
   const bool is_verse = !context.beside(-1).empty() && is_upper_case(context.token(-1).initial()) &&
                         !context.follows("a an the use mix");
-  const bool is_duration = parts[1].size() == 2 && value_of(parts[1]) < 60;
-  return cardinal(value_of(parts[0])) + (is_verse || is_duration ? " " : " to ") +
-         (parts[1][0] == '0' && parts[1].size() == 2 ? "oh " : "") + cardinal(value_of(parts[1]));
+  const bool is_duration = second.size() == 2 && value_of(second) < 60;
+  const bool is_ratio = is_named_ratio(context) || !(is_verse || is_duration || last_verse > 0);
+  return cardinal(first) + (is_ratio ? " to " : " ") +
+         (second[0] == '0' && second.size() == 2 ? "oh " : "") + cardinal(value_of(second)) +
+         (last_verse > 0 ? " to " + cardinal(last_verse) : "");
 }
 
 // 5'10".
@@ -266,7 +334,8 @@ bool read_height(const Context& context) {
   std::string_view word = token.word;
   const int64_t feet = value_of(take_digits(word));
   if (feet < 0 || !(take(word, "'") || take(word, "′"))) return false;
-  const int64_t inches = value_of(take_digits(word));
+  const std::string_view digits = take_digits(word);
+  const int64_t inches = digits.size() > 2 ? -1 : value_of(digits);
   if (inches < 0 || inches > 11 || !(word.empty() || word == "″")) return false;
   if (token.trail.starts_with('"')) token.trail.erase(0, 1);
   return context.say(cardinal(feet) + " foot " + cardinal(inches));
@@ -275,9 +344,11 @@ bool read_height(const Context& context) {
 bool read_dotted(const Context& context) {
   std::string_view word = context.word();
   if (context.follows("version")) take(word, "v");
-  const bool is_version =
-      std::ranges::count(word, '.') > 1 || !is_digit(word[0]) || word.ends_with('x') ||
-      context.follows("version python ios macos ubuntu section chapter figure table release");
+  const bool is_version = std::ranges::count(word, '.') > 1 || !is_digit(word[0]) ||
+                          word.ends_with('x') ||
+                          context.follows(
+                              "version python ios macos ubuntu section chapter figure table "
+                              "release clause rule paragraph");
   return is_version && !(word.ends_with('x') && !word.ends_with(".x")) &&
          context.say(read_version(word));
 }
@@ -287,118 +358,49 @@ Reading read_compound(const Context& context) {
   const char separator = context.word().find('-') == kNone ? ',' : '-';
   const std::vector<std::string_view> parts = split(context.word(), separator);
   if (parts.size() < 2) return {};
+  // "10-15-minute"
+  const bool is_range = separator == '-' && parts.size() > 2 && value_of(parts[0]) > 0 &&
+                        value_of(parts[0]) < value_of(parts[1]) && !parts[2].empty() &&
+                        is_lower_case(parts[2][0]);
+  const int64_t first_year = is_listed(parts[0], "pre post mid Pre Post Mid") ? 1000 : 1900;
   std::string words;
-  for (const std::string_view part : parts) {
+  for (const std::string_view& part : parts) {
     if (part.empty()) return {};
     Reading said = read_ordinal(part, context.dialect());
     if (!said) said = read_decade(context, part, /*is_sure=*/part.ends_with("0s"));
     if (std::string_view rest = part; !said && is_digit(part[0])) {
       const Number number = *take_number(rest);
       if (!rest.empty()) return {};
-      const bool is_year = number.plain() >= 1900 && number.plain() < 2040;
+      const bool is_year = number.plain() >= first_year && number.plain() < 2040;
       said =
           is_year ? year(number.plain(), context.dialect()) : words_for(number, context.dialect());
     }
     if (!said && std::ranges::any_of(part, is_digit)) return {};
-    if (!words.empty()) words += separator == ',' ? ", " : "-";
+    if (!words.empty())
+      words += separator == ',' ? ", " : is_range && &part == &parts[1] ? " to " : "-";
     words += said.value_or(std::string(part));
   }
   return words;
 }
 
-// A date that markup has named as one. Its digits may have no separators, as in "20310304".
-Reading read_date_as(std::string_view text, std::string_view format, Dialect dialect) {
-  std::string order;
-  for (const char c : format) {
-    if (is_one_of(c, U"dmy") && !order.ends_with(c)) order += c;
-  }
-  std::string fields(text);
-  if (text.size() == 8 && value_of(text) >= 0) {
-    if (order.empty()) order = "ymd";
-    const size_t first = order[0] == 'y' ? 4 : 2;
-    fields.insert(first + 2, "-").insert(first, "-");
-  }
-  if (order.empty() && value_of(text) >= 0) order = "y";
-  return read_date(fields, dialect, order);
-}
-
-// "3/4", "1+1/2" or "1 1/2".
-Reading read_fraction(std::string_view text, Dialect dialect) {
-  std::optional<Number> whole = take_number(text);
-  if (whole && text.empty() && whole->denominator != 0) return words_for(*whole, dialect);
-  const bool is_mixed = take(text, "+") || take(text, " ");
-  const int64_t above = is_mixed ? value_of(take_digits(text)) : whole ? whole->plain() : -1;
-  const int64_t below = take(text, "/") ? value_of(text) : -1;
-  if (!whole || above < 0 || below < 0) return {};
-  return joined(is_mixed ? words_for(*whole, dialect) + " and" : "",
-                fraction(above, below, is_mixed));
-}
-
-Reading read_amount(std::string_view text, Dialect dialect) {
-  std::vector<Token> tokens = tokens_of(from_utf8(text));
-  if (tokens.empty() || !read_quantity({tokens, 0, dialect})) return {};
-  std::string words;
-  for (const Token& token : tokens) words = joined(words, token.said);
-  return words;
-}
-
-// In digits or Roman numerals, and never as a year or a code.
-Reading read_count(std::string_view text, bool as_ordinal, Dialect dialect) {
-  if (const int roman = roman_value(text); roman > 0) {
-    return as_ordinal ? ordinal(roman, dialect) : cardinal(roman, dialect);
-  }
-  if (as_ordinal) {
-    if (text.ends_with('.')) text.remove_suffix(1);
-    const Reading with_suffix = read_ordinal(text, dialect);
-    return with_suffix ? with_suffix : read_ordinal(std::string(text) + "th", dialect);
-  }
-  const bool is_negative = take(text, "-") || take(text, "−");
-  std::optional<Number> number = take_number(text);
-  if (!number || !text.empty()) return {};
-  number->is_grouped = true;
-  return joined(is_negative ? "minus" : "", words_for(*number, dialect));
-}
-
 }  // namespace
-
-Reading read_as(std::string_view text, SayAs kind, std::string_view format, Dialect dialect) {
-  const auto is_letter = [](char c) { return is_upper_case(c) || is_lower_case(c); };
-  switch (kind) {
-    case SayAs::kCharacters:
-      return spelled(text);
-    case SayAs::kDigits:
-    case SayAs::kTelephone:
-      if (std::ranges::none_of(text, is_digit)) return {};
-      return std::ranges::any_of(text, is_letter) ? spelled(text) : digit_by_digit(text);
-    case SayAs::kCardinal:
-    case SayAs::kOrdinal:
-      return read_count(text, kind == SayAs::kOrdinal, dialect);
-    case SayAs::kDate:
-      return read_date_as(text, format, dialect);
-    case SayAs::kTime: {
-      std::string compact(text);
-      std::erase(compact, ' ');
-      if (compact.ends_with('.')) compact.pop_back();
-      return read_time(compact, /*has_period=*/false);
-    }
-    case SayAs::kFraction:
-      return read_fraction(text, dialect);
-    default:
-      return read_amount(text, dialect);
-  }
-}
 
 bool read_numeric(const Context& context) {
   const std::string& word = context.word();
   const Dialect dialect = context.dialect();
   const auto read_ordinals = [&](std::string_view part) { return read_ordinal(part, dialect); };
+  // "250-1250 mg" is no telephone number.
+  const bool is_measure =
+      word.size() == 8 && (context.follows("pages pp about") ||
+                           (is_unit(context.beside(1)) && context.beside(1) != "in"));
   return read_item_number(context) || read_spaced_telephone(context) ||
          read_spaced_thousands(context) || read_whole_date(context) || read_clock(context) ||
-         read_day(context) || context.say(read_telephone(word)) ||
+         read_day(context) || (!is_measure && context.say(read_telephone(word))) ||
          context.say(read_range(word, read_ordinals)) || read_decades(context) ||
-         read_slashed(context) || read_mixed_number(context) || read_height(context) ||
-         read_dotted(context) || read_quantity(context) || context.say(read_ratio(context)) ||
-         context.say(read_formula(word, dialect)) || context.say(read_compound(context));
+         read_fraction_range(context) || read_slashed(context) || read_mixed_number(context) ||
+         read_height(context) || read_dotted(context) || read_quantity(context) ||
+         context.say(read_ratio(context)) || context.say(read_formula(word, dialect)) ||
+         context.say(read_compound(context));
 }
 
 }  // namespace linnet::text::english

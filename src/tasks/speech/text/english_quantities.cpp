@@ -5,69 +5,14 @@
 
 #include "base/unicode.h"
 #include "tasks/speech/text/english_context.h"
+#include "tasks/speech/text/english_units.h"
 
 namespace linnet::text::english {
 namespace {
 
 constexpr size_t kNone = std::string_view::npos;
 
-struct Name {
-  std::string_view forms;  // with spaces between
-  std::string_view one;
-  std::string_view many = {};  // if it is not `one` and an "s"
-
-  std::string for_count(bool is_singular) const {
-    if (is_singular) return std::string(one);
-    return many.empty() ? std::string(one) + 's' : std::string(many);
-  }
-};
-
 // clang-format off
-constexpr Name kUnits[] = {
-    {"%", "percent", "percent"}, {"‰", "per mille", "per mille"}, {"° º deg", "degree"},
-    {"°C ºC °c", "degree Celsius", "degrees Celsius"},
-    {"°F ºF °f", "degree Fahrenheit", "degrees Fahrenheit"},
-    {"°N", "degree north", "degrees north"}, {"°S", "degree south", "degrees south"},
-    {"°E", "degree east", "degrees east"}, {"°W", "degree west", "degrees west"},
-    {"nm", "nanometer"}, {"µm μm", "micrometer"}, {"mm", "millimeter"}, {"cm", "centimeter"},
-    {"m", "meter"}, {"km Km KM kms", "kilometer"}, {"in ″", "inch", "inches"},
-    {"ft ′", "foot", "feet"}, {"yd yds", "yard"}, {"mi", "mile"}, {"ha", "hectare"},
-    {"sqft", "square foot", "square feet"}, {"px", "pixel"},
-    {"µg μg mcg", "microgram"}, {"mg", "milligram"}, {"g", "gram"}, {"kg Kg KG kgs", "kilogram"},
-    {"oz", "ounce"}, {"lb lbs", "pound"},
-    {"ml mL", "milliliter"}, {"cl cL", "centiliter"}, {"dl dL", "deciliter"}, {"l L", "liter"},
-    {"gal", "gallon"}, {"qt", "quart"}, {"tsp", "teaspoon"}, {"tbsp Tbsp", "tablespoon"},
-    {"ns", "nanosecond"}, {"µs μs", "microsecond"}, {"ms", "millisecond"},
-    {"s sec secs", "second"}, {"min mins", "minute"}, {"h hr hrs", "hour"}, {"wk wks", "week"},
-    {"mo mos", "month"}, {"yr yrs", "year"},
-    {"mph MPH", "mile per hour", "miles per hour"},
-    {"kph kmh", "kilometer per hour", "kilometers per hour"},
-    {"mpg", "mile per gallon", "miles per gallon"},
-    {"rpm", "revolution per minute", "revolutions per minute"},
-    {"bpm", "beat per minute", "beats per minute"},
-    {"fps", "frame per second", "frames per second"},
-    {"ppm", "part per million", "parts per million"},
-    {"Hz", "hertz", "hertz"}, {"kHz KHz", "kilohertz", "kilohertz"},
-    {"MHz", "megahertz", "megahertz"}, {"GHz", "gigahertz", "gigahertz"}, {"dB", "decibel"},
-    {"kB KB", "kilobyte"}, {"MB", "megabyte"}, {"GB", "gigabyte"}, {"TB", "terabyte"},
-    {"PB", "petabyte"}, {"KiB", "kibibyte"}, {"MiB", "mebibyte"}, {"GiB", "gibibyte"},
-    {"TiB", "tebibyte"}, {"kbit", "kilobit"}, {"Mb Mbit", "megabit"}, {"Gb Gbit", "gigabit"},
-    {"kbps Kbps", "kilobit per second", "kilobits per second"},
-    {"Mbps", "megabit per second", "megabits per second"},
-    {"Gbps", "gigabit per second", "gigabits per second"},
-    {"mW", "milliwatt"}, {"W", "watt"}, {"kW", "kilowatt"}, {"MW", "megawatt"}, {"GW", "gigawatt"},
-    {"Wh", "watt hour"}, {"kWh", "kilowatt hour"}, {"MWh", "megawatt hour"},
-    {"GWh", "gigawatt hour"}, {"TWh", "terawatt hour"}, {"hp", "horsepower", "horsepower"},
-    {"mV", "millivolt"}, {"V", "volt"}, {"kV", "kilovolt"}, {"mA", "milliamp"}, {"A", "amp"},
-    {"mAh", "milliamp hour"}, {"Ah", "amp hour"}, {"Ω", "ohm"}, {"kΩ", "kilo-ohm"},
-    {"J", "joule"}, {"kJ", "kilojoule"}, {"cal", "calorie"}, {"kcal", "kilocalorie"},
-    {"Pa", "pascal"}, {"hPa", "hectopascal"}, {"kPa", "kilopascal"}, {"MPa", "megapascal"},
-    {"mbar", "millibar"}, {"mmHg", "millimeter of mercury", "millimeters of mercury"},
-    {"Nm", "newton meter"}, {"kN", "kilonewton"}, {"mol", "mole"}, {"mmol", "millimole"},
-    {"lx", "lux", "lux"}, {"lm", "lumen"}, {"¢", "cent"}};
-
-constexpr Name kUnitPrefixes[] = {{"sq", "square"}, {"cu", "cubic"}, {"fl", "fluid"}};
-
 struct Currency {
   Name name;
   Name hundredth = {};
@@ -89,20 +34,31 @@ constexpr Currency kCurrencies[] = {
     {{"PLN zł", "zloty"}}, {{"ZAR", "rand", "rand"}}, {{"₿ BTC", "bitcoin", "bitcoin"}}};
 
 constexpr Name kScales[] = {
-    {"k K thousand", "thousand"}, {"M m mn MM million Million", "million"},
-    {"B b bn billion Billion", "billion"}, {"T tn trillion Trillion", "trillion"},
+    {"k K thousand", "thousand"}, {"M m mn mln MM million Million", "million"},
+    {"B b bn bln billion Billion", "billion"}, {"T tn trillion Trillion", "trillion"},
     {"lakh", "lakh"}, {"crore", "crore"}};
 
 constexpr Name kSigns[] = {
     {"+/- ±", "plus or minus"}, {"~ ≈", "about"}, {"<= ≤", "at most"}, {">= ≥", "at least"},
     {"<", "less than"}, {">", "more than"}, {"# №", "number"}, {"§", "section"},
     {"- − –", "minus"}, {"+", "plus"}};
+
+// After "5m", these show that it is no length.
+constexpr std::string_view kCounted =
+    "people users viewers views customers subscribers units copies visitors jobs homes households "
+    "passengers followers shares tonnes tons barrels votes voters children residents workers "
+    "adults downloads doses dollars pounds euros years";
+
+constexpr std::string_view kStates =
+    "AL AK AZ AR CA CO CT DC DE FL GA HI IA IL KS KY LA MA MD MI MN MO MS MT NC ND NE NH NJ NM NV "
+    "NY OH PA RI SC SD TN TX UT VA VT WA WI WV WY";
 // clang-format on
 
-const Name* find_name(std::span<const Name> names, std::string_view form) {
-  const auto found =
-      std::ranges::find_if(names, [&](const Name& name) { return is_listed(form, name.forms); });
-  return found == names.end() ? nullptr : &*found;
+bool looks_plural(std::string_view word) {
+  return word.size() > 3 && word.ends_with('s') && !is_upper_case(word[0]) &&
+         !word.ends_with("ss") && !word.ends_with("us") && !word.ends_with("is") &&
+         !word.ends_with("wards") &&
+         !is_listed(word, "perhaps always does marks remains seems whereas");
 }
 
 const Currency* find_currency(std::string_view form) {
@@ -131,45 +87,13 @@ std::string take_signs(std::string_view& text) {
   return words;
 }
 
-Reading read_simple_unit(std::string_view word, bool is_singular) {
-  if (const Name* unit = find_name(kUnits, word)) return unit->for_count(is_singular);
-  const size_t at = word.find_first_of("23^\xC2", 1);
-  if (at == kNone || !is_listed(word.substr(0, at), "mm cm m km in ft yd mi s")) return {};
-  const std::string base = find_name(kUnits, word.substr(0, at))->for_count(is_singular);
-  if (is_listed(word.substr(at), "³ 3 ^3")) return "cubic " + base;
-  if (!is_listed(word.substr(at), "² 2 ^2")) return {};
-  return word[0] == 's' ? base + " squared" : "square " + base;
-}
-
-// "/h" or "/month".
-Reading read_divisors(std::string_view text) {
-  std::string words;
-  if (text.empty()) return words;
-  if (!take(text, "/")) return {};
-  for (const std::string_view part : split(text, '/')) {
-    Reading unit = read_simple_unit(part, /*is_singular=*/true);
-    if (!unit && part.size() > 2 &&
-        std::ranges::all_of(part, [](char c) { return c >= 'a' && c <= 'z'; }))
-      unit = part;
-    if (!unit) return {};
-    words = joined(words, "per " + *unit);
-  }
-  return words;
-}
-
-Reading read_unit(std::string_view word, bool is_singular) {
-  const std::string_view first = word.substr(0, word.find('/'));
-  const Reading unit = read_simple_unit(first, is_singular);
-  const Reading divisors = unit ? read_divisors(word.substr(first.size())) : std::nullopt;
-  return divisors ? Reading(joined(*unit, *divisors)) : std::nullopt;
-}
-
 // The marks of 6' tall and a 12" pizza, where they cannot be closing a quotation.
 bool read_length_mark(const Context& context, bool is_singular) {
   Token& token = context.token();
   if (!token.lead.empty() || (token.trail != "'" && token.trail != "\"")) return false;
   const bool is_adjective = context.follows("a an") && context.has(1);
-  if (!is_adjective && !is_listed(context.near(1), "tall long wide high deep thick x by"))
+  if (!is_adjective && !is_listed(context.near(1), "tall long wide high deep thick x × by") &&
+      !is_listed(context.near(-1), "x ×"))
     return false;
   const std::string_view unit = std::exchange(token.trail, "") == "'" ? "ft" : "in";
   return context.say(joined(token.said, *read_unit(unit, is_singular || is_adjective)));
@@ -191,6 +115,7 @@ class QuantityReader {
   bool is_one() const;
   bool is_before_noun(ptrdiff_t unit) const;
   bool is_year() const;
+  bool is_code() const;
   bool say_money();
   bool say_suffix();
   void say_plain();
@@ -238,8 +163,13 @@ bool QuantityReader::parse(std::string_view word) {
   parse_range(word);
   const std::string_view letters = word.substr(0, word.find_first_of("/+-"));
   // With no currency, "5m" is a length, "4K" a screen and "12B" a seat.
-  const bool is_scale = currency_ != nullptr || is_listed(letters, "k M bn") ||
-                        (letters == "K" && number_.plain() != 4 && number_.plain() != 8) ||
+  const std::string_view next = context_.beside(at_ + 1);
+  const bool is_counted = is_listed(next, kCounted);
+  const bool is_thousands =
+      (letters == "k" || (letters == "K" && number_.plain() != 4 && number_.plain() != 8)) &&
+      !is_listed(next, "run race walk resolution display screen monitor video gold");
+  const bool is_scale = currency_ != nullptr || is_thousands || is_listed(letters, "M bn") ||
+                        (is_counted && is_listed(letters, "K m B")) ||
                         (letters == "B" && !number_.is_integer());
   if (const Name* scale = is_scale ? find_name(kScales, letters) : nullptr) {
     scale_ = scale->one;
@@ -262,7 +192,8 @@ void QuantityReader::parse_range(std::string_view& word) {
   take_dash(rest);
   if (currency_ != nullptr) take_currency(rest);
   const std::optional<Number> high = take_number(rest);
-  const Name* scale = currency_ != nullptr ? find_name(kScales, mark) : nullptr;
+  const bool may_scale = currency_ != nullptr || (is_listed(mark, "k K") && rest.starts_with('M'));
+  const Name* scale = may_scale ? find_name(kScales, mark) : nullptr;
   if (!high || (scale == nullptr && !rest.starts_with(mark))) return;
   low_ = std::exchange(number_, *high);
   between_ = joined(scale != nullptr ? scale->one : "", "to");
@@ -275,16 +206,25 @@ void QuantityReader::take_words_after() {
   const std::string_view next = context_.beside(last_ + 1);
   const std::string_view word =
       currency_ != nullptr ? next.substr(0, next.find_first_of("-/")) : next;
-  if (word.size() > 3 && scale_.empty() && find_name(kScales, word) != nullptr) {
-    scale_word_ = word;
+  const bool may_scale =
+      word.size() > 3 || (currency_ != nullptr && is_listed(word, "mn mln bn bln tn M B"));
+  if (const Name* scale = may_scale && scale_.empty() ? find_name(kScales, word) : nullptr) {
+    scale_word_ = scale->one;
     suffix_ = next.substr(word.size());
     ++last_;
   }
-  const Currency* after = find_currency(context_.beside(last_ + 1));
+  const std::string_view name = context_.beside(last_ + 1);
+  const std::string_view rate = name.substr(std::min(name.find('/'), name.size()));  // "€/kWh"
+  const Currency* after =
+      read_divisors(rate) ? find_currency(name.substr(0, name.size() - rate.size())) : nullptr;
   // In "5 $ 6", the sign belongs to the second number.
   if (after != nullptr && at_ == 0 && value_of(context_.beside(last_ + 2)) < 0) {
     currency_ = after;
+    if (!rate.empty()) suffix_ = rate;
     ++last_;
+  } else if (currency_ != nullptr && suffix_.empty() &&
+             name == currency_->name.for_count(/*is_singular=*/false)) {
+    ++last_;  // "$5 million dollars"
   }
 }
 
@@ -341,7 +281,16 @@ bool QuantityReader::say_money() {
 
 bool QuantityReader::say_suffix() {
   if (suffix_ == "+") return context_.say(amount(is_year()) + " plus");
-  if (is_listed(suffix_, "x ×")) return context_.say(amount() + " times");
+  if (is_listed(suffix_, "x ×")) {
+    constexpr std::string_view kAlgebra = "+ = − *";
+    const bool is_term = is_listed(context_.near(1), kAlgebra) ||
+                         is_listed(context_.near(-1), kAlgebra) ||
+                         (context_.near(1) == "-" && context_.near(3) == "=");
+    return context_.say(amount() + (is_term ? " X" : " times"));
+  }
+  if (suffix_ == "s" && context_.beside(-1).starts_with("£")) {
+    return context_.say(amount() + (is_one() ? " shilling" : " shillings"));
+  }
   if (suffix_ == "p" && number_.plain() >= 0 && number_.plain() < 100) {
     return context_.say(amount() + (number_.is_singular() ? " penny" : " pence"));
   }
@@ -371,17 +320,16 @@ bool QuantityReader::is_year() const {
   if (after_date || is_listed(next, "AD BC BCE CE A.D B.C") || (low_ && number_.plain() < 100)) {
     return true;
   }
+  const bool is_dated = value >= 1500 && context_.follows("in since until during");
+  if (is_listed(next, "people men women children")) return is_dated && value % 100 != 0;
   if (is_listed(next,
-                "people men women children feet times years days hours minutes seconds words "
+                "feet times years days hours minutes seconds words "
                 "bytes bits miles meters metres dollars pounds euros items pages lines") ||
-      context_.follows("port size length")) {
+      context_.follows("port size length x ×") || is_listed(next, "x ×")) {
     return false;
   }
   const bool is_recent = value >= 1900 && value < 2040;
-  const bool counts = next.size() > 3 && next.ends_with('s') && !is_upper_case(next[0]);
-  if (counts)
-    return (is_recent && context_.follows("the a")) ||
-           (value >= 1500 && context_.follows("in since"));
+  if (looks_plural(next)) return is_dated || (is_recent && context_.follows("the a"));
   if (value % 1024 == 0) return context_.follows("in");
   const bool ends_span = context_.follows("to and") && context_.near(-2).size() == 4 &&
                          value_of(context_.near(-2)) > 0;
@@ -391,16 +339,27 @@ bool QuantityReader::is_year() const {
              "in since from until till by year circa c ca ad before after during between");
 }
 
-void QuantityReader::say_plain() {
+// A postal code, a PIN or a number to dial.
+bool QuantityReader::is_code() const {
+  const std::string& digits = number_.whole;
+  if (digits.size() < 3 || context_.word() != digits) return false;
   const std::string_view before = context_.beside(-1);
-  const bool is_postal =
-      number_.whole.size() == 5 &&
-      is_listed(before,
-                "AL AK AZ AR CA CO CT DC DE FL GA HI IA IL KS KY LA MA MD MI MN MO MS MT NC ND NE "
-                "NH NJ NM NV NY OH PA RI SC SD TN TX UT VA VT WA WI WV WY");
-  const bool is_dialled =
-      number_.whole.size() >= 3 && context_.follows("call dial pin zip passcode extension ext");
-  if ((is_postal || is_dialled) && number_.plain() >= 0 && context_.word() == number_.whole) {
+  const std::string_view next = context_.beside(1);
+  // Some states are words too.
+  const bool is_state =
+      is_listed(before, kStates) ||
+      (is_listed(before, "ID IN ME OK OR") && context_.has(-2) && context_.token(-2).trail == ",");
+  if (digits.size() == 5 && is_state) return true;
+  if (digits == "911" && is_listed(next, "call calls operator dispatcher")) return true;
+  if (looks_plural(next) || next == "people") return false;
+  const std::string_view name = context_.near(before == "is" ? -2 : -1);
+  return context_.follows("call dial pin zip extension ext") ||
+         (is_listed(digits, "911 999") && context_.follows("called calling dialed dialled")) ||
+         (digits.size() > 3 && is_listed(name, "code Code PIN passcode password OTP"));
+}
+
+void QuantityReader::say_plain() {
+  if (is_code()) {
     context_.say(digit_by_digit(number_.whole));
   } else {
     context_.say(amount(is_year()));
@@ -410,44 +369,5 @@ void QuantityReader::say_plain() {
 }  // namespace
 
 bool read_quantity(const Context& context) { return QuantityReader(context).read(); }
-
-bool read_unit_after(const Context& context, bool is_singular, ptrdiff_t offset) {
-  const std::string_view word = context.beside(offset);
-  if (word.empty()) return false;
-  Token& token = context.token(offset);
-  const bool goes_on = context.has(offset + 1);
-  // These are words and initials too.
-  if (word == "in" && !(token.has_dot() && goes_on)) return false;
-  if (word == "A" && !context.beside(offset + 1).empty()) return false;
-  if (word.size() == 1 && is_upper_case(word[0]) && goes_on && token.trail != "," &&
-      is_upper_case(context.token(offset + 1).initial())) {
-    return false;
-  }
-  // "sq ft" and "° C" are two words.
-  const std::string_view second = context.near(offset + 1);
-  const Name* first = find_name(kUnitPrefixes, word);
-  Reading unit = read_unit(first != nullptr ? second : word, is_singular);
-  if (!unit) return false;
-  if (word == "°" && is_listed(second, "C F")) {
-    context.token(offset + 1).say(second == "C" ? "Celsius" : "Fahrenheit");
-  } else if (first != nullptr) {
-    context.token(offset + 1).say(*std::exchange(unit, first->one));
-    context.token(offset + 1).abbreviate();
-  }
-  token.say(*unit);
-  if (is_dotted_unit(word) && goes_on) token.abbreviate();
-  return true;
-}
-
-Reading read_rate(std::string_view word) {
-  if (!is_listed(word, "km/h m/s MB/s GB/s mg/dL °C °F")) return {};
-  return read_unit(word, /*is_singular=*/false);
-}
-
-bool is_dotted_unit(std::string_view word) {
-  return is_listed(word,
-                   "in ft yd yds mi oz lb lbs gal qt tsp tbsp Tbsp sec secs min mins hr hrs "
-                   "wk wks mo mos yr yrs sq cu fl deg");
-}
 
 }  // namespace linnet::text::english

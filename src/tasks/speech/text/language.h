@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "tasks/speech/text/token.h"
 #include "tasks/speech/text_options.h"
@@ -25,6 +26,14 @@ class Language {
   virtual bool ends_sentence(std::span<const Token> sentence, const Token& next) const;
   // Whether no title or list item would end with this word.
   virtual bool needs_sequel(const Token& /*token*/) const { return false; }
+  // Whether it is a common word, whose capital can only mean that a sentence starts.
+  virtual bool is_opener(const Token& /*token*/) const { return false; }
+
+  // The words that a token runs together, or none. `before` is its sentence so far.
+  virtual std::vector<Token> words_in(const Token& /*token*/,
+                                      std::span<const Token> /*before*/) const {
+    return {};
+  }
 
   // Says the tokens that are not yet read. They are a sentence, or a long stretch of one.
   virtual void read(std::span<Token> /*tokens*/) const {}

@@ -11,6 +11,9 @@ namespace {
 
 constexpr size_t kNone = std::u32string_view::npos;
 constexpr std::u32string_view kBullets = U"-*+•◦▪▫‣⁃∙·●○■□–";
+constexpr std::u32string_view kTicks = U"✅✓✔☑";
+constexpr std::u32string_view kCrosses = U"❌✗✘✖✕❎";
+constexpr std::u32string_view kCellBreaks[] = {U"<br>", U"<br/>", U"<br />"};
 constexpr std::u32string_view kEscapable = U"`*_{}[]()#+-.!|<>~$&";
 
 std::u32string characters_of(std::span<const Glyph> glyphs) {
@@ -31,6 +34,17 @@ bool ends_line(char32_t c) { return c == kLineEnd || c == kBlockEnd; }
 
 bool may_be_block_mark(char32_t c) {
   return is_digit(c) || is_one_of(c, kBullets) || is_one_of(c, U" >#_=|:~`.)[]xX");
+}
+
+// The cleaner has made it a space.
+bool is_emoji(const Glyph& glyph) {
+  return glyph.c == ' ' && glyph.original >= U'☀' && !is_space(glyph.original);
+}
+
+bool is_address(std::u32string_view target) {
+  if (target.empty()) return false;
+  const bool is_path = target.find('/') != kNone && target.find('.') < target.size() - 1;
+  return is_path || is_one_of(target[0], U"/#") || target.find(U"://") != kNone;
 }
 
 }  // namespace
@@ -83,6 +97,7 @@ bool Emphasis::is_text(char32_t next) const {
     case '*':
       if (is_blank(previous_) && is_blank(next)) return run_.size() == 1;
       if ((is_digit(previous_) || previous_ == ')') && (is_digit(next) || next == '(')) return true;
+      if (in_word && is_digit(next) && !is_caseless_letter(previous_)) return true;  // x**2
       return in_word && run_.size() == 1 && !is_caseless_letter(next);
     default:
       return true;
@@ -96,6 +111,11 @@ void Emphasis::emit(const Glyph& glyph) {
 }
 
 void Brackets::add(const Glyph& glyph) {
+  const char32_t last = std::exchange(last_, glyph.c);
+  if (glyph.c == '`' && last != '`') {
+    in_span_ = !in_span_ && last != '\\' && !is_letter_or_digit(last);
+  }
+  if (glyph.c == kBlockEnd) in_span_ = false;
   switch (state_) {
     case State::kText:
       return add_text(glyph);
@@ -109,7 +129,8 @@ void Brackets::add(const Glyph& glyph) {
 }
 
 void Brackets::add_text(const Glyph& glyph) {
-  const bool is_escaped = (held_.empty() ? previous_ : held_.back().c) == '\\';
+  const bool is_escaped =
+      in_fence_ || in_span_ || (held_.empty() ? previous_ : held_.back().c) == '\\';
   if (opens_.empty() && glyph.c != '[') release();
   held_.push_back(glyph);
   if (glyph.c == '[' && !is_escaped) opens_.push_back(held_.size() - 1);
@@ -164,15 +185,18 @@ void Brackets::add_to_target(const Glyph& glyph) {
 
 // "[label]: https://example.com" is not for reading, but "[Ann]: Hello there" is.
 void Brackets::add_to_definition(const Glyph& glyph) {
-  const size_t start = close_ + 3;
-  if (is_blank(glyph.c) && held_.size() > start) {
-    const std::u32string target = characters_of(std::span(held_).subspan(start));
-    const bool is_address = target.find('/') != kNone || target.starts_with('#');
-    if (is_address && !ends_line(glyph.c) && held_.size() < kMaxHeld) return held_.push_back(glyph);
-    if (is_address) held_.resize(open_);
-  } else if (!ends_line(glyph.c) && held_.size() < kMaxHeld) {
-    return held_.push_back(glyph);
+  bool fits = held_.size() < kMaxHeld;
+  if (fits && is_blank(glyph.c)) {
+    const std::u32string line = characters_of(std::span(held_).subspan(close_ + 2));
+    const size_t start = skip(line, 0, U" ");
+    const size_t end = std::min(line.find(' ', start), line.size());
+    const size_t title = skip(line, end, U" ");
+    const bool defines = is_address(std::u32string_view(line).substr(start, end - start)) &&
+                         (title == line.size() || is_one_of(line[title], U"\"'("));
+    if (defines && ends_line(glyph.c)) held_.resize(open_);
+    fits = !ends_line(glyph.c) && (defines || line.empty());
   }
+  if (fits) return held_.push_back(glyph);
   state_ = State::kText;
   add_text(glyph);
 }
@@ -191,13 +215,14 @@ bool Brackets::take_phonemes() {
   return true;
 }
 
-// "[^1]", or the "[12]" that an encyclopaedia puts straight after a clause.
+// "[^1]", or the "[12]" that an encyclopaedia puts straight after a clause or a number.
 bool Brackets::is_note() const {
   const std::u32string label =
       characters_of(std::span(held_).subspan(open_ + 1, close_ - open_ - 1));
   if (label.empty()) return false;
   if (label[0] == '^') return std::all_of(label.begin() + 1, label.end(), is_letter_or_digit);
-  return std::ranges::all_of(label, is_digit) && is_one_of(before_label(), U".,;:!?\"");
+  return std::ranges::all_of(label, is_digit) &&
+         (is_one_of(before_label(), U".,;:!?\"%") || is_digit(before_label()));
 }
 
 char32_t Brackets::before_label() const { return open_ > 0 ? held_[open_ - 1].c : previous_; }
@@ -253,7 +278,10 @@ void Blocks::start_line(bool is_whole) {
   const std::u32string prefix = characters_of(glyphs);
   size_t at = skip(prefix, 0, U" >");
   // In ">5 kg" the mark is a sign.
-  if (at > 0 && at < prefix.size() && prefix[at - 1] == '>' && is_digit(prefix[at])) --at;
+  if (at > 0 && at < prefix.size() && prefix[at - 1] == '>' &&
+      (is_digit(prefix[at]) || prefix[at] == '=')) {
+    --at;
+  }
   const std::u32string_view rest = std::u32string_view(prefix).substr(at);
   const bool is_fence = rest.starts_with(U"```") || rest.starts_with(U"~~~");
   if (is_fence && (fence_ == 0 || (fence_ == rest[0] && is_whole))) {
@@ -271,7 +299,12 @@ void Blocks::start_line(bool is_whole) {
     in_quote_ = is_quote;
     line_ = in_table_ || rest.starts_with('|') ? Line::kRow : Line::kText;
     at = read_markers(prefix, at);
+    // An emoji serves as a bullet.
+    if (!glyphs.empty() && is_emoji(glyphs[0])) emit(kBlockEnd);
   }
+  starts_bold_ = rest.find(U"**") != kNone;
+  stars_ = 0;
+  out_.set_fenced(line_ == Line::kCode);
   for (const Glyph& glyph : std::span(glyphs).subspan(at)) add_to_line(glyph);
 }
 
@@ -312,16 +345,46 @@ int Blocks::item_number(std::u32string_view rest) const {
 void Blocks::add_to_line(const Glyph& glyph) {
   if (line_ == Line::kSkipped) return;
   if (line_ == Line::kFence) return add_to_fence(glyph);
+  if (line_ == Line::kRow) return add_to_row(glyph);
   if (line_ == Line::kHeading) {
     const bool may_close = glyph.c == ' ' || (glyph.c == '#' && !held_.empty());
     if (may_close && held_.size() < kMaxPrefix) return held_.push_back(glyph);
-    for (const Glyph& held : held_) out_.add(held);
-    held_.clear();
+    release();
   }
-  const bool ends_cell = line_ == Line::kRow && glyph.c == '|' && last_ != '\\';
   if (glyph.c != ' ') last_ = glyph.c;
-  if (ends_cell) return emit(kCellEnd);
+  if (glyph.c == '*') ++stars_;
   out_.add(glyph);
+}
+
+void Blocks::add_to_row(const Glyph& glyph) {
+  const bool ends_cell = glyph.c == '|' && last_ != '\\';
+  if (glyph.c != ' ') last_ = glyph.c;
+  if (ends_cell) return end_cell();
+  if (is_one_of(glyph.original, kTicks)) verdict_ = {U'✅', glyph.original, glyph.source};
+  if (is_one_of(glyph.original, kCrosses)) verdict_ = {U'❌', glyph.original, glyph.source};
+  cell_has_text_ |= glyph.c != ' ';
+  // Markdown has no other way than HTML's to break a line in a cell.
+  held_.push_back(glyph);
+  const std::u32string text = characters_of(held_);
+  if (std::ranges::count(kCellBreaks, text) > 0) {
+    held_.clear();
+    emit(kCellEnd);
+  } else if (std::ranges::none_of(kCellBreaks, [&](auto tag) { return tag.starts_with(text); })) {
+    release();
+  }
+}
+
+// A tick or a cross is more than an ornament when it is all that a cell says.
+void Blocks::end_cell() {
+  release();
+  if (verdict_ && !cell_has_text_) out_.add(*verdict_);
+  verdict_.reset();
+  cell_has_text_ = false;
+  emit(kCellEnd);
+}
+
+void Blocks::release() {
+  for (const Glyph& held : std::exchange(held_, {})) out_.add(held);
 }
 
 // A fence names a language at most. A line that goes on, as "```a b``` c" does, is text.
@@ -333,10 +396,13 @@ void Blocks::add_to_fence(const Glyph& glyph) {
   if (!closes && has_only(characters_of(held_), U"`~ ")) return held_.pop_back();
   fence_ = 0;
   line_ = Line::kText;
-  for (const Glyph& held : std::exchange(held_, {})) out_.add(held);
+  release();
 }
 
 void Blocks::end_line() {
+  if (line_ == Line::kRow) end_cell();
+  // A line that is all in bold serves as a heading.
+  if (line_ == Line::kText && starts_bold_ && stars_ == 4 && last_ == '*') line_ = Line::kHeading;
   emit(line_ == Line::kText ? kLineEnd : kBlockEnd);
   if (line_ != Line::kText) last_ = '.';
   line_ = Line::kUnknown;

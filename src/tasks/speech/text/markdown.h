@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -41,6 +42,8 @@ class Brackets {
 
   void add(const Glyph& glyph);
   void pause();
+  // In code, as in "handlers[0](event)", brackets are text.
+  void set_fenced(bool in_fence) { in_fence_ = in_fence; }
 
  private:
   enum class State : uint8_t { kText, kClosed, kTarget, kTitle, kReference, kDefinition };
@@ -63,6 +66,9 @@ class Brackets {
   size_t close_ = 0;
   int depth_ = 0;                  // of parentheses in a target
   char32_t previous_ = kBlockEnd;  // before held_
+  char32_t last_ = kBlockEnd;      // that came in
+  bool in_fence_ = false;
+  bool in_span_ = false;  // of code
 };
 
 // Drops what marks a heading, list item, quote, rule, fence or table, and ends blocks.
@@ -84,15 +90,23 @@ class Blocks {
   int item_number(std::u32string_view rest) const;
   void add_to_line(const Glyph& glyph);
   void add_to_fence(const Glyph& glyph);
+  void add_to_row(const Glyph& glyph);
+  void end_cell();
+  void release();
   void end_line();
   void emit(char32_t structure) { out_.add({structure, 0, {}}); }
 
   Brackets& out_;
   Line line_ = Line::kUnknown;
-  std::vector<Glyph> held_;  // what may be marks, at the start of a line or the end of a heading
-  char32_t last_ = '.';      // the last visible character of the block
-  char32_t fence_ = 0;       // the mark that opened the code block
-  int last_number_ = 0;      // of an item
+  std::vector<Glyph>
+      held_;             // what may be marks, at the start of a line, a heading's end or in a cell
+  char32_t last_ = '.';  // the last visible character of the block
+  char32_t fence_ = 0;   // the mark that opened the code block
+  int last_number_ = 0;  // of an item
+  size_t stars_ = 0;     // in the line
+  std::optional<Glyph> verdict_;  // the cell's tick or cross
+  bool cell_has_text_ = false;
+  bool starts_bold_ = false;
   bool after_item_ = false;
   bool in_table_ = false;
   bool in_quote_ = false;

@@ -1,6 +1,7 @@
 #include "tasks/speech/text/sentences.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "base/unicode.h"
@@ -12,6 +13,7 @@ namespace {
 
 constexpr size_t kNone = std::string::npos;
 constexpr size_t kLongestTitle = 44;
+constexpr size_t kLongestItem = 24;    // of a list with no bullets or capitals
 constexpr size_t kNarrowestWrap = 56;  // unless the lines before have shown a narrower one
 constexpr size_t kWidestWrap = 132;
 constexpr size_t kMaxMarks = 24;  // of punctuation after a word
@@ -176,7 +178,11 @@ void Sentences::add(Token token) {
   token.starts_sentence = !std::exchange(in_sentence_, true);
   token.cues = std::exchange(cues_, {});
   length_ += token.glyphs.size() + 1;
-  tokens_.push_back(std::move(token));
+  const bool is_settled = token.is_read || (options_.lexicon && options_.lexicon->has(token));
+  std::vector<Token> parts;
+  if (!is_settled) parts = language_->words_in(token, tokens_);
+  if (parts.empty()) tokens_.push_back(std::move(token));
+  std::ranges::move(parts, std::back_inserter(tokens_));
 }
 
 // Punctuation that stands apart, and the rest of a broken word, go with the token before.
@@ -186,6 +192,8 @@ bool Sentences::attach(const Token& token) {
   if (token.word.empty()) {
     const bool opens = is_one_of(token.glyphs.front().c, U"([{«¿¡");
     if (last.glyphs.size() - last.end >= kMaxMarks || (opens && last.has_stop())) return true;
+    // Between sentences, a dash opens a line of dialogue.
+    if (token.trail == "—" && stops_plainly()) return true;
     if (opens) last.trail += ' ';
     last.glyphs.insert(last.glyphs.end(), token.glyphs.begin(), token.glyphs.end());
     last.trail += token.trail;
@@ -215,12 +223,33 @@ bool Sentences::stops_before(const Token& next) const {
   return (may_start && stops_plainly()) || language_->ends_sentence(tokens_, next);
 }
 
+// Whether the line before `next` is an item of a list with no bullets or capitals: a very short
+// line, after another or after an introduction.
+bool Sentences::continues_list(const Token& next) {
+  const Token& last = tokens_.back();
+  // A wrap, however narrow, would have left no room for the next word.
+  if (next.line_before + next.glyphs.size() >= kLongestItem || !last.trail.empty() ||
+      last.word.ends_with('-') || language_->needs_sequel(last)) {
+    return false;
+  }
+  const auto first = std::find_if(tokens_.rbegin(), tokens_.rend(),
+                                  [](const Token& token) { return token.line_before > 0; });
+  if (first == tokens_.rend()) return false;
+  const auto earlier = std::next(first);
+  if (earlier == tokens_.rend() || earlier->trail == ":") return true;
+  if (first->line_before > kLongestItem || language_->needs_sequel(*earlier)) return false;
+  // The line before was taken to run on, and can still get a pause.
+  if (earlier->trail.empty()) earlier->trail = ",";
+  return true;
+}
+
 // Tells a title or an item of a plain list from a hard wrap, which has no room for the next word.
 bool Sentences::line_stands_alone(const Token& next) {
   const size_t length = next.line_before;
   if (length == 0) return false;
   const Token& last = tokens_.back();
   if (is_item_letter(next) && (last.trail == ":" || last.trail == ";")) return true;
+  if (continues_list(next)) return true;
   const bool may_start =
       may_start_sentence(next.initial()) || is_digit(next.initial()) || is_item_letter(next);
   const bool runs_on = !may_start || last.trail.ends_with(',') || language_->needs_sequel(last);
@@ -228,7 +257,7 @@ bool Sentences::line_stands_alone(const Token& next) {
     wrap_width_ = std::max(wrap_width_, length);
     return false;
   }
-  if (length > kWidestWrap) return true;
+  if (length > kWidestWrap || (last.trail.empty() && language_->is_opener(next))) return true;
   const size_t width = wrap_width_ > 0 ? 3 * wrap_width_ / 4 : kNarrowestWrap;
   return length <= kLongestTitle && length + 1 + next.glyphs.size() <= width;
 }

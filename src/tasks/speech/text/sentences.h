@@ -56,6 +56,7 @@ class Sentences {
   bool attach(const Token& token);
   bool stops_plainly() const;
   bool stops_before(const Token& next) const;
+  bool continues_list(const Token& next);
   bool line_stands_alone(const Token& next);
   bool can_read_before(const Token& next) const;
   void read(std::vector<Token>& tokens) const;

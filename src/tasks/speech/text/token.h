@@ -36,6 +36,8 @@ struct Token {
   void abbreviate() { is_abbreviated = has_dot(); }
   // Becomes one word with the next token.
   void absorb(const Token& next);
+  // glyphs[first, last) as a token, whose word ends at `word_end`.
+  Token part(size_t first, size_t word_end, size_t last) const;
 
   std::vector<Glyph> glyphs;
   size_t begin = 0;

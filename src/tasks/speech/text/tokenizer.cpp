@@ -120,6 +120,18 @@ void Token::absorb(const Token& next) {
   said = word;
 }
 
+Token Token::part(size_t first, size_t word_end, size_t last) const {
+  Token result({glyphs.begin() + first, glyphs.begin() + last}, first == 0 ? begin : 0,
+               word_end - first);
+  if (first == 0) {
+    result.cues = cues;
+    result.starts_sentence = starts_sentence;
+    result.line_before = line_before;
+  }
+  if (last == glyphs.size()) result.trail = trail;
+  return result;
+}
+
 void Tokenizer::add(const Glyph& glyph) {
   if (is_blank(glyph.c)) return add_blank(glyph.c);
   if (breaks_before(glyph.c)) end_token();
@@ -221,20 +233,13 @@ std::vector<Token> tokens_of(std::u32string_view text) {
 std::vector<Token> parts_of(const Token& token) {
   std::vector<Token> parts;
   size_t start = 0;
-  const auto cut = [&](size_t word_end, size_t end) {
-    const size_t lead = start == 0 ? token.begin : 0;
-    parts.emplace_back(std::vector(token.glyphs.begin() + start, token.glyphs.begin() + end), lead,
-                       word_end - start);
-    start = end;
-  };
   for (size_t i = token.begin + 1; i + 1 < token.end; ++i) {
     if (token.glyphs[i].c != '-' || i == start) continue;
-    cut(i, i + 1);
+    parts.push_back(token.part(start, i, i + 1));
     parts.back().trail.clear();
+    start = i + 1;
   }
-  cut(token.end, token.glyphs.size());
-  parts.front().cues = token.cues;
-  parts.back().trail = token.trail;
+  parts.push_back(token.part(start, token.end, token.glyphs.size()));
   return parts;
 }
 
