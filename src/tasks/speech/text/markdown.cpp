@@ -194,7 +194,7 @@ void Brackets::add_to_definition(const Glyph& glyph) {
     const bool defines = is_address(std::u32string_view(line).substr(start, end - start)) &&
                          (title == line.size() || is_one_of(line[title], U"\"'("));
     if (defines && ends_line(glyph.c)) held_.resize(open_);
-    fits = !ends_line(glyph.c) && (defines || line.empty());
+    fits = !ends_line(glyph.c) && (defines || start == line.size());
   }
   if (fits) return held_.push_back(glyph);
   state_ = State::kText;
