@@ -9,6 +9,7 @@
 #include "base/unicode.h"
 #include "tasks/speech/json_field.h"
 #include "tasks/speech/text/cleaner.h"
+#include "tasks/speech/text/ipa.h"
 #include "tasks/speech/text/tokenizer.h"
 #include "tasks/speech/text_decoder.h"
 
@@ -185,7 +186,9 @@ void Lexicon::add(std::string_view written, std::string_view said) {
   if (characters.size() > kMaxSaid) {
     fail(ErrorCode::kInvalidArgument, "a pronunciation may have {} characters", kMaxSaid);
   }
-  entry.is_phonemes = !characters.empty() && (is_marked || text::looks_like_ipa(characters));
+  const bool is_ipa = is_marked || text::looks_like_ipa(characters);
+  if (is_ipa) characters = text::plain_ipa(std::move(characters));
+  entry.is_phonemes = is_ipa && !characters.empty();
   // Dictionaries for other programs put a space after every phoneme.
   const auto spaces = static_cast<size_t>(std::ranges::count(characters, U' '));
   if (entry.is_phonemes && !is_marked && tokens.size() == 1 &&

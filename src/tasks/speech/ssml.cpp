@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/unicode.h"
+#include "tasks/speech/text/ipa.h"
 #include "tasks/speech/text_splitter.h"
 #include "tasks/speech/voice_names.h"
 #include "tasks/speech/xml_document.h"
@@ -151,15 +152,6 @@ bool is_closing_mark(char32_t c) { return is_stop(c) || is_among(c, U",;:…"); 
 bool trails(char32_t c, char32_t last) {
   return is_space(c) || is_closing_mark(c) || is_among(c, U")]}”’»") ||
          (is_among(c, U"\"'") && !is_space(last));
-}
-
-// Dictionaries part syllables with dots, which a voice takes for full stops, and typists write the
-// marks of stress and length as punctuation.
-std::u32string plain_ipa(std::u32string ipa) {
-  std::erase_if(ipa, [](char32_t c) { return is_among(c, U"./[]"); });
-  std::ranges::replace(ipa, U'\'', U'ˈ');
-  std::ranges::replace(ipa, U':', U'ː');
-  return ipa;
 }
 
 // The text of an element that is said as one word.
@@ -364,7 +356,7 @@ class SsmlReader {
   }
 
   void read_phoneme(Element element) {
-    const std::u32string phonemes = plain_ipa(from_utf8(required(element, "ph")));
+    const std::u32string phonemes = text::plain_ipa(from_utf8(required(element, "ph")));
     const std::string alphabet = document_.attribute(element, "alphabet").value_or("ipa");
     if (lowered(alphabet) != "ipa") {
       warn_once(fmt::format("alphabet=\"{}\" is not supported; use ipa", excerpt(alphabet)));

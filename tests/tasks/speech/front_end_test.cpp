@@ -215,6 +215,10 @@ TEST(Lexicon, AcceptsTheUsualForms) {
   }
 }
 
+TEST(Lexicon, TakesIpaAsDictionariesWriteIt) {
+  EXPECT_EQ(said("A pecan pie", "pecan = /'pi:.kæn/"), "A [[ˈpiːkæn]] pie");
+}
+
 TEST(Lexicon, MatchesWholeWordsAndPhrases) {
   EXPECT_EQ(said("Nginx's (NGINX) nginx-based nginxes", "nginx = web"),
             "web's (web) web based nginxes");

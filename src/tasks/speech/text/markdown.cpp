@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/unicode.h"
+#include "tasks/speech/text/ipa.h"
 
 namespace linnet::text {
 namespace {

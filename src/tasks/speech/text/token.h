@@ -62,7 +62,4 @@ std::string written_text(std::span<const Glyph> glyphs);
 // Adds the English "'s" to what is said.
 void make_possessive(Token& token);
 
-// Whether it has a symbol that only phonetic writing uses.
-bool looks_like_ipa(std::u32string_view text);
-
 }  // namespace linnet::text

@@ -80,19 +80,6 @@ std::string written_text(std::span<const Glyph> glyphs) {
   return to_utf8(text);
 }
 
-bool looks_like_ipa(std::u32string_view text) {
-  const auto is_phonetic = [](char32_t c) {
-    return (c >= U'ɐ' && c <= U'˿' && c != U'ʼ' && c != U'ʻ') || is_one_of(c, U"ᵻᵊ");
-  };
-  if (std::ranges::any_of(text, is_phonetic)) return true;
-  // These are letters of ordinary alphabets too.
-  constexpr std::u32string_view kShared = U"æðøŋœθβχ";
-  return text.find_first_of(kShared) != std::u32string_view::npos &&
-         std::ranges::all_of(text, [&](char32_t c) {
-           return (c >= 'a' && c <= 'z') || is_one_of(c, U" .'") || is_one_of(c, kShared);
-         });
-}
-
 Token::Token(std::vector<Glyph> all, size_t first, size_t last)
     : glyphs(std::move(all)),
       begin(first),
