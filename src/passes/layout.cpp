@@ -189,7 +189,9 @@ Value* standardized_signal(const Node& node) {
                                 !node.attributes.has("num_groups");
     return is_per_channel ? transpose->inputs[0] : nullptr;
   }
-  // Spelled out, it looks like a LayerNorm with no weights.
+  // Spelled out, it looks like a LayerNorm with no weights. One of a fixed width is more likely
+  // just that, with time on the other axis, where Moments would keep it from streaming.
+  if (node.output()->shape.back().is_constant()) return nullptr;
   const Node* spread = produced_by(node.inputs[1], "Expand");
   const bool is_plain =
       !node.has_input(2) && is_all_ones(spread != nullptr ? spread->inputs[0] : node.inputs[1]);

@@ -6,6 +6,7 @@ import pytest
 
 from operator_cases import Case
 from support import reference_session, run_model
+from test_stream_operators import compare
 
 F32 = np.float32
 
@@ -30,6 +31,14 @@ def test_adaptive_instance_norm_and_snake_between_convolutions():
         styled = c("Add", c("Mul", c.input(2, 19, 1), normal), c.input(2, 19, 1))
         outputs.append(c("Conv", snake(c, styled, 19), c.weights(3, 19, 1) / 40))
     c.check(outputs, (1, 2, 7, 300))
+
+
+def test_a_layer_norm_with_no_weights_is_no_instance_norm_and_streams():
+    c = Case()
+    frames = c("Transpose", c("MatMul", c.weights(6, 8), c.input(1, 8, "n")), perm=[0, 2, 1])
+    outputs = [c("LayerNormalization", frames, np.ones(6, F32))]
+    c.check(outputs)
+    assert compare(c.model(outputs), c.inputs_for(30))
 
 
 @pytest.mark.parametrize("length", [1, 16, 20, 33])
