@@ -3,7 +3,9 @@
 # own, so that the system gains no second architecture.
 
 arm64_root=$cache/arm64
-arm64_packages=(libhwy-dev libfmt-dev libprotozero-dev libutf8proc-dev libgtest-dev libgmock-dev)
+arm64_packages=(
+  libhwy-dev libfmt-dev libprotozero-dev libutf8proc-dev nlohmann-json3-dev libgtest-dev libgmock-dev
+)
 
 fetch_arm64_libraries() {
   local work=$arm64_root/downloads runtime archive wanted

@@ -15,6 +15,7 @@
 
 #include "audio/pcm.h"
 #include "base/error.h"
+#include "base/json_field.h"
 #include "base/log.h"
 #include "base/mapped_file.h"
 #include "base/unicode.h"
@@ -22,7 +23,6 @@
 #include "hub/resolve.h"
 #include "print.h"
 #include "sound_output.h"
-#include "tasks/speech/json_field.h"
 #include "tasks/speech/narrator.h"
 #include "text_input.h"
 

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/descriptor.h"
+#include "base/text_decoder.h"
 #include "options.h"
-#include "tasks/speech/text_decoder.h"
 #include "tasks/speech/text_reader.h"
 
 namespace linnet::cli {

@@ -6,11 +6,11 @@
 #include <iterator>
 
 #include "base/json.h"
+#include "base/json_field.h"
 #include "hub/kokoro.h"
 #include "hub/resolve.h"
 #include "server/http.h"
 #include "server/refusal.h"
-#include "tasks/speech/json_field.h"
 #include "tasks/speech/kokoro_family.h"
 #include "tasks/speech/utterance_audio.h"
 

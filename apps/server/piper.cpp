@@ -4,12 +4,12 @@
 
 #include "audio/audio_writer.h"
 #include "base/json.h"
+#include "base/text_decoder.h"
 #include "base/unicode.h"
 #include "server/http.h"
 #include "server/protocols.h"
 #include "server/refusal.h"
 #include "server/speech_job.h"
-#include "tasks/speech/text_decoder.h"
 
 namespace linnet::server {
 namespace {

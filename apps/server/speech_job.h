@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
+#include "base/json_field.h"
 #include "server/connection.h"
 #include "server/service.h"
-#include "tasks/speech/json_field.h"
 #include "tasks/speech/speech_stream.h"
 
 namespace linnet::server {

@@ -1,8 +1,7 @@
-find_package(nlohmann_json REQUIRED)
 find_package(pugixml REQUIRED)
 
 linnet_layer(speech linnet_audio linnet_engine linnet_hub)
-target_link_libraries(linnet_speech PRIVATE nlohmann_json::nlohmann_json pugixml::pugixml)
+target_link_libraries(linnet_speech PRIVATE pugixml::pugixml)
 
 file(RELATIVE_PATH from_bindir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBEXECDIR}/linnet)
 file(RELATIVE_PATH from_libdir ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_LIBEXECDIR}/linnet)

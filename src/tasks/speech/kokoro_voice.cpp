@@ -5,13 +5,13 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/json_field.h"
 #include "base/log.h"
 #include "base/unicode.h"
 #include "hub/cache.h"
 #include "hub/kokoro.h"
 #include "hub/names.h"
 #include "hub/resolve.h"
-#include "tasks/speech/json_field.h"
 #include "tasks/speech/kokoro_family.h"
 
 namespace linnet {

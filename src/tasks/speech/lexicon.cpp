@@ -6,12 +6,12 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/json_field.h"
+#include "base/text_decoder.h"
 #include "base/unicode.h"
-#include "tasks/speech/json_field.h"
 #include "tasks/speech/text/cleaner.h"
 #include "tasks/speech/text/ipa.h"
 #include "tasks/speech/text/tokenizer.h"
-#include "tasks/speech/text_decoder.h"
 
 namespace linnet {
 namespace {

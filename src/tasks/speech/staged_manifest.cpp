@@ -8,8 +8,8 @@
 
 #include "base/convert.h"
 #include "base/error.h"
+#include "base/json_field.h"
 #include "base/suggest.h"
-#include "tasks/speech/json_field.h"
 
 namespace linnet {
 namespace {

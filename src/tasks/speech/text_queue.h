@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/text_decoder.h"
 #include "runtime/scheduler.h"
-#include "tasks/speech/text_decoder.h"
 #include "tasks/speech/text_splitter.h"
 
 namespace linnet {

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "base/descriptor.h"
-#include "tasks/speech/text_decoder.h"
+#include "base/text_decoder.h"
 #include "tasks/speech/text_splitter.h"
 
 namespace linnet {

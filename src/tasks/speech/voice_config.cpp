@@ -5,13 +5,13 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "base/json_field.h"
 #include "base/suggest.h"
 #include "base/unicode.h"
 #include "engine/model.h"
 #include "formats/onnx/import.h"
 #include "hub/resolve.h"
 #include "tasks/speech/durations.h"
-#include "tasks/speech/json_field.h"
 #include "tasks/speech/kokoro_family.h"
 #include "tasks/speech/kokoro_voice.h"
 #include "tasks/speech/staged_voice.h"

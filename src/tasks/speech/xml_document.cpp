@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/text_decoder.h"
 #include "base/text_table.h"
 #include "base/unicode.h"
-#include "tasks/speech/text_decoder.h"
 
 namespace linnet {
 namespace {

@@ -1,4 +1,4 @@
-#include "tasks/speech/text_decoder.h"
+#include "base/text_decoder.h"
 
 #include <utf8proc.h>
 

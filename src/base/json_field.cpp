@@ -1,12 +1,12 @@
-#include "tasks/speech/json_field.h"
+#include "base/json_field.h"
 
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/text_decoder.h"
 #include "base/unicode.h"
-#include "tasks/speech/text_decoder.h"
 
 namespace linnet {
 namespace {
@@ -22,7 +22,7 @@ json parse_json(std::string_view bytes) {
   if (bytes.starts_with("version https://git-lfs")) problem = "is a Git LFS pointer";
   if (bytes.size() > kMaxConfigBytes) problem = "is over 16 MiB";
   if (problem != nullptr) {
-    fail(ErrorCode::kModel, "the file {}, not a voice's config; download it again", problem);
+    fail(ErrorCode::kModel, "the file {}, not a JSON config; download it again", problem);
   }
   TextDecoder decoder;
   std::u32string characters = decoder.decode(bytes);

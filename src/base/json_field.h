@@ -14,7 +14,7 @@
 
 namespace linnet {
 
-// A value in a voice's config or manifest, which knows its own name and keeps its document alive.
+// A value in a config or a manifest, which knows its own name and keeps its document alive.
 // Null counts as absent. A getter throws if the value is of another kind.
 class JsonField {
  public:
