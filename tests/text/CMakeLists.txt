@@ -1,0 +1,1 @@
+linnet_test(text linnet_text GTest::gmock)
