@@ -68,12 +68,11 @@ def spectral_distance(audio: engines.Output, expected: engines.Output) -> float:
 
 def run(threads: int, sentences: list[str], rounds: int) -> Iterator[Result]:
     model = kokoro_files.model_path()
-    peers = {
-        "onnxruntime": engines.onnx_runtime(model, threads),
-        "openvino": engines.open_vino(model, threads),
-    }
+    onnx_runtime = engines.onnx_runtime(model, threads)
     for sentence in sentences:
         inputs = inputs_for(SENTENCES[sentence], kokoro_files.voice_path())
+        # OpenVINO fails on this model unless the shapes are fixed.
+        peers = {"onnxruntime": onnx_runtime, "openvino": engines.open_vino(model, threads, inputs)}
         contestants = {name: engines.peer(engine, inputs) for name, engine in peers.items()}
         with engines.linnet(model, threads, inputs) as ours:
             contestants["linnet"] = ours

@@ -10,7 +10,6 @@
 
 #include <array>
 #include <cstdio>
-#include <iostream>
 #include <string>
 
 #include "ending.h"
@@ -70,6 +69,16 @@ std::string answer(std::string text) {
   return reply + "done\n";
 }
 
+// False at the end of the input. Streams would bring in half of the C++ library.
+bool read_line(std::string& line) {
+  line.clear();
+  for (int byte = getchar_unlocked(); byte != '\n'; byte = getchar_unlocked()) {
+    if (byte == EOF) return !line.empty();
+    line += static_cast<char>(byte);
+  }
+  return true;
+}
+
 int serve(const std::string& voice) {
   // espeak-ng prints some complaints on stdout, where they would pass for frames.
   FILE* replies = fdopen(dup(STDOUT_FILENO), "w");
@@ -84,7 +93,7 @@ int serve(const std::string& voice) {
     return 1;
   }
   if (!send("ready 1\n")) return 1;
-  for (std::string line; std::getline(std::cin, line);) {
+  for (std::string line; read_line(line);) {
     alarm(kLongestRequestSeconds);
     const std::string reply = answer(line);
     alarm(0);

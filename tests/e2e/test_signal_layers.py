@@ -140,5 +140,5 @@ def test_kokoros_spectrogram_is_as_close_to_onnx_runtimes_as_openvinos(sentence,
     expected = engines.onnx_runtime(path, 2)(inputs)
     [ours] = run_model(path, inputs)
     assert ours.shape == expected.shape
-    theirs = engines.open_vino(path, 2)(inputs)
+    theirs = engines.open_vino(path, 2, only_for=inputs)(inputs)
     assert kokoro.spectral_distance(ours, expected) <= kokoro.spectral_distance(theirs, expected)
