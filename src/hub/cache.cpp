@@ -17,6 +17,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kDefaultModelFile = "linnet-default-model";
+constexpr const char* kAbsentFolder = ".no_exist";
 
 // Tells backup programs to skip the folder: https://bford.info/cachedir/
 constexpr std::string_view kCacheTag = "Signature: 8a477f597d28d172789f06886806bc55\n";
@@ -120,6 +121,14 @@ void RepositoryCache::publish(const std::string& etag, const std::string& commit
 void RepositoryCache::set_main(const std::string& commit) const {
   const fs::path ref = folder_ / "refs/main";
   if (first_line(ref) != commit) write_file(ref, commit);
+}
+
+bool RepositoryCache::is_marked_absent(const std::string& commit, const std::string& path) const {
+  return is_file(folder_ / kAbsentFolder / commit / path);
+}
+
+void RepositoryCache::mark_absent(const std::string& commit, const std::string& path) const {
+  if (!is_marked_absent(commit, path)) write_file(folder_ / kAbsentFolder / commit / path, "");
 }
 
 std::optional<std::string> RepositoryCache::default_model() const {

@@ -12,6 +12,7 @@ namespace linnet {
 //   models--OWNER--NAME/refs/main               the commit
 //                       blobs/ETAG              the content
 //                       snapshots/COMMIT/PATH   a relative link to a blob
+//                       .no_exist/COMMIT/PATH   empty, for a file that the commit lacks
 //   .locks/models--OWNER--NAME/ETAG.lock
 //
 // Reading writes nothing, so a read-only cache works. Callers check names with hub/names.h.
@@ -37,6 +38,10 @@ class RepositoryCache {
   void publish(const std::string& etag, const std::string& commit, const std::string& path,
                bool symlinks) const;
   void set_main(const std::string& commit) const;
+
+  // That the repository has no such file at that commit, which saves asking again.
+  bool is_marked_absent(const std::string& commit, const std::string& path) const;
+  void mark_absent(const std::string& commit, const std::string& path) const;
 
   // The path of the model that the repository's bare name was found to mean. A snapshot cannot
   // tell, since it may hold any part of the repository.
