@@ -142,3 +142,21 @@ def test_kokoros_spectrogram_is_as_close_to_onnx_runtimes_as_openvinos(sentence,
     assert ours.shape == expected.shape
     theirs = engines.open_vino(path, 2, only_for=inputs)(inputs)
     assert kokoro.spectral_distance(ours, expected) <= kokoro.spectral_distance(theirs, expected)
+
+
+@pytest.mark.full
+def test_quantised_kokoro_is_as_close_to_the_original_as_in_onnx_runtime():
+    """Rounding moves a duration by a frame here and there, so spectra are averaged over time."""
+    from bench import engines, kokoro, kokoro_files
+
+    path = kokoro_files.model_path("model_quantized.onnx")
+    inputs = kokoro.inputs_for(kokoro.SENTENCES["short"], kokoro_files.voice_path())
+    original = engines.onnx_runtime(kokoro_files.model_path(), 2)(inputs)
+    theirs = engines.onnx_runtime(path, 2)(inputs)
+    [ours] = run_model(path, inputs)
+
+    def distance(audio):
+        return np.abs(kokoro.log_mel(audio).mean(0) - kokoro.log_mel(original).mean(0)).mean()
+
+    assert ours.size == pytest.approx(theirs.size, rel=0.02)
+    assert distance(ours) <= 1.5 * distance(theirs)
