@@ -34,6 +34,7 @@ std::unique_ptr<Command> explain_command();
 std::unique_ptr<Command> inspect_command();
 std::unique_ptr<Command> ops_command();
 std::unique_ptr<Command> piper_command();
+std::unique_ptr<Command> prompt_command();
 std::unique_ptr<Command> run_command();
 std::unique_ptr<Command> serve_command();
 std::unique_ptr<Command> speak_command();

@@ -30,6 +30,7 @@ constexpr std::array kCommands = {
     CommandEntry{"piper", "Speak with the command line of Piper", piper_command},
     CommandEntry{"serve", "Serve speech over HTTP and Wyoming", serve_command},
     CommandEntry{"tokenize", "Turn text into a model's token ids, or back", tokenize_command},
+    CommandEntry{"prompt", "Show the prompt that a chat template makes", prompt_command},
     CommandEntry{"run", "Run a model on tensor files", run_command},
     CommandEntry{"bench", "Time a model", bench_command},
     CommandEntry{"inspect", "Show what a model file holds", inspect_command},
