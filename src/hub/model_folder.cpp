@@ -46,6 +46,16 @@ bool names_a_file(const std::string& name) {
          ends_with_any(name, {".json", ".txt", ".bin", ".model"});
 }
 
+// With those one folder down, where exporters put ONNX files.
+Names files_in(const fs::path& folder) {
+  Names names = onnx_files_in(folder, 1);
+  std::error_code unreadable;
+  for (const auto& entry : fs::directory_iterator(folder, unreadable)) {
+    names.push_back(entry.path().filename().string());
+  }
+  return names;
+}
+
 void check_weights(const Names& files, const std::string& model) {
   if (std::ranges::any_of(files, is_usable)) return;
   if (std::ranges::any_of(files, is_pickle)) {
@@ -114,8 +124,10 @@ class RemoteFolder {
     std::optional<fs::path> usable;
     for (const std::string& commit : repository_.cache().commits()) {
       const bool is_enough = can_run(commit);
-      if (is_complete(commit) && (is_enough || has_no_safetensors(commit)))
+      if (is_complete(commit) && (is_enough || has_no_safetensors(commit))) {
+        if (!is_enough) check_weights(files_in(folder_at(commit)), model_);
         return folder_at(commit);
+      }
       if (is_enough && !usable) usable = folder_at(commit);
     }
     // Another program cached it, and left no word of which other files exist.
@@ -146,7 +158,7 @@ class RemoteFolder {
            std::ranges::all_of(shards_in(folder_at(commit)), has);
   }
 
-  // As in a repository of ONNX files. One of pickle or GGUF files never gets this mark from us.
+  // As in a repository of ONNX files.
   bool has_no_safetensors(const std::string& commit) const {
     return wanted_ == ModelFiles::kAll &&
            repository_.cache().is_marked_absent(commit, prefix_ + kWeights) &&
@@ -197,16 +209,6 @@ class RemoteFolder {
   ModelFiles wanted_;
   Repository repository_;
 };
-
-// With those one folder down, where exporters put ONNX files.
-Names files_in(const fs::path& folder) {
-  Names names = onnx_files_in(folder, 1);
-  std::error_code unreadable;
-  for (const auto& entry : fs::directory_iterator(folder, unreadable)) {
-    names.push_back(entry.path().filename().string());
-  }
-  return names;
-}
 
 }  // namespace
 

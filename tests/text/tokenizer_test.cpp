@@ -103,7 +103,7 @@ TEST(Tokenizer, NamesWhatIsWrongWithAFile) {
       {"version https://git-lfs.github.com/spec/v1", "is a Git LFS pointer"},
       {"{\n\"a\": [1 2], \"model\": {}}", "line 2 is not valid JSON"},
       {std::string(kByteLevel).substr(0, 100), "cut off"},
-      {"[]", "is not a tokenizer's"},
+      {"[]", "a value of the wrong kind"},
       {"{}", "no model in it"},
       {R"({"model": {"type": "Novel"}})", "the model 'Novel' is not supported"},
       {R"({"model": {"vocab": {}}})", "the vocabulary is empty"},

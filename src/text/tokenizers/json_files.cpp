@@ -156,10 +156,11 @@ void parse_file(const std::filesystem::path& file, const Read& read) {
       json::parser parser;
       json::document document = parser.iterate(text);
       read(document.get_object());
-    } catch (const simdjson::simdjson_error& error) {
+    } catch (const simdjson::simdjson_error&) {
       check_syntax();
-      fail(ErrorCode::kModel, "the JSON is not a tokenizer's ({}); mend it or download it again",
-           error.what());
+      fail(ErrorCode::kModel,
+           "the JSON is damaged, or has a comment or a value of the wrong kind; mend it or "
+           "download it again");
     } catch (const Error&) {
       check_syntax();
       throw;
