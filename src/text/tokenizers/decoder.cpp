@@ -22,7 +22,7 @@ std::string replaced(std::string_view text, std::string_view from, std::string_v
 
 // A step that holds nothing back: rewrite(token, is_first).
 template <typename Rewrite>
-Step each_token(Rewrite rewrite) {
+Step each_token(const Rewrite& rewrite) {
   return [rewrite, is_first = true](Token token, const Sink& sink) mutable {
     if (token) sink(rewrite(*token, std::exchange(is_first, false)));
   };

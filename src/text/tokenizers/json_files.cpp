@@ -25,22 +25,19 @@ double read_score(json::value value) {
   const std::string_view text = value.raw_json_token();
   const double nearest = value.get_double();
   uint64_t digits = 0;
-  int exponent = 0;
+  double scale = 1;
   bool is_fraction = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
+  for (const char c : text) {
     if (c >= '0' && c <= '9') {
       if (digits > (UINT64_MAX - 9) / 10) return nearest;
       digits = digits * 10 + (c - '0');
-      if (is_fraction) --exponent;
+      if (is_fraction) scale *= 10;
     } else if (c == '.') {
       is_fraction = true;
     } else if (c == 'e' || c == 'E') {
       return nearest;
     }
   }
-  double scale = 1;
-  for (; exponent < 0; ++exponent) scale *= 10;
   return std::copysign(static_cast<double>(digits) / scale, nearest);
 }
 
