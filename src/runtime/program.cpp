@@ -214,7 +214,7 @@ class ProgramBuilder {
           program_->tensors[output].slot = program_->container_count++;
           continue;
         }
-        if (step.is_reshape()) {
+        if (step.is_reshape() || origins_[index].nodes.back()->attributes.has("in_place")) {
           storage[output] = storage[step.inputs[0]];
           continue;
         }

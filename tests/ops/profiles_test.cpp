@@ -116,6 +116,8 @@ std::vector<Example> examples() {
       {"GatherElements", {{{3, 2, 4}}, {{2, 3, 4}, kIndex}}, axis_one},
       {"GatherND", {{{2, 3, 2, 4}}, {{2, 3, 2}, kIndex}}, {{"batch_dims", int64_t{1}}}},
       {"ScatterND", {{{3, 2, 4}}, {{2, 3, 2}, kIndex}, {{2, 3, 4}}}, {{"reduction", "add"}}},
+      {"Linear", {{{2, 3, 4}}, {{5, 4}}}, {}, true},
+      {"Linear", {{{3, 4}}, {{4, 5}}}, {{"depth_first", int64_t{1}}}, true},
       {"MatMul", {{{2, 1, 3, 4}}, {{3, 4, 2}}}},
       {"MatMul", {{{4}}, {{3, 4, 2}}}},
       {"MatMul", {{{2, 3, 4}}, {{4}}}},

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "backends/cpu/axis_kernels.h"
+#include "backends/cpu/linear_kernel.h"
 #include "backends/cpu/lowering.h"
 
 namespace linnet {
@@ -28,6 +29,7 @@ class CpuLimits : public FusionLimits {
   }
 
   bool hosts(const Node& node) const override {
+    if (cpu::is_tuned_linear(node)) return true;
     return is_float32(node.output()) && std::ranges::all_of(node.inputs, is_float32) &&
            (cpu::is_tuned_convolution(node) || cpu::is_tuned_matmul(node) ||
             cpu::is_tuned_group_normalization(node) || cpu::is_tuned_image_convolution(node) ||
@@ -95,8 +97,9 @@ class CpuBackend : public Backend {
     }
     if (core->name == "GroupNormalization") return cpu::lower_group_normalization(node, table_);
     if (core->name == "ScaledDotProductAttention") return cpu::lower_attention(node, table_);
-    return core->name == "MatMul" ? cpu::lower_matmul(node, table_, store)
-                                  : cpu::lower_row_reduction(node, table_);
+    if (core->name == "MatMul" || core->name == "Linear")
+      return cpu::lower_matmul(node, table_, store);
+    return cpu::lower_row_reduction(node, table_);
   }
 
  private:

@@ -1,8 +1,8 @@
 #include <array>
 
 #include "backends/cpu/contraction.h"
+#include "backends/cpu/linear_kernel.h"
 #include "backends/cpu/lowering.h"
-
 #include "backends/cpu/sharing.h"
 #include "base/strided.h"
 
@@ -37,6 +37,20 @@ class MatMulKernel : public RegionKernel {
     const void*& shared = weights.packed[{&right, "matrix"}];
     if (shared == nullptr) shared = packed_copy(right.constant.value(), weights.memory);
     packed_ = static_cast<const float*>(shared);
+  }
+
+  void pack_linear(LinearWeights weights, Arena& arena) {
+    const Filter whole({weights.depth(), weights.columns()}, table(), 0);
+    float* packed = arena.take<float>(whole.packed_size()).data();
+    // Each part packs as a filter of its own would, so the last must not be a narrow one.
+    const int64_t parts = ceil_div(whole.panels(), 8);
+    for (int64_t part = 0; part < parts; ++part) {
+      const Range columns = Range{0, weights.columns()}.part(part, parts, table().panel_width);
+      const Filter filter({weights.depth(), columns.size()}, table(), 0);
+      pack(filter, {0, filter.panels()}, weights.read(columns),
+           packed + columns.begin / table().panel_width * whole.panel_size());
+    }
+    packed_ = packed;
   }
 
   void run(const KernelCall& call) const override {
@@ -184,11 +198,20 @@ bool is_tuned_matmul(const Node& node) {
 
 CompiledKernel lower_matmul(const Node& region, const kernels::KernelTable& table,
                             WeightStore& weights) {
+  const bool is_linear = region.region->core->name == "Linear";
+  if (auto compact =
+          is_linear ? lower_compact_linear(region, table, weights.memory) : std::nullopt) {
+    return std::move(*compact);
+  }
   auto kernel = std::make_unique<MatMulKernel>(region, table);
   std::vector<const Value*> inputs(region.inputs.begin(), region.inputs.end());
   const std::optional<Constant>& right = inputs[1]->constant;
-  if (right && !region.region->core_inputs[1] && right->shape().elements() > 0 &&
-      right->shape().elements(0, right->shape().rank() - 2) == 1) {
+  if (is_linear) {
+    kernel->pack_linear(LinearWeights(region), weights.memory);
+    right->release_pages();
+    inputs[1] = nullptr;
+  } else if (right && !region.region->core_inputs[1] && right->shape().elements() > 0 &&
+             right->shape().elements(0, right->shape().rank() - 2) == 1) {
     kernel->pack_once(*inputs[1], weights);
     inputs[1] = nullptr;
   }

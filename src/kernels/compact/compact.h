@@ -1,0 +1,64 @@
+// Products with weights that are stored in 16, 8 or 4 bits. Highway 1.0 has no dot products of
+// bytes, so each instruction set has a short file of intrinsics, and all share products-inl.h.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "kernels/isa.h"
+
+namespace linnet::kernels::compact {
+
+enum class Format : uint8_t { kF16, kBF16, kInt8, kInt4 };
+
+// Weights are packed in the same way for every machine: panels of 16 columns, each a run of groups
+// of 32 steps of depth, padded with zeros. A group is
+//
+//   f16, bf16  [step][column]
+//   int8       a float16 scale for each column, then codes + 128 as [step / 4][column][step % 4]
+//   int4       likewise with codes + 8; steps 16 to 31 lie in the high halves of steps 0 to 15
+inline constexpr int64_t kPanel = 16;
+inline constexpr int64_t kGroup = 32;
+inline constexpr int64_t kScaleBytes = 2 * kPanel;
+
+constexpr bool is_integer(Format format) { return format >= Format::kInt8; }
+
+constexpr int64_t group_bytes(Format format) {
+  if (!is_integer(format)) return 2 * kGroup * kPanel;
+  return kScaleBytes + kGroup * kPanel / (format == Format::kInt4 ? 2 : 1);
+}
+
+// A group of one row of the input, as integer formats read it. The others read padded floats.
+struct InputGroup {
+  int8_t codes[kGroup];  // from -127 to 127
+  float scale;
+  int32_t sum;  // of the codes
+};
+
+constexpr int64_t input_group_bytes(Format format) {
+  return is_integer(format) ? sizeof(InputGroup) : kGroup * sizeof(float);
+}
+
+// output[row][column] = the sum over the depth of input[row] * weights[column], for one panel.
+struct Product {
+  const void* input = nullptr;  // staged: [row][group]
+  int64_t rows = 0;
+  int64_t groups = 0;
+  const uint8_t* panel = nullptr;
+  float* output = nullptr;  // has room for all of the panel's columns
+  int64_t output_stride = 0;
+};
+
+struct Routines {
+  std::string_view name;
+  // `weights` is [step][column] for whole groups. False if one is beyond the format's range.
+  bool (*encode)(Format format, const float* weights, int64_t groups, uint8_t* panel) = nullptr;
+  void (*stage)(Format format, const float* row, int64_t depth, void* staged) = nullptr;
+  void (*multiply)(Format format, const Product& product) = nullptr;
+};
+
+// Those that `isa` allows and this machine has, the fastest last. Integer sums are equal in all.
+std::vector<Routines> routines_within(Isa isa);
+
+}  // namespace linnet::kernels::compact

@@ -1,0 +1,76 @@
+// Compact products in plain C++, and the choice among the faster ones.
+#include "kernels/compact/coding-inl.h"
+#include "kernels/compact/targets.h"
+
+#if defined(__aarch64__)
+#include <sys/auxv.h>
+#endif
+
+namespace linnet::kernels::compact {
+namespace {
+
+struct Portable {};
+
+void add_halves(Format format, const uint8_t* group, const float* input, float* __restrict sums) {
+  const auto* halves = reinterpret_cast<const uint16_t*>(group);
+  for (int64_t step = 0; step < kGroup; ++step, halves += kPanel) {
+    for (int64_t column = 0; column < kPanel; ++column) {
+      const uint16_t bits = halves[column];
+      sums[column] +=
+          input[step] * (format == Format::kF16 ? from_float16(bits) : from_bfloat16(bits));
+    }
+  }
+}
+
+int32_t code_at(Format format, const uint8_t* codes, int64_t step, int64_t column) {
+  if (format == Format::kInt8) return codes[(step / 4 * kPanel + column) * 4 + step % 4] - 128;
+  const uint8_t pair = codes[(step % 16 / 4 * kPanel + column) * 4 + step % 4];
+  return (step < 16 ? pair & 15 : pair >> 4) - 8;
+}
+
+void add_codes(Format format, const uint8_t* group, const InputGroup& input, float* sums) {
+  const auto* scales = reinterpret_cast<const uint16_t*>(group);
+  for (int64_t column = 0; column < kPanel; ++column) {
+    int32_t whole = 0;
+    for (int64_t step = 0; step < kGroup; ++step) {
+      whole += input.codes[step] * code_at(format, group + kScaleBytes, step, column);
+    }
+    sums[column] += static_cast<float>(whole) * (from_float16(scales[column]) * input.scale);
+  }
+}
+
+void multiply(Format format, const Product& product) {
+  for (int64_t row = 0; row < product.rows; ++row) {
+    float sums[kPanel] = {};
+    for (int64_t group = 0; group < product.groups; ++group) {
+      const uint8_t* weights = product.panel + group * group_bytes(format);
+      const int64_t index = row * product.groups + group;
+      if (is_integer(format)) {
+        add_codes(format, weights, static_cast<const InputGroup*>(product.input)[index], sums);
+      } else {
+        add_halves(format, weights, static_cast<const float*>(product.input) + index * kGroup,
+                   sums);
+      }
+    }
+    std::memcpy(product.output + row * product.output_stride, sums, sizeof sums);
+  }
+}
+
+}  // namespace
+
+std::vector<Routines> routines_within([[maybe_unused]] Isa isa) {
+  std::vector<Routines> all = {
+      {"portable", Coding<Portable>::encode, Coding<Portable>::stage, multiply}};
+#if defined(__x86_64__)
+  if (isa >= Isa::kAvx2) all.push_back(avx2_routines());
+  if (isa == Isa::kAvx512 && __builtin_cpu_supports("avx512vnni")) all.push_back(vnni_routines());
+#elif defined(__aarch64__)
+  if (isa == Isa::kNeon) all.push_back(neon_routines());
+  if (isa == Isa::kNeon && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) {
+    all.push_back(neon_dot_routines());
+  }
+#endif
+  return all;
+}
+
+}  // namespace linnet::kernels::compact

@@ -1,0 +1,14 @@
+// Each of these is defined in a file that is compiled for its instructions, and may be called only
+// on a machine that has them.
+#pragma once
+
+#include "kernels/compact/compact.h"
+
+namespace linnet::kernels::compact {
+
+Routines avx2_routines();
+Routines vnni_routines();
+Routines neon_routines();
+Routines neon_dot_routines();
+
+}  // namespace linnet::kernels::compact

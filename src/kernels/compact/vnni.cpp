@@ -1,0 +1,62 @@
+#if defined(__x86_64__)
+
+// g++ 12 takes the undefined vectors in its own header for a fault.
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#if !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+
+#include <immintrin.h>
+
+#include "kernels/compact/products-inl.h"
+#include "kernels/compact/targets.h"
+
+namespace linnet::kernels::compact {
+namespace {
+
+// AVX-512 with dot products of unsigned and signed bytes. The weights' offset comes off the total.
+struct Vnni {
+  using Floats = __v16sf;
+  using Sums = __v8di;
+  using Codes = __v8di;
+  static constexpr int kLanes = 16;
+  static constexpr int kHalfRows = 12;
+  static constexpr int kCodeRows = 8;
+
+  static __m256i load_half(const uint8_t* at) {
+    return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(at));
+  }
+
+  static Floats splat(float value) { return _mm512_set1_ps(value); }
+  static Floats fma(Floats a, Floats b, Floats sum) { return _mm512_fmadd_ps(a, b, sum); }
+  static Floats from_f16(const uint8_t* at) { return _mm512_cvtph_ps(load_half(at)); }
+  static Floats from_bf16(const uint8_t* at) {
+    return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_cvtepu16_epi32(load_half(at)), 16));
+  }
+
+  static Codes bytes(const uint8_t* at) { return _mm512_loadu_si512(at); }
+  static Codes nibbles(const uint8_t* at, bool high) {
+    return _mm512_and_si512(high ? _mm512_srli_epi16(bytes(at), 4) : bytes(at),
+                            _mm512_set1_epi8(15));
+  }
+
+  template <Format>
+  static Sums add(Sums sums, Codes codes, int32_t four) {
+    return _mm512_dpbusd_epi32(sums, codes, _mm512_set1_epi32(four));
+  }
+
+  template <Format kFormat>
+  static Floats total(Sums sums, int32_t input_sum) {
+    const __m512i offset =
+        _mm512_slli_epi32(_mm512_set1_epi32(input_sum), kFormat == Format::kInt8 ? 7 : 3);
+    return _mm512_cvtepi32_ps(_mm512_sub_epi32(sums, offset));
+  }
+};
+
+}  // namespace
+
+Routines vnni_routines() { return routines_of<Vnni>("vnni"); }
+
+}  // namespace linnet::kernels::compact
+
+#endif

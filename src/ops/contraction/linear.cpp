@@ -1,0 +1,75 @@
+// A layer's product with its weights as a checkpoint holds them, so that none is copied on import.
+//
+//   inputs  X [..., depth], in float32
+//           W [columns, depth] or, with `depth_first`, [depth, columns], of any float type
+//
+// `storage` lets a backend round the weights: to "f16" or "bf16", or to groups of "int8" or "int4",
+// which rounds X too. "f32" asks it to keep them wide, and by default they keep their own type.
+#include <numeric>
+
+#include "ops/common/elements.h"
+#include "ops/common/operator.h"
+#include "ops/common/products.h"
+
+namespace linnet::ops {
+namespace {
+
+bool is_depth_first(const Attributes& attributes) {
+  return attributes.integer("depth_first", 0) != 0;
+}
+
+void infer(ShapeRule& rule) {
+  check_rank_at_least(rule.input(0), 1, "input 0");
+  input_type(rule, 1, Types::kFloats);
+  const Dims& weights = rule.input(1).shape;
+  if (rule.input(0).dtype != DType::kF32 || weights.size() != 2) {
+    fail(ErrorCode::kModel, "the input must be float32, and the weights a matrix");
+  }
+  const size_t depth_axis = is_depth_first(rule.attributes()) ? 0 : 1;
+  Dims shape = rule.input(0).shape;
+  rule.require_equal(shape.back(), weights[depth_axis], "the input does not fit the weights");
+  shape.back() = weights[1 - depth_axis];
+  rule.set_output(0, DType::kF32, std::move(shape));
+}
+
+void run(const Call& call) {
+  const int64_t depth = call.input(0).shape.back();
+  const int64_t columns = call.output().shape.back();
+  const std::span<const double> inputs = load<double>(call, call.input(0));
+  const double* weights = load<double>(call, call.input(1)).data();
+  const std::span<double> sums = call.scratch.make<double>(call.output().elements());
+  for (int64_t row = 0; row < std::ssize(sums) / columns; ++row) {
+    const std::span<const double> x = inputs.subspan(row * depth, depth);
+    const std::span<double> y = sums.subspan(row * columns, columns);
+    if (is_depth_first(call.attributes)) {
+      add_products(x, weights, y);
+      continue;
+    }
+    for (int64_t column = 0; column < columns; ++column) {
+      y[column] = std::inner_product(x.begin(), x.end(), weights + column * depth, 0.0);
+    }
+  }
+  store(sums, call.output());
+}
+
+Access access(const Node& node, size_t input, size_t axis) {
+  if (axis + 1 < node.output()->rank()) return input == 0 ? Access::same(axis) : Access::whole();
+  return input == 1 ? Access::same(is_depth_first(node.attributes) ? 1 : 0) : Access::whole();
+}
+
+}  // namespace
+
+void define_linear(OpSet& ops) {
+  ops.add({
+      .name = "Linear",
+      .internal = true,
+      .inputs = {2, 2},
+      .attributes = {{"depth_first"}, {"storage"}},
+      .profile = contraction_profile("Multiplies rows by weights that may be stored in fewer bits.",
+                                     access, {"packed_gemm", "gemv", "shared_memory_staging"}),
+      .infer = infer,
+      .run = run,
+  });
+}
+
+}  // namespace linnet::ops
