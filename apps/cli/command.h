@@ -29,10 +29,13 @@ class UsageError : public std::runtime_error {
 
 // main.cpp gives each its name and its line in the help.
 std::unique_ptr<Command> bench_command();
+std::unique_ptr<Command> chat_command();
 std::unique_ptr<Command> devices_command();
 std::unique_ptr<Command> explain_command();
+std::unique_ptr<Command> generate_command();
 std::unique_ptr<Command> inspect_command();
 std::unique_ptr<Command> ops_command();
+std::unique_ptr<Command> perplexity_command();
 std::unique_ptr<Command> piper_command();
 std::unique_ptr<Command> prompt_command();
 std::unique_ptr<Command> run_command();

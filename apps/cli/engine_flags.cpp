@@ -20,7 +20,10 @@ void EngineFlags::declare(Options& options) {
   options.flag("--debug", debug, "Print each node's time, backend and kernel on stderr");
   options.add("--profile", profile, "Write a trace for Perfetto, and print a summary on stderr")
       .value_name("FILE");
-  options.add("--precision", precision, "Precision of the arithmetic (default: f32)")
+  options
+      .add("--precision", precision,
+           precision.empty() ? "Type in which to store the weights (default: the file's)"
+                             : "Precision of the arithmetic (default: f32)")
       .choices({"f32", "f16", "bf16"});
   std::vector<Option> ways = {
       options.add("--device", device, "Where to run (default: cpu); see `linnet devices`")

@@ -136,8 +136,9 @@ class InspectCommand : public Command {
 
   void run() override {
     const std::filesystem::path path = resolve_model(model_);
-    if (graph_ || optimized_) {
-      const std::string text = graph_ ? describe_imported(path) : describe_optimized(path, {});
+    // A checkpoint holds nothing to summarise but the graph that is built for it.
+    if (graph_ || optimized_ || std::filesystem::is_directory(path)) {
+      const std::string text = optimized_ ? describe_optimized(path, {}) : describe_imported(path);
       print(json_ ? Json::object({{"graph", text}}).text() + '\n' : text);
       return;
     }

@@ -8,6 +8,7 @@
 #include "api/schedulers.h"
 #include "api/tensors.h"
 #include "engine/devices.h"
+#include "engine/open_source.h"
 #include "formats/declared_shape.h"
 #include "formats/onnx/import.h"
 #include "hub/resolve.h"
@@ -161,7 +162,7 @@ linnet_status linnet_model_load_file(const char* path, const linnet_model_option
 linnet_status linnet_model_load(const char* name, const linnet_model_options* options,
                                 linnet_model** model) {
   return load(__func__, options, model,
-              [&] { return OnnxSource::from_file(resolve_model(required(name, "name"))); });
+              [&] { return open_source(resolve_model(required(name, "name"))); });
 }
 
 linnet_status linnet_model_load_memory(const void* data, size_t bytes,

@@ -5,7 +5,8 @@
 #include "base/error.h"
 #include "engine/backends.h"
 #include "engine/compile.h"
-#include "formats/onnx/import.h"
+#include "engine/open_source.h"
+#include "formats/model_source.h"
 #include "ir/text.h"
 #include "ops/registry.h"
 
@@ -27,7 +28,7 @@ Optimization describe_optimization(const ModelSource& source, const ModelOptions
 }
 
 std::string describe_optimized(const std::filesystem::path& path, const ModelOptions& options) {
-  const Optimization optimization = describe_optimization(*OnnxSource::from_file(path), options);
+  const Optimization optimization = describe_optimization(*open_source(path), options);
   std::map<std::string, int> applied;
   std::string refusals;
   for (const Rewrite& rewrite : optimization.rewrites) {

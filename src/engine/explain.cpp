@@ -6,7 +6,8 @@
 #include "base/log.h"
 #include "base/strings.h"
 #include "engine/loaded_model.h"
-#include "formats/onnx/import.h"
+#include "engine/open_source.h"
+#include "formats/model_source.h"
 #include "ir/profile_names.h"
 #include "runtime/session.h"
 
@@ -102,7 +103,7 @@ Explanation explain_model(const std::filesystem::path& path, ModelOptions option
                                       names_of(rewrite.needed), names_of(rewrite.lacking)});
     }
   };
-  const LoadedModel model(OnnxSource::from_file(path), options);
+  const LoadedModel model(open_source(path), options);
   for (const std::string& warning : model.warnings()) warn(warning);
   explanation.device = model.device();
 

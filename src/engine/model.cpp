@@ -2,13 +2,21 @@
 
 #include "base/log.h"
 #include "engine/loaded_model.h"
+#include "engine/open_source.h"
 #include "formats/onnx/import.h"
+#include "models/checkpoint.h"
 
 namespace linnet {
 
+std::shared_ptr<const ModelSource> open_source(const std::filesystem::path& path) {
+  std::error_code absent;
+  if (std::filesystem::exists(path / "config.json", absent)) return Checkpoint::open(path).source;
+  return OnnxSource::from_file(path);
+}
+
 std::shared_ptr<const Model> Model::load(const std::filesystem::path& path,
                                          const ModelOptions& options) {
-  return load(OnnxSource::from_file(path), options);
+  return load(open_source(path), options);
 }
 
 std::shared_ptr<const Model> Model::load(std::shared_ptr<const ModelSource> source,

@@ -10,7 +10,8 @@
 #include "base/strided.h"
 #include "base/strings.h"
 #include "engine/loaded_model.h"
-#include "formats/onnx/import.h"
+#include "engine/open_source.h"
+#include "formats/model_source.h"
 #include "runtime/session.h"
 
 namespace linnet {
@@ -140,7 +141,7 @@ Verification compare_runs(const LoadedModel& tested, const LoadedModel& referenc
 
 Verification verify_model(const std::filesystem::path& path, const ModelOptions& options,
                           std::span<const NamedTensor> inputs, uint64_t seed, double tolerance) {
-  const auto source = OnnxSource::from_file(path);
+  const auto source = open_source(path);
   const LoadedModel reference(source, {.device = "reference", .threads = 1});
   Verification result =
       compare_runs(LoadedModel(source, options), reference, inputs, seed, tolerance);

@@ -32,7 +32,9 @@ constexpr std::array<Signature, 16> kSignatures = {{
     {0, "\x93NUMPY", "it is a NumPy array, not a model; give the .onnx file"},
     // A 64-bit length, which is small, and then JSON.
     {4, "\0\0\0\0{"sv,
-     "it is a safetensors file, which holds weights but no graph; use an ONNX export of the model"},
+     "it is a safetensors file, which holds weights but no graph; name its folder, with "
+     "config.json, "
+     "or use an ONNX export of the model"},
     {0, "\x80\x02", kPickle},
     {0, "\x80\x03", kPickle},
     {0, "\x80\x04", kPickle},

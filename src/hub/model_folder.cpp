@@ -80,7 +80,7 @@ bool has_tokenizer(const Has& has) {
 // The files to look for, shards aside. Those that another makes needless are left out.
 Names candidates(ModelFiles wanted, const Has& has) {
   Names names = {"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json",
-                 "chat_template.jinja"};
+                 "chat_template.jinja", "additional_chat_templates/tool_use.jinja"};
   const bool is_bare = !has("tokenizer.json");
   if (is_bare) {
     names.insert(names.end(),

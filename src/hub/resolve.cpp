@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/suggest.h"
+#include "hub/model_folder.h"
 #include "hub/names.h"
 #include "hub/repository.h"
 #include "hub/voices.h"
@@ -25,12 +26,19 @@ constexpr std::array kFileExtensions = {".onnx",        ".json", ".lef", ".ort",
 constexpr std::array kStageExtensions = {".onnx", ".json", ".npy", ".pb", ".onnx_data", ".data"};
 // What a Kokoro model has in place of a Piper voice's config.
 constexpr std::array kKokoroCompanions = {"tokenizer.json", "config.json", "voices/af_heart.bin"};
+constexpr const char* kCheckpointConfig = "config.json";
 constexpr int kFolderDepth = 1;
 constexpr int kSnapshotDepth = 8;
 constexpr size_t kMaxListed = 4;
 
 bool contains(const std::vector<std::string>& paths, const std::string& path) {
   return std::ranges::find(paths, path) != paths.end();
+}
+
+bool is_only_checkpoint(const std::vector<std::string>& paths) {
+  const auto is_onnx = [](const std::string& path) { return path.ends_with(".onnx"); };
+  return std::ranges::none_of(paths, is_onnx) && contains(paths, kCheckpointConfig) &&
+         (contains(paths, "model.safetensors") || contains(paths, "model.safetensors.index.json"));
 }
 
 // `prefix` is what the user puts before a path to name that model.
@@ -129,8 +137,18 @@ fs::path fetch_default(Repository& repository, bool needs_config) {
   if (const auto snapshot = repository.find({manifest}); snapshot && needs_config) {
     return *snapshot / manifest;
   }
-  if (const auto file = cached_default(repository, needs_config)) return *file;
+  const auto checkpoint = [&] { return resolve_model_folder(repository.name(), ModelFiles::kAll); };
+  if (repository.cache().default_model() == kCheckpointConfig) {
+    if (!needs_config) return checkpoint();
+  } else if (const auto file = cached_default(repository, needs_config)) {
+    return *file;
+  }
   const std::vector<std::string> paths = repository.list();
+  if (!needs_config && is_only_checkpoint(paths)) {
+    fs::path folder = checkpoint();
+    repository.cache().set_default_model(kCheckpointConfig);
+    return folder;
+  }
   if (needs_config && contains(paths, manifest)) {
     return repository.update(with_stages(manifest, paths)) / manifest;
   }
@@ -184,7 +202,12 @@ fs::path resolve(const std::string& name, bool needs_config) {
         needs_config && fs::exists(manifest, error)) {
       return manifest;
     }
-    return folder / choose_model(onnx_files_in(name, kFolderDepth), name, folder.string());
+    std::vector<std::string> paths = onnx_files_in(name, kFolderDepth);
+    for (const auto& entry : fs::directory_iterator(folder, error)) {
+      if (entry.path().extension() != ".onnx") paths.push_back(entry.path().filename());
+    }
+    if (!needs_config && is_only_checkpoint(paths)) return name;
+    return folder / choose_model(paths, name, folder.string());
   }
   if (fs::exists(status)) return name;
 

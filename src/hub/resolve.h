@@ -16,6 +16,7 @@ inline constexpr std::string_view kStagedManifestName = "linnet-voice.json";
 //   owner/name:path/in/repo
 //   a Piper voice's name, such as en_US-ljspeech-medium
 //
+// A folder or repository with config.json and safetensors, and no ONNX file, gives its folder.
 // What is cached makes no request. A path into the cache is a snapshot path with its symbolic link
 // unresolved, so the model's companion files are found beside it.
 std::filesystem::path resolve_model(const std::string& model);

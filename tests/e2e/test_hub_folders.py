@@ -4,6 +4,7 @@ import huggingface_hub
 import pytest
 
 import mock_hub
+import tiny_llama
 from speech_support import error_of
 from support import linnet
 
@@ -64,6 +65,24 @@ def test_what_another_program_cached_is_completed_when_it_can_be(hub):
     hub.status = None
     assert tokenize(hub).stderr == ""
     assert "chat_template.jinja" in cached(hub)
+
+
+@pytest.mark.parametrize("command", [["generate", "-p", "Hi"], ["inspect"]])
+def test_a_checkpoint_comes_once_and_without_its_pickle(hub, tmp_path, command):
+    folder = tiny_llama.write(tmp_path / "model")
+    files = {file.name: file.read_bytes() for file in folder.iterdir()}
+    hub.files[REPOSITORY] = files | {"pytorch_model.bin": b"weights"}
+    expected = linnet(*command, folder).stdout
+    assert linnet(*command, REPOSITORY, env=hub.env).stdout == expected
+    assert cached(hub) == set(files)
+    hub.requests.clear()
+    assert linnet(*command, REPOSITORY, env=hub.env).stdout == expected
+    assert hub.requests == []
+
+
+def test_weights_that_are_only_a_pickle_are_refused(hub):
+    result = linnet("generate", REPOSITORY, "-p", "Hi", env=hub.env, status=1)
+    assert "convert it to safetensors" in result.stderr
 
 
 def test_a_repository_without_a_tokenizer(hub):

@@ -1,0 +1,1 @@
+linnet_layer(models linnet_formats linnet_ops)

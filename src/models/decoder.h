@@ -1,0 +1,42 @@
+// What all causal language models share: tokens, positions, attention and its cache.
+#pragma once
+
+#include <optional>
+
+#include "models/checkpoint.h"
+#include "models/layers.h"
+
+namespace linnet::models {
+
+class Decoder {
+ public:
+  // `inputs` are those that checkpoint.h lists.
+  Decoder(Builder& builder, const Values& inputs, const DecoderSizes& sizes,
+          const CheckpointOptions& options);
+
+  const Expr& ids() const { return ids_; }
+  Expr positions() const;  // int64 [length]
+
+  // From [batch, length, heads * depth] to [batch, length, heads, depth].
+  Expr heads_of(const Expr& packed) const;
+
+  // Takes heads and gives them packed. A query sees `window` positions, its own the last, or all
+  // up to its own. Call it once for each layer, in order.
+  Expr attend(const Expr& queries, const Expr& keys, const Expr& values, double scale,
+              std::optional<int64_t> window = std::nullopt);
+
+  // The positions of `x` whose logits are wanted.
+  Expr wanted(const Expr& x) const;
+
+ private:
+  Expr after_cached(const Expr& heads);
+
+  Expr ids_;
+  Expr cache_;  // as the last write left it; null if there is none
+  Dim past_;
+  int64_t head_depth_;
+  bool only_last_;
+  int64_t next_slot_ = 0;
+};
+
+}  // namespace linnet::models

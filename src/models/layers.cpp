@@ -1,0 +1,110 @@
+#include "models/layers.h"
+
+#include "base/json_field.h"
+
+namespace linnet::models {
+namespace {
+
+int64_t depth_of(const Expr& x) { return x->shape.back().constant().value(); }
+
+Attributes norm_attributes(const Expr& x, float epsilon) {
+  return {{"axis", std::ssize(x->shape) - 1}, {"epsilon", epsilon}};
+}
+
+}  // namespace
+
+Activation read_activation(const JsonField& name, Activation fallback) {
+  if (!name.present()) return fallback;
+  const std::string text = name.text();
+  if (text == "gelu" || text == "gelu_python") return Activation::kGelu;
+  if (text == "gelu_new" || text == "gelu_fast" || text == "gelu_pytorch_tanh")
+    return Activation::kTanhGelu;
+  if (text == "relu") return Activation::kRelu;
+  if (text == "silu" || text == "swish") return Activation::kSilu;
+  name.reject("gelu, gelu_new, relu or silu");
+}
+
+Expr activate(const Expr& x, Activation activation) {
+  if (activation == Activation::kRelu) return x.apply("Relu");
+  if (activation == Activation::kSilu) return x * x.apply("Sigmoid");
+  return x.apply("Gelu",
+                 {{"approximate", std::string(activation == Activation::kGelu ? "none" : "tanh")}});
+}
+
+const Constant* Layers::find(const std::string& name) const {
+  auto found = tensors_.find(prefix_ + name);
+  if (found == tensors_.end()) found = tensors_.find(name);
+  return found != tensors_.end() ? &found->second : nullptr;
+}
+
+Expr Layers::stored(const std::string& name, const Shape& shape) const {
+  const Constant* tensor = find(name);
+  if (tensor == nullptr) {
+    fail(ErrorCode::kModel, "the tensor '{}' is missing; the weights do not suit config.json",
+         name);
+  }
+  if (tensor->shape() != shape || !is_float(tensor->dtype())) {
+    fail(ErrorCode::kModel, "the tensor '{}' is {}{}, but config.json calls for floats of shape {}",
+         name, name_of(tensor->dtype()), tensor->shape().to_string(), shape.to_string());
+  }
+  return {builder_, builder_.constant(*tensor)};
+}
+
+Expr Layers::vector(const std::string& name, int64_t size) const {
+  const Expr floats = stored(name, {size}).cast(DType::kF32);
+  find(name)->release_pages();  // a few bytes bring all their neighbours into memory
+  return floats;
+}
+
+Expr Layers::embed(const Expr& ids, const std::string& name, int64_t rows, int64_t width) const {
+  builder_.set_name(name);
+  return stored(name + ".weight", {rows, width}).gather(ids).cast(DType::kF32);
+}
+
+std::string Layers::token_table(const std::string& name, bool is_tied) const {
+  const bool is_in_head = find(name + ".weight") == nullptr && find("lm_head.weight") != nullptr;
+  return is_tied && is_in_head ? "lm_head" : name;
+}
+
+Expr Layers::product(const Expr& x, const std::string& name, int64_t columns, bool depth_first,
+                     const std::string& storage) const {
+  builder_.set_name(name);
+  Attributes attributes = {{"depth_first", int64_t{depth_first ? 1 : 0}}};
+  if (!storage.empty()) attributes.set("storage", storage);
+  const Shape shape = depth_first ? Shape{depth_of(x), columns} : Shape{columns, depth_of(x)};
+  return x.apply("Linear", stored(name + ".weight", shape), attributes);
+}
+
+Expr Layers::linear(const Expr& x, const std::string& name, int64_t columns, bool has_bias) const {
+  const Expr sums = product(x, name, columns, false, storage_);
+  return has_bias ? sums + vector(name + ".bias", columns) : sums;
+}
+
+Expr Layers::depth_first_linear(const Expr& x, const std::string& name, int64_t columns) const {
+  const Expr sums = product(x, name, columns, true, storage_);
+  return sums + vector(name + ".bias", columns);
+}
+
+Expr Layers::logits(const Expr& x, int64_t vocabulary, const std::string& embedding,
+                    bool is_tied) const {
+  const bool uses_table = is_tied && find("lm_head.weight") == nullptr;
+  // No later layer averages this one's errors away, so it keeps 8 bits.
+  return product(x, uses_table ? embedding : "lm_head", vocabulary, false,
+                 storage_ == "int4" ? "int8" : storage_);
+}
+
+Expr Layers::layer_norm(const Expr& x, const std::string& name, float epsilon) const {
+  builder_.set_name(name);
+  const Values inputs = {x, vector(name + ".weight", depth_of(x)),
+                         vector(name + ".bias", depth_of(x))};
+  return ops::add_from_source(builder_, "LayerNormalization", inputs, norm_attributes(x, epsilon));
+}
+
+Expr Layers::rms_norm(const Expr& x, const std::string& name, float epsilon) const {
+  builder_.set_name(name);
+  return ops::add_from_source(builder_, "RMSNormalization",
+                              {x, vector(name + ".weight", depth_of(x))},
+                              norm_attributes(x, epsilon));
+}
+
+}  // namespace linnet::models

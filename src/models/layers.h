@@ -1,0 +1,60 @@
+// The layers that have weights, each found by its name in the checkpoint.
+#pragma once
+
+#include <string>
+
+#include "formats/safetensors.h"
+#include "ops/common/expr.h"
+
+namespace linnet {
+class JsonField;
+}  // namespace linnet
+
+namespace linnet::models {
+
+using ops::Expr;
+
+enum class Activation : uint8_t { kGelu, kTanhGelu, kRelu, kSilu };
+
+Activation read_activation(const JsonField& name, Activation fallback);
+Expr activate(const Expr& x, Activation activation);
+
+// A layer called `name` has the tensors name.weight and, with a bias, name.bias. One that is
+// missing or misshapen is an error that names it.
+class Layers {
+ public:
+  Layers(Builder& builder, const NamedConstants& tensors, std::string prefix, std::string storage)
+      : builder_(builder),
+        tensors_(tensors),
+        prefix_(std::move(prefix)),
+        storage_(std::move(storage)) {}
+
+  // The table stays in the file, so only the rows that are used take memory.
+  Expr embed(const Expr& ids, const std::string& name, int64_t rows, int64_t width) const;
+  // `name`, unless it is tied to lm_head and the file holds only that.
+  std::string token_table(const std::string& name, bool is_tied) const;
+
+  Expr linear(const Expr& x, const std::string& name, int64_t columns, bool has_bias) const;
+  // GPT-2's form, whose weights are [depth, columns].
+  Expr depth_first_linear(const Expr& x, const std::string& name, int64_t columns) const;
+
+  // By lm_head, or if that is tied and not stored, by the table `embedding`.
+  Expr logits(const Expr& x, int64_t vocabulary, const std::string& embedding, bool is_tied) const;
+
+  Expr layer_norm(const Expr& x, const std::string& name, float epsilon) const;
+  Expr rms_norm(const Expr& x, const std::string& name, float epsilon) const;
+
+ private:
+  const Constant* find(const std::string& name) const;
+  Expr stored(const std::string& name, const Shape& shape) const;
+  Expr vector(const std::string& name, int64_t size) const;  // as float32
+  Expr product(const Expr& x, const std::string& name, int64_t columns, bool depth_first,
+               const std::string& storage) const;
+
+  Builder& builder_;
+  const NamedConstants& tensors_;
+  std::string prefix_;
+  std::string storage_;
+};
+
+}  // namespace linnet::models

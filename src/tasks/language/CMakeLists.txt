@@ -1,0 +1,1 @@
+linnet_layer(language linnet_engine linnet_hub linnet_text)
