@@ -69,7 +69,10 @@ std::vector<std::optional<int64_t>> read_windows(const JsonField& config, const 
       type == "mistral" || (type != "llama" && flag(config["use_sliding_window"], false));
   if (!slides || !config["sliding_window"].present()) return windows;
   const int64_t window = config["sliding_window"].integer(1, INT32_MAX);
-  if (type == "mistral") return {windows.size(), window};
+  if (type == "mistral") {
+    windows.assign(layers, window);
+    return windows;
+  }
 
   const std::vector<JsonField> kinds = config["layer_types"].elements();
   if (!kinds.empty() && kinds.size() != windows.size())
