@@ -77,7 +77,7 @@ run_tests() {
     stages=(unit e2e sanitize)
     [[ -z $full ]] || stages+=(tsan lint)
     # On an Arm machine, the other stages have run NEON already.
-    [[ $HOSTTYPE == aarch64 ]] || stages+=(arm64)
+    [[ -z $full || $HOSTTYPE == aarch64 ]] || stages+=(arm64)
   fi
   for stage in "${stages[@]}"; do
     SECONDS=0

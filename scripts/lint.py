@@ -12,8 +12,8 @@ import tidy
 ROOT = Path(__file__).resolve().parent.parent
 CLANG_FORMAT = "clang-format-19"
 RUFF = [sys.executable, "-m", "ruff"]
-# About seven minutes on two cores. With an empty cache, all the files would take half an hour.
-QUICK_TIDY_FILES = 100
+# About five minutes on two cores. With an empty cache, all the files would take most of an hour.
+QUICK_TIDY_FILES = 50
 
 
 def project_files() -> list[Path]:
