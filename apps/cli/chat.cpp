@@ -39,9 +39,15 @@ class ChatCommand : public Command {
 
     if (system_) messages_.push_back({"system", *system_});
     const auto answer = [&](const std::string& message) {
-      messages_.push_back({"user", message});
-      Generation reply = generation_.generate_and_print(context, fitting_prompt(context.model()),
-                                                        sampler, options);
+      const std::vector<int32_t> prompt = add_message(message, context.model());
+      if (std::ssize(prompt) > context.model().sizes.context && !prompt_ &&
+          isatty(STDIN_FILENO) != 0) {
+        warn(fmt::format(
+            "that makes {} tokens, but the model's context holds {}; say it more briefly",
+            prompt.size(), context.model().sizes.context));
+        return;
+      }
+      Generation reply = generation_.generate_and_print(context, prompt, sampler, options);
       messages_.push_back({"assistant", std::move(reply.text)});
     };
     if (prompt_) {
@@ -66,19 +72,28 @@ class ChatCommand : public Command {
     }
   }
 
-  // The oldest exchanges are forgotten until there is room for a reply.
-  std::vector<int32_t> fitting_prompt(const LanguageModel& model) {
+  // Gives the prompt for the reply. The oldest exchanges are forgotten until there is room for
+  // that. A message that is too long even by itself changes nothing.
+  std::vector<int32_t> add_message(const std::string& message, const LanguageModel& model) {
     const int64_t room =
         model.sizes.context - std::min<int64_t>(generation_.max_new, model.sizes.context / 4);
     const int oldest = system_ ? 1 : 0;
-    for (bool has_forgotten = false;; has_forgotten = true) {
-      // The template writes any BOS token itself.
-      std::vector<int32_t> tokens =
-          model.tokenizer->encode(template_->render(messages_, true), false);
-      if (std::ssize(tokens) <= room || std::ssize(messages_) == oldest + 1) return tokens;
-      if (!has_forgotten) warn("the model's context is full, so it forgets the oldest messages");
-      messages_.erase(messages_.begin() + oldest, messages_.begin() + oldest + 2);
+    std::vector<ChatMessage> kept = messages_;
+    kept.push_back({"user", message});
+    // The template writes any BOS token itself.
+    const auto encode = [&] {
+      return model.tokenizer->encode(template_->render(kept, true), false);
+    };
+    std::vector<int32_t> tokens = encode();
+    while (std::ssize(tokens) > room && std::ssize(kept) > oldest + 1) {
+      kept.erase(kept.begin() + oldest, kept.begin() + oldest + 2);
+      tokens = encode();
     }
+    if (std::ssize(tokens) > model.sizes.context) return tokens;
+    if (kept.size() <= messages_.size())
+      warn("the model's context is full, so it forgets the oldest messages");
+    messages_ = std::move(kept);
+    return tokens;
   }
 
   std::optional<std::string> prompt_;

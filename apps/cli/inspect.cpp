@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "command.h"
 #include "engine/describe.h"
+#include "engine/open_source.h"
 #include "formats/onnx/import.h"
 #include "formats/onnx/summary.h"
 #include "hub/resolve.h"
@@ -114,7 +115,7 @@ std::string summary_text(const std::filesystem::path& path, const OnnxSummary& s
 }
 
 std::string describe_imported(const std::filesystem::path& path) {
-  const ImportedModel model = import_onnx(path, standard_ops());
+  const ImportedModel model = open_source(path)->import({standard_ops()});
   for (const std::string& warning : model.warnings) warn(warning);
   if (!model.graph) {
     fail(ErrorCode::kNotImplemented,

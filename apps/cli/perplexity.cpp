@@ -63,6 +63,11 @@ class PerplexityCommand : public Command {
                          std::span(tokens).subspan(first, std::min(window, scored - first) + 1));
     }
     const double perplexity = std::exp(sum / static_cast<double>(scored));
+    if (!std::isfinite(perplexity)) {
+      fail(ErrorCode::kRuntime,
+           "the logits of {} are not finite, or far too large; its weights may be damaged",
+           language_.model);
+    }
     report.write();
     if (json_) {
       print_json(Json::object({{"perplexity", perplexity}, {"tokens", scored}}));

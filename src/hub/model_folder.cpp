@@ -72,6 +72,15 @@ void check_weights(const Names& files, const std::string& model) {
   }
 }
 
+// A file stands for its folder, so it must be the one whose weights are then read.
+void check_named_weights(const fs::path& file, const std::string& model) {
+  const std::string name = file.filename().string();
+  check_weights({name}, model);
+  if (!is_usable(name) || name == kWeights) return;
+  fail(ErrorCode::kInvalidArgument,
+       "{} cannot run by itself; name a folder with config.json and {}", model, kWeights);
+}
+
 bool has_tokenizer(const Has& has) {
   return has("tokenizer.json") || (has("vocab.json") && has("merges.txt")) || has("vocab.txt") ||
          has("vocab.bin");
@@ -219,7 +228,7 @@ fs::path resolve_model_folder(const std::string& model, ModelFiles wanted) {
   if (const fs::file_status status = fs::status(path, error); fs::exists(status)) {
     const bool is_folder = fs::is_directory(status);
     if (wanted == ModelFiles::kAll) {
-      check_weights(is_folder ? files_in(path) : Names{path.filename().string()}, model);
+      is_folder ? check_weights(files_in(path), model) : check_named_weights(path, model);
     }
     return is_folder ? path : path.has_parent_path() ? path.parent_path() : ".";
   }
@@ -240,7 +249,7 @@ fs::path resolve_model_folder(const std::string& model, ModelFiles wanted) {
   if (!is_repository_path(inside)) {
     fail(ErrorCode::kInvalidArgument, "'{}' is not a path inside {}", inside, name);
   }
-  if (wanted == ModelFiles::kAll && names_a_file(inside)) check_weights({inside}, model);
+  if (wanted == ModelFiles::kAll && names_a_file(inside)) check_named_weights(inside, model);
   const std::string prefix =
       names_a_file(inside) ? inside.substr(0, inside.rfind('/') + 1) : inside + '/';
   return RemoteFolder(model, name, prefix, wanted).resolve();

@@ -143,6 +143,11 @@ fs::path fetch_default(Repository& repository, bool needs_config) {
   } else if (const auto file = cached_default(repository, needs_config)) {
     return *file;
   }
+  if (!needs_config && HubSettings::from_environment().offline &&
+      (repository.find({kCheckpointConfig, "model.safetensors"}) ||
+       repository.find({kCheckpointConfig, "model.safetensors.index.json"}))) {
+    return checkpoint();
+  }
   const std::vector<std::string> paths = repository.list();
   if (!needs_config && is_only_checkpoint(paths)) {
     fs::path folder = checkpoint();

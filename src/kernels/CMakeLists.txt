@@ -8,10 +8,11 @@ target_compile_definitions(
   "HWY_DISABLED_TARGETS=~(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_NEON|HWY_EMU128|HWY_SCALAR)")
 
 # The coding of compact weights is plain loops, which GCC vectorises only at -O3 and without traps.
+# Unoptimised, they would leave copies of inline functions in instructions that others may lack.
 file(GLOB compact_sources compact/*.cpp)
 set_source_files_properties(
   ${compact_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON
-                                COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fno-trapping-math")
+                                COMPILE_OPTIONS "$<IF:$<CONFIG:Release>,-O3,-O1>;-fno-trapping-math")
 function(compile_for source)
   set_property(SOURCE compact/${source} APPEND PROPERTY COMPILE_OPTIONS ${ARGN})
 endfunction()

@@ -32,7 +32,7 @@ Expr Decoder::heads_of(const Expr& packed) const {
 Expr Decoder::after_cached(const Expr& heads) {
   if (cache_ == nullptr) return heads;
   const int64_t slot = next_slot_++;
-  cache_ = cache_.apply("WriteSlice", heads,
+  cache_ = cache_.apply("linnet.WriteSlice", heads,
                         {{"starts", Dims{slot, 0, past_, 0}}, {"in_place", int64_t{1}}});
   return cache_.slice(0, slot, 1).slice(2, 0, past_ + heads.size(2));
 }

@@ -31,6 +31,7 @@ struct Gpt {
                                name + "mlp.c_fc", inner_width);
       x = x + dense(layers, activate(inner, activation), name + "mlp.c_proj", sizes.width);
     }
+    layers.require_no_more("h", sizes.layers);
     return layers.logits(layers.layer_norm(x, "ln_f", epsilon), sizes.vocabulary, table, is_tied);
   }
 

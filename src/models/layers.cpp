@@ -7,6 +7,12 @@ namespace {
 
 int64_t depth_of(const Expr& x) { return x->shape.back().constant().value(); }
 
+// `verify` compares the values that have names.
+Expr named(const Expr& value, const std::string& name) {
+  value->name = name;
+  return value;
+}
+
 Attributes norm_attributes(const Expr& x, float epsilon) {
   return {{"axis", std::ssize(x->shape) - 1}, {"epsilon", epsilon}};
 }
@@ -72,7 +78,7 @@ Expr Layers::product(const Expr& x, const std::string& name, int64_t columns, bo
   Attributes attributes = {{"depth_first", int64_t{depth_first ? 1 : 0}}};
   if (!storage.empty()) attributes.set("storage", storage);
   const Shape shape = depth_first ? Shape{depth_of(x), columns} : Shape{columns, depth_of(x)};
-  return x.apply("Linear", stored(name + ".weight", shape), attributes);
+  return named(x.apply("linnet.Linear", stored(name + ".weight", shape), attributes), name);
 }
 
 Expr Layers::linear(const Expr& x, const std::string& name, int64_t columns, bool has_bias) const {
@@ -97,14 +103,27 @@ Expr Layers::layer_norm(const Expr& x, const std::string& name, float epsilon) c
   builder_.set_name(name);
   const Values inputs = {x, vector(name + ".weight", depth_of(x)),
                          vector(name + ".bias", depth_of(x))};
-  return ops::add_from_source(builder_, "LayerNormalization", inputs, norm_attributes(x, epsilon));
+  return named(
+      ops::add_from_source(builder_, "LayerNormalization", inputs, norm_attributes(x, epsilon)),
+      name);
 }
 
 Expr Layers::rms_norm(const Expr& x, const std::string& name, float epsilon) const {
   builder_.set_name(name);
-  return ops::add_from_source(builder_, "RMSNormalization",
-                              {x, vector(name + ".weight", depth_of(x))},
-                              norm_attributes(x, epsilon));
+  const Values inputs = {x, vector(name + ".weight", depth_of(x))};
+  return named(
+      ops::add_from_source(builder_, "RMSNormalization", inputs, norm_attributes(x, epsilon)),
+      name);
+}
+
+void Layers::require_no_more(const std::string& stack, int64_t count) const {
+  const std::string next = fmt::format("{}.{}.", stack, count);
+  for (const std::string& start : {prefix_ + next, next}) {
+    const auto found = tensors_.lower_bound(start);
+    if (found == tensors_.end() || !found->first.starts_with(start)) continue;
+    fail(ErrorCode::kModel, "config.json counts {} layers, but there is also the tensor '{:.200}'",
+         count, found->first);
+  }
 }
 
 }  // namespace linnet::models

@@ -44,6 +44,9 @@ class Layers {
   Expr layer_norm(const Expr& x, const std::string& name, float epsilon) const;
   Expr rms_norm(const Expr& x, const std::string& name, float epsilon) const;
 
+  // Throws if the file has a layer `stack`.`count`, which the graph would leave out.
+  void require_no_more(const std::string& stack, int64_t count) const;
+
  private:
   const Constant* find(const std::string& name) const;
   Expr stored(const std::string& name, const Shape& shape) const;

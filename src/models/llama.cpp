@@ -1,4 +1,5 @@
 // Llama and its relatives: RMSNorm, rotary positions, grouped heads and a gated feed-forward layer.
+#include <algorithm>
 #include <cmath>
 
 #include "models/architecture.h"
@@ -32,6 +33,7 @@ struct Llama {
       x = x + feed_forward(layers, layers.rms_norm(x, name + "post_attention_layernorm", epsilon),
                            name + "mlp.");
     }
+    layers.require_no_more("layers", sizes.layers);
     return layers.logits(layers.rms_norm(x, "norm", epsilon), sizes.vocabulary, table, is_tied);
   }
 
@@ -67,17 +69,17 @@ std::vector<std::optional<int64_t>> read_windows(const JsonField& config, const 
   std::vector<std::optional<int64_t>> windows(layers);
   const bool slides =
       type == "mistral" || (type != "llama" && flag(config["use_sliding_window"], false));
-  if (!slides || !config["sliding_window"].present()) return windows;
-  const int64_t window = config["sliding_window"].integer(1, INT32_MAX);
-  if (type == "mistral") {
-    windows.assign(layers, window);
-    return windows;
-  }
+  // A window that is null is none, and one that is left out is the default.
+  const bool is_null = !config["sliding_window"].present() &&
+                       std::ranges::count(config.keys(), "sliding_window") > 0;
+  if (!slides || is_null) return windows;
+  const int64_t window = config["sliding_window"].integer(1, INT32_MAX, 4096);
 
   const std::vector<JsonField> kinds = config["layer_types"].elements();
   if (!kinds.empty() && kinds.size() != windows.size())
     config["layer_types"].reject("a list with an entry for each layer");
-  const int64_t first = config["max_window_layers"].integer(0, kMaxSize, 28);
+  const int64_t first =
+      type == "mistral" ? 0 : config["max_window_layers"].integer(0, kMaxSize, 28);
   for (int64_t layer = 0; layer < layers; ++layer) {
     if (kinds.empty() ? layer >= first : kinds[layer].text() == "sliding_attention")
       windows[layer] = window;
@@ -98,8 +100,10 @@ Architecture read_llama(const JsonField& config) {
   sizes.head_depth =
       config["head_dim"].integer(1, 1 << 16, type == "qwen3" ? 128 : sizes.width / sizes.heads);
   sizes.vocabulary = config["vocab_size"].integer(1, kMaxSize);
-  model.rotary = RotarySettings::read(config, sizes.head_depth,
-                                      config["max_position_embeddings"].integer(1, kMaxSize));
+  const int64_t usual_context = type == "llama" ? 2048 : type == "mistral" ? 131072 : 32768;
+  model.rotary =
+      RotarySettings::read(config, sizes.head_depth,
+                           config["max_position_embeddings"].integer(1, kMaxSize, usual_context));
   sizes.context = model.rotary.context;
 
   model.inner_width = config["intermediate_size"].integer(1, kMaxSize);

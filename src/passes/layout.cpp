@@ -206,7 +206,7 @@ bool split_instance_normalization(Graph& graph, Node& node) {
   if (signal == nullptr) return false;
   Patch patch(graph, "split instance normalization", node);
   patch.needs(node, Preservation::kSummaryState);
-  const Values moments = patch.add(patch.ops().get("Moments"), {signal},
+  const Values moments = patch.add(patch.ops().get("linnet.Moments"), {signal},
                                    {{"epsilon", node.attributes.real("epsilon", 0)}}, 2);
   const bool is_affine = node.is("GroupNormalization");
   const auto per_channel = [&](size_t input) {

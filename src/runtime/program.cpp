@@ -37,6 +37,10 @@ Tensor elements_to_keep(const Constant& constant) {
   return elements;
 }
 
+bool writes_in_place(const Node& node) {
+  return node.is("linnet.WriteSlice") && node.attributes.integer("in_place", 0) != 0;
+}
+
 // By where their bytes lie, so that a graph and its bodies keep one copy of what they share.
 using KeptConstants = std::map<std::pair<const std::byte*, size_t>, Tensor>;
 
@@ -214,7 +218,7 @@ class ProgramBuilder {
           program_->tensors[output].slot = program_->container_count++;
           continue;
         }
-        if (step.is_reshape() || origins_[index].nodes.back()->attributes.has("in_place")) {
+        if (step.is_reshape() || writes_in_place(*origins_[index].nodes.back())) {
           storage[output] = storage[step.inputs[0]];
           continue;
         }
@@ -246,6 +250,7 @@ class ProgramBuilder {
 
 }  // namespace
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): its constants are emptied
 std::shared_ptr<const Program> compile_program(Graph graph, const Backend& backend) {
   KeptConstants kept;
   return ProgramBuilder(graph, backend, kept).build({}, /*is_main=*/true);

@@ -50,6 +50,15 @@ RANDOM = {
         },
     ),
     "mistral": ("mistral", LLAMA | {"sliding_window": 9}),
+    "ministral": (
+        "mistral",
+        LLAMA
+        | {
+            "sliding_window": 9,
+            "head_dim": 12,
+            "layer_types": ["full_attention", "sliding_attention", "full_attention"],
+        },
+    ),
     "qwen2": ("qwen2", LLAMA | SLIDING | {"tie_word_embeddings": True}),
     "qwen3-yarn": (
         "qwen3",
@@ -88,10 +97,11 @@ def test_random_weights(name, tmp_path):
     stored = {"gpt-neo": torch.float16, "mistral": torch.bfloat16}.get(name, torch.float32)
     model.to(stored).save_pretrained(tmp_path, max_shard_size="100KB")
     tiny_llama.write_tokenizer(tmp_path)
+    saved = json.loads((tmp_path / "config.json").read_text()) | {"model_type": kind}
+    (tmp_path / "config.json").write_text(json.dumps(saved))
     assert_matches(tmp_path, "The ferry left the harbour at dawn.")
 
     # The same settings, as configs before transformers 5 spelled them.
-    saved = json.loads((tmp_path / "config.json").read_text())
     if rope := saved.pop("rope_parameters", None):
         saved.pop("layer_types", None)
         saved |= {"rope_theta": rope.pop("rope_theta"), "rope_scaling": rope}

@@ -156,6 +156,7 @@ def test_shards_and_names_without_a_prefix_load(model, tmp_path):
     [
         ({"model_type": "mamba"}, "'mamba' is unknown; the known ones are gpt2, gpt_neo, llama"),
         ({"num_hidden_layers": 3}, "'layers.2.input_layernorm.weight' is missing"),
+        ({"num_hidden_layers": 1}, "there is also the tensor 'model.layers.1."),
         ({"intermediate_size": 71}, "'layers.0.mlp.gate_proj.weight' is float32[70, 48]"),
         ({"hidden_size": None}, "config.json: hidden_size is missing"),
         ({"hidden_act": "swirl"}, "hidden_act must be"),
@@ -190,4 +191,16 @@ def test_damaged_weights_are_named(tmp_path, damage, message):
 def test_weights_that_are_not_numbers_give_no_text(tmp_path):
     tensors = tiny_llama.weights()
     tensors["lm_head.weight"][7, 0] = np.nan
-    assert "not finite" in error_of("generate", tiny_llama.write(tmp_path, tensors), "-p", "Hi")
+    folder = tiny_llama.write(tmp_path, tensors)
+    assert "not finite" in error_of("generate", folder, "-p", "Hi")
+    assert "not finite" in error_of("perplexity", folder, folder / "config.json")
+
+
+def test_a_file_of_other_weights_is_not_taken_for_its_folder(tmp_path):
+    other = tiny_llama.write(tmp_path) / "other.safetensors"
+    other.write_bytes(b"")
+    assert "name a folder" in error_of("generate", other, "-p", "Hi")
+
+
+def test_verify_compares_inner_values(model):
+    assert support.linnet_json("verify", model)["values_compared"] >= 5

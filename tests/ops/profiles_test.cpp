@@ -116,8 +116,8 @@ std::vector<Example> examples() {
       {"GatherElements", {{{3, 2, 4}}, {{2, 3, 4}, kIndex}}, axis_one},
       {"GatherND", {{{2, 3, 2, 4}}, {{2, 3, 2}, kIndex}}, {{"batch_dims", int64_t{1}}}},
       {"ScatterND", {{{3, 2, 4}}, {{2, 3, 2}, kIndex}, {{2, 3, 4}}}, {{"reduction", "add"}}},
-      {"Linear", {{{2, 3, 4}}, {{5, 4}}}, {}, true},
-      {"Linear", {{{3, 4}}, {{4, 5}}}, {{"depth_first", int64_t{1}}}, true},
+      {"linnet.Linear", {{{2, 3, 4}}, {{5, 4}}}, {}, true},
+      {"linnet.Linear", {{{3, 4}}, {{4, 5}}}, {{"depth_first", int64_t{1}}}, true},
       {"MatMul", {{{2, 1, 3, 4}}, {{3, 4, 2}}}},
       {"MatMul", {{{4}}, {{3, 4, 2}}}},
       {"MatMul", {{{2, 3, 4}}, {{4}}}},
@@ -129,7 +129,7 @@ std::vector<Example> examples() {
       {"Softmax", {{{2, 3, 4}}}, axis_one},
       {"LogSoftmax", {{{2, 3, 4}}}, axis_one},
       {"LayerNormalization", {{{2, 3, 4}}, {{3, 4}}, {{4}}}, axis_one},
-      {"Moments", {{{2, 3, 4}}}, {}, true},
+      {"linnet.Moments", {{{2, 3, 4}}}, {}, true},
       {"RMSNormalization", {{{2, 3, 4}}, {{3, 1}}}, axis_one},
   };
   add_convolutions(all);

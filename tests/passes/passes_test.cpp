@@ -42,7 +42,7 @@ TEST(Layout, AnInstanceNormBetweenConvolutionsNeedsNoTranspose) {
     Value* x = g.conv(signal(g), 8, 3);
     g.output(g.conv(divided_by_rms(g, g.op("Sub", {x, reduce(g, "ReduceMean", x)})), 8, 3));
   };
-  expect_becomes(recipe, {"Copy", "Conv", "Moments", "Sub+Mul", "Conv", "Copy"});
+  expect_becomes(recipe, {"Copy", "Conv", "linnet.Moments", "Sub+Mul", "Conv", "Copy"});
 }
 
 TEST(MergePadding, SkewsBetweenRelativeAndAbsolutePositionsAreOneNodeEach) {

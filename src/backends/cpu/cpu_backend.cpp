@@ -97,7 +97,7 @@ class CpuBackend : public Backend {
     }
     if (core->name == "GroupNormalization") return cpu::lower_group_normalization(node, table_);
     if (core->name == "ScaledDotProductAttention") return cpu::lower_attention(node, table_);
-    if (core->name == "MatMul" || core->name == "Linear")
+    if (core->name == "MatMul" || core->name == "linnet.Linear")
       return cpu::lower_matmul(node, table_, store);
     return cpu::lower_row_reduction(node, table_);
   }

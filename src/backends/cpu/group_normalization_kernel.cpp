@@ -161,7 +161,7 @@ bool is_tuned_group_normalization(const Node& node) {
 }
 
 std::optional<CompiledKernel> lower_moments(const Node& node, const kernels::KernelTable& table) {
-  if (!node.is("Moments") || node.output()->dtype != DType::kF32) return std::nullopt;
+  if (!node.is("linnet.Moments") || node.output()->dtype != DType::kF32) return std::nullopt;
   return {{std::make_unique<MomentsKernel>(node, table), {node.inputs[0]}}};
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/convert.h"
+#include "base/error.h"
 #include "base/log.h"
 #include "kernels/compact/compact.h"
 
@@ -135,7 +136,7 @@ class CompactKernel : public RegionKernel {
 }  // namespace
 
 bool is_tuned_linear(const Node& node) {
-  if (!node.is("Linear") || node.inputs[0]->rank() < 2) return false;
+  if (!node.is("linnet.Linear") || node.inputs[0]->rank() < 2) return false;
   const std::optional<Constant>& weights = node.inputs[1]->constant;
   return weights && weights->shape().elements() > 0;
 }

@@ -198,7 +198,7 @@ bool is_tuned_matmul(const Node& node) {
 
 CompiledKernel lower_matmul(const Node& region, const kernels::KernelTable& table,
                             WeightStore& weights) {
-  const bool is_linear = region.region->core->name == "Linear";
+  const bool is_linear = region.region->core->name == "linnet.Linear";
   if (auto compact =
           is_linear ? lower_compact_linear(region, table, weights.memory) : std::nullopt) {
     return std::move(*compact);

@@ -56,9 +56,9 @@ class Products {
     constexpr int64_t kBytes = group_bytes(kFormat);
 #pragma GCC unroll 16
     for (int64_t line = 0; line < kBytes; line += 64) {
+      const uintptr_t address = reinterpret_cast<uintptr_t>(group) + kDistance + line;
       // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie past the weights
-      __builtin_prefetch(
-          reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(group) + kDistance + line));
+      __builtin_prefetch(reinterpret_cast<const void*>(address));
     }
   }
 

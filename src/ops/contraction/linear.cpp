@@ -61,7 +61,7 @@ Access access(const Node& node, size_t input, size_t axis) {
 
 void define_linear(OpSet& ops) {
   ops.add({
-      .name = "Linear",
+      .name = "linnet.Linear",
       .internal = true,
       .inputs = {2, 2},
       .attributes = {{"depth_first"}, {"storage"}},

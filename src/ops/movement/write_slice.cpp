@@ -41,7 +41,7 @@ void run(const Call& call) {
 
 void define_write_slice(OpSet& ops) {
   ops.add({
-      .name = "WriteSlice",
+      .name = "linnet.WriteSlice",
       .internal = true,
       .inputs = {2, 2},
       .attributes = {{"in_place"}, {.name = "starts", .symbolic = true}},

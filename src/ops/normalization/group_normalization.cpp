@@ -212,7 +212,7 @@ void define_group_normalization(OpSet& ops) {
       .follows_layout = true,
   });
   ops.add({
-      .name = "Moments",
+      .name = "linnet.Moments",
       .internal = true,
       .inputs = {1, 1},
       .outputs = {2, 2},

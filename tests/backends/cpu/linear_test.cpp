@@ -16,13 +16,13 @@ Value* stored(TestGraph& g, const Shape& shape, DType dtype, float deviation = 0
 }
 
 // With a residual and an activation, which its kernel must apply at the right places.
-Recipe layer(int64_t depth, int64_t columns, DType dtype, Attributes attributes) {
+Recipe layer(int64_t depth, int64_t columns, DType dtype, const Attributes& attributes) {
   return [=](TestGraph& g) {
     const bool depth_first = attributes.integer("depth_first", 0) != 0;
     Value* weights = stored(g, depth_first ? Shape{depth, columns} : Shape{columns, depth}, dtype);
     Value* x = g.input({g.size("batch"), g.size("rows"), depth});
-    Value* sums =
-        g.op("Add", {g.op("Linear", {x, weights}, attributes), g.input({g.size("rows"), columns})});
+    Value* sums = g.op("Add", {g.op("linnet.Linear", {x, weights}, attributes),
+                               g.input({g.size("rows"), columns})});
     g.output(g.op("Abs", {sums}));
   };
 }
@@ -54,7 +54,7 @@ TEST(Linear, WeightsBeyondHalfPrecisionStayWide) {
   for (const char* storage : {"f16", "int8", "int4"}) {
     expect_cpu_matches_reference(
         [&](TestGraph& g) {
-          g.output(g.op("Linear",
+          g.output(g.op("linnet.Linear",
                         {g.input({g.size("rows"), 8}), stored(g, {5, 8}, DType::kBF16, 1e9F)},
                         {{"storage", std::string(storage)}}));
         },
