@@ -138,7 +138,8 @@ class Engine : public Handle<linnet_engine, linnet_engine_destroy> {
   Tensor synthesize_ssml(const std::string& ssml, const SpeechOptions& options = {}) const {
     return Tensor::made_by(linnet_engine_synthesize_ssml, get(), ssml.c_str(), &options);
   }
-  TimedSpeech synthesize_timed(const std::string& text, linnet_text_format format = LINNET_TEXT_PLAIN,
+  TimedSpeech synthesize_timed(const std::string& text,
+                               linnet_text_format format = LINNET_TEXT_PLAIN,
                                uint64_t kinds = LINNET_TIMING_WORD,
                                const SpeechOptions& options = {}) const {
     linnet_tensor* sound = nullptr;
