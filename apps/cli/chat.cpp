@@ -7,7 +7,7 @@
 #include "base/unicode.h"
 #include "command.h"
 #include "language_flags.h"
-#include "text/chat_template.h"
+#include "tasks/language/conversation.h"
 #include "text_input.h"
 
 namespace linnet::cli {
@@ -24,31 +24,23 @@ class ChatCommand : public Command {
   }
 
   void run() override {
-    const GenerationOptions options = generation_.options();
+    GenerationOptions options = generation_.options();
     TraceReport report(language_.engine);
-    const std::filesystem::path folder = language_.folder();
-    template_ = ChatTemplate::load(folder);
-    if (!template_) {
-      fail(ErrorCode::kModel,
-           "{} has no chat template; use `linnet generate`, or a model trained for chat",
-           language_.model);
-    }
-    Context context(LanguageModel::load(folder, language_.options()));
-    context.runner().set_trace(report.trace());
+    const std::shared_ptr<const LanguageModel> model = language_.load();
+    Conversation conversation(ChatFormat(model), system_);
+    for (std::string& stop : conversation.format().stops())
+      options.stops.push_back(std::move(stop));
+    const std::unique_ptr<Context> context = model->open();
+    context->set_trace(report.trace());
     Sampler sampler(generation_.sampling(), language_.engine.seed);
 
-    if (system_) messages_.push_back({"system", *system_});
     const auto answer = [&](const std::string& message) {
-      const std::vector<int32_t> prompt = add_message(message, context.model());
-      if (std::ssize(prompt) > context.model().sizes.context && !prompt_ &&
-          isatty(STDIN_FILENO) != 0) {
-        warn(fmt::format(
-            "that makes {} tokens, but the model's context holds {}; say it more briefly",
-            prompt.size(), context.model().sizes.context));
-        return;
-      }
-      Generation reply = generation_.generate_and_print(context, prompt, sampler, options);
-      messages_.push_back({"assistant", std::move(reply.text)});
+      const std::optional<Conversation::Turn> turn = ask(conversation, message);
+      if (!turn) return;
+      if (turn->has_forgotten)
+        warn("the model's context is full, so it forgets the oldest messages");
+      conversation.add_reply(
+          generation_.generate_and_print(*context, turn->prompt, sampler, options).text);
     };
     if (prompt_) {
       answer(*prompt_);
@@ -72,36 +64,23 @@ class ChatCommand : public Command {
     }
   }
 
-  // Gives the prompt for the reply. The oldest exchanges are forgotten until there is room for
-  // that. A message that is too long even by itself changes nothing.
-  std::vector<int32_t> add_message(const std::string& message, const LanguageModel& model) {
-    const int64_t room =
-        model.sizes.context - std::min<int64_t>(generation_.max_new, model.sizes.context / 4);
-    const int oldest = system_ ? 1 : 0;
-    std::vector<ChatMessage> kept = messages_;
-    kept.push_back({"user", message});
-    // The template writes any BOS token itself.
-    const auto encode = [&] {
-      return model.tokenizer->encode(template_->render(kept, true), false);
-    };
-    std::vector<int32_t> tokens = encode();
-    while (std::ssize(tokens) > room && std::ssize(kept) > oldest + 1) {
-      kept.erase(kept.begin() + oldest, kept.begin() + oldest + 2);
-      tokens = encode();
+  // Someone at a terminal may try again after a message that is refused, as a long one is.
+  std::optional<Conversation::Turn> ask(Conversation& conversation,
+                                        const std::string& message) const {
+    try {
+      return conversation.ask(message, generation_.max_new);
+    } catch (const Error& error) {
+      if (prompt_ || isatty(STDIN_FILENO) == 0 || error.code() != ErrorCode::kInvalidArgument)
+        throw;
+      warn(error.what());
+      return std::nullopt;
     }
-    if (std::ssize(tokens) > model.sizes.context) return tokens;
-    if (kept.size() <= messages_.size())
-      warn("the model's context is full, so it forgets the oldest messages");
-    messages_ = std::move(kept);
-    return tokens;
   }
 
   std::optional<std::string> prompt_;
   std::optional<std::string> system_;
   GenerationFlags generation_ = {.max_new = 1024};
   LanguageFlags language_;
-  std::optional<ChatTemplate> template_;
-  std::vector<ChatMessage> messages_;
 };
 
 }  // namespace

@@ -21,11 +21,10 @@ class GenerateCommand : public Command {
     options.continues_prompt = true;
     TraceReport report(language_.engine);
     const std::string text = prompt_ ? *prompt_ : read_whole_text(file_);
-    Context context(LanguageModel::load(language_.folder(), language_.options()));
-    context.runner().set_trace(report.trace());
+    const std::unique_ptr<Context> context = language_.load()->open();
+    context->set_trace(report.trace());
     Sampler sampler(generation_.sampling(), language_.engine.seed);
-    generation_.generate_and_print(context, context.model().tokenizer->encode(text), sampler,
-                                   options);
+    generation_.generate_and_print(*context, context->model().encode(text), sampler, options);
     report.write();
     report.commit();
   }

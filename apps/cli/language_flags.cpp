@@ -18,7 +18,7 @@ Json rate(size_t tokens, double seconds) {
 }
 
 Json report(const std::vector<int32_t>& prompt, const Generation& result) {
-  constexpr std::array kEnds = {"end_token", "stop_string", "max_new", "context_full"};
+  constexpr std::array kEnds = {"end_token", "stop_string", "max_new", "context_full", "cancelled"};
   return Json::object({
       {"text", result.text},
       {"prompt_tokens", prompt},
@@ -42,6 +42,10 @@ void LanguageFlags::declare(Options& options) {
 
 std::filesystem::path LanguageFlags::folder() const {
   return resolve_model_folder(model, ModelFiles::kAll);
+}
+
+std::shared_ptr<const LanguageModel> LanguageFlags::load() const {
+  return LanguageModel::load(model, options());
 }
 
 LanguageOptions LanguageFlags::options() const {
@@ -92,7 +96,7 @@ Generation GenerationFlags::generate_and_print(Context& context, const std::vect
   json ? print_json(report(prompt, result)) : print("\n");
   if (result.end == Generation::End::kContextFull) {
     warn(fmt::format("the text ends here, since the model's context holds {} tokens",
-                     context.model().sizes.context));
+                     context.model().context));
   }
   return result;
 }

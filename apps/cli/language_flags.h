@@ -20,6 +20,7 @@ struct LanguageFlags {
 
   std::filesystem::path folder() const;  // downloaded if need be
   LanguageOptions options() const;
+  std::shared_ptr<const LanguageModel> load() const;
 };
 
 // And of those that write text with one.

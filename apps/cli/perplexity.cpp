@@ -22,7 +22,7 @@ double surprise_at(std::span<const float> logits, int32_t token) {
 // The sum for each token but the first, given those before it.
 double surprise_in(Context& context, std::span<const int32_t> tokens) {
   constexpr size_t kStep = 64;  // each has a row of logits
-  const int64_t vocabulary = context.model().sizes.vocabulary;
+  const int64_t vocabulary = context.model().vocabulary;
   context.keep_start_of({});
   double sum = 0;
   for (size_t first = 0; first + 1 < tokens.size(); first += kStep) {
@@ -50,16 +50,22 @@ class PerplexityCommand : public Command {
     const std::string text = read_whole_text(file_);
     LanguageOptions options = language_.options();
     options.all_logits = true;
-    Context context(LanguageModel::load(language_.folder(), options));
-    context.runner().set_trace(report.trace());
-    const std::vector<int32_t> tokens = context.model().tokenizer->encode(text);
+    const std::shared_ptr<const LanguageModel> model =
+        LanguageModel::load(language_.model, options);
+    if (model->has_encoder()) {
+      fail(ErrorCode::kInvalidArgument, "{} has an encoder; perplexity is for causal models",
+           model->name);
+    }
+    const std::unique_ptr<Context> context = model->open();
+    context->set_trace(report.trace());
+    const std::vector<int32_t> tokens = model->encode(text);
     if (tokens.size() < 2) fail(ErrorCode::kInvalidArgument, "the text needs at least two tokens");
 
-    const size_t window = std::min<int64_t>(window_, context.model().sizes.context);
+    const size_t window = std::min<int64_t>(window_, model->context);
     const size_t scored = tokens.size() - 1;
     double sum = 0;
     for (size_t first = 0; first < scored; first += window) {
-      sum += surprise_in(context,
+      sum += surprise_in(*context,
                          std::span(tokens).subspan(first, std::min(window, scored - first) + 1));
     }
     const double perplexity = std::exp(sum / static_cast<double>(scored));

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <chrono>
 
+#include "runtime/scheduler.h"
+
 namespace linnet {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
@@ -77,48 +77,71 @@ class Continuation {
   size_t unwanted_bytes_;
 };
 
-}  // namespace
-
-Generation generate(Context& context, std::span<const int32_t> prompt, Sampler& sampler,
-                    const GenerationOptions& options,
-                    const std::function<void(std::string_view)>& on_text) {
+// Appends to `result`, whose `end` says why it stopped. `take` gets each token that is text, and
+// tells whether to go on.
+void write_tokens(Context& context, std::span<const int32_t> prompt, Sampler& sampler,
+                  const GenerationOptions& options, const std::function<bool(int32_t)>& take,
+                  Generation& result) {
   using End = Generation::End;
   const LanguageModel& model = context.model();
-  Generation result = {.reused_tokens = context.keep_start_of(prompt)};
-  Continuation text(model.tokenizer, options.continues_prompt ? prompt : prompt.first(0));
-  StopFilter filter(options.stops, [&](std::string_view piece) {
-    result.text += piece;
-    on_text(piece);
-  });
-
   Clock::time_point start = Clock::now();
-  int32_t token = 0;
   const auto choose_after = [&](std::span<const int32_t> tokens) {
     const std::span<const float> logits = context.read(tokens);
-    token = sampler.choose(logits.last(model.sizes.vocabulary), context.tokens());
+    return sampler.choose(logits.last(model.vocabulary), context.tokens());
   };
-  choose_after(prompt.subspan(result.reused_tokens));
+  if (model.has_encoder()) {
+    context.read_source(prompt);
+    prompt = model.start_tokens;
+  }
+  result.reused_tokens = context.keep_start_of(prompt);
+  int32_t token = choose_after(prompt.subspan(result.reused_tokens));
   result.prefill_seconds = seconds_since(start);
 
   start = Clock::now();
   while (options.max_new > 0) {
     result.tokens.push_back(token);
+    result.decode_seconds = seconds_since(start);
     if (!options.ignores_end && std::ranges::count(model.end_tokens, token) > 0) {
       result.end = End::kEndToken;
-      break;
+      return;
     }
-    filter.add(text.push(token));
-    if (filter.has_stopped() || std::ssize(result.tokens) == options.max_new) break;
-    if (std::ssize(context.tokens()) == model.sizes.context) {
+    if (!take(token) || std::ssize(result.tokens) == options.max_new) return;
+    if (std::ssize(context.tokens()) == model.context) {
       result.end = End::kContextFull;
-      break;
+      return;
     }
-    choose_after({&result.tokens.back(), 1});
+    if (options.is_cancelled && options.is_cancelled()) throw Cancelled();
+    token = choose_after({&result.tokens.back(), 1});
   }
-  result.decode_seconds = seconds_since(start);
+}
+
+}  // namespace
+
+Generation generate(Context& context, std::span<const int32_t> prompt, Sampler& sampler,
+                    const GenerationOptions& options,
+                    const std::function<void(std::string_view)>& on_text) {
+  const LanguageModel& model = context.model();
+  model.check_prompt(prompt.size());
+  Generation result;
+  const bool continues = options.continues_prompt && !model.has_encoder();
+  Continuation text(model.tokenizer, continues ? prompt : prompt.first(0));
+  StopFilter filter(options.stops, [&](std::string_view piece) {
+    result.text += piece;
+    on_text(piece);
+  });
+  const auto take = [&](int32_t token) {
+    filter.add(text.push(token));
+    return !filter.has_stopped();
+  };
+  try {
+    write_tokens(context, prompt, sampler, options, take, result);
+  } catch (const Cancelled&) {
+    result.end = Generation::End::kCancelled;
+    return result;  // what is held back may be half a character, or the start of a stop string
+  }
   filter.add(text.finish());
   filter.finish();
-  if (filter.has_stopped()) result.end = End::kStopString;
+  if (filter.has_stopped()) result.end = Generation::End::kStopString;
   return result;
 }
 

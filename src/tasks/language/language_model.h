@@ -1,12 +1,13 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
-#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "engine/model.h"
-#include "models/checkpoint.h"
+#include "tasks/language/context.h"
 #include "text/tokenizer.h"
 
 namespace linnet {
@@ -17,44 +18,51 @@ struct LanguageOptions {
   bool all_logits = false;  // for every position, and not only the last
 };
 
-// A causal model with its tokenizer. Threads may share one, each with a Context of its own.
-struct LanguageModel {
-  static std::shared_ptr<const LanguageModel> load(const std::filesystem::path& folder,
+// A model that writes text, with its tokenizer. Threads may share one, each with a Context of its
+// own.
+class LanguageModel : public std::enable_shared_from_this<LanguageModel> {
+ public:
+  // `model` is a path or a name on the hub, which is downloaded if need be.
+  static std::shared_ptr<const LanguageModel> load(const std::string& model,
                                                    const LanguageOptions& options);
 
+  virtual ~LanguageModel() = default;
+
+  // An empty context, which keeps the model alive.
+  virtual std::unique_ptr<Context> open() const = 0;
+
+  // The tokens of a prompt that is plain text, with the special ones that the model wants.
+  virtual std::vector<int32_t> encode(std::string_view text) const {
+    return tokenizer->encode(text);
+  }
+
+  // Then a prompt goes to the encoder, and the decoder answers it in place of continuing it.
+  bool has_encoder() const { return !start_tokens.empty(); }
+
+  int64_t longest_prompt() const { return has_encoder() ? longest_source : context; }
+  void check_prompt(size_t tokens) const;  // throws if it is empty or too long
+
+  std::string name;              // as it was given
+  std::filesystem::path folder;  // of the tokenizer and any chat template
   std::shared_ptr<const Tokenizer> tokenizer;
   std::vector<int32_t> end_tokens;
-  DecoderSizes sizes;
-  std::shared_ptr<const Model> network;
+  int64_t vocabulary = 0;  // the length of a row of logits
+  int64_t context = 0;     // the most tokens that the decoder reads
+
+  // Only with an encoder: what the decoder starts from, and the most tokens that the encoder reads.
+  std::vector<int32_t> start_tokens;
+  int64_t longest_source = 0;
+
+  // False for a format that has no place for one, so that chat needs a transcript of its own.
+  bool may_have_template = true;
+
+ protected:
+  LanguageModel() = default;
+  // Reads the tokenizer, and the end tokens of generation_config.json or else config.json.
+  explicit LanguageModel(const std::filesystem::path& files);
 };
 
-// The tokens that a model has read, and their keys and values.
-class Context {
- public:
-  explicit Context(std::shared_ptr<const LanguageModel> model);
-
-  const LanguageModel& model() const { return *model_; }
-  Runner& runner() { return runner_; }
-  const std::vector<int32_t>& tokens() const { return tokens_; }
-
-  // Forgets all but what `tokens` start with, short of their last, and gives how many are left.
-  size_t keep_start_of(std::span<const int32_t> tokens);
-
-  // Gives the logits after the last of them, or after each if the model gives all. They are valid
-  // until the next call. If this throws, the context holds some of the tokens.
-  std::span<const float> read(std::span<const int32_t> tokens);
-
-  // Reading more at once is no faster, and takes more memory. Only so many give all their logits.
-  static constexpr size_t kPieceTokens = 256;
-
- private:
-  void make_room(int64_t positions);
-  std::span<const float> read_piece(std::span<const int32_t> tokens);
-
-  std::shared_ptr<const LanguageModel> model_;
-  Runner runner_;
-  std::vector<int32_t> tokens_;
-  Tensor cache_;
-};
+// Throws unless a prompt has from 1 to `limit` tokens.
+void check_length(size_t tokens, int64_t limit);
 
 }  // namespace linnet

@@ -1,0 +1,65 @@
+#include <algorithm>
+#include <array>
+
+#include "models/checkpoint.h"
+#include "tasks/language/key_value_cache.h"
+#include "tasks/language/model_kinds.h"
+
+namespace linnet {
+namespace {
+
+class CheckpointContext : public Context {
+ public:
+  CheckpointContext(std::shared_ptr<const LanguageModel> model,
+                    std::shared_ptr<const Model> network, const DecoderSizes& sizes)
+      : Context(std::move(model), std::move(network)),
+        cache_(2 * sizes.layers, sizes.key_heads, sizes.head_depth, sizes.context) {}
+
+ private:
+  void reserve(int64_t positions) override { cache_.reserve(positions, std::ssize(tokens())); }
+
+  std::span<const float> read_piece(std::span<const int32_t> piece) override {
+    std::array<int64_t, kPieceTokens> ids{};
+    std::ranges::copy(piece, ids.begin());
+    const std::array<NamedTensor, 3> inputs = {{
+        {"input_ids", {DType::kI64, {1, std::ssize(piece)}, ids.data()}},
+        {"cache", cache_.tensor()},
+        {"past", cache_.past(std::ssize(tokens()))},
+    }};
+    return runner().run(inputs)[0].span<float>();
+  }
+
+  KeyValueCache cache_;
+};
+
+class CausalCheckpoint : public LanguageModel {
+ public:
+  CausalCheckpoint(const std::filesystem::path& files, const Checkpoint& checkpoint,
+                   const ModelOptions& engine)
+      : LanguageModel(files),
+        sizes_(checkpoint.sizes),
+        network_(Model::load(checkpoint.source, engine)) {
+    vocabulary = sizes_.vocabulary;
+    context = sizes_.context;
+  }
+
+  std::unique_ptr<Context> open() const override {
+    return std::make_unique<CheckpointContext>(shared_from_this(), network_, sizes_);
+  }
+
+ private:
+  DecoderSizes sizes_;
+  std::shared_ptr<const Model> network_;
+};
+
+}  // namespace
+
+std::shared_ptr<LanguageModel> load_causal_checkpoint(const std::filesystem::path& folder,
+                                                      const LanguageOptions& options) {
+  const Checkpoint checkpoint = Checkpoint::open(
+      folder,
+      {.storage = options.storage, .has_cache = true, .only_last_logits = !options.all_logits});
+  return std::make_shared<CausalCheckpoint>(folder, checkpoint, options.engine);
+}
+
+}  // namespace linnet

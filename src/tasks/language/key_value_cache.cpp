@@ -1,0 +1,26 @@
+#include "tasks/language/key_value_cache.h"
+
+#include <algorithm>
+
+#include "base/range.h"
+#include "base/strided.h"
+
+namespace linnet {
+
+// Growing by half keeps the copying to a few positions for each token.
+void KeyValueCache::reserve(int64_t positions, int64_t filled) {
+  constexpr size_t kCapacityAxis = 2;
+  if (positions <= shape_[kCapacityAxis]) return;
+  Shape shape = shape_;
+  shape[kCapacityAxis] = std::min(round_up(positions + positions / 2, 64), most_positions_);
+  Tensor larger(DType::kF32, shape);
+  if (filled > 0) {
+    Shape kept = shape_;
+    kept[kCapacityAxis] = filled;
+    copy_strided(sizeof(float), kept, tensor_.data, shape_.strides(), larger.data, shape.strides());
+  }
+  tensor_ = std::move(larger);
+  shape_ = shape;
+}
+
+}  // namespace linnet

@@ -1,0 +1,12 @@
+// The kinds of LanguageModel, each in a file of its own. LanguageModel::load() chooses among them.
+#pragma once
+
+#include "tasks/language/language_model.h"
+
+namespace linnet {
+
+// A Hugging Face decoder: config.json and safetensors.
+std::shared_ptr<LanguageModel> load_causal_checkpoint(const std::filesystem::path& folder,
+                                                      const LanguageOptions& options);
+
+}  // namespace linnet
