@@ -42,6 +42,7 @@ std::unique_ptr<Command> run_command();
 std::unique_ptr<Command> serve_command();
 std::unique_ptr<Command> speak_command();
 std::unique_ptr<Command> tokenize_command();
+std::unique_ptr<Command> transcribe_command();
 std::unique_ptr<Command> verify_command();
 std::unique_ptr<Command> voices_command();
 

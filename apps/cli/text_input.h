@@ -25,6 +25,7 @@ class InputFile {
 
   // In UTF-8, with its line break. Of a line over the limit, it keeps enough to show that it is.
   std::optional<std::string> read_line();
+  bool has_line() const { return unread_.find('\n') != std::string::npos; }  // without waiting
 
   // Of a regular file: checks the encoding of what is unread, and gives its size in UTF-8.
   int64_t measure_text() const;

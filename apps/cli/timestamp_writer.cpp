@@ -1,7 +1,5 @@
 #include "timestamp_writer.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cctype>
 #include <cmath>
@@ -12,6 +10,7 @@
 #include <vector>
 
 #include "base/json.h"
+#include "base/subtitles.h"
 #include "base/text_table.h"
 #include "base/unicode.h"
 
@@ -120,32 +119,12 @@ size_t best_cut(CueWords words, size_t longest) {
   return best;
 }
 
-std::string escaped_for_vtt(std::string_view text) {
-  std::string escaped;
-  for (const char c : text) {
-    escaped += c == '&' ? "&amp;" : c == '<' ? "&lt;" : c == '>' ? "&gt;" : std::string(1, c);
-  }
-  return escaped;
-}
-
-// SRT has no escapes. An invisible character keeps players from seeing a tag, a style or a time.
-std::string escaped_for_srt(std::string_view text) {
-  constexpr std::string_view kWordJoiner = "\u2060";
-  std::string escaped;
-  for (const char c : text) {
-    if (c == '>' && escaped.ends_with("--")) escaped += kWordJoiner;
-    escaped += c;
-    if (c == '<' || c == '{' || c == '\\') escaped += kWordJoiner;
-  }
-  return escaped;
-}
-
 // SRT or WebVTT: a cue for each sentence, or several for a long one.
 class SubtitleWriter : public TimestampWriter {
  public:
-  SubtitleWriter(OutputFile& file, int sample_rate, bool is_vtt)
-      : file_(file), sample_rate_(sample_rate), is_vtt_(is_vtt) {
-    if (is_vtt) file_.write("WEBVTT\n\n");
+  SubtitleWriter(OutputFile& file, int sample_rate, Subtitles::Format format)
+      : file_(file), sample_rate_(sample_rate), subtitles_(format) {
+    file_.write(subtitles_.header());
   }
 
   TimingKinds kinds() const override { return {.words = true}; }
@@ -187,32 +166,20 @@ class SubtitleWriter : public TimestampWriter {
   }
 
   void write_cue(CueWords words, const std::string& lines) {
-    // Players drop a cue that takes no time.
-    const int64_t start_ms = std::max(words.front().start_ms, end_ms_);
-    end_ms_ = std::max(words.back().end_ms, start_ms + 1);
-    const std::string number = is_vtt_ ? "" : fmt::format("{}\n", ++cues_);
-    file_.write(
-        fmt::format("{}{} --> {}\n{}\n\n", number, time_of(start_ms), time_of(end_ms_), lines));
+    file_.write(subtitles_.cue(words.front().start_ms, words.back().end_ms, lines));
   }
 
-  std::string line_of(CueWords words) const {
+  static std::string line_of(CueWords words) {
     std::string line;
     for (const CueWord& word : words)
       line += (line.empty() || word.is_joined ? "" : " ") + word.text;
-    return is_vtt_ ? escaped_for_vtt(line) : escaped_for_srt(line);
-  }
-
-  std::string time_of(int64_t ms) const {
-    return fmt::format("{:02}:{:02}:{:02}{}{:03}", ms / 3'600'000, ms / 60'000 % 60, ms / 1000 % 60,
-                       is_vtt_ ? '.' : ',', ms % 1000);
+    return line;
   }
 
   OutputFile& file_;
   int sample_rate_;
-  bool is_vtt_;
+  Subtitles subtitles_;
   std::vector<CueWord> held_;
-  int64_t cues_ = 0;
-  int64_t end_ms_ = 0;    // of the last cue
   int64_t text_end_ = 0;  // of the last word's punctuation, in bytes
 };
 
@@ -225,7 +192,8 @@ std::unique_ptr<TimestampWriter> TimestampWriter::open(const std::filesystem::pa
   if (extension != ".srt" && extension != ".vtt") {
     return std::make_unique<JsonWriter>(file, sample_rate);
   }
-  return std::make_unique<SubtitleWriter>(file, sample_rate, extension == ".vtt");
+  return std::make_unique<SubtitleWriter>(
+      file, sample_rate, extension == ".vtt" ? Subtitles::Format::kVtt : Subtitles::Format::kSrt);
 }
 
 }  // namespace linnet::cli

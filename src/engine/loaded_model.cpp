@@ -7,6 +7,7 @@
 #include "base/strings.h"
 #include "engine/backends.h"
 #include "engine/compile.h"
+#include "engine/shared_threads.h"
 #include "formats/onnx/answers.h"
 #include "ops/registry.h"
 #include "passes/passes.h"
@@ -17,14 +18,6 @@ namespace {
 
 constexpr size_t kMaxPrograms = 8;
 constexpr int64_t kMaxAnswerElements = int64_t{1} << 20;
-
-std::shared_ptr<Scheduler> scheduler_for(const ModelOptions& options) {
-  if (options.scheduler != nullptr) return options.scheduler;
-  if (options.threads == 0) return Scheduler::shared();
-  // Whoever asks for few threads may bring threads of their own to fill the machine.
-  return std::make_shared<Scheduler>(options.threads,
-                                     std::max(options.threads, usable_cpu_count()));
-}
 
 std::vector<Port> to_ports(const std::vector<DeclaredPort>& declared) {
   std::vector<Port> ports;
@@ -83,6 +76,14 @@ std::string list_names(const std::vector<Port>& ports) {
 }
 
 }  // namespace
+
+std::shared_ptr<Scheduler> scheduler_for(const ModelOptions& options) {
+  if (options.scheduler != nullptr) return options.scheduler;
+  if (options.threads == 0) return Scheduler::shared();
+  // Whoever asks for few threads may bring threads of their own to fill the machine.
+  return std::make_shared<Scheduler>(options.threads,
+                                     std::max(options.threads, usable_cpu_count()));
+}
 
 LoadedModel::LoadedModel(std::shared_ptr<const ModelSource> source, const ModelOptions& options,
                          Tiling tiling)

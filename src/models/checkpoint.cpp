@@ -1,30 +1,48 @@
 #include "models/checkpoint.h"
 
 #include <array>
+#include <variant>
 
-#include "formats/model_source.h"
-#include "models/architecture.h"
+#include "models/built_source.h"
 
 namespace linnet {
+namespace models {
 namespace {
 
-using models::Architecture;
+namespace fs = std::filesystem;
+
+using AnyArchitecture = std::variant<Architecture, EncoderArchitecture, EncoderDecoderArchitecture>;
+using Ports = std::vector<DeclaredPort>;
+using Source = std::shared_ptr<const ModelSource>;
+
+template <auto kRead>
+AnyArchitecture read_any(const JsonField& config) {
+  return kRead(config);
+}
 
 struct KnownArchitecture {
   std::string_view model_type;
-  Architecture (*read)(const JsonField& config);
+  AnyArchitecture (*read)(const JsonField& config);
 };
 
-constexpr std::array<KnownArchitecture, 6> kArchitectures = {{
-    {"gpt2", models::read_gpt2},
-    {"gpt_neo", models::read_gpt_neo},
-    {"llama", models::read_llama},
-    {"mistral", models::read_llama},
-    {"qwen2", models::read_llama},
-    {"qwen3", models::read_llama},
-}};
+constexpr auto kArchitectures = std::to_array<KnownArchitecture>({
+    {"gpt2", read_any<read_gpt2>},
+    {"gpt_neo", read_any<read_gpt_neo>},
+    {"llama", read_any<read_llama>},
+    {"mistral", read_any<read_llama>},
+    {"qwen2", read_any<read_llama>},
+    {"qwen3", read_any<read_llama>},
+    {"bert", read_any<read_bert>},
+    {"camembert", read_any<read_bert>},
+    {"distilbert", read_any<read_bert>},
+    {"mpnet", read_any<read_bert>},
+    {"roberta", read_any<read_bert>},
+    {"xlm-roberta", read_any<read_bert>},
+    {"t5", read_any<read_t5>},
+    {"whisper", read_any<read_whisper>},
+});
 
-Architecture read_config(const JsonField& config) {
+AnyArchitecture read_config(const JsonField& config) {
   if (config["quantization_config"].present()) {
     fail(ErrorCode::kNotImplemented,
          "its weights are quantised for another engine; use the original model, with --weights");
@@ -39,64 +57,169 @@ Architecture read_config(const JsonField& config) {
        type, known);
 }
 
+[[noreturn]] void fail_other_task(const fs::path& folder, const AnyArchitecture& architecture) {
+  const char* use = "continues text; use it with `linnet generate` or `linnet chat`";
+  if (std::holds_alternative<EncoderArchitecture>(architecture))
+    use = "encodes text; use it with `linnet embed` or `linnet run`";
+  if (const auto* pair = std::get_if<EncoderDecoderArchitecture>(&architecture)) {
+    use = pair->encoder.sizes.bands > 0
+              ? "recognises speech; use it with `linnet transcribe`"
+              : "turns one text into another; use it with `linnet seq2seq`";
+  }
+  fail(ErrorCode::kInvalidArgument, "{} is a model that {}", folder.string(), use);
+}
+
 DeclaredPort port(std::string name, DType dtype, std::string_view shape) {
   return {std::move(name), dtype, DeclaredShape::parse(shape)};
 }
 
-class CheckpointSource : public ModelSource {
- public:
-  CheckpointSource(const std::filesystem::path& folder, CheckpointOptions options)
-      : name_(folder.string()),
-        options_(std::move(options)),
-        architecture_(read_json_file(folder / "config.json", read_config)),
-        tensors_(read_safetensors_folder(folder)) {}
+DeclaredPort tokens(std::string name, std::string_view batch = "batch") {
+  return port(std::move(name), DType::kI64, fmt::format("[{}, length]", batch));
+}
 
-  const DecoderSizes& sizes() const { return architecture_.sizes; }
-  std::string name() const override { return name_; }
+DeclaredPort optional_tokens(std::string name) {
+  DeclaredPort result = tokens(std::move(name));
+  result.has_default = true;
+  return result;
+}
 
-  ImportedModel import(const ImportRequest& request) const override {
-    ImportedModel model = declare();
-    try {
-      build_graph(model, request, [&](Builder& builder, const Values& inputs) {
-        const models::Layers layers(builder, tensors_, architecture_.prefix, options_.storage);
-        models::Decoder decoder(builder, inputs, sizes(), options_);
-        return Values{architecture_.add_logits(layers, decoder)};
+DeclaredPort source_port(const EncoderSizes& sizes, std::string_view batch) {
+  if (sizes.bands == 0) return tokens("input_ids", batch);
+  return port("input_features", DType::kF32,
+              fmt::format("[{}, {}, {}]", batch, sizes.bands, sizes.context));
+}
+
+Ports cached_decoder_ports(const DecoderSizes& sizes) {
+  return {tokens("input_ids", "1"),
+          port("cache", DType::kF32,
+               fmt::format("[{}, {}, capacity, {}]", 2 * sizes.layers, sizes.key_heads,
+                           sizes.head_depth)),
+          port("past", DType::kF32, "[past, 0]")};
+}
+
+EncoderInputs encoder_inputs(const GraphInputs& inputs) {
+  const Expr mask = inputs["attention_mask"];
+  return {{inputs.builder, inputs.all[0]},
+          mask == nullptr ? mask : mask_as_bias(mask),
+          inputs["token_type_ids"]};
+}
+
+Source whole_model(const fs::path& folder, const Architecture& model,
+                   const CheckpointOptions& options) {
+  return built_source(
+      Weights::open(folder, model.prefix, options.storage),
+      options.has_cache ? cached_decoder_ports(model.sizes) : Ports{tokens("input_ids")},
+      [model, options](const Layers& layers, const GraphInputs& inputs) -> Outputs {
+        Decoder decoder(inputs.builder, inputs.all, model.sizes, options);
+        return {{"logits", model.add_logits(layers, decoder)}};
       });
-    } catch (const Error& error) {
-      throw error.within(name_);
-    }
-    return model;
-  }
+}
 
- private:
-  ImportedModel declare() const {
-    const std::string_view batch = options_.has_cache ? "1" : "batch";
-    ImportedModel model;
-    model.inputs = {port("input_ids", DType::kI64, fmt::format("[{}, length]", batch))};
-    if (options_.has_cache) {
-      model.inputs.push_back(port("cache", DType::kF32,
-                                  fmt::format("[{}, {}, capacity, {}]", 2 * sizes().layers,
-                                              sizes().key_heads, sizes().head_depth)));
-      model.inputs.push_back(port("past", DType::kF32, "[past, 0]"));
-    }
-    model.outputs = {
-        port("logits", DType::kF32,
-             fmt::format("[{}, {}, {}]", batch, options_.only_last_logits ? "1" : "length",
-                         sizes().vocabulary))};
-    return model;
-  }
+Source whole_model(const fs::path& folder, const EncoderArchitecture& model,
+                   const CheckpointOptions& options) {
+  Ports ports = {tokens("input_ids"), optional_tokens("attention_mask")};
+  if (model.has_token_types) ports.push_back(optional_tokens("token_type_ids"));
+  return built_source(Weights::open(folder, model.prefix, options.storage), ports,
+                      [model](const Layers& layers, const GraphInputs& inputs) {
+                        return model.add_head(layers,
+                                              model.add_states(layers, encoder_inputs(inputs)));
+                      });
+}
 
-  std::string name_;
-  CheckpointOptions options_;
-  Architecture architecture_;
-  NamedConstants tensors_;
-};
+Source whole_model(const fs::path& folder, const EncoderDecoderArchitecture& model,
+                   const CheckpointOptions& options) {
+  Ports ports = {source_port(model.encoder.sizes, "batch"),
+                 port("decoder_input_ids", DType::kI64, "[batch, decoder_length]")};
+  if (model.encoder.sizes.bands == 0) ports.push_back(optional_tokens("attention_mask"));
+  const auto add = [model, options](const Layers& layers, const GraphInputs& inputs) -> Outputs {
+    const EncoderInputs source = encoder_inputs(inputs);
+    Memory memory = model.add_memory(layers, model.encoder.add_states(layers, source));
+    memory.mask = source.mask;
+    Decoder decoder(inputs.builder, {inputs["decoder_input_ids"]}, model.sizes, options);
+    return {{"logits", model.add_logits(layers, decoder, memory)}};
+  };
+  return built_source(Weights::open(folder, model.encoder.prefix, options.storage), ports, add);
+}
+
+std::string keys_name(int64_t layer) { return fmt::format("keys.{}", layer); }
+std::string values_name(int64_t layer) { return fmt::format("values.{}", layer); }
+
+Source encoder_half(Weights weights, const EncoderDecoderArchitecture& model) {
+  const auto add = [model](const Layers& layers, const GraphInputs& inputs) {
+    const Memory memory =
+        model.add_memory(layers, model.encoder.add_states(layers, encoder_inputs(inputs)));
+    Outputs outputs;
+    for (int64_t layer = 0; layer < model.sizes.layers; ++layer) {
+      outputs.push_back({keys_name(layer), memory.layers[layer].keys});
+      outputs.push_back({values_name(layer), memory.layers[layer].values});
+    }
+    return outputs;
+  };
+  return built_source(std::move(weights), {source_port(model.encoder.sizes, "1")}, add);
+}
+
+Source decoder_half(Weights weights, const EncoderDecoderArchitecture& model) {
+  // Each token reads all of these weights, so their size sets its time.
+  if (weights.storage.empty()) weights.storage = kLosslessStorage;
+  Ports ports = cached_decoder_ports(model.sizes);
+  const std::string shape =
+      fmt::format("[1, {}, source_length, {}]", model.sizes.heads, model.sizes.head_depth);
+  for (int64_t layer = 0; layer < model.sizes.layers; ++layer) {
+    ports.push_back(port(keys_name(layer), DType::kF32, shape));
+    ports.push_back(port(values_name(layer), DType::kF32, shape));
+  }
+  const auto add = [model](const Layers& layers, const GraphInputs& inputs) -> Outputs {
+    Memory memory;
+    for (int64_t layer = 0; layer < model.sizes.layers; ++layer)
+      memory.layers.push_back({inputs[keys_name(layer)], inputs[values_name(layer)]});
+    Decoder decoder(inputs.builder, inputs.all, model.sizes,
+                    {.has_cache = true, .only_last_logits = true});
+    return {{"logits", model.add_logits(layers, decoder, memory)}};
+  };
+  return built_source(std::move(weights), ports, add);
+}
+
+AnyArchitecture read_architecture(const fs::path& folder) {
+  return read_json_file(folder / "config.json", read_config);
+}
 
 }  // namespace
+}  // namespace models
 
 Checkpoint Checkpoint::open(const std::filesystem::path& folder, const CheckpointOptions& options) {
-  const auto source = std::make_shared<const CheckpointSource>(folder, options);
-  return {source, source->sizes()};
+  const auto architecture = models::read_architecture(folder);
+  const auto* causal = std::get_if<models::Architecture>(&architecture);
+  if (causal == nullptr && options.has_cache) models::fail_other_task(folder, architecture);
+  const auto open = [&](const auto& model) { return models::whole_model(folder, model, options); };
+  return {std::visit(open, architecture), causal != nullptr ? causal->sizes : DecoderSizes()};
+}
+
+EncoderCheckpoint EncoderCheckpoint::open(const std::filesystem::path& folder,
+                                          const std::string& storage) {
+  const auto architecture = models::read_architecture(folder);
+  const auto* pair = std::get_if<models::EncoderDecoderArchitecture>(&architecture);
+  const auto* encoder =
+      pair != nullptr ? &pair->encoder : std::get_if<models::EncoderArchitecture>(&architecture);
+  if (encoder == nullptr || encoder->sizes.bands > 0) models::fail_other_task(folder, architecture);
+  const auto add = [model = *encoder](const models::Layers& layers,
+                                      const models::GraphInputs& inputs) -> models::Outputs {
+    return {{"last_hidden_state", model.add_states(layers, models::encoder_inputs(inputs))}};
+  };
+  return {
+      models::built_source(models::Weights::open(folder, encoder->prefix, storage),
+                           {models::tokens("input_ids"), models::tokens("attention_mask")}, add),
+      encoder->sizes};
+}
+
+EncoderDecoderCheckpoint EncoderDecoderCheckpoint::open(const std::filesystem::path& folder,
+                                                        Reads reads, const std::string& storage) {
+  const auto architecture = models::read_architecture(folder);
+  const auto* model = std::get_if<models::EncoderDecoderArchitecture>(&architecture);
+  if (model == nullptr || (model->encoder.sizes.bands > 0) != (reads == Reads::kSpeech))
+    models::fail_other_task(folder, architecture);
+  const auto weights = models::Weights::open(folder, model->encoder.prefix, storage);
+  return {models::encoder_half(weights, *model), models::decoder_half(weights, *model),
+          model->encoder.sizes, model->sizes};
 }
 
 }  // namespace linnet

@@ -27,18 +27,50 @@ struct DecoderSizes {
   int64_t context = 0;
 };
 
-// The graph takes `input_ids`, int64 [batch, length], and gives `logits`.
+struct EncoderSizes {
+  int64_t width = 0;
+  int64_t context = 0;  // the most tokens, or the exact number of frames
+  int64_t bands = 0;    // of the spectrogram that it reads; 0 if it reads tokens
+};
+
+// The graph of the whole model, whose ports have the names that `transformers` gives them. That of
+// a causal model takes `input_ids`, int64 [batch, length], and gives `logits`.
 //
-// With a cache the batch is 1, and there are two more inputs. `cache` is float32 [2 * layers,
-// key heads, capacity, head depth], and each run writes its keys and values into it. `past` has no
-// elements: its shape, [past, 0], tells how many positions earlier runs have written.
+// Only those may have a cache. Then the batch is 1, and there are two more inputs. `cache` is
+// float32 [2 * layers, key heads, capacity, head depth], and each run writes its keys and values
+// into it. `past` has no elements: its shape, [past, 0], tells how many positions earlier runs have
+// written.
 struct Checkpoint {
   // Errors name the file. The tensors are checked when the source is imported.
   static Checkpoint open(const std::filesystem::path& folder,
                          const CheckpointOptions& options = {});
 
   std::shared_ptr<const ModelSource> source;
-  DecoderSizes sizes;
+  DecoderSizes sizes;  // of a causal model
+};
+
+// A text encoder without its head. The graph takes `input_ids` and `attention_mask`, int64 [batch,
+// length], and gives `last_hidden_state`.
+struct EncoderCheckpoint {
+  static EncoderCheckpoint open(const std::filesystem::path& folder, const std::string& storage);
+
+  std::shared_ptr<const ModelSource> source;
+  EncoderSizes sizes;
+};
+
+// Two graphs, for a batch of 1. The encoder takes `input_ids` or `input_features`, and gives the
+// keys and the values of each layer's cross-attention. The decoder is a causal model with a cache
+// that also takes those, under the same names, and gives the last logits.
+struct EncoderDecoderCheckpoint {
+  enum class Reads : uint8_t { kText, kSpeech };
+
+  static EncoderDecoderCheckpoint open(const std::filesystem::path& folder, Reads reads,
+                                       const std::string& storage);
+
+  std::shared_ptr<const ModelSource> encoder;
+  std::shared_ptr<const ModelSource> decoder;
+  EncoderSizes encoder_sizes;
+  DecoderSizes decoder_sizes;
 };
 
 }  // namespace linnet

@@ -43,6 +43,7 @@ Expr Decoder::attend(const Expr& queries, const Expr& keys, const Expr& values, 
   const Expr all_values = after_cached(ops::swap_time_and_heads(values));
   ops::Attention attention(ops::swap_time_and_heads(queries), all_keys, all_values,
                            static_cast<float>(scale));
+  if (bias_ != nullptr) attention.add_bias({ids_.builder(), bias_}, "the bias");
   attention.end_keys_at(past_ + 1);
   if (window) attention.begin_keys_at(past_ + 1 - *window);
   return ops::pack_heads(attention.result());

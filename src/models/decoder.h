@@ -17,6 +17,8 @@ class Decoder {
   const Expr& ids() const { return ids_; }
   Expr positions() const;  // int64 [length]
 
+  const Dim& past() const { return past_; }
+
   // From [batch, length, heads * depth] to [batch, length, heads, depth].
   Expr heads_of(const Expr& packed) const;
 
@@ -24,6 +26,10 @@ class Decoder {
   // up to its own. Call it once for each layer, in order.
   Expr attend(const Expr& queries, const Expr& keys, const Expr& values, double scale,
               std::optional<int64_t> window = std::nullopt);
+
+  // Later calls of attend() add these to their scores, which are [batch, heads, length, all
+  // positions so far].
+  void set_bias(const Expr& bias) { bias_ = bias; }
 
   // The positions of `x` whose logits are wanted.
   Expr wanted(const Expr& x) const;
@@ -33,6 +39,7 @@ class Decoder {
 
   Expr ids_;
   Expr cache_;  // as the last write left it; null if there is none
+  Value* bias_ = nullptr;
   Dim past_;
   int64_t head_depth_;
   bool only_last_;

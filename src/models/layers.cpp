@@ -1,5 +1,9 @@
 #include "models/layers.h"
 
+#include <bit>
+#include <cmath>
+#include <cstring>
+
 #include "base/json_field.h"
 
 namespace linnet::models {
@@ -15,6 +19,20 @@ Expr named(const Expr& value, const std::string& name) {
 
 Attributes norm_attributes(const Expr& x, float epsilon) {
   return {{"axis", std::ssize(x->shape) - 1}, {"epsilon", epsilon}};
+}
+
+bool is_exact_in_f16(const Constant& tensor) {
+  constexpr uint32_t kLostBits = (1U << 13U) - 1;
+  if (tensor.dtype() != DType::kF32) return false;
+  const std::byte* end = tensor.bytes() + tensor.shape().elements() * sizeof(float);
+  for (const std::byte* at = tensor.bytes(); at != end; at += sizeof(float)) {
+    uint32_t bits = 0;
+    std::memcpy(&bits, at, sizeof bits);
+    const float size = std::abs(std::bit_cast<float>(bits));
+    if ((bits & kLostBits) != 0 || !(size <= 65504)) return false;
+    if (size < 0x1p-14F && size * 0x1p24F != std::floor(size * 0x1p24F)) return false;  // subnormal
+  }
+  return true;
 }
 
 }  // namespace
@@ -56,9 +74,9 @@ Expr Layers::stored(const std::string& name, const Shape& shape) const {
   return {builder_, builder_.constant(*tensor)};
 }
 
-Expr Layers::vector(const std::string& name, int64_t size) const {
-  const Expr floats = stored(name, {size}).cast(DType::kF32);
-  find(name)->release_pages();  // a few bytes bring all their neighbours into memory
+Expr Layers::vector(const std::string& tensor, int64_t size) const {
+  const Expr floats = stored(tensor, {size}).cast(DType::kF32);
+  find(tensor)->release_pages();  // a few bytes bring all their neighbours into memory
   return floats;
 }
 
@@ -67,18 +85,23 @@ Expr Layers::embed(const Expr& ids, const std::string& name, int64_t rows, int64
   return stored(name + ".weight", {rows, width}).gather(ids).cast(DType::kF32);
 }
 
-std::string Layers::token_table(const std::string& name, bool is_tied) const {
-  const bool is_in_head = find(name + ".weight") == nullptr && find("lm_head.weight") != nullptr;
-  return is_tied && is_in_head ? "lm_head" : name;
+std::string Layers::token_table(const std::string& name, bool is_tied,
+                                const std::string& head) const {
+  return is_tied && !has(name + ".weight") && has(head + ".weight") ? head : name;
 }
 
 Expr Layers::product(const Expr& x, const std::string& name, int64_t columns, bool depth_first,
                      const std::string& storage) const {
   builder_.set_name(name);
-  Attributes attributes = {{"depth_first", int64_t{depth_first ? 1 : 0}}};
-  if (!storage.empty()) attributes.set("storage", storage);
   const Shape shape = depth_first ? Shape{depth_of(x), columns} : Shape{columns, depth_of(x)};
-  return named(x.apply("linnet.Linear", stored(name + ".weight", shape), attributes), name);
+  const Expr weights = stored(name + ".weight", shape);
+  Attributes attributes = {{"depth_first", int64_t{depth_first ? 1 : 0}}};
+  if (storage == kLosslessStorage) {
+    if (is_exact_in_f16(*find(name + ".weight"))) attributes.set("storage", std::string("f16"));
+  } else if (!storage.empty()) {
+    attributes.set("storage", storage);
+  }
+  return named(x.apply("linnet.Linear", weights, attributes), name);
 }
 
 Expr Layers::linear(const Expr& x, const std::string& name, int64_t columns, bool has_bias) const {
@@ -91,18 +114,30 @@ Expr Layers::depth_first_linear(const Expr& x, const std::string& name, int64_t 
   return sums + vector(name + ".bias", columns);
 }
 
-Expr Layers::logits(const Expr& x, int64_t vocabulary, const std::string& embedding,
-                    bool is_tied) const {
-  const bool uses_table = is_tied && find("lm_head.weight") == nullptr;
+Expr Layers::convolution(const Expr& x, const std::string& name, int64_t channels,
+                         int64_t stride) const {
+  builder_.set_name(name);
+  const Shape shape = {channels, x.size(1).constant().value(), 3};
+  const Values inputs = {x, stored(name + ".weight", shape).cast(DType::kF32),
+                         vector(name + ".bias", channels)};
+  return named(ops::add_from_source(builder_, "Conv", inputs,
+                                    {{"pads", Dims{1, 1}}, {"strides", Dims{stride}}}),
+               name);
+}
+
+Expr Layers::logits(const Expr& x, int64_t vocabulary, const std::string& embedding, bool is_tied,
+                    const std::string& head) const {
+  const bool uses_table = is_tied && !has(head + ".weight");
   // No later layer averages this one's errors away, so it keeps 8 bits.
-  return product(x, uses_table ? embedding : "lm_head", vocabulary, false,
+  return product(x, uses_table ? embedding : head, vocabulary, false,
                  storage_ == "int4" ? "int8" : storage_);
 }
 
 Expr Layers::layer_norm(const Expr& x, const std::string& name, float epsilon) const {
   builder_.set_name(name);
-  const Values inputs = {x, vector(name + ".weight", depth_of(x)),
-                         vector(name + ".bias", depth_of(x))};
+  const bool has_old_names = has(name + ".gamma");  // from TensorFlow
+  const Values inputs = {x, vector(name + (has_old_names ? ".gamma" : ".weight"), depth_of(x)),
+                         vector(name + (has_old_names ? ".beta" : ".bias"), depth_of(x))};
   return named(
       ops::add_from_source(builder_, "LayerNormalization", inputs, norm_attributes(x, epsilon)),
       name);

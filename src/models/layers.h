@@ -19,6 +19,10 @@ enum class Activation : uint8_t { kGelu, kTanhGelu, kRelu, kSilu };
 Activation read_activation(const JsonField& name, Activation fallback);
 Expr activate(const Expr& x, Activation activation);
 
+// A storage for Layers: "f16" for each float32 matrix that loses nothing by it, as when a model was
+// trained in half precision. Others keep their type.
+inline constexpr const char* kLosslessStorage = "lossless";
+
 // A layer called `name` has the tensors name.weight and, with a bias, name.bias. One that is
 // missing or misshapen is an error that names it.
 class Layers {
@@ -29,17 +33,25 @@ class Layers {
         prefix_(std::move(prefix)),
         storage_(std::move(storage)) {}
 
+  bool has(const std::string& tensor) const { return find(tensor) != nullptr; }
+  Expr vector(const std::string& tensor, int64_t size) const;  // as float32
+
   // The table stays in the file, so only the rows that are used take memory.
   Expr embed(const Expr& ids, const std::string& name, int64_t rows, int64_t width) const;
-  // `name`, unless it is tied to lm_head and the file holds only that.
-  std::string token_table(const std::string& name, bool is_tied) const;
+  // `name`, unless it is tied to `head` and the file holds only that.
+  std::string token_table(const std::string& name, bool is_tied,
+                          const std::string& head = "lm_head") const;
 
   Expr linear(const Expr& x, const std::string& name, int64_t columns, bool has_bias) const;
   // GPT-2's form, whose weights are [depth, columns].
   Expr depth_first_linear(const Expr& x, const std::string& name, int64_t columns) const;
 
-  // By lm_head, or if that is tied and not stored, by the table `embedding`.
-  Expr logits(const Expr& x, int64_t vocabulary, const std::string& embedding, bool is_tied) const;
+  // Of [batch, channels, length], with three taps and a position of padding at each end.
+  Expr convolution(const Expr& x, const std::string& name, int64_t channels, int64_t stride) const;
+
+  // By `head`, or if that is tied and not stored, by the table `embedding`.
+  Expr logits(const Expr& x, int64_t vocabulary, const std::string& embedding, bool is_tied,
+              const std::string& head = "lm_head") const;
 
   Expr layer_norm(const Expr& x, const std::string& name, float epsilon) const;
   Expr rms_norm(const Expr& x, const std::string& name, float epsilon) const;
@@ -50,7 +62,6 @@ class Layers {
  private:
   const Constant* find(const std::string& name) const;
   Expr stored(const std::string& name, const Shape& shape) const;
-  Expr vector(const std::string& name, int64_t size) const;  // as float32
   Expr product(const Expr& x, const std::string& name, int64_t columns, bool depth_first,
                const std::string& storage) const;
 

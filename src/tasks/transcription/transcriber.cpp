@@ -1,0 +1,227 @@
+#include "tasks/transcription/transcriber.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "audio/pcm.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "tasks/transcription/token_rules.h"
+
+namespace linnet {
+namespace {
+
+constexpr int64_t kFramesPerTimestamp = 2;
+
+// Whisper's authors take a window for empty if it passes both of these.
+constexpr double kNoSpeechProbability = 0.6;
+constexpr double kUnsureLogProbability = -1;
+
+// These are in frames of 10 ms. Whisper's first timestamp must come early, so a window starts at
+// most a long pause before its speech.
+constexpr int64_t kLongPause = 400;
+constexpr int64_t kKeptPause = 100;
+constexpr int64_t kTimestampError = 200;
+
+// What the options come to for one model.
+struct Request {
+  Request(const TranscriptionModel& model, const TranscriptionOptions& options) {
+    const ControlTokens& controls = model.controls;
+    check_between("the temperature", options.temperature, 0, 100);
+    language = controls.is_multilingual() ? controls.usual_language : "en";
+    if (!options.language.empty()) language = controls.language_code(options.language);
+    if (options.translate && !controls.is_multilingual())
+      fail(ErrorCode::kInvalidArgument, "the model knows only English, and so cannot translate");
+    const bool translates = options.translate || controls.usually_translates;
+    task = translates ? controls.translate : controls.transcribe;
+
+    const std::string text = without_outer_spaces(options.prompt);
+    if (text.empty()) return;
+    prompt = model.tokenizer->encode(' ' + text, false);
+    if (std::ranges::any_of(prompt, [&](int32_t token) { return token >= controls.end; }))
+      fail(ErrorCode::kInvalidArgument, "the prompt holds one of Whisper's control tokens");
+    // Half of the context is left for the transcript.
+    const int64_t kept = std::min(std::ssize(prompt), (model.sizes.context - 1) / 2);
+    prompt.erase(prompt.begin(), prompt.end() - kept);
+    prompt.insert(prompt.begin(), controls.earlier_text);
+  }
+
+  std::string language;  // empty until it is detected
+  int32_t task = 0;
+  std::vector<int32_t> prompt;
+};
+
+// What the decoder wrote for a window.
+struct Draft {
+  std::vector<int32_t> tokens;  // without the end token
+  std::string language;
+  double average_log_probability = 0;
+  double no_speech_probability = 0;
+  bool is_cut_off = false;
+};
+
+// One recording, a window at a time.
+class Transcription {
+ public:
+  Transcription(const TranscriptionModel& model, WindowDecoder& decoder,
+                std::span<const float> samples, const TranscriptionOptions& options,
+                const Transcriber::SegmentSink& on_segment)
+      : model_(model),
+        controls_(model.controls),
+        decoder_(decoder),
+        on_segment_(on_segment),
+        request_(model, options),
+        features_(model, samples),
+        is_long_(features_.frames() > model.window_frames),
+        has_timestamps_(is_long_ || options.timestamps || controls_.usually_has_timestamps),
+        chooser_(controls_, has_timestamps_, options.temperature, options.seed),
+        result_{.language = request_.language,
+                .seconds = static_cast<double>(samples.size()) / model.sample_rate()} {}
+
+  Transcript run() && {
+    for (int64_t first = 0; first < features_.frames() && !has_stopped_;) {
+      const Range window = {first, std::min(first + model_.window_frames, features_.frames())};
+      if (features_.is_steady(window) && window.end == features_.frames()) break;
+      if (is_long_ && features_.is_steady({first, first + kLongPause})) {
+        first += kLongPause - kKeptPause;
+        continue;
+      }
+      decoder_.listen(features_, first);
+      const Draft draft = write();
+      const bool is_empty = draft.no_speech_probability > kNoSpeechProbability &&
+                            draft.average_log_probability < kUnsureLogProbability;
+      first = is_empty ? window.end : add_segments(draft, window);
+    }
+    result_.text = without_outer_spaces(result_.text);
+    return std::move(result_);
+  }
+
+ private:
+  std::string likeliest_language(std::span<const float> logits) const {
+    const auto logit_of = [&](const auto& language) { return logits[language.second]; };
+    return std::ranges::max_element(controls_.languages, {}, logit_of)->first;
+  }
+
+  // Reads all that comes before the text, and gives the logits of its first token.
+  std::span<float> start(Draft& draft) {
+    const std::span<float> logits = decoder_.read({&controls_.start, 1});
+    draft.no_speech_probability = std::exp(logits[controls_.no_speech()] - log_sum_exp(logits));
+    draft.language = result_.language.empty() ? likeliest_language(logits) : result_.language;
+
+    std::vector<int32_t> tokens = request_.prompt;
+    if (!tokens.empty()) {
+      decoder_.forget_tokens();
+      tokens.push_back(controls_.start);
+    }
+    if (controls_.is_multilingual())
+      tokens.insert(tokens.end(), {controls_.languages.at(draft.language), request_.task});
+    if (!has_timestamps_) tokens.push_back(controls_.no_timestamps);
+    return tokens.empty() ? logits : decoder_.read(tokens);
+  }
+
+  Draft write() {
+    Draft draft;
+    double sum = 0;
+    int count = 0;
+    for (std::span<float> logits = start(draft);;
+         logits = decoder_.read({&draft.tokens.back(), 1})) {
+      const auto [token, log_probability] = chooser_.choose(logits, draft.tokens);
+      sum += log_probability;
+      ++count;
+      if (token == controls_.end) break;
+      draft.tokens.push_back(token);
+      draft.is_cut_off = decoder_.room() <= 1;
+      if (draft.is_cut_off) break;
+    }
+    draft.average_log_probability = sum / count;
+    return draft;
+  }
+
+  // Two times in a row end one segment and start the next. What follows the last pair is
+  // unfinished, unless a time ends it, and the next window takes it up. Gives where that starts.
+  int64_t add_segments(const Draft& draft, Range window) {
+    const auto is_time = [&](int32_t token) { return token >= controls_.first_timestamp(); };
+    const auto frame_of = [&](int32_t token) {
+      return window.begin + (token - controls_.first_timestamp()) * kFramesPerTimestamp;
+    };
+    const auto both_times = [&](int32_t a, int32_t b) { return is_time(a) && is_time(b); };
+    std::span<const int32_t> rest = draft.tokens;
+    int64_t reached = window.begin;
+    for (auto last = std::ranges::adjacent_find(rest, both_times); last != rest.end();
+         last = std::ranges::adjacent_find(rest, both_times)) {
+      const int64_t begin = is_time(rest[0]) ? frame_of(rest[0]) : reached;
+      reached = frame_of(*last);
+      add_segment(draft, {rest.begin(), last}, {begin, reached}, window);
+      rest = {last + 1, rest.end()};
+    }
+    const bool is_closed = rest.size() > 1 && is_time(rest.back());
+    if (!is_closed && reached > window.begin) return reached;
+
+    if (draft.is_cut_off) {
+      warn(
+          fmt::format("the text from {:.1f} s on filled the model's context, so some may be "
+                      "repeated or missing",
+                      seconds_at(reached)));
+    }
+    add_segment(draft, rest,
+                {!rest.empty() && is_time(rest[0]) ? frame_of(rest[0]) : reached,
+                 is_closed ? frame_of(rest.back()) : window.end},
+                window);
+    return window.end;
+  }
+
+  double seconds_at(int64_t frame) const {
+    const double milliseconds =
+        std::round(static_cast<double>(frame) * model_.frame_seconds() * 1000);
+    return std::min(milliseconds / 1000, result_.seconds);
+  }
+
+  void add_segment(const Draft& draft, std::span<const int32_t> tokens, Range frames,
+                   Range window) {
+    if (has_stopped_ || features_.is_steady({frames.begin - kTimestampError, window.end})) return;
+    TranscriptSegment segment = {.start = seconds_at(frames.begin),
+                                 .end = seconds_at(std::max(frames.begin, frames.end)),
+                                 .average_log_probability = draft.average_log_probability,
+                                 .no_speech_probability = draft.no_speech_probability};
+    std::ranges::copy_if(tokens, std::back_inserter(segment.tokens),
+                         [&](int32_t token) { return token < controls_.end; });
+    segment.text = model_.tokenizer->decode(segment.tokens);
+    if (without_outer_spaces(segment.text).empty()) return;
+    result_.language = draft.language;
+    result_.text += segment.text;
+    result_.segments.push_back(std::move(segment));
+    has_stopped_ = on_segment_ && !on_segment_(result_.segments.back());
+  }
+
+  const TranscriptionModel& model_;
+  const ControlTokens& controls_;
+  WindowDecoder& decoder_;
+  const Transcriber::SegmentSink& on_segment_;
+  Request request_;
+  Features features_;
+  bool is_long_;
+  bool has_timestamps_;
+  TokenChooser chooser_;
+  Transcript result_;
+  bool has_stopped_ = false;
+};
+
+}  // namespace
+
+std::string without_outer_spaces(std::string_view text) {
+  constexpr std::string_view kSpaces = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kSpaces), text.size()));
+  return std::string(text.substr(0, text.find_last_not_of(kSpaces) + 1));
+}
+
+void Transcriber::check(const TranscriptionOptions& options) const {
+  const Request request(*model_, options);
+}
+
+Transcript Transcriber::transcribe(std::span<const float> samples,
+                                   const TranscriptionOptions& options,
+                                   const SegmentSink& on_segment) {
+  return Transcription(*model_, decoder_, samples, options, on_segment).run();
+}
+
+}  // namespace linnet

@@ -1,0 +1,179 @@
+"""Whisper against `transformers`, on speech that a Piper voice makes."""
+
+import functools
+import io
+import subprocess
+from pathlib import Path
+
+import huggingface_hub
+import numpy as np
+import pytest
+
+import sound_server
+import support
+import tiny_encoders
+from bench import transcription
+from test_transcribe import RATE, babble, wav
+
+pytestmark = pytest.mark.full
+
+TINY, BASE = "openai/whisper-tiny", "openai/whisper-base"
+
+
+@functools.cache
+def speech(name):
+    """At Whisper's rate, and already rounded to 16 bits."""
+    import soundfile
+    import soxr
+
+    samples = soxr.resample(*soundfile.read(transcription.recording(name)), RATE)
+    return soundfile.read(io.BytesIO(wav(0.9 * samples)), dtype="float32")[0]
+
+
+@functools.cache
+def reference(name):
+    import transformers
+
+    model = transformers.WhisperForConditionalGeneration.from_pretrained(name)
+    return transformers.WhisperProcessor.from_pretrained(name), model
+
+
+def features_of(extractor, samples):
+    long = {"truncation": False, "padding": "longest"} if len(samples) > extractor.n_samples else {}
+    return extractor(samples, sampling_rate=RATE, return_tensors="pt", **long).input_features
+
+
+def transcribe(name, audio, *flags):
+    content = audio if isinstance(audio, bytes) else wav(audio * 32768 / 32767)
+    return support.linnet_json("transcribe", name, "-", *flags, stdin=content)
+
+
+@pytest.mark.parametrize(
+    ("name", "recording", "flags", "settings"),
+    [
+        (TINY, "short", [], {}),
+        (TINY, "short", ["--timestamps"], {"return_timestamps": True}),
+        (TINY, "short", ["--prompt", "harbour; noon"], {"prompt_ids": "harbour; noon"}),
+        (TINY, "short", ["-l", "de", "--translate"], {"language": "de", "task": "translate"}),
+        (TINY, "long", [], {"return_timestamps": True}),
+        (BASE, "short", [], {}),
+        (BASE, "long", [], {"return_timestamps": True}),
+    ],
+)
+def test_text_and_times(name, recording, flags, settings):
+    processor, model = reference(name)
+    if "prompt_ids" in settings:
+        settings = {"prompt_ids": processor.get_prompt_ids(settings["prompt_ids"], "pt")}
+    features = features_of(processor.feature_extractor, speech(recording))
+    expected = model.generate(features, return_segments=True, **settings)
+    result = transcribe(name, speech(recording), *flags)
+    assert (
+        result["text"]
+        == processor.decode(expected["sequences"][0], skip_special_tokens=True).strip()
+    )
+    assert result["language"] == settings.get("language", "en")
+    if "return_timestamps" in settings:
+        times = [[part["start"], part["end"]] for part in expected["segments"][0]]
+        ours = [[part["start"], part["end"]] for part in result["segments"]]
+        np.testing.assert_allclose(ours, np.minimum(times, result["duration"]), atol=1e-6)
+
+
+def test_logits():
+    import torch
+
+    processor, model = reference(TINY)
+    features = features_of(processor.feature_extractor, speech("short"))
+    tokens = processor.tokenizer(transcription.TEXTS["short"], return_tensors="pt").input_ids
+    with torch.no_grad():
+        expected = model(features, decoder_input_ids=tokens).logits.numpy()
+    [logits] = support.run_model(TINY, {"input_features": features, "decoder_input_ids": tokens})
+    assert np.abs(logits - expected).max() < 1e-4 * np.abs(expected).max()
+
+
+ENGLISH = {"is_multilingual": False} | dict.fromkeys(
+    ["lang_to_id", "task_to_id", "forced_decoder_ids"]
+)
+FRENCH = {
+    "forced_decoder_ids": [[1, tiny_encoders.TOKEN["fr"]], [2, tiny_encoders.TOKEN["translate"]]]
+}
+
+
+@pytest.mark.parametrize("seconds", [3, 9])
+@pytest.mark.parametrize("settings", [{"bands": 128}, ENGLISH, FRENCH])
+def test_other_configs_on_random_weights(settings, seconds, tmp_path):
+    import transformers
+
+    folder = tiny_encoders.write_whisper(tmp_path, **settings)
+    model = transformers.WhisperForConditionalGeneration.from_pretrained(folder)
+    extractor = transformers.WhisperFeatureExtractor(
+        settings.get("bands", 80), chunk_length=tiny_encoders.WINDOW_SECONDS
+    )
+    samples = np.float32(np.round(babble(seconds) * 32768) / 32768)
+    [expected] = model.generate(features_of(extractor, samples), return_timestamps=seconds > 3)
+    ours = [token for part in transcribe(folder, samples)["segments"] for token in part["tokens"]]
+    assert ours == [token for token in expected.tolist() if token < 256]
+
+
+def words(text):
+    return "".join(letter for letter in text.lower() if letter.isalpha() or letter == " ").split()
+
+
+@pytest.fixture(scope="module")
+def plain():
+    return transcribe(TINY, speech("short"))["text"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "encoding", "rate", "channels"),
+    [
+        ("WAV", "PCM_16", 8000, 1),
+        ("WAV", "PCM_U8", 22050, 1),
+        ("WAVEX", "PCM_24", 96000, 2),
+        ("WAV", "FLOAT", 44100, 2),
+        ("FLAC", "PCM_16", 48000, 1),
+        ("MP3", "MPEG_LAYER_III", 44100, 2),
+        ("OGG", "VORBIS", 22050, 1),
+    ],
+)
+def test_audio_formats(plain, kind, encoding, rate, channels):
+    import soundfile
+    import soxr
+
+    samples = np.repeat(soxr.resample(speech("short"), RATE, rate)[:, None], channels, axis=1)
+    content = io.BytesIO()
+    soundfile.write(content, samples, rate, encoding, format=kind)
+    assert words(transcribe(TINY, content.getvalue())["text"]) == words(plain)
+
+
+def test_a_piped_wav_of_unknown_size(plain):
+    content = bytearray(wav(speech("short")))
+    content[4:8] = content[40:44] = b"\xff" * 4
+    assert transcribe(TINY, bytes(content))["text"] == plain
+
+
+@pytest.mark.parametrize("hiss", [0, 0.003])
+def test_speech_between_long_silences(hiss):
+    spoken, gap = speech("short"), np.zeros(27 * RATE)
+    samples = np.concatenate([gap, spoken, gap, gap, spoken, gap])
+    result = transcribe(TINY, samples + np.random.default_rng(0).normal(0, hiss, samples.size))
+    assert (
+        transcription.word_error_rate(f"{transcription.TEXTS['short']} " * 2, result["text"]) < 0.04
+    )
+    assert abs(result["segments"][0]["start"] - 27) < 4
+
+
+@pytest.mark.parametrize("flags", [["--weights", "int8"], ["--precision", "bf16"]])
+def test_fewer_bits(plain, flags):
+    assert words(transcribe(TINY, speech("short"), *flags)["text"]) == words(plain)
+
+
+def test_the_microphone(plain):
+    with sound_server.SoundServer(RATE) as server:
+        folder = Path(huggingface_hub.hf_hub_download(TINY, "config.json")).parent
+        command = [support.LINNET, "transcribe", folder, "--mic"]
+        process = server.spawn(*command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+        assert "Listening" in process.stderr.readline()
+        server.play(np.concatenate([np.zeros(RATE), speech("short"), np.zeros(2 * RATE)]))
+        process.terminate()
+        heard = process.communicate(timeout=sound_server.PATIENCE_SECONDS)[0]
+    assert transcription.word_error_rate(plain, heard) < 0.04
