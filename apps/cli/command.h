@@ -31,6 +31,7 @@ class UsageError : public std::runtime_error {
 std::unique_ptr<Command> bench_command();
 std::unique_ptr<Command> chat_command();
 std::unique_ptr<Command> devices_command();
+std::unique_ptr<Command> embed_command();
 std::unique_ptr<Command> explain_command();
 std::unique_ptr<Command> generate_command();
 std::unique_ptr<Command> inspect_command();
@@ -39,6 +40,7 @@ std::unique_ptr<Command> perplexity_command();
 std::unique_ptr<Command> piper_command();
 std::unique_ptr<Command> prompt_command();
 std::unique_ptr<Command> run_command();
+std::unique_ptr<Command> seq2seq_command();
 std::unique_ptr<Command> serve_command();
 std::unique_ptr<Command> speak_command();
 std::unique_ptr<Command> tokenize_command();

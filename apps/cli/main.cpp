@@ -32,6 +32,8 @@ constexpr std::array kCommands = {
     CommandEntry{"transcribe", "Turn speech into text", transcribe_command},
     CommandEntry{"chat", "Talk with a language model", chat_command},
     CommandEntry{"generate", "Continue a text with a language model", generate_command},
+    CommandEntry{"seq2seq", "Translate, summarise or answer a text", seq2seq_command},
+    CommandEntry{"embed", "Turn texts into vectors", embed_command},
     CommandEntry{"perplexity", "Measure how well a model predicts a text", perplexity_command},
     CommandEntry{"tokenize", "Turn text into a model's token ids, or back", tokenize_command},
     CommandEntry{"prompt", "Show the prompt that a chat template makes", prompt_command},

@@ -96,10 +96,14 @@ Names candidates(ModelFiles wanted, const Has& has) {
                  {"vocab.json", "merges.txt", "vocab.txt", "vocab.bin", "added_tokens.json"});
   }
   // It tells the family of a bare vocabulary.
-  if (is_bare || wanted == ModelFiles::kAll) names.emplace_back("config.json");
-  if (wanted == ModelFiles::kAll) {
+  if (is_bare || wanted != ModelFiles::kTokenizer) names.emplace_back("config.json");
+  if (wanted != ModelFiles::kTokenizer) {
     names.insert(names.end(), {"generation_config.json", "preprocessor_config.json", "modules.json",
-                               "sentence_bert_config.json", "1_Pooling/config.json", kWeights});
+                               "sentence_bert_config.json", "config_sentence_transformers.json",
+                               "1_Pooling/config.json"});
+  }
+  if (wanted == ModelFiles::kAll) {
+    names.emplace_back(kWeights);
     if (!has(kWeights)) names.emplace_back(kWeightIndex);
   }
   return names;
@@ -162,7 +166,7 @@ class RemoteFolder {
 
   bool can_run(const std::string& commit) const {
     const Has has = cached_at(commit);
-    if (wanted_ == ModelFiles::kTokenizer) return has_tokenizer(has);
+    if (wanted_ != ModelFiles::kAll) return has_tokenizer(has);
     return has("config.json") && (has(kWeights) || has(kWeightIndex)) &&
            std::ranges::all_of(shards_in(folder_at(commit)), has);
   }

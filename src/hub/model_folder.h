@@ -8,7 +8,8 @@ namespace linnet {
 
 enum class ModelFiles {
   kTokenizer,  // with its configs and chat template
-  kAll,        // those, the model's configs, and its safetensors weights
+  kSettings,   // those, and the model's configs
+  kAll,        // those, and its safetensors weights
 };
 
 // The folder that holds whichever of the `wanted` files the model has, downloaded if need be.

@@ -211,6 +211,11 @@ EncoderCheckpoint EncoderCheckpoint::open(const std::filesystem::path& folder,
       encoder->sizes};
 }
 
+bool EncoderDecoderCheckpoint::is_in(const std::filesystem::path& folder) {
+  return std::holds_alternative<models::EncoderDecoderArchitecture>(
+      models::read_architecture(folder));
+}
+
 EncoderDecoderCheckpoint EncoderDecoderCheckpoint::open(const std::filesystem::path& folder,
                                                         Reads reads, const std::string& storage) {
   const auto architecture = models::read_architecture(folder);

@@ -64,6 +64,7 @@ struct EncoderCheckpoint {
 struct EncoderDecoderCheckpoint {
   enum class Reads : uint8_t { kText, kSpeech };
 
+  static bool is_in(const std::filesystem::path& folder);  // throws if its config is not known
   static EncoderDecoderCheckpoint open(const std::filesystem::path& folder, Reads reads,
                                        const std::string& storage);
 

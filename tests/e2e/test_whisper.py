@@ -103,15 +103,20 @@ FRENCH = {
 def test_other_configs_on_random_weights(settings, seconds, tmp_path):
     import transformers
 
+    if seconds == tiny_encoders.WINDOW_SECONDS:  # only a random model writes times unasked
+        settings = settings | {"suppress_tokens": list(range(94, 416))}
     folder = tiny_encoders.write_whisper(tmp_path, **settings)
     model = transformers.WhisperForConditionalGeneration.from_pretrained(folder)
     extractor = transformers.WhisperFeatureExtractor(
         settings.get("bands", 80), chunk_length=tiny_encoders.WINDOW_SECONDS
     )
     samples = np.float32(np.round(babble(seconds) * 32768) / 32768)
-    [expected] = model.generate(features_of(extractor, samples), return_timestamps=seconds > 3)
+    [expected] = model.generate(
+        features_of(extractor, samples), return_timestamps=seconds > 3, return_segments=True
+    )["segments"]
+    expected = [part["tokens"].tolist() for part in expected if part["start"] < seconds + 1.8]
     ours = [token for part in transcribe(folder, samples)["segments"] for token in part["tokens"]]
-    assert ours == [token for token in expected.tolist() if token < 256]
+    assert ours == [token for tokens in expected for token in tokens if token < 256]
 
 
 def words(text):

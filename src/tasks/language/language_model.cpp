@@ -4,6 +4,7 @@
 
 #include "base/json_field.h"
 #include "hub/model_folder.h"
+#include "models/checkpoint.h"
 #include "tasks/language/model_kinds.h"
 
 namespace linnet {
@@ -30,6 +31,7 @@ std::vector<int32_t> read_end_tokens(const std::filesystem::path& folder) {
 
 std::shared_ptr<LanguageModel> load_any_kind(const std::filesystem::path& path,
                                              const LanguageOptions& options) {
+  if (EncoderDecoderCheckpoint::is_in(path)) return load_encoder_decoder_checkpoint(path, options);
   return load_causal_checkpoint(path, options);
 }
 

@@ -9,4 +9,8 @@ namespace linnet {
 std::shared_ptr<LanguageModel> load_causal_checkpoint(const std::filesystem::path& folder,
                                                       const LanguageOptions& options);
 
+// The same with an encoder, such as T5.
+std::shared_ptr<LanguageModel> load_encoder_decoder_checkpoint(const std::filesystem::path& folder,
+                                                               const LanguageOptions& options);
+
 }  // namespace linnet

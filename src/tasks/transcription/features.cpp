@@ -84,26 +84,29 @@ std::vector<float> Features::levels(Range range, Range bands) const {
   return means;
 }
 
-bool Features::is_steady(Range range) const {
+int64_t Features::lively_frames(Range range) const {
   range = range.intersect({0, frames_});
-  if (range.size() < kSwellBlocks * kBlockFrames) return true;
+  if (range.size() < kSwellBlocks * kBlockFrames) return 0;
   // A short range may be all one vowel, so its background is taken from around it too.
   const int64_t begin =
       std::max<int64_t>(std::min(range.begin, range.end - kLeastBackgroundFrames), 0);
   const Range around =
       Range{begin, std::max(range.end, kLeastBackgroundFrames)}.intersect({0, stored_frames_});
+  std::vector<bool> is_lively(range.size() / kBlockFrames);
   for (int64_t group = 0; group < kBandGroups; ++group) {
     const Range bands = Range{0, bands_}.part(group, kBandGroups);
     std::vector<float> background = levels(around, bands);
     const auto quartile = background.begin() + std::ssize(background) / 4;
     std::ranges::nth_element(background, quartile);
     int run = 0;
+    auto next = is_lively.begin();
     for (const float level : levels(range, bands)) {
+      ++next;
       run = level > *quartile + kSwell ? run + 1 : 0;
-      if (run == kSwellBlocks) return false;
+      if (run >= kSwellBlocks) std::fill(next - kSwellBlocks, next, true);
     }
   }
-  return true;
+  return std::count(is_lively.begin(), is_lively.end(), true) * kBlockFrames;
 }
 
 }  // namespace linnet

@@ -20,9 +20,10 @@ class Features {
   // Fills `window`, [bands, window frames], from this frame on.
   void copy_window(int64_t first, std::span<float> window) const;
 
-  // True if no part of the spectrum swells there for as long as a syllable. So it is for silence,
-  // hiss, hum and clicks, in all of which Whisper would hear words.
-  bool is_steady(Range range) const;
+  // How many of these frames could be speech: some part of the spectrum swells there for as long
+  // as a syllable. None do in silence, hiss, hum or clicks, in all of which Whisper hears words.
+  int64_t lively_frames(Range range) const;
+  bool is_steady(Range range) const { return lively_frames(range) == 0; }
 
  private:
   std::vector<float> levels(Range range, Range bands) const;

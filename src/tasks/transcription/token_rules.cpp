@@ -65,13 +65,13 @@ void TokenChooser::order_timestamps(std::span<float> logits,
   if (log_sum_exp(times) > peak_of(others)) forbid(others);
 }
 
-TokenChooser::Choice TokenChooser::choose(std::span<float> logits,
-                                          std::span<const int32_t> written) {
+TokenChooser::Choice TokenChooser::choose(std::span<float> logits, std::span<const int32_t> written,
+                                          bool has_timestamps) {
   for (const int32_t token : controls_.suppressed) logits[token] = kForbidden;
   if (written.empty()) {
     for (const int32_t token : controls_.suppressed_at_start) logits[token] = kForbidden;
   }
-  if (has_timestamps_) order_timestamps(logits, written);
+  if (has_timestamps) order_timestamps(logits, written);
   const float peak = peak_of(logits);
   if (!std::isfinite(peak)) {
     fail(ErrorCode::kRuntime, "the model's logits are not finite; its weights may be damaged");

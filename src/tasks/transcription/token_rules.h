@@ -18,22 +18,17 @@ class TokenChooser {
     float log_probability = 0;  // among the tokens that the rules allow
   };
 
-  TokenChooser(const ControlTokens& controls, bool has_timestamps, double temperature,
-               uint64_t seed)
-      : controls_(controls),
-        has_timestamps_(has_timestamps),
-        temperature_(temperature),
-        random_(seed) {}
+  TokenChooser(const ControlTokens& controls, double temperature, uint64_t seed)
+      : controls_(controls), temperature_(temperature), random_(seed) {}
 
   // `written` are the window's tokens so far. This overwrites the logits of forbidden tokens.
-  Choice choose(std::span<float> logits, std::span<const int32_t> written);
+  Choice choose(std::span<float> logits, std::span<const int32_t> written, bool has_timestamps);
 
  private:
   void order_timestamps(std::span<float> logits, std::span<const int32_t> written) const;
   int32_t draw(std::span<const float> logits, float peak);
 
   const ControlTokens& controls_;
-  bool has_timestamps_;
   double temperature_;
   std::mt19937_64 random_;
 };

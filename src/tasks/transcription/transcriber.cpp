@@ -22,6 +22,8 @@ constexpr double kUnsureLogProbability = -1;
 constexpr int64_t kLongPause = 400;
 constexpr int64_t kKeptPause = 100;
 constexpr int64_t kTimestampError = 200;
+constexpr int64_t kSlowTokenFrames = 33;
+constexpr int64_t kMissedSpeech = 150;
 
 // What the options come to for one model.
 struct Request {
@@ -74,7 +76,7 @@ class Transcription {
         features_(model, samples),
         is_long_(features_.frames() > model.window_frames),
         has_timestamps_(is_long_ || options.timestamps || controls_.usually_has_timestamps),
-        chooser_(controls_, has_timestamps_, options.temperature, options.seed),
+        chooser_(controls_, options.temperature, options.seed),
         result_{.language = request_.language,
                 .seconds = static_cast<double>(samples.size()) / model.sample_rate()} {}
 
@@ -87,7 +89,7 @@ class Transcription {
         continue;
       }
       decoder_.listen(features_, first);
-      const Draft draft = write();
+      const Draft draft = write_all(window);
       const bool is_empty = draft.no_speech_probability > kNoSpeechProbability &&
                             draft.average_log_probability < kUnsureLogProbability;
       first = is_empty ? window.end : add_segments(draft, window);
@@ -103,7 +105,8 @@ class Transcription {
   }
 
   // Reads all that comes before the text, and gives the logits of its first token.
-  std::span<float> start(Draft& draft) {
+  std::span<float> start(Draft& draft, bool has_timestamps) {
+    decoder_.forget_tokens();
     const std::span<float> logits = decoder_.read({&controls_.start, 1});
     draft.no_speech_probability = std::exp(logits[controls_.no_speech()] - log_sum_exp(logits));
     draft.language = result_.language.empty() ? likeliest_language(logits) : result_.language;
@@ -115,17 +118,17 @@ class Transcription {
     }
     if (controls_.is_multilingual())
       tokens.insert(tokens.end(), {controls_.languages.at(draft.language), request_.task});
-    if (!has_timestamps_) tokens.push_back(controls_.no_timestamps);
+    if (!has_timestamps) tokens.push_back(controls_.no_timestamps);
     return tokens.empty() ? logits : decoder_.read(tokens);
   }
 
-  Draft write() {
+  Draft write(bool has_timestamps) {
     Draft draft;
     double sum = 0;
     int count = 0;
-    for (std::span<float> logits = start(draft);;
+    for (std::span<float> logits = start(draft, has_timestamps);;
          logits = decoder_.read({&draft.tokens.back(), 1})) {
-      const auto [token, log_probability] = chooser_.choose(logits, draft.tokens);
+      const auto [token, log_probability] = chooser_.choose(logits, draft.tokens, has_timestamps);
       sum += log_probability;
       ++count;
       if (token == controls_.end) break;
@@ -135,6 +138,26 @@ class Transcription {
     }
     draft.average_log_probability = sum / count;
     return draft;
+  }
+
+  int64_t text_length(const Draft& draft) const {
+    return std::ranges::count_if(draft.tokens,
+                                 [&](int32_t token) { return token < controls_.end; });
+  }
+
+  // Without timestamps, Whisper may stop at a pause. If its text seems short for the sound, it
+  // tries with them, and that stands if it is sure of much more.
+  Draft write_all(Range window) {
+    Draft draft = write(has_timestamps_);
+    if (has_timestamps_ || window.size() < kLongPause ||
+        text_length(draft) * kSlowTokenFrames >= features_.lively_frames(window)) {
+      return draft;
+    }
+    Draft timed = write(true);
+    const bool is_better = !timed.is_cut_off &&
+                           timed.average_log_probability > kUnsureLogProbability &&
+                           text_length(timed) > text_length(draft) * 5 / 4 + 2;
+    return is_better ? std::move(timed) : std::move(draft);
   }
 
   // Two times in a row end one segment and start the next. What follows the last pair is
@@ -163,11 +186,13 @@ class Transcription {
                       "repeated or missing",
                       seconds_at(reached)));
     }
-    add_segment(draft, rest,
-                {!rest.empty() && is_time(rest[0]) ? frame_of(rest[0]) : reached,
-                 is_closed ? frame_of(rest.back()) : window.end},
-                window);
-    return window.end;
+    const int64_t begin = !rest.empty() && is_time(rest[0]) ? frame_of(rest[0]) : reached;
+    const int64_t end = is_closed ? frame_of(rest.back()) : window.end;
+    add_segment(draft, rest, {begin, end}, window);
+    // That time says that nothing more was spoken, which is not always so.
+    const bool has_missed = window.end < features_.frames() && end > window.begin &&
+                            features_.lively_frames({end, window.end}) > kMissedSpeech;
+    return has_missed ? end : window.end;
   }
 
   double seconds_at(int64_t frame) const {
