@@ -83,7 +83,7 @@ def peer(engine: Engine, inputs: Inputs) -> Contestant:
     return Contestant(output, time_one_run)
 
 
-def _call_linnet(*args: str) -> str:
+def call_linnet(*args: str) -> str:
     result = subprocess.run([LINNET, *args], capture_output=True, text=True, check=False)
     if result.returncode != 0:
         raise BenchError(f"linnet {args[0]} failed: {result.stderr.strip()}")
@@ -91,7 +91,7 @@ def _call_linnet(*args: str) -> str:
 
 
 def linnet_devices(*flags: str) -> Any:
-    return json.loads(_call_linnet("devices", "--json", *flags))
+    return json.loads(call_linnet("devices", "--json", *flags))
 
 
 @contextlib.contextmanager
@@ -102,7 +102,7 @@ def linnet(model: Path, threads: int, inputs: Inputs) -> Iterator[Contestant]:
         for name, array in inputs.items():
             np.save(f"{folder}/{name}.npy", array)
             flags += ["--input", f"{name}={folder}/{name}.npy"]
-        _call_linnet("run", *flags, "--output-dir", folder)
+        call_linnet("run", *flags, "--output-dir", folder)
 
         command = [str(LINNET), "bench", *flags, "--warmup", "2", "--paced", "--json"]
         pipe = subprocess.PIPE

@@ -10,7 +10,12 @@
 namespace linnet::cli {
 namespace {
 
-void print_as_json(const CpuInfo& cpu, std::optional<double> peak_gflops) {
+struct Limits {
+  std::optional<double> peak_gflops;
+  std::optional<double> gigabytes_per_s;
+};
+
+void print_as_json(const CpuInfo& cpu, const Limits& limits) {
   std::vector<Json> devices;
   for (const DeviceInfo& device : list_devices()) {
     devices.push_back(Json::object(
@@ -20,11 +25,12 @@ void print_as_json(const CpuInfo& cpu, std::optional<double> peak_gflops) {
                            {"isa", cpu.isa},
                            {"supported_isas", cpu.supported},
                            {"threads", cpu.threads}};
-  if (peak_gflops) members.emplace_back("peak_gflops", *peak_gflops);
+  if (limits.peak_gflops) members.emplace_back("peak_gflops", *limits.peak_gflops);
+  if (limits.gigabytes_per_s) members.emplace_back("memory_gb_per_s", *limits.gigabytes_per_s);
   print_json(Json::object(members));
 }
 
-void print_as_text(const CpuInfo& cpu, std::optional<double> peak_gflops) {
+void print_as_text(const CpuInfo& cpu, const Limits& limits) {
   Table devices;
   for (const DeviceInfo& device : list_devices()) {
     devices.push_back({device.name, device.available ? "available" : "absent", device.detail});
@@ -33,7 +39,10 @@ void print_as_text(const CpuInfo& cpu, std::optional<double> peak_gflops) {
   for (const std::string& isa : cpu.supported) supported += (supported.empty() ? "" : ", ") + isa;
   Table facts = {{"instruction set", fmt::format("{} (supported: {})", cpu.isa, supported)},
                  {"threads", std::to_string(cpu.threads)}};
-  if (peak_gflops) facts.push_back({"FMA peak", fmt::format("{:.1f} GFLOP/s", *peak_gflops)});
+  if (limits.peak_gflops)
+    facts.push_back({"FMA peak", fmt::format("{:.1f} GFLOP/s", *limits.peak_gflops)});
+  if (limits.gigabytes_per_s)
+    facts.push_back({"memory", fmt::format("{:.1f} GB/s", *limits.gigabytes_per_s)});
   print(format_table(devices) + '\n' + format_table(facts));
 }
 
@@ -62,8 +71,12 @@ class DevicesCommand : public Command {
   void declare(Options& options) override {
     const Option peak =
         options.flag("--peak", peak_, "Measure the CPU's peak rate of fused multiply-adds");
-    options.flag("--sound", sound_, "List the sound devices instead").excludes(peak);
-    options.add("--threads", threads_, "Threads to measure it on").range(0, kMaxThreads);
+    const Option bandwidth =
+        options.flag("--bandwidth", bandwidth_, "Measure how fast it reads memory");
+    options.flag("--sound", sound_, "List the sound devices instead")
+        .excludes(peak)
+        .excludes(bandwidth);
+    options.add("--threads", threads_, "Threads to measure those on").range(0, kMaxThreads);
     options.flag("--json", json_, "Print JSON");
   }
 
@@ -74,17 +87,19 @@ class DevicesCommand : public Command {
     }
     CpuInfo cpu = describe_cpu();
     if (threads_ > 0) cpu.threads = threads_;
-    std::optional<double> peak_gflops;
-    if (peak_) peak_gflops = measure_peak_gflops(cpu.threads);
+    Limits limits;
+    if (peak_) limits.peak_gflops = measure_peak_gflops(cpu.threads);
+    if (bandwidth_) limits.gigabytes_per_s = measure_bandwidth(cpu.threads);
     if (json_) {
-      print_as_json(cpu, peak_gflops);
+      print_as_json(cpu, limits);
     } else {
-      print_as_text(cpu, peak_gflops);
+      print_as_text(cpu, limits);
     }
   }
 
  private:
   bool peak_ = false;
+  bool bandwidth_ = false;
   bool sound_ = false;
   int threads_ = 0;
   bool json_ = false;

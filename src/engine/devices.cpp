@@ -36,6 +36,11 @@ double measure_peak_gflops(int threads) {
   return measure_peak_gflops(kernels::default_isa(), pool);
 }
 
+double measure_bandwidth(int threads) {
+  ThreadPool pool(threads);
+  return measure_bandwidth(kernels::default_isa(), pool);
+}
+
 std::unique_ptr<Backend> open_backend(std::string_view device, bool allow_fallback) {
   if (device == "reference") return make_reference_backend();
   if (device != "cpu" && device != "auto") {

@@ -26,4 +26,7 @@ CpuInfo describe_cpu();
 // GFLOP/s. Takes about a tenth of a second.
 double measure_peak_gflops(int threads);
 
+// How fast so many threads read memory, in GB/s. Takes 256 MiB and a fifth of a second.
+double measure_bandwidth(int threads);
+
 }  // namespace linnet

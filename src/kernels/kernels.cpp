@@ -17,6 +17,7 @@ void add_all(KernelTable& table) {
   add_winograd(table);
   add_windows(table);
   add_attention(table);
+  add_decoding(table);
   add_staging(table);
   add_toom_cook(table);
   add_fourier(table);

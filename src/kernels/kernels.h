@@ -197,7 +197,11 @@ struct KernelTable {
   // Does nothing but independent multiply-adds in registers, and returns how many flops that was.
   double (*spin_multiply_adds)(int64_t rounds) = nullptr;
 
+  // Reads memory as fast as it comes, and returns the sum so that the reading is not left out.
+  float (*stream_through)(const float* data, int64_t count) = nullptr;
+
   RecurrentKernels recurrent;
+  DecodingKernels decoding;
 };
 
 // `isa` must be one of supported_isas().

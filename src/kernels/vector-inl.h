@@ -45,6 +45,7 @@ void add_row_products(KernelTable& table);
 void add_winograd(KernelTable& table);
 void add_windows(KernelTable& table);
 void add_attention(KernelTable& table);
+void add_decoding(KernelTable& table);
 void add_staging(KernelTable& table);
 void add_toom_cook(KernelTable& table);
 void add_fourier(KernelTable& table);

@@ -89,9 +89,9 @@ DeclaredPort source_port(const EncoderSizes& sizes, std::string_view batch) {
               fmt::format("[{}, {}, {}]", batch, sizes.bands, sizes.context));
 }
 
-Ports cached_decoder_ports(const DecoderSizes& sizes) {
+Ports cached_decoder_ports(const DecoderSizes& sizes, DType cache_type = DType::kF32) {
   return {tokens("input_ids", "1"),
-          port("cache", DType::kF32,
+          port("cache", cache_type,
                fmt::format("[{}, {}, capacity, {}]", 2 * sizes.layers, sizes.key_heads,
                            sizes.head_depth)),
           port("past", DType::kF32, "[past, 0]")};
@@ -106,13 +106,13 @@ EncoderInputs encoder_inputs(const GraphInputs& inputs) {
 
 Source whole_model(const fs::path& folder, const Architecture& model,
                    const CheckpointOptions& options) {
-  return built_source(
-      Weights::open(folder, model.prefix, options.storage),
-      options.has_cache ? cached_decoder_ports(model.sizes) : Ports{tokens("input_ids")},
-      [model, options](const Layers& layers, const GraphInputs& inputs) -> Outputs {
-        Decoder decoder(inputs.builder, inputs.all, model.sizes, options);
-        return {{"logits", model.add_logits(layers, decoder)}};
-      });
+  return built_source(Weights::open(folder, model.prefix, options.storage),
+                      options.has_cache ? cached_decoder_ports(model.sizes, options.cache_type())
+                                        : Ports{tokens("input_ids")},
+                      [model, options](const Layers& layers, const GraphInputs& inputs) -> Outputs {
+                        Decoder decoder(inputs.builder, inputs.all, model.sizes, options);
+                        return {{"logits", model.add_logits(layers, decoder)}};
+                      });
 }
 
 Source whole_model(const fs::path& folder, const EncoderArchitecture& model,

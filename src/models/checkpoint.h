@@ -6,6 +6,8 @@
 #include <memory>
 #include <string>
 
+#include "base/dtype.h"
+
 namespace linnet {
 
 class ModelSource;
@@ -15,6 +17,11 @@ struct CheckpointOptions {
   std::string storage;
   bool has_cache = false;
   bool only_last_logits = false;
+
+  // Keys and values are rounded along with the weights, but not for bfloat16, whose range is wider.
+  DType cache_type() const {
+    return storage == "f16" || storage.starts_with("int") ? DType::kF16 : DType::kF32;
+  }
 };
 
 struct DecoderSizes {
@@ -37,7 +44,7 @@ struct EncoderSizes {
 // a causal model takes `input_ids`, int64 [batch, length], and gives `logits`.
 //
 // Only those may have a cache. Then the batch is 1, and there are two more inputs. `cache` is
-// float32 [2 * layers, key heads, capacity, head depth], and each run writes its keys and values
+// [2 * layers, key heads, capacity, head depth], and each run writes its keys and values
 // into it. `past` has no elements: its shape, [past, 0], tells how many positions earlier runs have
 // written.
 struct Checkpoint {

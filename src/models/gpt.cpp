@@ -42,24 +42,16 @@ struct Gpt {
 
   Expr attend(const Layers& layers, Decoder& decoder, const Expr& x, const std::string& name,
               double scale) const {
-    const Expr heads = decoder.heads_of(dense(layers, x, name + "c_attn", 3 * sizes.width));
-    const auto third = [&](int64_t index) {
-      return heads.slice(2, index * sizes.heads, sizes.heads);
-    };
-    return dense(layers, decoder.attend(third(0), third(1), third(2), scale), name + "c_proj",
-                 sizes.width);
+    const Expr joined = dense(layers, x, name + "c_attn", 3 * sizes.width);
+    return dense(layers, decoder.attend_joined(joined, scale), name + "c_proj", sizes.width);
   }
 
   Expr attend_as_neo(const Layers& layers, Decoder& decoder, const Expr& x, const std::string& name,
                      std::optional<int64_t> window) const {
-    const auto project = [&](const char* part) {
-      return decoder.heads_of(layers.linear(x, name + part, sizes.width, false));
-    };
-    const Expr queries = project("q_proj");
-    const Expr keys = project("k_proj");
-    const Expr values = project("v_proj");
-    return dense(layers, decoder.attend(queries, keys, values, 1, window), name + "out_proj",
-                 sizes.width);
+    const int64_t width = sizes.width;
+    const Expr joined = layers.joined_linear(
+        x, {{name + "q_proj", width}, {name + "k_proj", width}, {name + "v_proj", width}}, false);
+    return dense(layers, decoder.attend_joined(joined, 1, window), name + "out_proj", width);
   }
 };
 

@@ -90,27 +90,37 @@ std::string Layers::token_table(const std::string& name, bool is_tied,
   return is_tied && !has(name + ".weight") && has(head + ".weight") ? head : name;
 }
 
-Expr Layers::product(const Expr& x, const std::string& name, int64_t columns, bool depth_first,
+Expr Layers::product(const Expr& x, const std::vector<Part>& parts, bool depth_first,
                      const std::string& storage) const {
-  builder_.set_name(name);
-  const Shape shape = depth_first ? Shape{depth_of(x), columns} : Shape{columns, depth_of(x)};
-  const Expr weights = stored(name + ".weight", shape);
-  Attributes attributes = {{"depth_first", int64_t{depth_first ? 1 : 0}}};
-  if (storage == kLosslessStorage) {
-    if (is_exact_in_f16(*find(name + ".weight"))) attributes.set("storage", std::string("f16"));
-  } else if (!storage.empty()) {
-    attributes.set("storage", storage);
+  builder_.set_name(parts[0].name);
+  Values inputs = {x};
+  bool fits_f16 = storage == kLosslessStorage;
+  for (const auto& [name, columns] : parts) {
+    const Shape shape = depth_first ? Shape{depth_of(x), columns} : Shape{columns, depth_of(x)};
+    inputs.push_back(stored(name + ".weight", shape));
+    fits_f16 = fits_f16 && is_exact_in_f16(*find(name + ".weight"));
   }
-  return named(x.apply("linnet.Linear", weights, attributes), name);
+  Attributes attributes = {{"depth_first", int64_t{depth_first ? 1 : 0}}};
+  if (fits_f16) attributes.set("storage", std::string("f16"));
+  if (storage != kLosslessStorage && !storage.empty()) attributes.set("storage", storage);
+  return named(ops::add_from_source(builder_, "linnet.Linear", inputs, attributes), parts[0].name);
 }
 
 Expr Layers::linear(const Expr& x, const std::string& name, int64_t columns, bool has_bias) const {
-  const Expr sums = product(x, name, columns, false, storage_);
-  return has_bias ? sums + vector(name + ".bias", columns) : sums;
+  return joined_linear(x, {{name, columns}}, has_bias);
+}
+
+Expr Layers::joined_linear(const Expr& x, const std::vector<Part>& parts, bool has_bias) const {
+  const Expr sums = product(x, parts, false, storage_);
+  if (!has_bias) return sums;
+  Expr bias = vector(parts[0].name + ".bias", parts[0].columns);
+  for (const Part& part : std::span(parts).subspan(1))
+    bias = bias.concat(vector(part.name + ".bias", part.columns), 0);
+  return sums + bias;
 }
 
 Expr Layers::depth_first_linear(const Expr& x, const std::string& name, int64_t columns) const {
-  const Expr sums = product(x, name, columns, true, storage_);
+  const Expr sums = product(x, {{name, columns}}, true, storage_);
   return sums + vector(name + ".bias", columns);
 }
 
@@ -129,7 +139,7 @@ Expr Layers::logits(const Expr& x, int64_t vocabulary, const std::string& embedd
                     const std::string& head) const {
   const bool uses_table = is_tied && !has(head + ".weight");
   // No later layer averages this one's errors away, so it keeps 8 bits.
-  return product(x, uses_table ? embedding : head, vocabulary, false,
+  return product(x, {{uses_table ? embedding : head, vocabulary}}, false,
                  storage_ == "int4" ? "int8" : storage_);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "formats/safetensors.h"
 #include "ops/common/expr.h"
@@ -43,6 +44,12 @@ class Layers {
                           const std::string& head = "lm_head") const;
 
   Expr linear(const Expr& x, const std::string& name, int64_t columns, bool has_bias) const;
+  // Up to three layers with one input, as one product whose columns are theirs in turn.
+  struct Part {
+    std::string name;
+    int64_t columns = 0;
+  };
+  Expr joined_linear(const Expr& x, const std::vector<Part>& parts, bool has_bias) const;
   // GPT-2's form, whose weights are [depth, columns].
   Expr depth_first_linear(const Expr& x, const std::string& name, int64_t columns) const;
 
@@ -62,7 +69,7 @@ class Layers {
  private:
   const Constant* find(const std::string& name) const;
   Expr stored(const std::string& name, const Shape& shape) const;
-  Expr product(const Expr& x, const std::string& name, int64_t columns, bool depth_first,
+  Expr product(const Expr& x, const std::vector<Part>& parts, bool depth_first,
                const std::string& storage) const;
 
   Builder& builder_;

@@ -22,13 +22,13 @@ struct Llama {
   bool is_tied = false;
 
   Expr operator()(const Layers& layers, Decoder& decoder) const {
-    const Rotary angles(rotary, decoder.positions());
+    decoder.set_rotary(rotary);
     const std::string table = layers.token_table("embed_tokens", is_tied);
     Expr x = layers.embed(decoder.ids(), table, sizes.vocabulary, sizes.width);
     for (int64_t index = 0; index < sizes.layers; ++index) {
       const std::string name = fmt::format("layers.{}.", index);
       const Expr input = layers.rms_norm(x, name + "input_layernorm", epsilon);
-      x = x + attend(layers, decoder, angles, input, name + "self_attn.", windows[index]);
+      x = x + attend(layers, decoder, input, name + "self_attn.", windows[index]);
       if (index + 1 == sizes.layers) x = decoder.wanted(x);
       x = x + feed_forward(layers, layers.rms_norm(x, name + "post_attention_layernorm", epsilon),
                            name + "mlp.");
@@ -37,23 +37,26 @@ struct Llama {
     return layers.logits(layers.rms_norm(x, "norm", epsilon), sizes.vocabulary, table, is_tied);
   }
 
-  Expr attend(const Layers& layers, Decoder& decoder, const Rotary& angles, const Expr& x,
-              const std::string& name, std::optional<int64_t> window) const {
-    const auto project = [&](const char* part, int64_t heads) {
-      return decoder.heads_of(
-          layers.linear(x, name + part + "_proj", heads * sizes.head_depth, has_input_bias));
+  Expr attend(const Layers& layers, Decoder& decoder, const Expr& x, const std::string& name,
+              std::optional<int64_t> window) const {
+    const double scale = 1 / std::sqrt(sizes.head_depth);
+    const int64_t key_width = sizes.key_heads * sizes.head_depth;
+    const Expr joined = layers.joined_linear(x,
+                                             {{name + "q_proj", sizes.heads * sizes.head_depth},
+                                              {name + "k_proj", key_width},
+                                              {name + "v_proj", key_width}},
+                                             has_input_bias);
+    const auto output = [&](const Expr& mixed) {
+      return layers.linear(mixed, name + "o_proj", sizes.width, has_output_bias);
     };
-    const auto turned = [&](const char* part, int64_t count) {
-      const Expr heads = project(part, count);
-      return angles.turn(normalizes_heads ? layers.rms_norm(heads, name + part + "_norm", epsilon)
-                                          : heads);
-    };
-    const Expr queries = turned("q", sizes.heads);
-    const Expr keys = turned("k", sizes.key_heads);
-    const Expr values = project("v", sizes.key_heads);
-    const Expr mixed =
-        decoder.attend(queries, keys, values, 1 / std::sqrt(sizes.head_depth), window);
-    return layers.linear(mixed, name + "o_proj", sizes.width, has_output_bias);
+    if (!normalizes_heads) return output(decoder.attend_joined(joined, scale, window));
+
+    const Expr heads = decoder.heads_of(joined);
+    const Expr queries = layers.rms_norm(heads.slice(2, 0, sizes.heads), name + "q_norm", epsilon);
+    const Expr keys =
+        layers.rms_norm(heads.slice(2, sizes.heads, sizes.key_heads), name + "k_norm", epsilon);
+    const Expr values = heads.slice(2, sizes.heads + sizes.key_heads, sizes.key_heads);
+    return output(decoder.attend(queries, keys, values, scale, window));
   }
 
   Expr feed_forward(const Layers& layers, const Expr& x, const std::string& name) const {

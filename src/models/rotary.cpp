@@ -105,24 +105,24 @@ Rotary::Rotary(const RotarySettings& settings, const Expr& positions)
     : cosines_(positions), sines_(positions) {
   Builder& builder = positions.builder();
   builder.set_name("rotary");
-  const auto constant = [&](const Shape& shape, const std::vector<float>& values) {
-    return Expr(builder, builder.constant(Tensor::floats(shape, values)));
-  };
-  const Expr frequencies = constant({std::ssize(settings.frequencies)}, settings.frequencies);
+  const Expr frequencies(builder, builder.constant(Tensor::floats(
+                                      {std::ssize(settings.frequencies)}, settings.frequencies)));
   // In float64, whose sine stays accurate for a hundred thousand radians.
-  const Expr angles =
-      (positions.cast(DType::kF32).reshape({positions.size(0), 1, 1, 1}) * frequencies)
-          .cast(DType::kF64);
+  const Expr angles = (positions.cast(DType::kF32).unsqueeze(1) * frequencies).cast(DType::kF64);
   cosines_ = angles.apply("Cos").cast(DType::kF32) * settings.gain;
-  sines_ =
-      angles.apply("Sin").cast(DType::kF32) * constant({2, 1}, {-settings.gain, settings.gain});
+  sines_ = angles.apply("Sin").cast(DType::kF32) * settings.gain;
 }
 
 // Swapping the halves is a view, so all of this fuses into one pass.
 Expr Rotary::turn(const Expr& heads) const {
+  Builder& builder = heads.builder();
+  const Dims angles = {cosines_.size(0), 1, 1, cosines_.size(1)};
+  const Expr signs(builder, builder.constant(Tensor::floats({2, 1}, {-1, 1})));
   const Expr halves =
-      heads.reshape({heads.size(0), heads.size(1), heads.size(2), 2, cosines_.size(3)});
-  return (halves * cosines_ + halves.slice(3, 1, 2, -1) * sines_).reshape(heads->shape);
+      heads.reshape({heads.size(0), heads.size(1), heads.size(2), 2, cosines_.size(1)});
+  return (halves * cosines_.reshape(angles) +
+          halves.slice(3, 1, 2, -1) * (sines_.reshape(angles) * signs))
+      .reshape(heads->shape);
 }
 
 }  // namespace linnet::models

@@ -24,9 +24,13 @@ class Rotary {
   // [batch, length, heads, depth]. A pair is one element from each half of the depth.
   Expr turn(const Expr& heads) const;
 
+  // [length, pairs]
+  const Expr& cosines() const { return cosines_; }
+  const Expr& sines() const { return sines_; }
+
  private:
-  Expr cosines_;  // [length, 1, 1, pairs]
-  Expr sines_;    // [length, 1, 2, pairs], negated for the first half
+  Expr cosines_;
+  Expr sines_;
 };
 
 }  // namespace linnet::models

@@ -26,7 +26,8 @@ void skip_rounding(Graph& graph, Node& cast, WideValues& wide) {
 }
 
 void widen(Graph& graph, Node& node, WideValues& wide) {
-  if (node.is("linnet.Linear")) return;  // its kernels read half-precision weights
+  // Their kernels read half-precision weights and caches.
+  if (node.is("linnet.Linear") || node.is("linnet.CachedAttention")) return;
   // A table that is only gathered from, for one, is best left small.
   const auto has_wide_form = [&](const Value* input) { return wide.has_wide_form(input); };
   if (only_moves(node) && std::ranges::none_of(node.inputs, has_wide_form)) return;

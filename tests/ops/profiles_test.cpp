@@ -118,6 +118,7 @@ std::vector<Example> examples() {
       {"ScatterND", {{{3, 2, 4}}, {{2, 3, 2}, kIndex}, {{2, 3, 4}}}, {{"reduction", "add"}}},
       {"linnet.Linear", {{{2, 3, 4}}, {{5, 4}}}, {}, true},
       {"linnet.Linear", {{{3, 4}}, {{4, 5}}}, {{"depth_first", int64_t{1}}}, true},
+      {"linnet.Linear", {{{3, 4}}, {{2, 4}}, {{3, 4}}}},
       {"MatMul", {{{2, 1, 3, 4}}, {{3, 4, 2}}}},
       {"MatMul", {{{4}}, {{3, 4, 2}}}},
       {"MatMul", {{{2, 3, 4}}, {{4}}}},

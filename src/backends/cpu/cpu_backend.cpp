@@ -1,6 +1,7 @@
 #include "backends/cpu/cpu_backend.h"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 
 #include "backends/cpu/axis_kernels.h"
@@ -86,6 +87,7 @@ class CpuBackend : public Backend {
     }
     const Node& node = *nodes.front();
     if (cpu::is_tuned_recurrence(node)) return cpu::lower_recurrence(node, table_, weights);
+    if (node.is("linnet.CachedAttention")) return cpu::lower_cached_attention(node, table_);
     if (!node.region) {
       return cpu::is_tuned_noise(node) ? cpu::lower_noise(node, table_)
                                        : cpu::lower_unfused(node, table_);
@@ -134,6 +136,27 @@ double measure_peak_gflops(kernels::Isa isa, ThreadPool& pool) {
     best = std::max(best, flops / seconds.count() / 1e9);
   }
   return best;
+}
+
+double measure_bandwidth(kernels::Isa isa, ThreadPool& pool) {
+  constexpr int kTrials = 9;
+  constexpr int64_t kFloats = 64 << 20;  // more than any cache holds
+  const kernels::KernelTable table = kernels::kernels_for(isa);
+  const Tensor memory(DType::kF32, {kFloats});
+  std::ranges::fill(memory.span<float>(), 1.0F);
+  std::array<double, kTrials> rates{};
+  for (double& rate : rates) {
+    const int64_t parts = 16 * int64_t{pool.size()};
+    const auto start = std::chrono::steady_clock::now();
+    pool.for_each(parts, [&](int64_t part, int /*thread*/) {
+      const Range mine = Range{0, kFloats}.part(part, parts, kernels::kBlock);
+      table.stream_through(memory.as<float>() + mine.begin, mine.size());
+    });
+    const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
+    rate = static_cast<double>(memory.byte_size()) / seconds.count() / 1e9;
+  }
+  std::ranges::sort(rates);
+  return rates[kTrials / 2];
 }
 
 }  // namespace linnet

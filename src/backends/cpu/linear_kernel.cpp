@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "backends/cpu/sharing.h"
 #include "base/convert.h"
 #include "base/error.h"
 #include "base/log.h"
@@ -18,10 +19,21 @@ using compact::kPanel;
 // In the order of Format.
 constexpr std::array<std::string_view, 4> kFormatNames = {"f16", "bf16", "int8", "int4"};
 
+std::vector<const Value*> weights_of(const Node& linear) {
+  constexpr size_t kEnd = 4;  // a Region's later inputs are its store expression's
+  std::vector<const Value*> weights;
+  for (size_t input = 1; input < std::min(kEnd, linear.inputs.size()); ++input) {
+    if (linear.inputs[input] != nullptr) weights.push_back(linear.inputs[input]);
+  }
+  return weights;
+}
+
 std::optional<Format> format_for(const Node& node) {
-  const DType dtype = node.inputs[1]->dtype;
-  const std::string_view own = dtype == DType::kF16    ? "f16"
-                               : dtype == DType::kBF16 ? "bf16"
+  const auto all_are = [&](DType dtype) {
+    return std::ranges::all_of(weights_of(node), [&](const Value* w) { return w->dtype == dtype; });
+  };
+  const std::string_view own = all_are(DType::kF16)    ? "f16"
+                               : all_are(DType::kBF16) ? "bf16"
                                                        : "f32";
   const auto* found = std::ranges::find(kFormatNames, node.attributes.text("storage", own));
   if (found == kFormatNames.end()) return std::nullopt;
@@ -64,16 +76,25 @@ class CompactKernel : public RegionKernel {
     const double products =
         static_cast<double>(rows * depth_) * static_cast<double>(frame.columns());
     const int64_t threads = useful_threads(call.pool, products / kProductsPerCycle);
-    // Several tasks for each thread, so that a slow core holds nobody up.
-    const int64_t column_parts =
-        threads == 1 ? 1
-                     : std::min(ceil_div(4 * threads, blocks), ceil_div(frame.columns(), kPanel));
-    call.pool.for_each(blocks * column_parts, [&](int64_t task, int /*thread*/) {
-      const int64_t block = task / column_parts;
-      run_block(frame, staged, block / row_parts,
-                Range{0, frame.rows()}.part(block % row_parts, row_parts, kRowUnit),
-                Range{0, frame.columns()}.part(task % column_parts, column_parts, kPanel));
-    });
+    if (blocks == 1) {
+      // Each thread reads one run of the weights, which memory then streams.
+      const double cycles = products / kProductsPerCycle / static_cast<double>(threads);
+      share_out(call.pool, call.scratch, threads, cycles, [&](int64_t part, Share share, int) {
+        run_block(frame, staged, 0, {0, frame.rows()},
+                  share.of(Range{0, frame.columns()}.part(part, threads, kPanel), kPanel));
+      });
+    } else {
+      // Several tasks for each thread, so that a slow core holds nobody up.
+      const int64_t column_parts =
+          threads == 1 ? 1
+                       : std::min(ceil_div(4 * threads, blocks), ceil_div(frame.columns(), kPanel));
+      call.pool.for_each(blocks * column_parts, [&](int64_t task, int /*thread*/) {
+        const int64_t block = task / column_parts;
+        run_block(frame, staged, block / row_parts,
+                  Range{0, frame.rows()}.part(block % row_parts, row_parts, kRowUnit),
+                  Range{0, frame.columns()}.part(task % column_parts, column_parts, kPanel));
+      });
+    }
 
     if (call.events == nullptr) return;
     TraceEvent& event = call.events->front();
@@ -137,30 +158,47 @@ class CompactKernel : public RegionKernel {
 
 bool is_tuned_linear(const Node& node) {
   if (!node.is("linnet.Linear") || node.inputs[0]->rank() < 2) return false;
-  const std::optional<Constant>& weights = node.inputs[1]->constant;
-  return weights && weights->shape().elements() > 0;
+  return std::ranges::all_of(weights_of(node), [](const Value* weights) {
+    return weights->constant && weights->constant->shape().elements() > 0;
+  });
 }
 
 LinearWeights::LinearWeights(const Node& node)
-    : weights_(node.inputs[1]->constant->load()),
-      depth_first_(node.attributes.integer("depth_first", 0) != 0) {}
+    : depth_first_(node.attributes.integer("depth_first", 0) != 0) {
+  for (const Value* weights : weights_of(node)) {
+    matrices_.push_back(weights->constant->load());
+    columns_ += matrices_.back().shape[depth_first_ ? 1 : 0];
+  }
+}
 
 TapWeights LinearWeights::read(Range range) {
-  const int64_t depth_stride = depth_first_ ? columns() : 1;
-  const int64_t column_stride = depth_first_ ? 1 : depth();
-  const int64_t first = range.begin * column_stride;
-  if (weights_.dtype == DType::kF32)
-    return {weights_.as<float>() + first, depth_stride, column_stride};
-
   widened_.resize(depth() * range.size());
-  const int64_t runs = depth_first_ ? depth() : 1;
-  const int64_t length = std::ssize(widened_) / runs;
-  for (int64_t run = 0; run < runs; ++run) {
-    convert(weights_.dtype,
-            weights_.bytes() + (first + run * depth_stride) * size_of(weights_.dtype), 1,
-            DType::kF32, widened_.data() + run * length, length);
+  int64_t first = 0;
+  for (const Tensor& matrix : matrices_) {
+    const int64_t width = matrix.shape[depth_first_ ? 1 : 0];
+    const Range mine = range.intersect({first, first + width});
+    // What lies together: some columns of one step of depth, or all steps of those columns.
+    const int64_t runs = mine.empty() ? 0 : depth_first_ ? depth() : 1;
+    const int64_t stride = depth_first_ ? 1 : depth();
+    for (int64_t run = 0; run < runs; ++run) {
+      const int64_t source = run * width + (mine.begin - first) * stride;
+      const int64_t target = run * range.size() + (mine.begin - range.begin) * stride;
+      convert(matrix.dtype, matrix.bytes() + source * size_of(matrix.dtype), 1, DType::kF32,
+              widened_.data() + target, mine.size() * stride);
+    }
+    first += width;
   }
-  return {widened_.data(), depth_first_ ? range.size() : 1, column_stride};
+  return {widened_.data(), depth_first_ ? range.size() : 1, depth_first_ ? 1 : depth()};
+}
+
+std::vector<const Value*> inputs_after_packing(const Node& region) {
+  std::vector<const Value*> inputs(region.inputs.begin(), region.inputs.end());
+  size_t position = 1;
+  for (const Value* weights : weights_of(region)) {
+    weights->constant->release_pages();
+    inputs[position++] = nullptr;
+  }
+  return inputs;
 }
 
 std::optional<CompiledKernel> lower_compact_linear(const Node& region,
@@ -174,10 +212,7 @@ std::optional<CompiledKernel> lower_compact_linear(const Node& region,
                      region.name, kFormatNames[static_cast<size_t>(*format)]));
     return std::nullopt;
   }
-  region.inputs[1]->constant->release_pages();
-  std::vector<const Value*> inputs(region.inputs.begin(), region.inputs.end());
-  inputs[1] = nullptr;
-  return CompiledKernel{std::move(kernel), std::move(inputs)};
+  return CompiledKernel{std::move(kernel), inputs_after_packing(region)};
 }
 
 }  // namespace linnet::cpu

@@ -28,6 +28,7 @@ CompiledRows lower_pooling(const Node& region, const kernels::KernelTable& table
 
 bool is_tuned_attention(const Node& node);
 CompiledKernel lower_attention(const Node& region, const kernels::KernelTable& table);
+CompiledKernel lower_cached_attention(const Node& node, const kernels::KernelTable& table);
 
 bool is_tuned_matmul(const Node& node);
 CompiledKernel lower_matmul(const Node& region, const kernels::KernelTable& table,

@@ -208,8 +208,7 @@ CompiledKernel lower_matmul(const Node& region, const kernels::KernelTable& tabl
   const std::optional<Constant>& right = inputs[1]->constant;
   if (is_linear) {
     kernel->pack_linear(LinearWeights(region), weights.memory);
-    right->release_pages();
-    inputs[1] = nullptr;
+    inputs = inputs_after_packing(region);
   } else if (right && !region.region->core_inputs[1] && right->shape().elements() > 0 &&
              right->shape().elements(0, right->shape().rank() - 2) == 1) {
     kernel->pack_once(*inputs[1], weights);

@@ -2,10 +2,12 @@
 //
 //   inputs  X [..., depth], in float32
 //           W [columns, depth] or, with `depth_first`, [depth, columns], of any float type
+//           up to two more like W, whose columns follow, as for queries, keys and values
 //
 // `storage` lets a backend round the weights: to "f16" or "bf16", or to groups of "int8" or "int4",
 // which rounds X too. "f32" asks it to keep them wide, and by default they keep their own type.
 #include <numeric>
+#include <utility>
 
 #include "ops/common/elements.h"
 #include "ops/common/operator.h"
@@ -20,41 +22,48 @@ bool is_depth_first(const Attributes& attributes) {
 
 void infer(ShapeRule& rule) {
   check_rank_at_least(rule.input(0), 1, "input 0");
-  input_type(rule, 1, Types::kFloats);
-  const Dims& weights = rule.input(1).shape;
-  if (rule.input(0).dtype != DType::kF32 || weights.size() != 2) {
-    fail(ErrorCode::kModel, "the input must be float32, and the weights a matrix");
-  }
+  if (rule.input(0).dtype != DType::kF32) fail(ErrorCode::kModel, "the input must be float32");
   const size_t depth_axis = is_depth_first(rule.attributes()) ? 0 : 1;
   Dims shape = rule.input(0).shape;
-  rule.require_equal(shape.back(), weights[depth_axis], "the input does not fit the weights");
-  shape.back() = weights[1 - depth_axis];
+  const Dim depth = std::exchange(shape.back(), 0);
+  for (size_t input = 1; rule.has_input(input); ++input) {
+    input_type(rule, input, Types::kFloats);
+    const Dims& weights = rule.input(input).shape;
+    if (weights.size() != 2) fail(ErrorCode::kModel, "the weights must be a matrix");
+    rule.require_equal(depth, weights[depth_axis], "the input does not fit the weights");
+    shape.back() = shape.back() + weights[1 - depth_axis];
+  }
   rule.set_output(0, DType::kF32, std::move(shape));
 }
 
 void run(const Call& call) {
+  const bool depth_first = is_depth_first(call.attributes);
   const int64_t depth = call.input(0).shape.back();
-  const int64_t columns = call.output().shape.back();
+  const int64_t all_columns = call.output().shape.back();
   const std::span<const double> inputs = load<double>(call, call.input(0));
-  const double* weights = load<double>(call, call.input(1)).data();
   const std::span<double> sums = call.scratch.make<double>(call.output().elements());
-  for (int64_t row = 0; row < std::ssize(sums) / columns; ++row) {
-    const std::span<const double> x = inputs.subspan(row * depth, depth);
-    const std::span<double> y = sums.subspan(row * columns, columns);
-    if (is_depth_first(call.attributes)) {
-      add_products(x, weights, y);
-      continue;
+  int64_t first = 0;
+  for (size_t input = 1; call.has_input(input); ++input) {
+    const double* weights = load<double>(call, call.input(input)).data();
+    const int64_t columns = call.input(input).shape[depth_first ? 1 : 0];
+    for (int64_t row = 0; row < std::ssize(sums) / all_columns; ++row) {
+      const std::span<const double> x = inputs.subspan(row * depth, depth);
+      const std::span<double> y = sums.subspan(row * all_columns + first, columns);
+      if (depth_first) add_products(x, weights, y);
+      for (int64_t column = 0; column < columns && !depth_first; ++column) {
+        y[column] = std::inner_product(x.begin(), x.end(), weights + column * depth, 0.0);
+      }
     }
-    for (int64_t column = 0; column < columns; ++column) {
-      y[column] = std::inner_product(x.begin(), x.end(), weights + column * depth, 0.0);
-    }
+    first += columns;
   }
   store(sums, call.output());
 }
 
 Access access(const Node& node, size_t input, size_t axis) {
   if (axis + 1 < node.output()->rank()) return input == 0 ? Access::same(axis) : Access::whole();
-  return input == 1 ? Access::same(is_depth_first(node.attributes) ? 1 : 0) : Access::whole();
+  const bool has_one_matrix = node.inputs.size() == 2 || node.inputs[2] == nullptr;
+  if (input != 1 || !has_one_matrix) return Access::whole();
+  return Access::same(is_depth_first(node.attributes) ? 1 : 0);
 }
 
 }  // namespace
@@ -63,7 +72,7 @@ void define_linear(OpSet& ops) {
   ops.add({
       .name = "linnet.Linear",
       .internal = true,
-      .inputs = {2, 2},
+      .inputs = {2, 4},
       .attributes = {{"depth_first"}, {"storage"}},
       .profile = contraction_profile("Multiplies rows by weights that may be stored in fewer bits.",
                                      access, {"packed_gemm", "gemv", "shared_memory_staging"}),

@@ -11,9 +11,10 @@ namespace {
 class CheckpointContext : public Context {
  public:
   CheckpointContext(std::shared_ptr<const LanguageModel> model,
-                    std::shared_ptr<const Model> network, const DecoderSizes& sizes)
+                    std::shared_ptr<const Model> network, const DecoderSizes& sizes,
+                    DType cache_type)
       : Context(std::move(model), std::move(network)),
-        cache_(2 * sizes.layers, sizes.key_heads, sizes.head_depth, sizes.context) {}
+        cache_(2 * sizes.layers, sizes.key_heads, sizes.head_depth, sizes.context, cache_type) {}
 
  private:
   void reserve(int64_t positions) override { cache_.reserve(positions, std::ssize(tokens())); }
@@ -35,20 +36,22 @@ class CheckpointContext : public Context {
 class CausalCheckpoint : public LanguageModel {
  public:
   CausalCheckpoint(const std::filesystem::path& files, const Checkpoint& checkpoint,
-                   const ModelOptions& engine)
+                   DType cache_type, const ModelOptions& engine)
       : LanguageModel(files),
         sizes_(checkpoint.sizes),
+        cache_type_(cache_type),
         network_(Model::load(checkpoint.source, engine)) {
     vocabulary = sizes_.vocabulary;
     context = sizes_.context;
   }
 
   std::unique_ptr<Context> open() const override {
-    return std::make_unique<CheckpointContext>(shared_from_this(), network_, sizes_);
+    return std::make_unique<CheckpointContext>(shared_from_this(), network_, sizes_, cache_type_);
   }
 
  private:
   DecoderSizes sizes_;
+  DType cache_type_;
   std::shared_ptr<const Model> network_;
 };
 
@@ -56,10 +59,10 @@ class CausalCheckpoint : public LanguageModel {
 
 std::shared_ptr<LanguageModel> load_causal_checkpoint(const std::filesystem::path& folder,
                                                       const LanguageOptions& options) {
-  const Checkpoint checkpoint = Checkpoint::open(
-      folder,
-      {.storage = options.storage, .has_cache = true, .only_last_logits = !options.all_logits});
-  return std::make_shared<CausalCheckpoint>(folder, checkpoint, options.engine);
+  const CheckpointOptions settings = {
+      .storage = options.storage, .has_cache = true, .only_last_logits = !options.all_logits};
+  return std::make_shared<CausalCheckpoint>(folder, Checkpoint::open(folder, settings),
+                                            settings.cache_type(), options.engine);
 }
 
 }  // namespace linnet

@@ -12,12 +12,13 @@ void KeyValueCache::reserve(int64_t positions, int64_t filled) {
   constexpr size_t kCapacityAxis = 2;
   if (positions <= shape_[kCapacityAxis]) return;
   Shape shape = shape_;
-  shape[kCapacityAxis] = std::min(round_up(positions + positions / 2, 64), most_positions_);
-  Tensor larger(DType::kF32, shape);
+  shape[kCapacityAxis] = std::min(round_up(positions + positions / 2, 256), most_positions_);
+  Tensor larger(dtype_, shape);
   if (filled > 0) {
     Shape kept = shape_;
     kept[kCapacityAxis] = filled;
-    copy_strided(sizeof(float), kept, tensor_.data, shape_.strides(), larger.data, shape.strides());
+    copy_strided(size_of(dtype_), kept, tensor_.data, shape_.strides(), larger.data,
+                 shape.strides());
   }
   tensor_ = std::move(larger);
   shape_ = shape;

@@ -6,11 +6,12 @@
 
 namespace linnet {
 
-// The keys and values that a graph writes in place: float32 [slots, heads, capacity, depth].
+// The keys and values that a graph writes in place: [slots, heads, capacity, depth].
 class KeyValueCache {
  public:
-  KeyValueCache(int64_t slots, int64_t heads, int64_t depth, int64_t most_positions)
-      : shape_{slots, heads, 0, depth}, most_positions_(most_positions) {}
+  KeyValueCache(int64_t slots, int64_t heads, int64_t depth, int64_t most_positions,
+                DType dtype = DType::kF32)
+      : shape_{slots, heads, 0, depth}, most_positions_(most_positions), dtype_(dtype) {}
 
   // Makes room for so many positions, and keeps the first `filled`.
   void reserve(int64_t positions, int64_t filled);
@@ -23,6 +24,7 @@ class KeyValueCache {
  private:
   Shape shape_;
   int64_t most_positions_;
+  DType dtype_;
   Tensor tensor_;
 };
 

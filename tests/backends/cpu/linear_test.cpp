@@ -41,6 +41,25 @@ TEST(Linear, WeightsInTheirOwnTypeAreExact) {
                                kRows);
 }
 
+TEST(Linear, SeveralMatricesLieSideBySide) {
+  for (const DType last : {DType::kBF16, DType::kF32}) {
+    for (const int64_t depth_first : {0, 1}) {
+      expect_cpu_matches_reference(
+          [&](TestGraph& g) {
+            const auto matrix = [&](int64_t columns, DType dtype) {
+              return stored(g, depth_first != 0 ? Shape{40, columns} : Shape{columns, 40}, dtype);
+            };
+            const Values inputs = {g.input({g.size("batch"), g.size("rows"), 40}),
+                                   matrix(21, DType::kBF16), matrix(3, DType::kBF16),
+                                   matrix(30, last)};
+            Value* sums = g.op("linnet.Linear", inputs, {{"depth_first", depth_first}});
+            g.output(g.op("Add", {sums, g.weights({54})}));
+          },
+          kRows);
+    }
+  }
+}
+
 // The worst of many errors is about five of their deviations, which are 0.8% and 8% here.
 TEST(Linear, IntegersAreAsCloseAsTheirStepsAllow) {
   const Recipe bytes = layer(100, 51, DType::kF32, {{"storage", std::string("int8")}});
