@@ -82,7 +82,8 @@ struct Bert {
     if (!padding) return ops::positions(builder, ids.size(1));
     const auto first = static_cast<double>(*padding);
     const Expr is_text = ids.apply("Equal", ids.scalar(first)).apply("Not").cast(DType::kI64);
-    return ops::add_from_source(builder, "CumSum", {is_text, ids.scalar(1)}, {}) * is_text + first;
+    return ops::add_from_source(builder, "CumSum", {is_text}, {{"axis", Dims{1}}}) * is_text +
+           first;
   }
 
   Expr embed(const Layers& layers, const EncoderInputs& inputs) const {

@@ -48,7 +48,9 @@ def test_an_onnx_encoder_matches_onnx_runtime(tmp_path):
         np.testing.assert_allclose(embed(name, TEXTS[0])[0], ours[0], atol=1e-5)
 
 
-def test_padding_changes_nothing(model):
+@pytest.mark.parametrize("kind", ["bert", "roberta"])
+def test_padding_changes_nothing(kind, tmp_path):
+    model = tiny_encoders.write_bert(tmp_path, model_type=kind)
     texts = ["x" * length for length in (30, 3, 28, 0, 27, 30)]
     alone = np.concatenate([embed(model, text, "--device", "reference") for text in texts])
     np.testing.assert_allclose(embed(model, *texts), alone, atol=1e-5)

@@ -107,19 +107,25 @@ def test_real_encoders(name, head):
     assert_same_outputs(folder, reference, {"input_ids": ids})
 
 
-def assert_same_embeddings(name, reference):
-    ours = np.array(support.linnet_json("embed", name, *TEXTS))
+def assert_same_embeddings(name, reference, *flags):
+    ours = np.array(support.linnet_json("embed", name, *flags, *TEXTS))
     for vector, expected in zip(ours, reference.encode(TEXTS), strict=True):
         assert support.relative_l2(vector, expected) < 1e-5
 
 
-@pytest.mark.parametrize(
-    "name", [MINILM, f"{MINILM}:onnx/model.onnx", "sentence-transformers/all-mpnet-base-v2"]
-)
+@pytest.mark.parametrize("name", [MINILM, "sentence-transformers/all-mpnet-base-v2"])
 def test_real_embeddings(name):
     import sentence_transformers
 
-    assert_same_embeddings(name, sentence_transformers.SentenceTransformer(name.partition(":")[0]))
+    assert_same_embeddings(name, sentence_transformers.SentenceTransformer(name))
+
+
+def test_an_onnx_export():
+    import sentence_transformers
+
+    reference = sentence_transformers.SentenceTransformer(MINILM)
+    reference.max_seq_length = 512  # the export has no settings of sentence-transformers
+    assert_same_embeddings("Xenova/all-MiniLM-L6-v2", reference, "--normalize")
 
 
 @pytest.mark.parametrize("name", [MINILM, "google-t5/t5-small"])
@@ -143,7 +149,7 @@ def test_every_module(name, tmp_path):
         modules=steps, prompts={"query": "find this: "}, default_prompt_name="query"
     )
     model.save(str(tmp_path), create_model_card=False)
-    assert_same_embeddings(tmp_path, sentence_transformers.SentenceTransformer(str(tmp_path)))
+    assert_same_embeddings(tmp_path, model)
 
 
 @pytest.mark.parametrize("name", ["google-t5/t5-small", "google/flan-t5-small"])

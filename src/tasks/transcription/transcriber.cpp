@@ -198,7 +198,7 @@ class Transcription {
   double seconds_at(int64_t frame) const {
     const double milliseconds =
         std::round(static_cast<double>(frame) * model_.frame_seconds() * 1000);
-    return std::min(milliseconds / 1000, result_.seconds);
+    return std::min(milliseconds, std::floor(result_.seconds * 1000)) / 1000;
   }
 
   void add_segment(const Draft& draft, std::span<const int32_t> tokens, Range frames,
