@@ -96,10 +96,11 @@ run_benchmarks() {
     speech) module=speech lists=(bench) ;;
     latency) module=latency lists=(bench) ;;
     kokoro) module=kokoro lists=(bench) ;;
+    transcription) module=transcription lists=(bench full) ;;
     serve) module=serve lists=(bench) ;;
     onnx) module=onnx_speed lists=(bench full) ;;
     conformance) module=conformance lists=() ;;
-    *) wrong_usage "there is no benchmark suite '$suite', only speech, latency, kokoro, serve, onnx and conformance" ;;
+    *) wrong_usage "there is no benchmark suite '$suite', only speech, latency, kokoro, transcription, serve, onnx and conformance" ;;
   esac
   build_library
   need_python "${lists[@]}"

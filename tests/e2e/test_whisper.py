@@ -1,5 +1,6 @@
 """Whisper against `transformers`, on speech that a Piper voice makes."""
 
+import ctypes
 import functools
 import io
 import subprocess
@@ -76,6 +77,43 @@ def test_text_and_times(name, recording, flags, settings):
         times = [[part["start"], part["end"]] for part in expected["segments"][0]]
         ours = [[part["start"], part["end"]] for part in result["segments"]]
         np.testing.assert_allclose(ours, np.minimum(times, result["duration"]), atol=1e-3)
+
+
+def german():
+    """From espeak-ng's own synthesiser, since the Piper voices here speak only English."""
+    import soxr
+
+    espeak, pieces = ctypes.CDLL("libespeak-ng.so.1"), []
+
+    @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(ctypes.c_short), ctypes.c_int, ctypes.c_void_p)
+    def collect(samples, count, _events):
+        pieces.extend(samples[:count])
+        return 0
+
+    rate = espeak.espeak_Initialize(2, 0, None, 0)  # 2 plays nothing, and calls back at once
+    espeak.espeak_SetSynthCallback(collect)
+    espeak.espeak_SetVoiceByName(b"de")
+    text = b"Guten Morgen, meine Damen und Herren. Ich habe heute leider keine Zeit."
+    espeak.espeak_Synth(text, ctypes.c_size_t(len(text) + 1), 0, 1, 0, 0, None, None)
+    return np.round(soxr.resample(0.8 * np.array(pieces), rate, RATE)) / 32768
+
+
+def test_another_language_is_detected():
+    samples = german()
+    processor, model = reference(TINY)
+    features = features_of(processor.feature_extractor, samples)
+    for task, flags in {"transcribe": [], "translate": ["--translate"]}.items():
+        result = transcribe(TINY, samples, *flags)
+        expected = processor.decode(
+            model.generate(features, task=task)[0], skip_special_tokens=True
+        )
+        assert (result["language"], result["text"]) == ("de", expected.strip())
+
+
+def test_no_words_in_a_burst_of_noise():
+    samples = np.zeros(12 * RATE)
+    samples[3 * RATE : 6 * RATE] = np.random.default_rng(0).normal(0, 0.03, 3 * RATE)
+    assert transcribe(TINY, samples)["text"] == ""
 
 
 def test_logits():
@@ -182,7 +220,7 @@ def test_fewer_bits(plain, flags):
     assert words(transcribe(TINY, speech("short"), *flags)["text"]) == words(plain)
 
 
-def test_the_microphone(plain):
+def test_the_microphone():
     with sound_server.SoundServer(RATE) as server:
         folder = Path(huggingface_hub.hf_hub_download(TINY, "config.json")).parent
         command = [support.LINNET, "transcribe", folder, "--mic"]
@@ -191,4 +229,7 @@ def test_the_microphone(plain):
         server.play(np.concatenate([np.zeros(RATE), speech("short"), np.zeros(2 * RATE)]))
         process.terminate()
         heard = process.communicate(timeout=sound_server.PATIENCE_SECONDS)[0]
-    assert transcription.word_error_rate(plain, heard) < 0.04
+    # The samples fall differently on the frames each time, which sways the doubtful words.
+    assert transcription.word_error_rate(transcription.TEXTS["short"], heard) < 0.15
+    assert words(heard)[2] == "left"
+    assert words(heard)[-2:] == ["gone", "below"]

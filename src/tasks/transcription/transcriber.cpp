@@ -16,6 +16,8 @@ constexpr int64_t kFramesPerTimestamp = 2;
 // Whisper's authors take a window for empty if it passes both of these.
 constexpr double kNoSpeechProbability = 0.6;
 constexpr double kUnsureLogProbability = -1;
+// On noise it may also repeat itself without end, and is then sure of each token.
+constexpr double kDoubtedSpeechProbability = 0.3;
 
 // These are in frames of 10 ms. Whisper's first timestamp must come early, so a window starts at
 // most a long pause before its speech.
@@ -55,6 +57,12 @@ struct Request {
 
 // What the decoder wrote for a window.
 struct Draft {
+  bool is_invented() const {
+    if (is_cut_off && no_speech_probability > kDoubtedSpeechProbability) return true;
+    return no_speech_probability > kNoSpeechProbability &&
+           average_log_probability < kUnsureLogProbability;
+  }
+
   std::vector<int32_t> tokens;  // without the end token
   std::string language;
   double average_log_probability = 0;
@@ -90,9 +98,7 @@ class Transcription {
       }
       decoder_.listen(features_, first);
       const Draft draft = write_all(window);
-      const bool is_empty = draft.no_speech_probability > kNoSpeechProbability &&
-                            draft.average_log_probability < kUnsureLogProbability;
-      first = is_empty ? window.end : add_segments(draft, window);
+      first = draft.is_invented() ? window.end : add_segments(draft, window);
     }
     result_.text = without_outer_spaces(result_.text);
     return std::move(result_);
