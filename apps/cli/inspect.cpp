@@ -3,7 +3,8 @@
 #include "command.h"
 #include "engine/describe.h"
 #include "engine/open_source.h"
-#include "formats/onnx/import.h"
+#include "formats/blueprint/summary.h"
+#include "formats/model_source.h"
 #include "formats/onnx/summary.h"
 #include "hub/resolve.h"
 #include "ir/text.h"
@@ -33,7 +34,7 @@ std::string find_problem(const std::filesystem::path& path, const OnnxSummary& s
   const std::vector<std::string> unsupported = unsupported_operators(summary);
   if (!unsupported.empty()) return "it needs " + join(unsupported, ", ");
   try {
-    import_onnx(path, standard_ops());
+    open_source(path)->import({standard_ops()});
   } catch (const Error& error) {
     const std::string message = error.what();
     const std::string prefix = path.string() + ": ";
@@ -51,7 +52,9 @@ Json ports_json(const std::vector<OnnxSummary::Port>& ports) {
   return entries;
 }
 
-Json summary_json(const std::filesystem::path& path, const OnnxSummary& summary) {
+enum class Format : uint8_t { kOnnx, kBlueprint };
+
+Json summary_json(const std::filesystem::path& path, const OnnxSummary& summary, Format kind) {
   Json::Members operators;
   for (const OnnxSummary::Operator& op : summary.operators) {
     operators.emplace_back(op.name, op.count);
@@ -59,8 +62,8 @@ Json summary_json(const std::filesystem::path& path, const OnnxSummary& summary)
   const std::string problem = find_problem(path, summary);
   return Json::object({
       {"path", path.string()},
-      {"format", "onnx"},
-      {"ir_version", summary.ir_version},
+      {"format", kind == Format::kOnnx ? "onnx" : "blueprint"},
+      {"ir_version", kind == Format::kOnnx ? Json(summary.ir_version) : Json()},
       {"opsets", Json::object(Json::Members(summary.opsets.begin(), summary.opsets.end()))},
       {"producer", summary.producer},
       {"inputs", ports_json(summary.inputs)},
@@ -90,8 +93,10 @@ std::string shortened(const std::string& text) {
   return text.substr(0, end) + "...";
 }
 
-std::string summary_text(const std::filesystem::path& path, const OnnxSummary& summary) {
-  std::string format = fmt::format("ONNX, IR version {}", summary.ir_version);
+std::string summary_text(const std::filesystem::path& path, const OnnxSummary& summary,
+                         Format kind) {
+  std::string format =
+      kind == Format::kOnnx ? fmt::format("ONNX, IR version {}", summary.ir_version) : "blueprint";
   for (const auto& [domain, version] : summary.opsets) {
     format += fmt::format(", {} opset {}", domain, version);
   }
@@ -128,7 +133,8 @@ std::string describe_imported(const std::filesystem::path& path) {
 class InspectCommand : public Command {
  public:
   void declare(Options& options) override {
-    options.add("MODEL", model_, "An .onnx file, or a name on the hub").required();
+    options.add("MODEL", model_, "An .onnx file, a model's folder, or a name on the hub")
+        .required();
     const Option graph = options.flag("--graph", graph_, "Print the graph as imported");
     options.flag("--optimized", optimized_, "Print the graph as compiled for the CPU")
         .excludes(graph);
@@ -137,14 +143,19 @@ class InspectCommand : public Command {
 
   void run() override {
     const std::filesystem::path path = resolve_model(model_);
+    const std::optional<blueprint::Files> files = blueprint::Files::find(path);
     // A checkpoint holds nothing to summarise but the graph that is built for it.
-    if (graph_ || optimized_ || std::filesystem::is_directory(path)) {
+    if (graph_ || optimized_ || (!files && std::filesystem::is_directory(path))) {
       const std::string text = optimized_ ? describe_optimized(path, {}) : describe_imported(path);
       print(json_ ? Json::object({{"graph", text}}).text() + '\n' : text);
       return;
     }
-    const OnnxSummary summary = summarize_onnx(path, standard_ops());
-    print(json_ ? summary_json(path, summary).text() + '\n' : summary_text(path, summary));
+    const Format kind = files ? Format::kBlueprint : Format::kOnnx;
+    const OnnxSummary summary = files ? summarize(*blueprint::Blueprint::read(*files))
+                                      : summarize_onnx(path, standard_ops());
+    const std::filesystem::path& file = files ? files->config : path;
+    print(json_ ? summary_json(file, summary, kind).text() + '\n'
+                : summary_text(file, summary, kind));
   }
 
  private:

@@ -6,7 +6,6 @@
 #include "base/log.h"
 #include "base/unicode.h"
 #include "command.h"
-#include "hub/model_folder.h"
 #include "print.h"
 #include "text_input.h"
 
@@ -34,14 +33,12 @@ Json report(const std::vector<int32_t>& prompt, const Generation& result) {
 }  // namespace
 
 void LanguageFlags::declare(Options& options) {
-  options.add("MODEL", model, "A folder with config.json and safetensors, or a name on the hub")
+  options
+      .add("MODEL", model,
+           "A checkpoint's or a blueprint's folder, an ONNX decoder, or a name on the hub")
       .required();
   options.add("--weights", weights, "Quantise the weights as they load").choices({"int8", "int4"});
   engine.declare(options);
-}
-
-std::filesystem::path LanguageFlags::folder() const {
-  return resolve_model_folder(model, ModelFiles::kAll);
 }
 
 std::shared_ptr<const LanguageModel> LanguageFlags::load() const {

@@ -18,9 +18,8 @@ struct LanguageFlags {
 
   void declare(Options& options);
 
-  std::filesystem::path folder() const;  // downloaded if need be
   LanguageOptions options() const;
-  std::shared_ptr<const LanguageModel> load() const;
+  std::shared_ptr<const LanguageModel> load() const;  // downloaded if need be
 };
 
 // And of those that write text with one.

@@ -1,8 +1,12 @@
+#include <algorithm>
 #include <filesystem>
+#include <limits>
 
 #include "base/convert.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/strided.h"
+#include "blueprint_ports.h"
 #include "command.h"
 #include "engine_flags.h"
 #include "formats/container_file.h"
@@ -17,6 +21,8 @@ namespace linnet::cli {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr int kAllTokens = std::numeric_limits<int>::min();
 
 // Where one of the model's outputs goes.
 struct Destination {
@@ -38,10 +44,51 @@ void write_output(const Destination& destination, NamedTensor named) {
   write_value_file(*destination.file, destination.path, named);
 }
 
+// Position `index` along the axis before the last, which is dropped.
+Tensor row_of(const NamedTensor& output, int64_t index) {
+  const TensorView& whole = output.tensor;
+  const size_t axis = whole.shape.rank() - 2;
+  const int64_t rows = whole.shape[axis];
+  if (index < -rows || index >= rows) {
+    fail(ErrorCode::kInvalidArgument, "--last-token is {}, but the output '{}' has {} positions",
+         index, output.name, rows);
+  }
+  Shape shape(std::span(whole.shape.begin(), axis));
+  shape.push_back(whole.shape.back());
+  Tensor row(whole.dtype, shape);
+  const int64_t width = shape.back();
+  const size_t size = size_of(whole.dtype);
+  copy_strided(size, {whole.shape.elements(0, axis), width},
+               whole.bytes() + (index < 0 ? index + rows : index) * width * size, {rows * width, 1},
+               row.data, {width, 1});
+  return row;
+}
+
+// Outputs of rank 2 are [batch, width] beside those of a sequence, and otherwise [time, width].
+std::vector<Tensor> at_token(std::span<const TensorView> outputs, std::span<const Port> ports,
+                             int64_t index) {
+  const auto rank_of = [](const TensorView& output) {
+    return is_container(output) ? 0 : output.shape.rank();
+  };
+  size_t highest = 0;
+  for (const TensorView& output : outputs) highest = std::max(highest, rank_of(output));
+  if (highest < 2) {
+    fail(ErrorCode::kInvalidArgument, "--last-token needs an output with a row for each token");
+  }
+  std::vector<Tensor> rows;
+  for (size_t at = 0; at < outputs.size(); ++at) {
+    const bool has_rows = rank_of(outputs[at]) >= std::min<size_t>(highest, 3);
+    rows.push_back(has_rows ? row_of({ports[at].name, outputs[at]}, index)
+                            : Tensor(outputs[at], nullptr));
+  }
+  return rows;
+}
+
 class RunCommand : public Command {
  public:
   void declare(Options& options) override {
-    options.add("MODEL", model_, "An .onnx file, or a name on the hub").required();
+    options.add("MODEL", model_, "An .onnx file, a model's folder, or a name on the hub")
+        .required();
     inputs_.declare_files(options);
     options.add("--output", outputs_, "Write an output to a .npy, .pb, .f32 or .i32 file")
         .value_name("NAME=FILE");
@@ -49,6 +96,9 @@ class RunCommand : public Command {
         .add("--output-dir", output_dir_,
              "Write output_0.npy, ... there, or .pb where NumPy cannot")
         .value_name("DIR");
+    options
+        .add("--last-token", last_token_, "Keep only this position of each output; -1 is the last")
+        .value_name("I");
     options.flag("--json", json_, "Print the summary of the outputs as JSON");
     engine_.declare(options);
   }
@@ -57,8 +107,12 @@ class RunCommand : public Command {
     inputs_.check();
     check_assignments("--output", outputs_);
     const ModelOptions options = engine_.model_options();
-    const std::shared_ptr<const Model> model = Model::load(resolve_model(model_), options);
-    const Inputs inputs = inputs_.read(model->inputs());
+    const fs::path path = resolve_model(model_);
+    const std::shared_ptr<const Model> model = Model::load(path, options);
+    const BlueprintPorts blueprint(path);
+    inputs_.files = blueprint.with_input_names(inputs_.files);
+    outputs_ = blueprint.with_output_names(outputs_);
+    const Inputs inputs = blueprint.complete(inputs_.read(model->inputs()), model->inputs());
     OutputSet files;
     if (output_dir_) files.create_folder(*output_dir_);
     std::vector<Destination> destinations = open_named(model->outputs(), files);
@@ -67,12 +121,20 @@ class RunCommand : public Command {
     Runner runner(model);
     runner.set_seed(engine_.seed);
     runner.set_trace(report.trace());
-    const std::span<const TensorView> outputs = runner.run(inputs.named());
+    const std::span<const TensorView> whole = runner.run(inputs.named());
+    std::vector<TensorView> outputs(whole.begin(), whole.end());
+    std::vector<Tensor> rows;
+    if (last_token_ != kAllTokens) {
+      rows = at_token(whole, model->outputs(), last_token_);
+      outputs.assign(rows.begin(), rows.end());
+    }
 
     if (output_dir_) open_numbered(outputs, files, destinations);
     for (const Destination& destination : destinations) {
-      write_output(destination,
-                   {model->outputs()[destination.output].name, outputs[destination.output]});
+      const std::string& name = model->outputs()[destination.output].name;
+      const Tensor output =
+          blueprint.for_file({name, outputs[destination.output]}, destination.path);
+      write_output(destination, {name, output});
     }
     report.write();
     if (json_) {
@@ -111,6 +173,7 @@ class RunCommand : public Command {
   InputFlags inputs_;
   std::vector<std::string> outputs_;
   std::optional<std::string> output_dir_;
+  int last_token_ = kAllTokens;
   bool json_ = false;
   EngineFlags engine_;
 };

@@ -3,12 +3,16 @@
 #include "base/log.h"
 #include "engine/loaded_model.h"
 #include "engine/open_source.h"
+#include "formats/blueprint/source.h"
 #include "formats/onnx/import.h"
 #include "models/checkpoint.h"
 
 namespace linnet {
 
 std::shared_ptr<const ModelSource> open_source(const std::filesystem::path& path) {
+  if (const std::optional<blueprint::Files> files = blueprint::Files::find(path)) {
+    return blueprint::source_of(blueprint::Blueprint::read(*files));
+  }
   std::error_code absent;
   if (std::filesystem::exists(path / "config.json", absent)) return Checkpoint::open(path).source;
   return OnnxSource::from_file(path);

@@ -137,8 +137,9 @@ class RemoteFolder {
     std::optional<fs::path> usable;
     for (const std::string& commit : repository_.cache().commits()) {
       const bool is_enough = can_run(commit);
-      if (is_complete(commit) && (is_enough || has_no_safetensors(commit))) {
-        if (!is_enough) check_weights(files_in(folder_at(commit)), model_);
+      const bool lacks_weights = !is_enough && has_no_safetensors(commit);
+      if (is_complete(commit) && (is_enough || lacks_weights || wanted_ == ModelFiles::kSettings)) {
+        if (lacks_weights) check_weights(files_in(folder_at(commit)), model_);
         return folder_at(commit);
       }
       if (is_enough && !usable) usable = folder_at(commit);
@@ -193,10 +194,12 @@ class RemoteFolder {
     const Has has = [&](const std::string& name) { return std::ranges::count(listed, name) > 0; };
     if (wanted_ == ModelFiles::kAll) {
       check_weights(listed, model_);
-      if (!has("config.json")) {
+      // An ONNX file's config may lie in the folder above it.
+      const auto is_onnx = [](const std::string& name) { return name.ends_with(".onnx"); };
+      if (!has("config.json") && std::ranges::none_of(listed, is_onnx)) {
         fail(ErrorCode::kModel, "{} has no config.json; name a model for transformers", model_);
       }
-    } else if (!has_tokenizer(has)) {
+    } else if (wanted_ == ModelFiles::kTokenizer && !has_tokenizer(has)) {
       fail(ErrorCode::kModel,
            "{} has no tokenizer.json, vocab.json or vocab.txt; name a model that has one", model_);
     }
@@ -224,6 +227,10 @@ class RemoteFolder {
 };
 
 }  // namespace
+
+bool holds_tokenizer(const fs::path& folder) {
+  return has_tokenizer([&](const std::string& name) { return is_file(folder / name); });
+}
 
 fs::path resolve_model_folder(const std::string& model, ModelFiles wanted) {
   if (model.empty()) fail(ErrorCode::kInvalidArgument, "the model's name is empty");

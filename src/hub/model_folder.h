@@ -8,7 +8,7 @@ namespace linnet {
 
 enum class ModelFiles {
   kTokenizer,  // with its configs and chat template
-  kSettings,   // those, and the model's configs
+  kSettings,   // those and the model's configs, of which the folder need have none
   kAll,        // those, and its safetensors weights
 };
 
@@ -17,5 +17,7 @@ enum class ModelFiles {
 //
 // What is cached makes no request. For kAll, weights that exist only as pickle or GGUF are refused.
 std::filesystem::path resolve_model_folder(const std::string& model, ModelFiles wanted);
+
+bool holds_tokenizer(const std::filesystem::path& folder);
 
 }  // namespace linnet

@@ -41,6 +41,14 @@ bool is_only_checkpoint(const std::vector<std::string>& paths) {
          (contains(paths, "model.safetensors") || contains(paths, "model.safetensors.index.json"));
 }
 
+// A blueprint need have no weights, and may call them X_weights.safetensors.
+bool is_run_as_folder(const std::vector<std::string>& paths) {
+  const auto has = [&](std::string_view end) {
+    return std::ranges::any_of(paths, [&](const std::string& path) { return path.ends_with(end); });
+  };
+  return !has(".onnx") && (contains(paths, kCheckpointConfig) || has("_weights.safetensors"));
+}
+
 // `prefix` is what the user puts before a path to name that model.
 std::string choose_model(const std::vector<std::string>& paths, const std::string& place,
                          const std::string& prefix) {
@@ -211,7 +219,9 @@ fs::path resolve(const std::string& name, bool needs_config) {
     for (const auto& entry : fs::directory_iterator(folder, error)) {
       if (entry.path().extension() != ".onnx") paths.push_back(entry.path().filename());
     }
-    if (!needs_config && is_only_checkpoint(paths)) return name;
+    if (!needs_config && is_run_as_folder(paths)) {
+      return resolve_model_folder(name, ModelFiles::kAll);  // which refuses pickles and GGUF
+    }
     return folder / choose_model(paths, name, folder.string());
   }
   if (fs::exists(status)) return name;

@@ -28,7 +28,7 @@ def write_safetensors(path, tensors):
     header, data = {"__metadata__": {"format": "pt"}}, b""
     for name, array in tensors.items():
         header[name] = {
-            "dtype": {"float32": "F32", "float16": "F16", "int8": "I8"}[array.dtype.name],
+            "dtype": f"{array.dtype.kind.upper()}{8 * array.itemsize}",
             "shape": list(array.shape),
             "data_offsets": [len(data), len(data) + array.nbytes],
         }

@@ -14,11 +14,8 @@ Context::Context(std::shared_ptr<const LanguageModel> model, std::shared_ptr<con
 void Context::cancel() { runner_.job().cancel(); }
 void Context::resume() { runner_.job().resume(); }
 
-void Context::encode(std::span<const int32_t> /*source*/) {
-  fail(ErrorCode::kInvalidArgument, "{} has no encoder", model_->name);
-}
-
 void Context::read_source(std::span<const int32_t> source) {
+  if (!model_->has_encoder()) fail(ErrorCode::kInvalidArgument, "{} has no encoder", model_->name);
   model_->check_prompt(source.size());
   tokens_.clear();
   const Job::Turn turn(runner_.job());
@@ -34,6 +31,11 @@ size_t Context::keep_start_of(std::span<const int32_t> tokens) {
 std::span<const float> Context::read(std::span<const int32_t> tokens) {
   const size_t total = tokens_.size() + tokens.size();
   check_length(tokens.empty() ? 0 : total, model_->context);
+  for (const int32_t token : tokens) {
+    if (token >= 0 && token < model_->vocabulary) continue;
+    fail(ErrorCode::kInvalidArgument, "{} has no token {}: its ids are from 0 to {}", model_->name,
+         token, model_->vocabulary - 1);
+  }
   reserve(static_cast<int64_t>(total));
   std::span<const float> logits;
   while (!tokens.empty()) {

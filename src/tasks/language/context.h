@@ -46,7 +46,7 @@ class Context {
 
  private:
   // Runs the encoder. Another runner that it uses shares the turn, and so the fate, of runner().
-  virtual void encode(std::span<const int32_t> source);
+  virtual void encode(std::span<const int32_t> /*source*/) {}
   // Comes before the pieces that bring tokens() to so many.
   virtual void reserve(int64_t /*positions*/) {}
   // Runs the decoder on 1 to kPieceTokens tokens. They follow tokens(), which may have been cut

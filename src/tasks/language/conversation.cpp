@@ -44,7 +44,7 @@ std::vector<int32_t> ChatFormat::prompt(std::span<const ChatMessage> messages) c
 
 std::vector<std::string> ChatFormat::stops() const {
   if (template_ || model_->has_encoder()) return {};
-  return {fmt::format("\n{}", kUserLabel), fmt::format("\n{}", kAssistantLabel)};
+  return {fmt::format("\n{}", kUserLabel), fmt::format("\n{}", kAssistantLabel), "<|endoftext|>"};
 }
 
 Conversation::Conversation(ChatFormat format, const std::optional<std::string>& system)

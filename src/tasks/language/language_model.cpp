@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/json_field.h"
-#include "hub/model_folder.h"
+#include "hub/language_files.h"
 #include "models/checkpoint.h"
 #include "tasks/language/model_kinds.h"
 
@@ -35,12 +35,22 @@ std::shared_ptr<LanguageModel> load_any_kind(const std::filesystem::path& path,
   return load_causal_checkpoint(path, options);
 }
 
+std::shared_ptr<LanguageModel> load_named(const std::string& model,
+                                          const LanguageOptions& options) {
+  // This also finds one by a file that is not called model.safetensors.
+  if (const auto local = blueprint::Files::find(model)) return load_blueprint(*local, options);
+  const LanguageFiles files = resolve_language_files(model);
+  if (!files.onnx.empty()) return load_onnx_decoder(files.onnx, files.folder, options);
+  if (const auto found = blueprint::Files::find(files.folder))
+    return load_blueprint(*found, options);
+  return load_any_kind(files.folder, options);
+}
+
 }  // namespace
 
 std::shared_ptr<const LanguageModel> LanguageModel::load(const std::string& model,
                                                          const LanguageOptions& options) {
-  const std::shared_ptr<LanguageModel> loaded =
-      load_any_kind(resolve_model_folder(model, ModelFiles::kAll), options);
+  const std::shared_ptr<LanguageModel> loaded = load_named(model, options);
   loaded->name = model;
   return loaded;
 }

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace linnet {
+
+struct LanguageFiles {
+  std::filesystem::path folder;  // with the tokenizer and the configs, and any safetensors
+  std::filesystem::path onnx;    // empty if the weights are safetensors
+};
+
+// As resolve_model_folder() for kAll, but `model` may also be an ONNX decoder, or a folder or a
+// repository that has one and no safetensors. Its tokenizer lies beside it or one folder up.
+LanguageFiles resolve_language_files(const std::string& model);
+
+}  // namespace linnet
