@@ -9,6 +9,7 @@
 
 #include "audio/audio_reader.h"
 #include "audio/sound_stream.h"
+#include "base/error.h"
 #include "base/log.h"
 #include "base/memory_limit.h"
 #include "base/unicode.h"
