@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 import pytest
 
+import blueprints
 import capi
 import mock_hub
 import sound_server
@@ -142,6 +143,17 @@ def test_strings_outlive_their_session():
     text, length = ctypes.c_void_p(), ctypes.c_size_t()
     capi.call("linnet_tensor_get_string", output, 0, ctypes.byref(text), ctypes.byref(length))
     assert ctypes.string_at(text, length.value) == b"42"
+
+
+def test_a_blueprint_loads(tmp_path):
+    draft = blueprints.Draft()
+    draft.node("Mul", name="y", a=draft.input("x", [2]), b=[3.0])
+    model = capi.make("linnet_model_load", bytes(draft.write(tmp_path)), None)
+    session = capi.make("linnet_session_create", model, None)
+    output = run_one(session, {"x": np.float32([1, 2])}, b"y")
+    assert floats(output, 2).tolist() == [3, 6]
+    capi.call("linnet_session_destroy", session)
+    capi.call("linnet_model_destroy", model)
 
 
 def test_only_linnet_model_load_asks_the_hub(tmp_path):

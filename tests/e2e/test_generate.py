@@ -151,6 +151,35 @@ def test_shards_and_names_without_a_prefix_load(model, tmp_path):
     assert generate(tmp_path, "Hi")["tokens"] == generate(model, "Hi")["tokens"]
 
 
+def test_tied_embeddings_serve_as_the_head(tmp_path):
+    tensors = tiny_llama.weights()
+    tensors["lm_head.weight"] = tensors["model.embed_tokens.weight"]
+    expected = logits_of(tiny_llama.write(tmp_path / "copied", tensors), [BOS, 7, 8])
+    del tensors["lm_head.weight"]
+    tied = tiny_llama.write(tmp_path / "tied", tensors, tie_word_embeddings=True)
+    np.testing.assert_array_equal(logits_of(tied, [BOS, 7, 8]), expected)
+    untied = tiny_llama.write(tmp_path / "untied", tensors, tie_word_embeddings=False)
+    assert "'lm_head.weight' is missing" in error_of("generate", untied, "-p", "Hi")
+
+
+def test_chat_refuses_a_long_message_and_a_model_without_a_template(model, tmp_path):
+    error = error_of("chat", model, "-p", "a" * CONTEXT)
+    assert f"has {CONTEXT + 17} tokens, but the model's context holds {CONTEXT}" in error
+    (tiny_llama.write(tmp_path) / "tokenizer_config.json").unlink()
+    assert "has no chat template; use `linnet generate`" in error_of("chat", tmp_path, "-p", "Hi")
+
+
+@pytest.mark.parametrize("command", ["generate", "chat", "perplexity", "run"])
+@pytest.mark.parametrize(
+    ("file", "advice"),
+    [("pytorch_model.bin", "convert it to safetensors"), ("model-q4.gguf", "with --weights")],
+)
+def test_a_pickle_or_gguf_is_refused_with_advice(command, file, advice, tmp_path):
+    (tiny_llama.write(tmp_path) / "model.safetensors").rename(tmp_path / file)
+    assert advice in error_of(command, tmp_path)
+    assert command == "run" or advice in error_of(command, tmp_path / file)
+
+
 @pytest.mark.parametrize(
     ("config", "message"),
     [

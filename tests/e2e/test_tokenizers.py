@@ -186,6 +186,18 @@ def test_published_vocabularies(name, tmp_path):
     assert_agrees(tmp_path, reference, 1000)
 
 
+@pytest.mark.parametrize("spell", [" ".join, list])
+def test_merges_may_hold_a_no_break_space_or_start_with_a_hash(spell, tmp_path):
+    pairs = [("#", "#"), ("a", "\xa0"), ("\xa0", "##")]
+    tokens = ["#", "a", "\xa0", *map("".join, pairs)]
+    ids = {token: index for index, token in enumerate(tokens)}
+    model = {"type": "BPE", "vocab": ids, "merges": list(map(spell, pairs))}
+    (tmp_path / "tokenizer.json").write_text(json.dumps({"model": model}))
+    text = "###a\xa0\xa0##"
+    expected = Tokenizer.from_file(str(tmp_path / "tokenizer.json")).encode(text).ids
+    assert linnet_json("tokenize", tmp_path, text) == expected == [3, 0, 4, 5]
+
+
 def write_vocab_bin(folder, tokens):
     entries = b"".join(struct.pack("<i", len(token)) + token for token in tokens)
     (folder / "vocab.bin").write_bytes(struct.pack("<i", len(tokens)) + entries)
