@@ -28,7 +28,7 @@ constexpr std::array kCommands = {
     CommandEntry{"speak", "Turn text into speech", speak_command},
     CommandEntry{"voices", "List the voices", voices_command},
     CommandEntry{"piper", "Speak with the command line of Piper", piper_command},
-    CommandEntry{"serve", "Serve speech over HTTP and Wyoming", serve_command},
+    CommandEntry{"serve", "Serve voices and models over HTTP and Wyoming", serve_command},
     CommandEntry{"transcribe", "Turn speech into text", transcribe_command},
     CommandEntry{"chat", "Talk with a language model", chat_command},
     CommandEntry{"generate", "Continue a text with a language model", generate_command},

@@ -7,12 +7,13 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "command.h"
-#include "engine_flags.h"
+#include "language_flags.h"
 #include "print.h"
 #include "runtime/scheduler.h"
 #include "server/server.h"
 #include "server/service.h"
 #include "speech_flags.h"
+#include "tasks/language/generation.h"
 #include "tasks/speech/narrator.h"
 #include "text_input.h"
 
@@ -70,11 +71,13 @@ std::string checked_host(const std::string& host) {
 }
 
 // Enough that a few long texts keep nobody waiting. A voice that cannot compute a sentence in
-// chunks takes hundreds of megabytes for each request that has begun.
-void choose_limits(server::Settings& settings, const server::OfferedVoices& voices, int threads) {
-  const bool are_light = std::ranges::all_of(voices.all(), [](const server::OfferedVoice& voice) {
+// chunks takes hundreds of megabytes for each request that has begun, and so may any other model.
+void choose_limits(server::Settings& settings, const server::OfferedVoices& voices, bool has_models,
+                   int threads) {
+  const auto streams = [](const server::OfferedVoice& voice) {
     return voice.engine->voice().config.family->traits().streams;
-  });
+  };
+  const bool are_light = !has_models && std::ranges::all_of(voices.all(), streams);
   if (settings.max_active == 0) {
     settings.max_active = are_light ? std::max(8, 2 * threads) : std::clamp(threads, 4, 8);
   }
@@ -97,6 +100,14 @@ void warm_up(const server::Service& service, Trace* trace) {
     narrator.speak({.text = U"1, 2."}, nobody);
     narrator.end_text(nobody);
   }
+  for (const server::OfferedModel& offered : service.models.all()) {
+    if (!offered.language) continue;
+    const LanguageModel& model = *offered.language->model;
+    const std::unique_ptr<Context> context = model.open();
+    context->set_trace(trace);
+    Sampler greedy({}, 0);
+    generate(*context, model.encode("1"), greedy, {.max_new = 2}, [](std::string_view /*text*/) {});
+  }
 }
 
 class Serve : public Command {
@@ -104,8 +115,16 @@ class Serve : public Command {
   void declare(Options& options) override {
     options
         .add("--voice", voices_,
-             fmt::format("A voice to offer; repeat it for more (default: {})", kDefaultVoice))
+             fmt::format(
+                 "A voice to offer; repeat it for more (default: {}, unless there is a --model)",
+                 kDefaultVoice))
         .value_name("VOICE");
+    options
+        .add("--model", models_,
+             "A language, Whisper or embedding model to offer; repeat it for more")
+        .value_name("MODEL");
+    options.add("--weights", language_.weights, "Quantise those models' weights as they load")
+        .choices({"int8", "int4"});
     options.add("--host", settings_.host, "The address to listen on (default: 127.0.0.1)")
         .value_name("HOST");
     options.add("--port", settings_.port, "The port for HTTP; 0 for any (default: 5000)")
@@ -118,27 +137,34 @@ class Serve : public Command {
     declare_lexicons(options, lexicons_);
     options.flag("--log-requests", settings_.logs_requests, "Log each request, without its text");
     options.flag("--json", json_, "Print the addresses as JSON");
-    engine_.declare(options);
+    language_.engine.declare(options);
   }
 
   void run() override {
-    if (voices_.empty()) voices_ = {kDefaultVoice};
+    if (models_.empty() && language_.weights) throw UsageError("--weights is for --model");
+    if (voices_.empty() && models_.empty()) voices_ = {kDefaultVoice};
+    EngineFlags engine = language_.engine;
+    // With a --model, --precision is for its weights, and the voices stay as they are.
+    if (!models_.empty() || engine.precision.empty()) engine.precision = "f32";
     if (wyoming_port_ >= 0) settings_.wyoming_port = wyoming_port_;
-    const int threads = engine_.threads > 0 ? engine_.threads : usable_cpu_count();
+    const int threads = engine.threads > 0 ? engine.threads : usable_cpu_count();
     settings_.api_key = api_key();
     for (std::string& origin : settings_.allowed_origins) origin = checked_origin(origin);
     for (std::string& host : settings_.allowed_hosts) host = checked_host(host);
-    speech_.seed = engine_.seed;
-    SpeechEngine::Options options = {engine_.model_options(), quality_named(quality_)};
-    // All voices take turns on one set of threads.
+    speech_.seed = engine.seed;
+    SpeechEngine::Options options = {engine.model_options(), quality_named(quality_)};
+    // All voices and models take turns on one set of threads.
     options.model.scheduler = std::make_shared<Scheduler>(threads);
-    TraceReport report(engine_);
+    TraceReport report(engine);
     const std::shared_ptr<const Lexicon> lexicon = text_options({}, lexicons_).lexicon;
     server::Listeners listeners(settings_);
 
     server::OfferedVoices voices(voices_, choice_, options);
-    choose_limits(settings_, voices, threads);
-    server::Service service = {settings_, std::move(voices), speech_, lexicon};
+    LanguageOptions loading = language_.options();
+    loading.engine.scheduler = options.model.scheduler;
+    server::OfferedModels models(models_, loading, settings_.kept_contexts);
+    choose_limits(settings_, voices, !models_.empty(), threads);
+    server::Service service = {settings_, std::move(voices), std::move(models), speech_, lexicon};
     warm_up(service, report.trace());
     report.write();
     report.commit();
@@ -166,11 +192,11 @@ class Serve : public Command {
   void declare_limits(Options& options) {
     options
         .add("--max-active", settings_.max_active,
-             "Requests computed at once (default: by the cores and the voices)")
+             "Requests computed at once (default: by the cores and the models)")
         .range(1, kMaxCount);
     options
         .add("--max-stalled", settings_.max_stalled,
-             "Slow clients that may be served besides those (default: by the voices)")
+             "Slow clients that may be served besides those (default: by the models)")
         .range(0, kMaxCount);
     options.add("--max-queue", settings_.max_queue, "Requests that may wait (default: 64)")
         .range(0, kMaxCount);
@@ -180,6 +206,16 @@ class Serve : public Command {
         .range(1, 1 << 30);
     options.add("--max-text", settings_.max_text, "Characters in a text (default: 50000)")
         .range(1, 1'000'000);
+    options
+        .add("--max-upload", settings_.max_upload,
+             "Bytes in a request with audio (default: 26214400)")
+        .range(1, server::HeldBytes::kMaxInAll);
+    options.add("--max-audio", settings_.max_audio, "Seconds of audio in a request (default: 7200)")
+        .range(0.1, kMaxSeconds);
+    options
+        .add("--kept-contexts", settings_.kept_contexts,
+             "Conversations that each language model remembers having read (default: 4)")
+        .range(0, 1024);
     options.add("--timeout", settings_.timeout, "Seconds to wait for a client (default: 60)")
         .range(0.1, kMaxSeconds);
     options
@@ -212,16 +248,22 @@ class Serve : public Command {
     const std::string wyoming = listeners.wyoming ? "tcp://" + listeners.wyoming->address : "";
     std::vector<std::string> names;
     for (const server::OfferedVoice& voice : service.voices.all()) names.push_back(voice.name);
+    std::vector<std::string> models;
+    for (const server::OfferedModel& model : service.models.all()) models.push_back(model.name);
     if (json_) {
-      return Json::object(
-                 {{"url", url}, {"wyoming", wyoming.empty() ? Json() : wyoming}, {"voices", names}})
+      return Json::object({{"url", url},
+                           {"wyoming", wyoming.empty() ? Json() : wyoming},
+                           {"voices", names},
+                           {"models", models}})
           .text();
     }
+    names.insert(names.end(), models.begin(), models.end());
     return fmt::format("Serving {} at {}{}", join(names, ", "), url,
                        wyoming.empty() ? "" : " and, for Wyoming, at " + wyoming);
   }
 
   std::vector<std::string> voices_;
+  std::vector<std::string> models_;
   VoiceChoice choice_;
   std::vector<std::string> lexicons_;
   std::string quality_ = "balanced";
@@ -231,7 +273,7 @@ class Serve : public Command {
   std::optional<std::string> key_;
   std::optional<std::string> key_file_;
   bool json_ = false;
-  EngineFlags engine_;
+  LanguageFlags language_;  // without its model
 };
 
 }  // namespace

@@ -51,6 +51,10 @@ Clock::duration in_seconds(double seconds) {
   return std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds));
 }
 
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
 Listener::Listener(const std::string& host, int port) {
   const bool has_brackets = host.starts_with('[') && host.ends_with(']');
   const std::string name = has_brackets ? host.substr(1, host.size() - 2) : host;

@@ -14,7 +14,11 @@ namespace linnet::server {
 
 using Clock = std::chrono::steady_clock;
 
+// How long it may take to notice that a client has left, or has sent more.
+inline constexpr std::chrono::milliseconds kPoll{20};
+
 Clock::duration in_seconds(double seconds);
+double seconds_since(Clock::time_point start);
 
 struct Listener {
   // `host` is a name or an address. Port 0 takes any that is free.
@@ -38,7 +42,7 @@ class Flag {
   std::atomic<bool> is_set_ = false;
 };
 
-// For one thread, but for idle_since() and drop().
+// For one thread, but for has_ended(), idle_since() and drop().
 class Connection {
  public:
   enum class Arrival : uint8_t { kData, kEnd, kTimeout };

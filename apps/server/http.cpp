@@ -47,9 +47,9 @@ std::string date_now() {
   return text.data();
 }
 
-Refusal too_large(uint64_t max_bytes) {
+Refusal too_large(uint64_t max_bytes, std::string_view flag) {
   return {413, "request_too_large",
-          fmt::format("the body is over this server's limit of {} bytes (--max-body)", max_bytes)};
+          fmt::format("the body is over this server's limit of {} bytes ({})", max_bytes, flag)};
 }
 
 }  // namespace
@@ -97,7 +97,7 @@ void Exchange::parse_some() {
     parser_->bytes += used;
   }
   if (!error) return;
-  if (error == http::error::body_limit) throw too_large(max_body_);
+  if (error == http::error::body_limit) throw too_large(max_body_, max_body_flag_);
   // A chunk's extensions and the trailers have no limit of Beast's.
   const bool lacks_more = error == http::error::need_more;
   if (error == http::error::header_limit ||
@@ -143,9 +143,15 @@ std::string_view Exchange::header(std::string_view name) const {
   return view_of(parser_->get()[boost::beast::string_view(name.data(), name.size())]);
 }
 
-std::string Exchange::read_body(uint64_t max_bytes) {
+std::optional<uint64_t> Exchange::body_length() const {
+  const auto length = parser_->content_length();
+  return length ? std::optional(*length) : std::nullopt;
+}
+
+std::string Exchange::read_body(uint64_t max_bytes, const char* flag) {
   max_body_ = max_bytes;
-  if (parser_->content_length().value_or(0) > max_bytes) throw too_large(max_bytes);
+  max_body_flag_ = flag;
+  if (body_length().value_or(0) > max_bytes) throw too_large(max_bytes, flag);
   const std::string coding = in_lower_case(header("Content-Encoding"));
   if (!coding.empty() && coding != "identity") {
     throw Refusal(415, "invalid_http", "a compressed body is not supported");
@@ -159,7 +165,7 @@ std::string Exchange::read_body(uint64_t max_bytes) {
   const uint64_t most_in_all = parser_->bytes + 6 * max_bytes + kMaxHeadBytes;
   while (!parser_->is_done()) {
     parse_some();
-    if (parser_->bytes > most_in_all) throw too_large(max_bytes);
+    if (parser_->bytes > most_in_all) throw too_large(max_bytes, flag);
   }
   connection_.begin_work();
   return std::move(parser_->get().body());

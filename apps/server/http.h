@@ -30,8 +30,10 @@ class Exchange {
   const std::string& query() const { return query_; }
   std::string_view header(std::string_view name) const;  // empty if there is none
 
-  // Nothing of the body is read, or asked for, before this.
-  std::string read_body(uint64_t max_bytes);
+  std::optional<uint64_t> body_length() const;  // as the head states it
+
+  // Nothing of the body is read, or asked for, before this. `flag` is the one that sets the limit.
+  std::string read_body(uint64_t max_bytes, const char* flag = "--max-body");
 
   // These go before a reply. Neither may hold a line break.
   void add_header(std::string_view name, std::string_view value);
@@ -62,6 +64,7 @@ class Exchange {
   std::unique_ptr<Parser> parser_;
   Clock::time_point limit_;  // for the whole request to arrive
   uint64_t max_body_ = 0;
+  const char* max_body_flag_ = "";
   std::string method_;
   std::string path_;
   std::string query_;

@@ -71,6 +71,10 @@ std::string Metrics::text(const Admission::Load& load) const {
   add("linnet_connections", connections, "Open connections.");
   add("linnet_text_characters_total", characters, "Characters taken to be spoken.");
   add("linnet_audio_seconds_total", audio_seconds, "Audio made.");
+  add("linnet_prompt_tokens_total", read_tokens, "Tokens of prompts and of texts to embed.");
+  add("linnet_reused_tokens_total", reused_tokens, "Those that a kept context had read already.");
+  add("linnet_completion_tokens_total", written_tokens, "Tokens written.");
+  add("linnet_transcribed_seconds_total", transcribed_seconds, "Audio transcribed.");
   add("process_resident_memory_bytes", resident_bytes(), "Resident memory.");
   add("process_cpu_seconds_total", static_cast<double>(std::clock()) / CLOCKS_PER_SEC, "CPU time.");
   add("process_start_time_seconds", start_time_, "When the server started, since 1970.");
@@ -82,6 +86,8 @@ std::string Metrics::text(const Admission::Load& load) const {
   add_histogram("linnet_queue_seconds", queue_seconds, "Time spent waiting to begin.");
   add_histogram("linnet_first_audio_seconds", first_audio_seconds,
                 "From a request's text to its first audio, with any time in the queue.");
+  add_histogram("linnet_first_token_seconds", first_token_seconds,
+                "From a prompt to its first token, with any time in the queue.");
   return text;
 }
 

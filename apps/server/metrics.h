@@ -42,8 +42,13 @@ class Metrics {
   std::atomic<int64_t> connections = 0;
   std::atomic<int64_t> characters = 0;
   std::atomic<double> audio_seconds = 0;
+  std::atomic<int64_t> read_tokens = 0;
+  std::atomic<int64_t> reused_tokens = 0;
+  std::atomic<int64_t> written_tokens = 0;
+  std::atomic<double> transcribed_seconds = 0;
   Histogram queue_seconds;
   Histogram first_audio_seconds;
+  Histogram first_token_seconds;
 
  private:
   const double start_time_;

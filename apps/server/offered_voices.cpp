@@ -148,6 +148,7 @@ const OfferedVoice* OfferedVoices::named(std::string_view name) const {
 }
 
 OfferedVoice OfferedVoices::find(const std::string& name) const {
+  if (voices_.empty()) refuse("");
   if (name.empty()) return voices_.front();
   if (const OfferedVoice* voice = named(name)) return *voice;
   if (const std::string stock = in_lower_case(name); std::ranges::count(kStockNames, stock) > 0) {
@@ -188,6 +189,10 @@ OfferedVoice OfferedVoices::find_by_language(std::string_view language) const {
 }
 
 void OfferedVoices::refuse(std::string_view what) const {
+  if (voices_.empty()) {
+    throw Refusal(400, "voice_not_found", "this server has no voice; start it with --voice",
+                  "voice");
+  }
   constexpr size_t kMaxListed = 8;
   std::string list;
   for (size_t index = 0; index < std::min(voices_.size(), kMaxListed); ++index) {

@@ -1,4 +1,4 @@
-// OpenAI's speech API.
+// OpenAI's speech API, and its list of models.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -9,6 +9,7 @@
 #include "server/http.h"
 #include "server/protocols.h"
 #include "server/refusal.h"
+#include "server/replies.h"
 #include "server/speech_job.h"
 
 namespace linnet::server {
@@ -18,7 +19,7 @@ constexpr int kPcmRate = 24'000;  // with no header, clients must assume it
 constexpr double kMinSpeed = 0.25;
 constexpr double kMaxSpeed = 4;
 
-// Any name is accepted. Clients look for OpenAI's in the list.
+// Speech takes any name. Clients look for OpenAI's in the list.
 constexpr std::array<std::string_view, 4> kModels = {"linnet", "tts-1", "tts-1-hd",
                                                      "gpt-4o-mini-tts"};
 
@@ -90,19 +91,6 @@ SpeechRequest read_request(const JsonField& body, const Service& service) {
   return request;
 }
 
-std::string base64(std::string_view bytes) {
-  constexpr std::string_view kDigits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  for (size_t at = 0; at < bytes.size(); at += 3) {
-    const size_t count = std::min<size_t>(bytes.size() - at, 3);
-    uint32_t group = 0;
-    for (size_t i = 0; i < count; ++i) group |= (bytes[at + i] & 0xFFU) << (16 - 8 * i);
-    for (size_t i = 0; i < 4; ++i) text += i <= count ? kDigits[group >> (18 - 6 * i) & 63] : '=';
-  }
-  return text;
-}
-
 // Encodes speech, and sends it as it is or in server-sent events. The head of the reply waits for
 // the first of it, so that an error until then has its proper status.
 class SpeechReply {
@@ -110,7 +98,7 @@ class SpeechReply {
   SpeechReply(Exchange& exchange, const Format& format, bool has_events, int sample_rate)
       : exchange_(exchange),
         has_events_(has_events),
-        content_type_(has_events ? "text/event-stream" : format.content_type),
+        content_type_(format.content_type),
         sample_rate_(sample_rate),
         sent_rate_(format.format == AudioFormat::kRaw ? kPcmRate : sample_rate),
         resampler_(sample_rate, sent_rate_),
@@ -150,7 +138,7 @@ class SpeechReply {
   }
 
   void send_event(const Json::Members& members) {
-    send("data: " + Json::object(members).text() + "\n\n");
+    server::send_event(exchange_, Json::object(members).text());
   }
 
   void send_audio() {
@@ -220,18 +208,23 @@ Json model_entry(std::string_view name) {
   return Json::object({{"id", name}, {"object", "model"}, {"created", 0}, {"owned_by", "linnet"}});
 }
 
-void models(Exchange& exchange, Service& /*service*/) {
+void models(Exchange& exchange, Service& service) {
   std::vector<Json> list;
-  for (const std::string_view name : kModels) list.push_back(model_entry(name));
+  for (const OfferedModel& model : service.models.all()) list.push_back(model_entry(model.name));
+  if (!service.voices.all().empty()) {
+    for (const std::string_view name : kModels) list.push_back(model_entry(name));
+  }
   exchange.reply(200, kJsonType, Json::object({{"object", "list"}, {"data", list}}).text());
 }
 
-void model(Exchange& exchange, Service& /*service*/) {
+void model(Exchange& exchange, Service& service) {
   const std::string name = exchange.path().substr(std::string_view("/v1/models/").size());
-  if (std::ranges::count(kModels, name) == 0) {
+  const OfferedModel* offered = service.models.named(name);
+  const bool speaks = !service.voices.all().empty() && std::ranges::count(kModels, name) > 0;
+  if (offered == nullptr && !speaks) {
     throw Refusal(404, "model_not_found", fmt::format("there is no model '{}'", excerpt(name)));
   }
-  exchange.reply(200, kJsonType, model_entry(name).text());
+  exchange.reply(200, kJsonType, model_entry(offered != nullptr ? offered->name : name).text());
 }
 
 }  // namespace

@@ -16,18 +16,14 @@ namespace {
 
 // A reply is held whole, since its header states its size.
 constexpr int64_t kMaxMinutes = 60;
-constexpr size_t kMaxBytesInAll = size_t{512} << 20;
 
 // A WAV file in memory, which counts towards the limit for them all.
 class HeldReply {
  public:
-  HeldReply(std::atomic<size_t>& in_all, int sample_rate)
-      : in_all_(in_all),
+  HeldReply(Service& service, int sample_rate)
+      : held_(service),
         sample_rate_(sample_rate),
         writer_(ByteSink::of(bytes_), {.sample_rate = sample_rate}) {}
-  ~HeldReply() { in_all_ -= counted_; }
-  HeldReply(const HeldReply&) = delete;
-  HeldReply& operator=(const HeldReply&) = delete;
 
   void add(std::span<const float> samples) {
     writer_.write(samples);
@@ -38,12 +34,7 @@ class HeldReply {
                       kMaxMinutes),
           "text");
     }
-    const size_t more = bytes_.size() - counted_;
-    counted_ += more;
-    in_all_ += more;
-    if (in_all_ > kMaxBytesInAll) {
-      throw Refusal(429, "overloaded", "the server holds too many long replies; try again later");
-    }
+    held_.grow_to(bytes_.size());
   }
 
   std::string_view finish() {
@@ -52,8 +43,7 @@ class HeldReply {
   }
 
  private:
-  std::atomic<size_t>& in_all_;
-  size_t counted_ = 0;
+  HeldBytes held_;
   int sample_rate_;
   std::vector<std::byte> bytes_;
   AudioWriter writer_;
@@ -160,7 +150,7 @@ void synthesize(Exchange& exchange, Service& service) {
   const JsonField fields = read_fields(exchange, service);
   const std::string text = required_text_field(fields, "text");
   SpeechJob job(service, exchange.connection(), read_request(fields, service));
-  HeldReply wav(service.held_bytes, job.sample_rate());
+  HeldReply wav(service, job.sample_rate());
   job.speak_all(text, [&](const SpeechEvent& event) { wav.add(event.samples); });
   exchange.reply(200, "audio/wav", wav.finish());
 }
@@ -175,7 +165,7 @@ void voices(Exchange& exchange, Service& service) {
 
 // Piper's "last" shows one client's text to any other, so it stays null.
 void info(Exchange& exchange, Service& service) {
-  const OfferedVoice& voice = service.voices.all().front();
+  const OfferedVoice voice = service.voices.find("");
   const VoiceConfig& config = voice.engine->voice().config;
   const Json about = Json::object(
       {{"name", voice.name}, {"language", config.espeak_voice}, {"num_speakers", config.speakers}});

@@ -23,6 +23,9 @@ struct Route {
 };
 
 std::vector<Route> openai_routes();
+std::vector<Route> completion_routes();
+std::vector<Route> embedding_routes();
+std::vector<Route> transcription_routes();
 std::vector<Route> piper_routes();
 
 // These answer requests until the connection ends.

@@ -42,8 +42,11 @@ void style(Exchange& exchange, Service& /*service*/) {
 
 const std::vector<Route>& routes() {
   static const std::vector<Route> all = [] {
-    std::vector<Route> list = openai_routes();
-    std::ranges::copy(piper_routes(), std::back_inserter(list));
+    std::vector<Route> list;
+    for (const auto some :
+         {openai_routes, completion_routes, embedding_routes, transcription_routes, piper_routes}) {
+      std::ranges::copy(some(), std::back_inserter(list));
+    }
     list.insert(list.end(), {{"GET", "/health", health, false},
                              {"GET", "/metrics", metrics},
                              {"GET", "/", page, false},

@@ -21,9 +21,12 @@ struct Settings {
   int max_stalled = -1;  // -1: by the voices
   int max_queue = 64;
   int max_connections = 256;
-  uint64_t max_body = uint64_t{1} << 20;  // bytes
-  uint64_t max_text = 50'000;             // characters
-  double timeout = 60;                    // seconds
+  uint64_t max_body = uint64_t{1} << 20;     // bytes
+  uint64_t max_text = 50'000;                // characters
+  uint64_t max_upload = uint64_t{25} << 20;  // bytes
+  double max_audio = 7200;                   // seconds
+  int kept_contexts = 4;
+  double timeout = 60;  // seconds
   double drain_timeout = 30;
   bool logs_requests = false;
 };

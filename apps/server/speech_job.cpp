@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/log.h"
+#include "server/model_job.h"
 #include "server/refusal.h"
 #include "tasks/speech/ssml.h"
 #include "tasks/speech/text_options.h"
@@ -18,9 +19,6 @@ using Kind = SpeechEvent::Kind;
 // Each holds an engine and its working memory until the text ends.
 constexpr size_t kMaxVoicesInText = 16;
 
-// Once parsed, a value takes some thirty times the bytes that it can be sent in.
-constexpr int kMaxJsonValues = 10'000;
-
 // Nothing if the rest of the text has yet to decide that.
 std::optional<bool> starts_as_ssml(std::string_view text, bool is_whole) {
   constexpr std::string_view kDoctype = "<!DOCTYPE speak";
@@ -32,53 +30,7 @@ std::optional<bool> starts_as_ssml(std::string_view text, bool is_whole) {
   return opening == "<speak" || opening == "<?xml" || text.starts_with(kDoctype);
 }
 
-// Each value but the outermost follows a bracket or a comma.
-bool has_too_many_values(std::string_view json) {
-  int values = 0;
-  bool is_in_string = false;
-  for (size_t at = 0; at < json.size() && values <= kMaxJsonValues; ++at) {
-    const char c = json[at];
-    if (c == '\\') ++at;
-    if (c == '"') is_in_string = !is_in_string;
-    if (!is_in_string && (c == '[' || c == '{' || c == ',')) ++values;
-  }
-  return values > kMaxJsonValues;
-}
-
-double seconds_since(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
-
 }  // namespace
-
-JsonField parse_object(std::string_view json) {
-  if (has_too_many_values(json)) {
-    throw Refusal(400, "invalid_json",
-                  fmt::format("the JSON may hold at most {} values", kMaxJsonValues));
-  }
-  try {
-    JsonField object = JsonField::parse_strict(json);
-    if (object.is_object()) return object;
-  } catch (const Error& error) {
-    throw Refusal(400, "invalid_json", error.what());
-  }
-  throw Refusal(400, "invalid_json", "the JSON must be an object");
-}
-
-std::optional<std::string> text_field(const JsonField& object, const std::string& name) {
-  if (!object[name].present()) return std::nullopt;
-  return required_text_field(object, name);
-}
-
-std::string required_text_field(const JsonField& object, const std::string& name) {
-  return from_client(name, [&] { return object[name].text(); });
-}
-
-std::optional<double> number_field(const JsonField& object, const std::string& name, double low,
-                                   double high) {
-  if (!object[name].present()) return std::nullopt;
-  return from_client(name, [&] { return object[name].number(low, high); });
-}
 
 SpeechRequest::SpeechRequest(const Service& service, OfferedVoice chosen)
     : voice(std::move(chosen)), speech(service.speech) {
@@ -197,12 +149,7 @@ void SpeechJob::hand_over() {
 
 void SpeechJob::begin() {
   if (stream_) return;
-  const Clock::time_point arrival = Clock::now();
-  ticket_.emplace(service_.admission);
-  while (!ticket_->await_turn(kPoll)) {
-    if (connection_.has_ended()) throw ClientGone();
-  }
-  service_.metrics.queue_seconds.add(seconds_since(arrival));
+  wait_in_queue(ticket_.emplace(service_.admission), service_, connection_);
   connection_.on_stall([this] { step_aside(); });
 
   SpeechStream::Options options = {.speech = request_.speech};

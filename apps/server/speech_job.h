@@ -8,19 +8,14 @@
 #include <string_view>
 #include <vector>
 
-#include "base/json_field.h"
 #include "server/connection.h"
+#include "server/request_fields.h"
 #include "server/service.h"
 #include "tasks/speech/speech_stream.h"
 
 namespace linnet::server {
 
 // Everything in this file throws a Refusal for what a client got wrong.
-JsonField parse_object(std::string_view json);
-std::optional<std::string> text_field(const JsonField& object, const std::string& name);
-std::optional<double> number_field(const JsonField& object, const std::string& name, double low,
-                                   double high);
-std::string required_text_field(const JsonField& object, const std::string& name);
 
 struct SpeechRequest {
   SpeechRequest(const Service& service, OfferedVoice chosen);
@@ -41,9 +36,6 @@ struct SpeechRequest {
 // One text, from the queue to its last sample. Destroying it cancels what is left.
 class SpeechJob {
  public:
-  // How long it may take to notice that a client has left, or has sent more.
-  static constexpr std::chrono::milliseconds kPoll{20};
-
   SpeechJob(Service& service, Connection& connection, SpeechRequest request);
   ~SpeechJob();
   SpeechJob(const SpeechJob&) = delete;

@@ -48,7 +48,7 @@ uint64_t big_endian(std::string_view bytes, size_t offset, size_t size, int bits
 // Mixes and resamples what the decoders give.
 class Collector : public DecodedAudio {
  public:
-  explicit Collector(const ReadOptions& options) : options_(options) {}
+  explicit Collector(ReadOptions options) : options_(std::move(options)) {}
 
   void begin(int sample_rate, int channels) override {
     check_rate_and_channels(sample_rate, channels);
@@ -75,6 +75,9 @@ class Collector : public DecodedAudio {
       samples = mixed_;
     }
     resampler_->process(samples, sound_.samples);
+    if (!options_.on_progress) return;
+    options_.on_progress(static_cast<double>(sound_.samples.size()) / sound_.channels /
+                         sound_.sample_rate);
   }
 
   Sound finish() {

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -20,6 +21,8 @@ struct ReadOptions {
   int sample_rate = 0;           // 0 keeps the file's
   bool mono = false;             // averages the channels
   bool allow_truncated = false;  // gives what a cut-off file holds, in place of an error
+  // Hears how many seconds have been decoded so far, and may throw to end the reading.
+  std::function<void(double)> on_progress;
 };
 
 // The file may be a pipe, which is read to its end.

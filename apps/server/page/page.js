@@ -196,7 +196,7 @@ async function loadVoices() {
     element("voice").replaceChildren(...voices.map(({ id, name }) => new Option(name, id)));
     showSpeakers();
     element("unlock").hidden = true;
-    showStatus("");
+    showStatus(voices.length > 0 ? "" : "This server has no voice. Start it with --voice to listen here.");
   } catch (error) {
     showFailure(error);
   }

@@ -1,0 +1,123 @@
+// OpenAI's embeddings.
+#include <array>
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+#include <fmt/format.h>
+
+#include "base/json.h"
+#include "server/http.h"
+#include "server/model_job.h"
+#include "server/protocols.h"
+#include "server/replies.h"
+#include "server/request_fields.h"
+
+namespace linnet::server {
+namespace {
+
+constexpr size_t kMaxInputs = 2048;  // as OpenAI has it
+
+constexpr auto kFields = std::to_array<std::string_view>(
+    {"model", "input", "dimensions", "encoding_format", "truncate", "user"});
+
+struct Request {
+  const OfferedModel& model;
+  std::vector<std::string> inputs;
+  size_t dimensions = 0;
+  bool is_base64 = false;
+};
+
+// The text that the model's tokenizer spells so, with or without its special tokens at the ends.
+// Some clients send the ids of OpenAI's tokenizer, of which the model would make nonsense.
+std::string text_of(const std::vector<int32_t>& ids, const Tokenizer& tokenizer,
+                    const std::string& what) {
+  for (const auto& [opening, closing] : {std::pair<size_t, size_t>{1, 1}, {0, 1}, {1, 0}, {0, 0}}) {
+    if (ids.size() < opening + closing) continue;
+    std::string text = tokenizer.decode(
+        std::span(ids).subspan(opening, ids.size() - opening - closing), /*skip_special=*/false);
+    if (tokenizer.encode(text, /*add_special=*/opening + closing > 0) == ids) return text;
+  }
+  throw Refusal(400, "invalid_value",
+                what + " is not how the model's own tokenizer spells any text; send the text",
+                "input");
+}
+
+Request read_request(const JsonField& body, const Service& service) {
+  refuse_other_fields(body, {kFields});
+  Request request = {
+      service.models.find(text_field(body, "model").value_or(""), ModelKind::kEmbedding)};
+  const EmbeddingModel& model = *request.model.embedding->model;
+  request.dimensions =
+      integer_field(body, "dimensions", 1, model.dimensions).value_or(model.dimensions);
+  const std::string format = text_field(body, "encoding_format").value_or("float");
+  if (format != "float" && format != "base64") {
+    throw Refusal(400, "unsupported_format", "encoding_format must be float or base64",
+                  "encoding_format");
+  }
+  request.is_base64 = format == "base64";
+
+  const Tokenizer& tokenizer = *request.model.embedding->tokenizer;
+  const bool truncates = flag_field(body, "truncate");
+  for (const TextOrTokens& input : inputs_field(body, "input", kMaxInputs, tokenizer.size())) {
+    const std::string what = fmt::format("input[{}]", request.inputs.size());
+    request.inputs.push_back(input.text ? *input.text : text_of(input.tokens, tokenizer, what));
+    check_token_count(model.preparer.encode(request.inputs.back()).size(),
+                      truncates ? INT64_MAX : model.preparer.longest(), what, "input",
+                      R"(shorten it, or send "truncate": true)");
+  }
+  return request;
+}
+
+// A vector that had a length of 1 keeps it, so that a dot product is still a cosine.
+void shorten(std::vector<float>& vector, size_t dimensions) {
+  if (dimensions == vector.size()) return;
+  const double square = std::inner_product(vector.begin(), vector.end(), vector.begin(), 0.0);
+  vector.resize(dimensions);
+  if (std::abs(square - 1) < 1e-4) normalize(vector);
+}
+
+// As JSON. Json would spell each float with the digits of a double.
+std::string spelled(const std::vector<float>& vector, bool is_base64) {
+  if (!is_base64) return fmt::format("[{}]", fmt::join(vector, ","));
+  static_assert(std::endian::native == std::endian::little);
+  const auto* bytes = reinterpret_cast<const char*>(vector.data());
+  return '"' + base64({bytes, vector.size() * sizeof(float)}) + '"';
+}
+
+std::vector<Embedding> compute(const Request& request, Service& service, Connection& connection) {
+  const ModelJob job(service, connection);
+  const auto embedder = request.model.embedding->workers.take();
+  return job.run(embedder->runner().job(), [&] { return embedder->embed(request.inputs); });
+}
+
+void embeddings(Exchange& exchange, Service& service) {
+  const Request request = read_request(
+      parse_object(exchange.read_body(service.settings.max_body), kMaxJsonValuesWithTokens),
+      service);
+  // A small request may have a reply of many megabytes, which a slow client would leave here.
+  constexpr size_t kBytesForValue = 16;
+  const HeldBytes held(service, request.inputs.size() * request.dimensions * kBytesForValue);
+  std::string reply = R"({"object": "list", "data": [)";
+  int64_t tokens = 0;
+  int index = 0;
+  for (Embedding& embedding : compute(request, service, exchange.connection())) {
+    shorten(embedding.values, request.dimensions);
+    reply +=
+        fmt::format(R"({}{{"object": "embedding", "index": {}, "embedding": {}}})",
+                    index == 0 ? "" : ", ", index, spelled(embedding.values, request.is_base64));
+    tokens += embedding.tokens;
+    ++index;
+  }
+  service.metrics.read_tokens += tokens;
+  const Json usage = Json::object({{"prompt_tokens", tokens}, {"total_tokens", tokens}});
+  reply += fmt::format(R"(], "model": {}, "usage": {}}})", Json(request.model.name).text(),
+                       usage.text());
+  exchange.reply(200, kJsonType, reply);
+}
+
+}  // namespace
+
+std::vector<Route> embedding_routes() { return {{"POST", "/v1/embeddings", embeddings}}; }
+
+}  // namespace linnet::server
