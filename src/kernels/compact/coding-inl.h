@@ -26,25 +26,37 @@ class Coding {
     return true;
   }
 
-  [[gnu::flatten]] static void stage(Format format, const float* row, int64_t depth, void* staged) {
-    for (int64_t first = 0; first < depth; first += kGroup) {
-      float padded[kGroup];
-      const float* values = row + first;
-      if (depth - first < kGroup) {
-        std::memset(padded, 0, sizeof padded);
-        std::memcpy(padded, values, (depth - first) * sizeof(float));
-        values = padded;
-      }
-      if (is_integer(format)) {
-        encode_input(values, static_cast<InputGroup*>(staged)[first / kGroup]);
+  [[gnu::flatten]] static void stage(Format format, const Staging& staging) {
+    auto* target = static_cast<uint8_t*>(staging.staged);
+    for (int64_t first = 0; first < staging.depth; first += kGroup) {
+      alignas(64) float room[kGroup];
+      const float* values = read_group(staging, first, room);
+      if (!is_integer(format)) {
+        std::memcpy(target, values, sizeof room);
+      } else if constexpr (requires { &Target::encode_input; }) {
+        Target::encode_input(values, zero_code(format), *reinterpret_cast<InputGroup*>(target));
       } else {
-        std::memcpy(static_cast<float*>(staged) + first, values, sizeof padded);
+        encode_input(values, zero_code(format), *reinterpret_cast<InputGroup*>(target));
       }
+      target += staging.block_rows * input_group_bytes(format);
     }
   }
 
  private:
   static constexpr int64_t kGroupSize = kGroup * kPanel;
+
+  static const float* read_group(const Staging& staging, int64_t first, float* room) {
+    const float* row = staging.row + first;
+    const int64_t count = staging.depth - first < kGroup ? staging.depth - first : kGroup;
+    if (count < kGroup) {
+      std::memset(room, 0, kGroup * sizeof(float));
+      row = static_cast<float*>(std::memcpy(room, row, count * sizeof(float)));
+    }
+    if (staging.factors == nullptr) return row;
+#pragma GCC ivdep
+    for (int64_t i = 0; i < kGroup; ++i) room[i] = row[i] * staging.factors[first + i];
+    return room;
+  }
 
   // To the nearest whole number, for magnitudes below 2^22.
   static float rounded(float value) { return value + 0x1.8p23F - 0x1.8p23F; }
@@ -170,7 +182,7 @@ class Coding {
   }
 
   // A NaN or an infinity reaches the sums through the scale.
-  static void encode_input(const float* __restrict values, InputGroup& group) {
+  static void encode_input(const float* __restrict values, int32_t zero, InputGroup& group) {
     const float scale = largest_magnitude(values, kGroup) / 127;
     const float inverse = inverse_of(scale);
     int32_t sum = 0;
@@ -180,7 +192,7 @@ class Coding {
       sum += code;
     }
     group.scale = scale;
-    group.sum = sum;
+    group.offset = -zero * sum;
   }
 };
 

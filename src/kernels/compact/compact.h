@@ -33,20 +33,35 @@ constexpr int64_t group_bytes(Format format) {
 struct InputGroup {
   int8_t codes[kGroup];  // from -127 to 127
   float scale;
-  int32_t sum;  // of the codes
+  int32_t offset;  // minus what the zero of the weights' codes adds to a sum
 };
+
+constexpr int32_t zero_code(Format format) { return format == Format::kInt4 ? 8 : 128; }
 
 constexpr int64_t input_group_bytes(Format format) {
   return is_integer(format) ? sizeof(InputGroup) : kGroup * sizeof(float);
 }
 
-// output[row][column] = the sum over the depth of input[row] * weights[column], for one panel.
+// The input is cut into blocks of at most so many rows, which every register tile divides.
+inline constexpr int64_t kBlockRows = 48;
+
+// One row of the input, of a block whose rows are staged as [group][row].
+struct Staging {
+  const float* row = nullptr;
+  int64_t depth = 0;
+  const float* factors = nullptr;  // if not null, one for each step of the padded depth
+  void* staged = nullptr;          // the row's first group
+  int64_t block_rows = 1;
+};
+
+// output[row][column] = the sum over the depth of input[row] * weights[column].
 struct Product {
-  const void* input = nullptr;  // staged: [row][group]
+  const void* input = nullptr;  // a staged block
   int64_t rows = 0;
   int64_t groups = 0;
-  const uint8_t* panel = nullptr;
-  float* output = nullptr;  // has room for all of the panel's columns
+  const uint8_t* weights = nullptr;
+  int64_t panels = 0;
+  float* output = nullptr;  // has room for all of the panels' columns
   int64_t output_stride = 0;
 };
 
@@ -54,7 +69,7 @@ struct Routines {
   std::string_view name;
   // `weights` is [step][column] for whole groups. False if one is beyond the format's range.
   bool (*encode)(Format format, const float* weights, int64_t groups, uint8_t* panel) = nullptr;
-  void (*stage)(Format format, const float* row, int64_t depth, void* staged) = nullptr;
+  void (*stage)(Format format, const Staging& staging) = nullptr;
   void (*multiply)(Format format, const Product& product) = nullptr;
 };
 

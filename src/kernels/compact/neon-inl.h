@@ -14,10 +14,13 @@ struct Neon {
   using Floats = float32x4_t;
   using Sums = int32x4_t;
   using Codes = int8x16_t;
+  using Four = int8x16_t;
   static constexpr int kLanes = 4;
-  static constexpr int kHalfRows = 6;
-  static constexpr int kCodeRows = 4;
+  static constexpr TileSize kHalfTile = {.rows = 6, .vectors = 4};
+  static constexpr TileSize kByteTile = {.rows = 4, .vectors = 4};
+  static constexpr TileSize kNibbleTile = kByteTile;
 
+  static Four splat_codes(int32_t four) { return vreinterpretq_s8_s32(vdupq_n_s32(four)); }
   static Floats splat(float value) { return vdupq_n_f32(value); }
   static Floats fma(Floats a, Floats b, Floats sum) { return vfmaq_f32(sum, a, b); }
   static Floats from_f16(const uint8_t* at) {
@@ -37,12 +40,17 @@ struct Neon {
   }
 
   template <Format>
-  static Sums add(Sums sums, Codes codes, int32_t four) {
-    return Dot::add(sums, codes, vreinterpretq_s8_s32(vdupq_n_s32(four)));
+  static Sums start(int32_t /*offset*/) {
+    return vdupq_n_s32(0);
   }
 
   template <Format>
-  static Floats total(Sums sums, int32_t /*input_sum*/) {
+  static Sums add(Sums sums, Codes codes, Four input) {
+    return Dot::add(sums, codes, input);
+  }
+
+  template <Format>
+  static Floats total(Sums sums, int32_t /*offset*/) {
     return vcvtq_f32_s32(sums);
   }
 };

@@ -2,7 +2,9 @@
 #include "kernels/compact/coding-inl.h"
 #include "kernels/compact/targets.h"
 
-#if defined(__aarch64__)
+#if defined(__x86_64__)
+#include <cpuid.h>
+#elif defined(__aarch64__)
 #include <sys/auxv.h>
 #endif
 
@@ -10,6 +12,17 @@ namespace linnet::kernels::compact {
 namespace {
 
 struct Portable {};
+
+#if defined(__x86_64__)
+// Asking the processor is slow in a virtual machine.
+const bool kHasAvxVnni = [] {
+  unsigned a = 0;
+  unsigned b = 0;
+  unsigned c = 0;
+  unsigned d = 0;
+  return __get_cpuid_count(7, 1, &a, &b, &c, &d) != 0 && (a & bit_AVXVNNI) != 0;
+}();
+#endif
 
 void add_halves(Format format, const uint8_t* group, const float* input, float* __restrict sums) {
   const auto* halves = reinterpret_cast<const uint16_t*>(group);
@@ -39,20 +52,24 @@ void add_codes(Format format, const uint8_t* group, const InputGroup& input, flo
   }
 }
 
-void multiply(Format format, const Product& product) {
-  for (int64_t row = 0; row < product.rows; ++row) {
-    float sums[kPanel] = {};
-    for (int64_t group = 0; group < product.groups; ++group) {
-      const uint8_t* weights = product.panel + group * group_bytes(format);
-      const int64_t index = row * product.groups + group;
-      if (is_integer(format)) {
-        add_codes(format, weights, static_cast<const InputGroup*>(product.input)[index], sums);
-      } else {
-        add_halves(format, weights, static_cast<const float*>(product.input) + index * kGroup,
-                   sums);
-      }
+void multiply_one(Format format, const Product& product, int64_t panel, int64_t row) {
+  float sums[kPanel] = {};
+  for (int64_t group = 0; group < product.groups; ++group) {
+    const uint8_t* weights =
+        product.weights + (panel * product.groups + group) * group_bytes(format);
+    const int64_t index = group * product.rows + row;
+    if (is_integer(format)) {
+      add_codes(format, weights, static_cast<const InputGroup*>(product.input)[index], sums);
+    } else {
+      add_halves(format, weights, static_cast<const float*>(product.input) + index * kGroup, sums);
     }
-    std::memcpy(product.output + row * product.output_stride, sums, sizeof sums);
+  }
+  std::memcpy(product.output + row * product.output_stride + panel * kPanel, sums, sizeof sums);
+}
+
+void multiply(Format format, const Product& product) {
+  for (int64_t panel = 0; panel < product.panels; ++panel) {
+    for (int64_t row = 0; row < product.rows; ++row) multiply_one(format, product, panel, row);
   }
 }
 
@@ -63,6 +80,9 @@ std::vector<Routines> routines_within([[maybe_unused]] Isa isa) {
       {"portable", Coding<Portable>::encode, Coding<Portable>::stage, multiply}};
 #if defined(__x86_64__)
   if (isa >= Isa::kAvx2) all.push_back(avx2_routines());
+  // A processor whose AVX-512 is turned off stands for one with plain AVX2.
+  const bool is_capped = isa < Isa::kAvx512 && __builtin_cpu_supports("avx512f");
+  if (isa >= Isa::kAvx2 && !is_capped && kHasAvxVnni) all.push_back(avx_vnni_routines());
   if (isa == Isa::kAvx512 && __builtin_cpu_supports("avx512vnni")) all.push_back(vnni_routines());
 #elif defined(__aarch64__)
   if (isa == Isa::kNeon) all.push_back(neon_routines());

@@ -1,159 +1,207 @@
 // The register tiles of compact products, for a Target that gives:
 //
-//   Floats, kLanes        a vector, with a column in each lane; + and * work on it
-//   kHalfRows, kCodeRows  the rows of a tile, for floats and for integers
+//   Floats, kLanes                     a vector, with a column in each lane; + and * work on it
+//   kHalfTile, kByteTile, kNibbleTile  the largest tile of each format
 //   splat, fma, from_f16, from_bf16
-//   Codes                 four steps of depth for each lane, from bytes() or nibbles()
-//   Sums                  zero if value-initialised; add<format> adds the products of some Codes
-//   and
-//                         four input codes, and total<format> ends a group
+//   Codes                              four steps of depth for each lane, from bytes() or nibbles()
+//   Four                               four input codes in every lane, from splat_codes()
+//   Sums                               of a group: start(), add() for each Codes, then total(). If
+//                                      the codes are unsigned, one of those adds the input's offset
 #pragma once
 
 #include <cstring>
 
 #include "kernels/compact/coding-inl.h"
 
+#define LINNET_UNROLL_TILE _Pragma("GCC unroll 16")
+
 namespace linnet::kernels::compact {
 
-template <typename Target>
-class Products {
+struct TileSize {
+  int rows = 0;
+  int vectors = 0;  // whole panels
+};
+
+// kRows rows by kVectors vectors, over the whole depth.
+template <typename Target, Format kFormat, int kRows, int kVectors>
+class Tile {
  public:
-  static void multiply(Format format, const Product& product) {
-    switch (format) {
-      case Format::kF16:
-        return run_rows<Format::kF16, Target::kHalfRows>(product, 0);
-      case Format::kBF16:
-        return run_rows<Format::kBF16, Target::kHalfRows>(product, 0);
-      case Format::kInt8:
-        return run_rows<Format::kInt8, Target::kCodeRows>(product, 0);
-      case Format::kInt4:
-        return run_rows<Format::kInt4, Target::kCodeRows>(product, 0);
+  // `ahead` is how far beyond the weights it fetches others.
+  [[gnu::noinline]] static void run(const Product& product, int64_t panel, int64_t first_row,
+                                    uintptr_t ahead) {
+    const int64_t panel_bytes = product.groups * kGroupBytes;
+    const uint8_t* weights = product.weights + panel * panel_bytes;
+    const auto* input = static_cast<const uint8_t*>(product.input) + first_row * kInputBytes;
+    Floats sums[kChains][kRows][kVectors] = {};
+    for (int64_t group = 0; group < product.groups; ++group) {
+      fetch(weights, ahead + (kRows == 1 ? 0 : group * (kFetchBytes - kGroupBytes)));
+      if constexpr (is_integer(kFormat)) {
+        add_codes({weights, panel_bytes}, reinterpret_cast<const InputGroup*>(input), sums[0]);
+      } else {
+        add_halves({weights, panel_bytes}, reinterpret_cast<const float*>(input), sums);
+      }
+      weights += kGroupBytes;
+      input += product.rows * kInputBytes;
     }
+    float* output = product.output + first_row * product.output_stride + panel * kPanel;
+    each([&](int row, int vector) {
+      Floats sum = sums[0][row][vector];
+      LINNET_UNROLL_TILE
+      for (int chain = 1; chain < kChains; ++chain) sum += sums[chain][row][vector];
+      std::memcpy(output + row * product.output_stride + vector * kLanes, &sum, sizeof sum);
+    });
   }
+
+  // One row reads weights as fast as memory gives them. The taller tiles of a whole block share the
+  // fetching of the next panels.
+  static constexpr int64_t kGroupBytes = group_bytes(kFormat);
+  static constexpr int64_t kFetchBytes =
+      kRows == 1
+          ? kGroupBytes
+          : (kGroupBytes * kVectors * Target::kLanes / kPanel * kRows / kBlockRows + 63) / 64 * 64;
 
  private:
   using Floats = typename Target::Floats;
   static constexpr int kLanes = Target::kLanes;
-  static constexpr int kVectors = kPanel / kLanes;
+  static constexpr int64_t kInputBytes = input_group_bytes(kFormat);
+  // A lone row takes several steps at once, so that its additions need not wait for each other.
+  static constexpr int kChains = kRows == 1 && !is_integer(kFormat) ? 4 : 1;
+
+  // The same group of neighbouring panels.
+  struct Groups {
+    const uint8_t* first;
+    int64_t panel_bytes;
+
+    // `offset` is into a group, to a run with `size` bytes for each column.
+    [[gnu::always_inline]] const uint8_t* at(int vector, int64_t offset, int64_t size) const {
+      const int64_t column = int64_t{vector} * kLanes;
+      return first + column / kPanel * panel_bytes + offset + column % kPanel * size;
+    }
+  };
+
+  template <typename Visitor>
+  [[gnu::always_inline]] static void each(const Visitor& visit) {
+    LINNET_UNROLL_TILE
+    for (int row = 0; row < kRows; ++row) {
+      LINNET_UNROLL_TILE
+      for (int vector = 0; vector < kVectors; ++vector) visit(row, vector);
+    }
+  }
+
+  // Hardware prefetchers stop at each page.
+  [[gnu::always_inline]] static void fetch(const uint8_t* weights, uintptr_t ahead) {
+    LINNET_UNROLL_TILE
+    for (int64_t line = 0; line < kFetchBytes; line += 64) {
+      const uintptr_t address = reinterpret_cast<uintptr_t>(weights) + ahead + line;
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie past the weights
+      __builtin_prefetch(reinterpret_cast<const void*>(address), 0, kRows == 1 ? 3 : 2);
+    }
+  }
+
+  [[gnu::always_inline]] static void add_halves(Groups groups, const float* input,
+                                                Floats (*sums)[kRows][kVectors]) {
+#pragma GCC unroll 2
+    for (int64_t first = 0; first < kGroup; first += kChains) {
+      LINNET_UNROLL_TILE
+      for (int chain = 0; chain < kChains; ++chain) {
+        const int64_t step = first + chain;
+        Floats weights[kVectors];
+        LINNET_UNROLL_TILE
+        for (int vector = 0; vector < kVectors; ++vector) {
+          const uint8_t* halves = groups.at(vector, 2 * kPanel * step, 2);
+          weights[vector] =
+              kFormat == Format::kF16 ? Target::from_f16(halves) : Target::from_bf16(halves);
+        }
+        each([&](int row, int vector) {
+          Floats& sum = sums[chain][row][vector];
+          sum = Target::fma(weights[vector], Target::splat(input[row * kGroup + step]), sum);
+        });
+      }
+    }
+  }
+
+  [[gnu::always_inline]] static void add_codes(Groups groups, const InputGroup* input,
+                                               Floats (*sums)[kVectors]) {
+    typename Target::Sums whole[kRows][kVectors];
+    each([&](int row, int vector) {
+      whole[row][vector] = Target::template start<kFormat>(input[row].offset);
+    });
+    LINNET_UNROLL_TILE
+    for (int64_t quad = 0; quad < kGroup / 4; ++quad) {
+      typename Target::Codes codes[kVectors];
+      LINNET_UNROLL_TILE
+      for (int vector = 0; vector < kVectors; ++vector) {
+        const int64_t run = kFormat == Format::kInt8 ? quad : quad % 4;
+        const uint8_t* at = groups.at(vector, kScaleBytes + 4 * kPanel * run, 4);
+        codes[vector] =
+            kFormat == Format::kInt8 ? Target::bytes(at) : Target::nibbles(at, quad >= 4);
+      }
+      each([&](int row, int vector) {
+        int32_t four = 0;
+        std::memcpy(&four, input[row].codes + 4 * quad, sizeof four);
+        whole[row][vector] = Target::template add<kFormat>(whole[row][vector], codes[vector],
+                                                           Target::splat_codes(four));
+      });
+      // Otherwise g++ keeps what it has loaded for later, and spills the sums instead.
+      if (kRows > 1) asm volatile("" : "+r"(groups.first), "+r"(input));
+    }
+    each([&](int row, int vector) {
+      const Floats scale =
+          Target::from_f16(groups.at(vector, 0, 2)) * Target::splat(input[row].scale);
+      const Floats total = Target::template total<kFormat>(whole[row][vector], input[row].offset);
+      sums[row][vector] = Target::fma(total, scale, sums[row][vector]);
+    });
+  }
+};
+
+template <typename Target, Format kFormat>
+class Products {
+ public:
+  static void multiply(const Product& product) {
+    constexpr int kPanels = kSize.vectors / kPanelVectors;
+    int64_t panel = 0;
+    for (; product.rows > 1 && panel + kPanels <= product.panels; panel += kPanels)
+      run_rows<kSize.rows, kSize.vectors>(product, panel, 0);
+    for (; panel < product.panels; ++panel) run_rows<kSize.rows, kPanelVectors>(product, panel, 0);
+  }
+
+ private:
+  static constexpr int kPanelVectors = kPanel / Target::kLanes;
+  static constexpr TileSize kSize = kFormat == Format::kInt8   ? Target::kByteTile
+                                    : kFormat == Format::kInt4 ? Target::kNibbleTile
+                                                               : Target::kHalfTile;
 
   // Rows that are left over go to ever smaller tiles.
-  template <Format kFormat, int kRows>
-  static void run_rows(const Product& product, int64_t row) {
+  template <int kRows, int kVectors>
+  static void run_rows(const Product& product, int64_t panel, int64_t row) {
+    using Own = Tile<Target, kFormat, kRows, kVectors>;
+    constexpr uintptr_t kStreamAhead = 3072;
+    const int64_t next_panels = kVectors / kPanelVectors * product.groups * Own::kGroupBytes;
     for (; row + kRows <= product.rows; row += kRows) {
-      if constexpr (is_integer(kFormat)) {
-        run_codes<kFormat, kRows>(product, row);
-      } else {
-        run_halves<kFormat, kRows>(product, row);
-      }
+      const int64_t fetched = row / kRows * product.groups * Own::kFetchBytes;
+      Own::run(product, panel, row, kRows == 1 ? kStreamAhead : next_panels + fetched);
     }
-    if constexpr (kRows > 1) run_rows<kFormat, kRows / 2>(product, row);
-  }
-
-  // One row reads weights as fast as memory gives them. Hardware prefetchers stop at each page.
-  template <Format kFormat>
-  [[gnu::always_inline]] static void fetch_ahead(const uint8_t* group) {
-    constexpr uintptr_t kDistance = 2048;
-    constexpr int64_t kBytes = group_bytes(kFormat);
-#pragma GCC unroll 16
-    for (int64_t line = 0; line < kBytes; line += 64) {
-      const uintptr_t address = reinterpret_cast<uintptr_t>(group) + kDistance + line;
-      // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie past the weights
-      __builtin_prefetch(reinterpret_cast<const void*>(address));
-    }
-  }
-
-  template <int kRows>
-  [[gnu::always_inline]] static void store(const Floats (*sums)[kVectors], const Product& product,
-                                           int64_t first) {
-#pragma GCC unroll 16
-    for (int row = 0; row < kRows; ++row) {
-#pragma GCC unroll 16
-      for (int vector = 0; vector < kVectors; ++vector) {
-        const Floats sum = sums[row][vector];
-        std::memcpy(product.output + (first + row) * product.output_stride + vector * kLanes, &sum,
-                    sizeof sum);
-      }
-    }
-  }
-
-  template <Format kFormat, int kRows>
-  static void run_halves(const Product& product, int64_t first) {
-    // A lone row takes several steps at once, so that its additions need not wait for each other.
-    constexpr int kSteps = kRows == 1 ? 4 : 1;
-    const int64_t depth = product.groups * kGroup;
-    const float* input = static_cast<const float*>(product.input) + first * depth;
-    Floats sums[kSteps * kRows][kVectors] = {};
-    for (int64_t step = 0; step < depth; step += kSteps) {
-      const uint8_t* weights = product.panel + 2 * step * kPanel;
-      if (kRows == 1 && step % kGroup == 0) fetch_ahead<kFormat>(weights);
-#pragma GCC unroll 16
-      for (int ahead = 0; ahead < kSteps; ++ahead) {
-#pragma GCC unroll 16
-        for (int vector = 0; vector < kVectors; ++vector) {
-          const uint8_t* halves = weights + 2 * (ahead * kPanel + vector * kLanes);
-          const Floats weight =
-              kFormat == Format::kF16 ? Target::from_f16(halves) : Target::from_bf16(halves);
-#pragma GCC unroll 16
-          for (int row = 0; row < kRows; ++row) {
-            Floats& sum = sums[ahead + row][vector];
-            sum = Target::fma(weight, Target::splat(input[row * depth + step + ahead]), sum);
-          }
-        }
-      }
-    }
-#pragma GCC unroll 16
-    for (int index = kVectors; index < kSteps * kVectors; ++index) {
-      sums[0][index % kVectors] += sums[index / kVectors][index % kVectors];
-    }
-    store<kRows>(sums, product, first);
-  }
-
-  template <Format kFormat, int kRows>
-  static void run_codes(const Product& product, int64_t first) {
-    const InputGroup* input =
-        static_cast<const InputGroup*>(product.input) + first * product.groups;
-    Floats sums[kRows][kVectors] = {};
-    for (int64_t group = 0; group < product.groups; ++group) {
-      const uint8_t* weights = product.panel + group * group_bytes(kFormat);
-      if (kRows == 1) fetch_ahead<kFormat>(weights);
-#pragma GCC unroll 16
-      for (int vector = 0; vector < kVectors; ++vector) {
-        typename Target::Sums whole[kRows] = {};
-        add_group<kFormat, kRows>(weights + kScaleBytes + 4 * vector * kLanes, input + group,
-                                  product.groups, whole);
-        const Floats scales = Target::from_f16(weights + 2 * vector * kLanes);
-#pragma GCC unroll 16
-        for (int row = 0; row < kRows; ++row) {
-          const InputGroup& own = input[row * product.groups + group];
-          sums[row][vector] = Target::fma(Target::template total<kFormat>(whole[row], own.sum),
-                                          scales * Target::splat(own.scale), sums[row][vector]);
-        }
-      }
-    }
-    store<kRows>(sums, product, first);
-  }
-
-  template <Format kFormat, int kRows>
-  [[gnu::always_inline]] static void add_group(const uint8_t* weights, const InputGroup* input,
-                                               int64_t row_stride, typename Target::Sums* sums) {
-#pragma GCC unroll 16
-    for (int quad = 0; quad < kGroup / 4; ++quad) {
-      const typename Target::Codes codes =
-          kFormat == Format::kInt8 ? Target::bytes(weights + 4 * kPanel * quad)
-                                   : Target::nibbles(weights + 4 * kPanel * (quad % 4), quad >= 4);
-#pragma GCC unroll 16
-      for (int row = 0; row < kRows; ++row) {
-        int32_t four = 0;
-        std::memcpy(&four, input[row * row_stride].codes + 4 * quad, sizeof four);
-        sums[row] = Target::template add<kFormat>(sums[row], codes, four);
-      }
-    }
+    if constexpr (kRows > 1) run_rows<(kRows + 1) / 2, kVectors>(product, panel, row);
   }
 };
 
 template <typename Target>
+void multiply_with(Format format, const Product& product) {
+  switch (format) {
+    case Format::kF16:
+      return Products<Target, Format::kF16>::multiply(product);
+    case Format::kBF16:
+      return Products<Target, Format::kBF16>::multiply(product);
+    case Format::kInt8:
+      return Products<Target, Format::kInt8>::multiply(product);
+    case Format::kInt4:
+      return Products<Target, Format::kInt4>::multiply(product);
+  }
+}
+
+template <typename Target>
 Routines routines_of(std::string_view name) {
-  return {name, Coding<Target>::encode, Coding<Target>::stage, Products<Target>::multiply};
+  return {name, Coding<Target>::encode, Coding<Target>::stage, multiply_with<Target>};
 }
 
 }  // namespace linnet::kernels::compact

@@ -7,6 +7,7 @@
 namespace linnet::kernels::compact {
 
 Routines avx2_routines();
+Routines avx_vnni_routines();
 Routines vnni_routines();
 Routines neon_routines();
 Routines neon_dot_routines();

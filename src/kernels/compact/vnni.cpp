@@ -6,27 +6,28 @@
 #pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
 #endif
 
-#include <immintrin.h>
-
-#include "kernels/compact/products-inl.h"
+#include "kernels/compact/avx-inl.h"
 #include "kernels/compact/targets.h"
 
 namespace linnet::kernels::compact {
 namespace {
 
-// AVX-512 with dot products of unsigned and signed bytes. The weights' offset comes off the total.
-struct Vnni {
+// AVX-512 with dot products of unsigned and signed bytes.
+struct Vnni : AvxInput<Vnni> {
   using Floats = __v16sf;
   using Sums = __v8di;
   using Codes = __v8di;
+  using Four = __v8di;
   static constexpr int kLanes = 16;
-  static constexpr int kHalfRows = 12;
-  static constexpr int kCodeRows = 8;
+  static constexpr TileSize kHalfTile = {.rows = 12, .vectors = 2};
+  static constexpr TileSize kByteTile = {.rows = 6, .vectors = 2};
+  static constexpr TileSize kNibbleTile = kByteTile;
 
   static __m256i load_half(const uint8_t* at) {
     return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(at));
   }
 
+  static Four splat_codes(int32_t four) { return _mm512_set1_epi32(four); }
   static Floats splat(float value) { return _mm512_set1_ps(value); }
   static Floats fma(Floats a, Floats b, Floats sum) { return _mm512_fmadd_ps(a, b, sum); }
   static Floats from_f16(const uint8_t* at) { return _mm512_cvtph_ps(load_half(at)); }
@@ -41,15 +42,20 @@ struct Vnni {
   }
 
   template <Format>
-  static Sums add(Sums sums, Codes codes, int32_t four) {
-    return _mm512_dpbusd_epi32(sums, codes, _mm512_set1_epi32(four));
+  static Sums start(int32_t offset) {
+    return _mm512_set1_epi32(offset);
   }
 
-  template <Format kFormat>
-  static Floats total(Sums sums, int32_t input_sum) {
-    const __m512i offset =
-        _mm512_slli_epi32(_mm512_set1_epi32(input_sum), kFormat == Format::kInt8 ? 7 : 3);
-    return _mm512_cvtepi32_ps(_mm512_sub_epi32(sums, offset));
+  template <Format>
+  static Sums add(Sums sums, Codes codes, Four input) {
+    // With the intrinsic, g++ moves the sums from register to register.
+    asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(codes), "v"(input));
+    return sums;
+  }
+
+  template <Format>
+  static Floats total(Sums sums, int32_t /*offset*/) {
+    return _mm512_cvtepi32_ps(sums);
   }
 };
 

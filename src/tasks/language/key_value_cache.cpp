@@ -10,9 +10,12 @@ namespace linnet {
 // Growing by half keeps the copying to a few positions for each token.
 void KeyValueCache::reserve(int64_t positions, int64_t filled) {
   constexpr size_t kCapacityAxis = 2;
+  constexpr int64_t kLeast = 192;
   if (positions <= shape_[kCapacityAxis]) return;
   Shape shape = shape_;
-  shape[kCapacityAxis] = std::min(round_up(positions + positions / 2, 256), most_positions_);
+  shape[kCapacityAxis] =
+      std::min(round_up(std::max({positions + 32, shape_[kCapacityAxis] * 3 / 2, kLeast}), 32),
+               most_positions_);
   Tensor larger(dtype_, shape);
   if (filled > 0) {
     Shape kept = shape_;

@@ -69,6 +69,18 @@ TEST(Linear, IntegersAreAsCloseAsTheirStepsAllow) {
   EXPECT_THAT(kernels_used(nibbles, kRows[0]), ::testing::Contains(::testing::StartsWith("int4")));
 }
 
+// Rounded with their group, the small weights would be 0, though they add as much as the others.
+TEST(Linear, NibblesKeepSmallWeightsThatMeetLargeInputs) {
+  expect_cpu_matches_reference(
+      [](TestGraph& g) {
+        Value* sizes = g.op("Exp", {g.weights({256}, 1)});
+        Value* x = g.op("Div", {g.input({g.size("rows"), 256}), sizes});
+        g.output(g.op("linnet.Linear", {x, g.op("Mul", {g.weights({200, 256}), sizes})},
+                      {{"storage", std::string("int4")}}));
+      },
+      {{{"rows", 1}}, {{"rows", 5}}}, 0.6);
+}
+
 TEST(Linear, WeightsBeyondHalfPrecisionStayWide) {
   for (const char* storage : {"f16", "int8", "int4"}) {
     expect_cpu_matches_reference(
@@ -115,10 +127,11 @@ TEST(Linear, IntegerSumsAreExactInEveryRoutine) {
       std::vector<uint8_t> panel(kGroups * compact::group_bytes(format));
       ASSERT_TRUE(routines.encode(format, weights.data(), kGroups, panel.data()));
       std::vector<compact::InputGroup> staged(kInputRows * kGroups);
-      routines.stage(format, input.data(), std::ssize(input), staged.data());
+      for (int64_t row = 0; row < kInputRows; ++row)
+        routines.stage(format, {&input[row * kDepth], kDepth, nullptr, &staged[row], kInputRows});
       std::vector<float> sums(expected.size());
-      routines.multiply(
-          format, {staged.data(), kInputRows, kGroups, panel.data(), sums.data(), compact::kPanel});
+      routines.multiply(format, {staged.data(), kInputRows, kGroups, panel.data(), 1, sums.data(),
+                                 compact::kPanel});
       EXPECT_EQ(sums, expected) << routines.name << " up to " << extreme;
     }
   }

@@ -1,0 +1,90 @@
+#include "backends/cpu/linear_weights.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/convert.h"
+
+namespace linnet::cpu {
+
+std::vector<const Value*> weights_of(const Node& linear) {
+  constexpr size_t kEnd = 4;  // a Region's later inputs are its store expression's
+  std::vector<const Value*> weights;
+  for (size_t input = 1; input < std::min(kEnd, linear.inputs.size()); ++input) {
+    if (linear.inputs[input] != nullptr) weights.push_back(linear.inputs[input]);
+  }
+  return weights;
+}
+
+LinearWeights::LinearWeights(const Node& node)
+    : depth_first_(node.attributes.integer("depth_first", 0) != 0) {
+  for (const Value* weights : weights_of(node)) {
+    matrices_.push_back(weights->constant->load());
+    columns_ += matrices_.back().shape[depth_first_ ? 1 : 0];
+  }
+}
+
+TapWeights LinearWeights::read(Range range) {
+  widened_.resize(depth() * range.size());
+  int64_t first = 0;
+  for (const Tensor& matrix : matrices_) {
+    const int64_t width = matrix.shape[depth_first_ ? 1 : 0];
+    const Range mine = range.intersect({first, first + width});
+    // What lies together: some columns of one step of depth, or all steps of those columns.
+    const int64_t runs = mine.empty() ? 0 : depth_first_ ? depth() : 1;
+    const int64_t stride = depth_first_ ? 1 : depth();
+    for (int64_t run = 0; run < runs; ++run) {
+      const int64_t source = run * width + (mine.begin - first) * stride;
+      const int64_t target = run * range.size() + (mine.begin - range.begin) * stride;
+      convert(matrix.dtype, matrix.bytes() + source * size_of(matrix.dtype), 1, DType::kF32,
+              widened_.data() + target, mine.size() * stride);
+    }
+    first += width;
+  }
+  return {widened_.data(), depth_first_ ? range.size() : 1, depth_first_ ? 1 : depth()};
+}
+
+std::vector<float> LinearWeights::equalizing_factors() {
+  constexpr int64_t kRuns = 32;  // of columns; so many tell each step's size within 3%
+  constexpr int64_t kRunColumns = 16;
+  constexpr float kStrength = 0.75F;  // the best for perplexity, on GPT-2 and SmolLM2 together
+  constexpr float kLimit = 8;
+  // Each column has one share to divide among the steps, so that no large one decides alone.
+  std::vector<float> shares(depth());
+  float total = 0;
+  for (int64_t run = 0; run < kRuns; ++run) {
+    const Range part = Range{0, columns()}.part(run, kRuns, kRunColumns);
+    const Range sample = part.intersect({part.begin, part.begin + kRunColumns});
+    const TapWeights weights = read(sample);
+    for (int64_t column = 0; column < sample.size(); ++column) {
+      const auto square = [&](int64_t step) {
+        const float weight =
+            weights.data[column * weights.column_stride + step * weights.channel_stride];
+        return weight * weight;
+      };
+      float energy = 0;
+      for (int64_t step = 0; step < depth(); ++step) energy += square(step);
+      if (!std::isnormal(energy)) continue;
+      const float inverse = 1 / energy;
+      for (int64_t step = 0; step < depth(); ++step) shares[step] += square(step) * inverse;
+      ++total;
+    }
+  }
+  for (float& share : shares) {
+    const float relative = total > 0 ? share * static_cast<float>(depth()) / total : 1;
+    share = std::clamp(std::pow(relative, -kStrength / 2), 1 / kLimit, kLimit);
+  }
+  return shares;
+}
+
+std::vector<const Value*> inputs_after_packing(const Node& region) {
+  std::vector<const Value*> inputs(region.inputs.begin(), region.inputs.end());
+  size_t position = 1;
+  for (const Value* weights : weights_of(region)) {
+    weights->constant->release_pages();
+    inputs[position++] = nullptr;
+  }
+  return inputs;
+}
+
+}  // namespace linnet::cpu

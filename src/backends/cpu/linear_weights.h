@@ -1,0 +1,39 @@
+// Reads the weights of a Linear from the checkpoint's own type and order.
+#pragma once
+
+#include <vector>
+
+#include "backends/cpu/filter.h"
+
+namespace linnet::cpu {
+
+// A Linear's matrices, or those of a Region whose core it is.
+std::vector<const Value*> weights_of(const Node& linear);
+
+// As float32, a few columns at a time.
+class LinearWeights {
+ public:
+  explicit LinearWeights(const Node& node);
+
+  int64_t depth() const { return matrices_[0].shape[depth_first_ ? 0 : 1]; }
+  int64_t columns() const { return columns_; }
+
+  // They begin at column `range.begin`, and are valid until the next call.
+  TapWeights read(Range range);
+
+  // A factor for each step of depth, which makes its weights about as large as the others'. Those
+  // of a group share a scale, so small ones would be rounded coarsely, and small weights tend to
+  // meet large inputs. The input is divided by the same factors.
+  std::vector<float> equalizing_factors();
+
+ private:
+  std::vector<Tensor> matrices_;
+  bool depth_first_;
+  int64_t columns_ = 0;
+  std::vector<float> widened_;
+};
+
+// What a Linear's kernel needs in each run, once it has packed the weights.
+std::vector<const Value*> inputs_after_packing(const Node& region);
+
+}  // namespace linnet::cpu
