@@ -4,12 +4,15 @@
 
 #include "linnet/audio.h"
 #include "linnet/base.h"
+#include "linnet/embedding.h"
 #include "linnet/graph.h"
+#include "linnet/language.h"
 #include "linnet/model.h"
 #include "linnet/profiler.h"
 #include "linnet/scheduler.h"
 #include "linnet/speech.h"
 #include "linnet/tensor.h"
+#include "linnet/transcription.h"
 #include "linnet/vocoder.h"
 
 #endif  // LINNET_LINNET_H

@@ -4,12 +4,15 @@
 
 #include "linnet/cpp/audio.hpp"
 #include "linnet/cpp/base.hpp"
+#include "linnet/cpp/embedding.hpp"
 #include "linnet/cpp/graph.hpp"
+#include "linnet/cpp/language.hpp"
 #include "linnet/cpp/model.hpp"
 #include "linnet/cpp/profiler.hpp"
 #include "linnet/cpp/scheduler.hpp"
 #include "linnet/cpp/speech.hpp"
 #include "linnet/cpp/tensor.hpp"
+#include "linnet/cpp/transcription.hpp"
 #include "linnet/cpp/vocoder.hpp"
 
 #endif  // LINNET_LINNET_HPP

@@ -1,8 +1,11 @@
 """Calls each function of the headers with good arguments, and then with one bad one at a time."""
 
 import ctypes
+import functools
 import math
 import re
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -11,10 +14,14 @@ import pytest
 import audio_api
 import capi
 import graph_support
+import language_api
+import tiny_encoders
+import tiny_llama
+from test_transcribe import babble
 
 # Their objects need a voice or a sound device, or they change the whole process.
 ELSEWHERE = re.compile(
-    r"linnet_(engine|transcript|stream|task|player|recorder|sound|set|last|log|tensor_set_threads)"
+    r"linnet_(engine|transcript_|stream|task|player|recorder|sound|set|last|log|tensor_set_threads)"
 )
 FUNCTIONS = [
     name
@@ -36,11 +43,15 @@ REFUSALS = (capi.INVALID_ARGUMENT, capi.OUT_OF_MEMORY, capi.NOT_IMPLEMENTED, cap
 MAY_BE_NULL = re.compile(r".*options|user|release|zero_point|lengths|size_names|output_names")
 NULL_IS_THE_DEFAULT = {
     "linnet_allocator_create_counting": "source",
+    "linnet_context_chat": "callback",
+    "linnet_context_generate": "callback",
+    "linnet_context_generate_from_tokens": "callback",
     "linnet_scheduler_get_info": "scheduler",
     "linnet_session_set_profiler": "profiler",
     "linnet_session_start_stream": "info",
     "linnet_tensor_create": "allocator",
     "linnet_tensor_create_from": "allocator",
+    "linnet_transcriber_run": "callback",
 }
 
 MODEL = onnx.parser.parse_model(
@@ -53,6 +64,15 @@ MODEL = onnx.parser.parse_model(
 ).SerializeToString()
 SUCCEED = ctypes.CFUNCTYPE(ctypes.c_int)(lambda: capi.OK)
 CALLBACK = ctypes.cast(SUCCEED, ctypes.c_void_p).value
+SPEECH = np.float32(babble(1)[::2])  # at 8,000 Hz
+
+_checkpoints = tempfile.TemporaryDirectory()
+
+
+@functools.cache
+def checkpoint(kind):
+    writers = {"embedder": tiny_encoders.write_bert, "transcriber": tiny_encoders.write_whisper}
+    return writers.get(kind, tiny_llama.write)(Path(_checkpoints.name) / kind)
 
 
 class Call(graph_support.Scope):
@@ -76,10 +96,16 @@ class Call(graph_support.Scope):
             return self.tensor(np.ones((4, 4), np.float32))
         sources = {
             "allocator": "allocator_create_pool",
+            "embedder": "embedder_load",
+            "generation": "context_generate",
+            "language_model": "language_model_load",
             "lexicon": "lexicon_parse",
             "model": "model_load_memory",
             "optimization": "graph_optimize",
             "timeline": "profiler_snapshot",
+            "tokenizer": "tokenizer_load",
+            "transcriber": "transcriber_load",
+            "transcription": "transcriber_run",
         }
         maker = "linnet_" + sources.get(kind, f"{kind}_create")
         inner = self.enter_context(Call(maker, self.folder))
@@ -118,6 +144,14 @@ class Call(graph_support.Scope):
             case ["model" | "vocoder", "load", *_], "name" | "path":
                 (self.folder / "model.onnx").write_bytes(MODEL)
                 return self.folder / "model.onnx"
+            case ["tokenizer" | "language" | "embedder" | "transcriber" as kind, *_], "name":
+                return checkpoint(kind)
+            case (["tokenizer", "encode"], "text") | (["context", "generate"], "prompt"):
+                return "a" * 64
+            case ["context", "chat"], "messages":
+                return language_api.messages([("user", "a")] * 16)
+            case ["transcriber", "run"], "samples" | "count":
+                return SPEECH if name == "samples" else SPEECH.size
             case ["lexicon", "parse"], "text":
                 return "a = b"
             case ["lexicon", "load"], "path":
@@ -186,6 +220,7 @@ GOOD_NUMBERS |= dict.fromkeys(["sample_rate", "from_rate", "to_rate"], 8000)
 GOOD_FIELDS = {
     "linnet_allocator_callbacks": {"allocate": CALLBACK, "deallocate": CALLBACK},
     "linnet_operator_definition": {"domain": b"my", "name": b"Op", "compute": CALLBACK},
+    "linnet_generation_options": {"max_new_tokens": 2},
     "linnet_stft_options": {"size": 6},
     "linnet_mel_options": {"bands": 4},
     "linnet_model_options": {"threads": 1},
