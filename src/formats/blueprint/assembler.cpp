@@ -1,6 +1,7 @@
 #include "formats/blueprint/assembler.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "formats/blueprint/operation.h"
 #include "ops/common/attention.h"
@@ -37,10 +38,10 @@ void Assembler::add_needed_for(const std::vector<TensorId>& wanted) {
   for (const TensorId id : wanted) is_wanted[id] = true;
   const auto is_lacking = [&](TensorId id) { return is_wanted[id] && values_[id] == nullptr; };
   std::vector<const NodeInfo*> needed;
-  for (auto node = blueprint_.nodes.rbegin(); node != blueprint_.nodes.rend(); ++node) {
-    if (std::ranges::none_of(node->outputs, is_lacking)) continue;
-    needed.push_back(&*node);
-    for (const auto& [port, id] : node->inputs) is_wanted[id] = true;
+  for (const NodeInfo& node : std::views::reverse(blueprint_.nodes)) {
+    if (std::ranges::none_of(node.outputs, is_lacking)) continue;
+    needed.push_back(&node);
+    for (const auto& [port, id] : node.inputs) is_wanted[id] = true;
   }
   for (; !needed.empty(); needed.pop_back()) {
     try {

@@ -1,6 +1,7 @@
 #include "formats/blueprint/decoding.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "formats/blueprint/assembler.h"
@@ -95,9 +96,9 @@ struct Analysis {
     const auto is_idle = [&](const NodeInfo& node) {
       return std::ranges::none_of(node.outputs, [&](TensorId id) { return is_needed[id]; });
     };
-    for (auto node = blueprint.nodes.rbegin(); node != blueprint.nodes.rend(); ++node) {
-      if (is_idle(*node)) continue;
-      for (const auto& [port, id] : node->inputs) is_needed[id] = true;
+    for (const NodeInfo& node : std::views::reverse(blueprint.nodes)) {
+      if (is_idle(node)) continue;
+      for (const auto& [port, id] : node.inputs) is_needed[id] = true;
     }
     std::erase_if(blueprint.nodes, is_idle);
   }

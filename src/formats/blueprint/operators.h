@@ -39,7 +39,7 @@ std::span<const Operator> quantization_operators();
 
 // In dense.cpp.
 bool is_dense(const NodeInfo& node);
-int64_t heads_in(const NodeInfo& attention, int64_t width);
+int64_t heads_in(const NodeInfo& node, int64_t width);  // of an attention node
 bool are_most_dense_weights_depth_first(const Blueprint& blueprint);
 // Makes each CrossAttention's keys and values a node of their own, so that they can be kept.
 void separate_memories(Blueprint& blueprint);
