@@ -41,9 +41,10 @@ struct Request {
 
 template <typename Number>
 Number read_number(const FormPart& part, Number low, Number high) {
-  const char* end = part.content.data() + part.content.size();
+  const std::string text(part.content);
+  const char* end = text.data() + text.size();
   Number value = 0;
-  const auto result = std::from_chars(part.content.data(), end, value);
+  const auto result = std::from_chars(text.data(), end, value);
   if (result.ec == std::errc() && result.ptr == end && value >= low && value <= high) return value;
   reject(part.name, fmt::format("a number from {} to {}", low, high));
 }
@@ -130,7 +131,7 @@ std::vector<float> decode(std::string_view file, int sample_rate, const Settings
 struct Zlib {
   SharedLibrary library{{"libz.so.1", "libz.so"}, "zlib1g"};
   LINNET_LIBRARY_FUNCTION(compress);
-  LINNET_LIBRARY_FUNCTION(compressBound);
+  LINNET_LIBRARY_FUNCTION(compressBound);  // NOLINT(readability-identifier-naming)
 };
 
 // Whisper's measure of how much a text repeats itself.

@@ -87,7 +87,8 @@ class LanguageTest : public testing::Test {
     options_.temperature = 3;
     text_ = Context(model_).generate("abc", options_).text;
   }
-  ~LanguageTest() override {
+
+  void TearDown() override {
     std::error_code ignored;
     fs::remove_all(folder_, ignored);
   }

@@ -251,6 +251,13 @@ def test_the_queue_is_bounded_and_those_who_leave_cancel_their_work(folder):
         assert ask(server, "POST", TRANSCRIBE, form(("file", SOUND)), FORM).json["text"]
 
 
+def test_a_stream_that_is_not_read_keeps_nobody_waiting(folder):
+    stream = ENDLESS | {"stream": True}
+    with start(folder, "endless", "--max-active", 1) as server, send(server, COMPLETE, stream):
+        until_metric(server, "requests_stalled", 1)
+        assert ask(server, "POST", CHAT, {"messages": HELLO, **GREEDY}).status == 200
+
+
 def test_sigterm_finishes_what_is_in_hand_and_a_second_cancels_it(folder):
     with (
         start(folder, "endless", "--max-active", 2) as server,
