@@ -63,6 +63,7 @@ struct QuerySegment {
   Matrix mask;  // [head][key]; its data is null if there is none
   // The segment that this thread will take next, which is fetched meanwhile.
   const QuerySegment* next = nullptr;
+  bool is_fetched = false;  // as the `next` of another
   // [head]: `width` sums of weighted values, the highest score, and the total of the weights, which
   // are relative to that score.
   float* results = nullptr;

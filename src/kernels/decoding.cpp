@@ -56,6 +56,11 @@ class HeadRun {
         results_(segment.results + head * (segment.width + 2)) {}
 
   void run() {
+    if (head_ == 0 && !segment_.is_fetched) {
+      for (int64_t key = 0; key < segment_.length; ++key) fetch(segment_.keys, key, segment_.depth);
+      for (int64_t key = 0; key < segment_.length; ++key)
+        fetch(segment_.values, key, segment_.width);
+    }
     int64_t key = 0;
     for (; key + kLanes <= segment_.length && segment_.depth % kLanes == 0; key += kLanes) {
       fetch_share(&QuerySegment::keys, segment_.depth, key);
@@ -78,16 +83,18 @@ class HeadRun {
     return static_cast<const Element*>(rows.data) + key * rows.row_stride;
   }
 
+  HWY_INLINE static void fetch(const StoredRows& rows, int64_t key, int64_t columns) {
+    constexpr int64_t kLine = 64 / sizeof(Element);
+    for (int64_t at = 0; at < columns; at += kLine) __builtin_prefetch(row(rows, key) + at, 0, 2);
+  }
+
   // Only the first head would wait for memory, so all take turns at fetching the next segment.
   HWY_INLINE void fetch_share(StoredRows QuerySegment::* rows, int64_t columns,
                               int64_t first) const {
-    constexpr int64_t kLine = 64 / sizeof(Element);
     if (segment_.next == nullptr) return;
     const int64_t end = std::min(first + kLanes, segment_.next->length);
-    for (int64_t key = first + head_; key < end; key += segment_.heads) {
-      const Element* start = row(segment_.next->*rows, key);
-      for (int64_t at = 0; at < columns; at += kLine) __builtin_prefetch(start + at, 0, 2);
-    }
+    for (int64_t key = first + head_; key < end; key += segment_.heads)
+      fetch(segment_.next->*rows, key, columns);
   }
 
   HWY_INLINE void score_batch(int64_t first) {
@@ -147,13 +154,17 @@ class HeadRun {
     Vec sums[kVectors];
     LINNET_UNROLL
     for (Vec& sum : sums) sum = zero();
-    for (int64_t key = 0; key < segment_.length; ++key) {
-      if (column == 0 && key % kLanes == 0) fetch_share(&QuerySegment::values, segment_.width, key);
-      const Element* values = row(segment_.values, key) + column;
-      const Vec weight = splat(weights_[key]);
-      LINNET_UNROLL
-      for (int i = 0; i < kVectors; ++i)
-        sums[i] = hn::MulAdd(weight, load_stored(values + i * kLanes, lanes), sums[i]);
+    const Element* values = row(segment_.values, 0) + column;
+    const int64_t stride = segment_.values.row_stride;
+    for (int64_t first = 0; first < segment_.length; first += kLanes) {
+      if (column == 0) fetch_share(&QuerySegment::values, segment_.width, first);
+      const int64_t end = std::min(first + kLanes, segment_.length);
+      for (int64_t key = first; key < end; ++key, advance(values, stride)) {
+        const Vec weight = splat(weights_[key]);
+        LINNET_UNROLL
+        for (int i = 0; i < kVectors; ++i)
+          sums[i] = hn::MulAdd(weight, load_stored(values + i * kLanes, lanes), sums[i]);
+      }
     }
     LINNET_UNROLL
     for (int i = 0; i < kVectors; ++i) store_some(sums[i], results_ + column + i * kLanes, lanes);

@@ -71,7 +71,9 @@ Expr Layers::stored(const std::string& name, const Shape& shape) const {
     fail(ErrorCode::kModel, "the tensor '{}' is {}{}, but config.json calls for floats of shape {}",
          name, name_of(tensor->dtype()), tensor->shape().to_string(), shape.to_string());
   }
-  return {builder_, builder_.constant(*tensor)};
+  Value*& value = values_[tensor];
+  if (value == nullptr) value = builder_.constant(*tensor);
+  return {builder_, value};
 }
 
 Expr Layers::vector(const std::string& tensor, int64_t size) const {

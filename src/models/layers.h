@@ -1,6 +1,7 @@
 // The layers that have weights, each found by its name in the checkpoint.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -76,6 +77,7 @@ class Layers {
   const NamedConstants& tensors_;
   std::string prefix_;
   std::string storage_;
+  mutable std::map<const Constant*, Value*> values_;  // so that tied layers share one
 };
 
 }  // namespace linnet::models

@@ -22,6 +22,33 @@ std::string describe(const Program& program, const Program::TensorPlan& plan) {
   return fmt::format("{}[{}]", name_of(plan.dtype), sizes);
 }
 
+// These are inlined because g++ drops calls to functions that only prefetch.
+[[gnu::always_inline]] inline void fetch(const void* object, size_t bytes) {
+  for (size_t line = 0; line < bytes; line += kCacheLine)
+    __builtin_prefetch(static_cast<const std::byte*>(object) + line, 0, 2);
+}
+
+// A large model's weights push all of the program out of the caches in each run, and a step would
+// then start with a chain of reads from memory. Each link is fetched a step before the next.
+[[gnu::always_inline]] inline void fetch_ahead(std::span<const Program::Step> coming,
+                                               const Program& program,
+                                               std::span<const TensorView> tensors) {
+  constexpr size_t kKernelBytes = 512;
+  if (coming.size() < 4) return;
+  fetch(&coming[3], sizeof(Program::Step));
+  fetch(coming[2].inputs.data(), 1);
+  fetch(coming[2].outputs.data(), 1);
+  if (coming[1].kernel != nullptr) fetch(coming[1].kernel.get(), kKernelBytes);
+  for (const int output : coming[1].outputs) {
+    fetch(&program.tensors[output], sizeof(Program::TensorPlan));
+    fetch(&tensors[output], sizeof(TensorView));
+  }
+  for (const int output : coming[0].outputs) {
+    const Dims& shape = program.tensors[output].shape;
+    fetch(shape.data(), shape.size() * sizeof(Dim));
+  }
+}
+
 }  // namespace
 
 Session::Session(std::shared_ptr<const Program> program, ThreadPool& pool, Arena* outer_scratch)
@@ -80,6 +107,7 @@ void Session::run_stages(const RunOptions& options, const TensorSink* head_sink)
     for (size_t index = stage.first_step; index < stage.end_step; ++index) {
       if (head_sink != nullptr && !program_->stream.in_head[index]) continue;
       const Program::Step& step = program_->steps[index];
+      fetch_ahead(std::span(program_->steps).subspan(index + 1), *program_, tensors_);
       naming_errors(step, [&] { run_step(step, options, timer); });
       for (const int output : step.outputs) {
         if (head_sink != nullptr) (*head_sink)(output, tensors_[output]);

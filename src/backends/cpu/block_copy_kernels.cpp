@@ -1,10 +1,12 @@
 // Concat and Gather, for any element type, with the copying shared between threads.
 #include <algorithm>
+#include <atomic>
 #include <memory>
 
 #include "backends/cpu/axis_kernels.h"
 #include "backends/cpu/pieces.h"
 #include "base/strided.h"
+#include "ir/region.h"
 #include "ops/common/elements.h"
 #include "ops/common/indices.h"
 
@@ -62,6 +64,12 @@ class ConcatKernel : public Kernel {
   size_t axis_;
 };
 
+std::span<const int64_t> positions_in(const KernelCall& call, int64_t length) {
+  const Attributes none;
+  return ops::load_positions({none, call.inputs, call.outputs, call.symbols, call.scratch},
+                             *call.inputs[1], length);
+}
+
 class GatherKernel : public Kernel {
  public:
   explicit GatherKernel(const Node& node) : axis_(node.attributes.integer("axis")) {}
@@ -70,10 +78,7 @@ class GatherKernel : public Kernel {
     const TensorView& data = *call.inputs[0];
     const TensorView& output = *call.outputs[0];
     const ops::AroundAxis around(data.shape, axis_);
-    const Attributes none;
-    const std::span<const int64_t> positions =
-        ops::load_positions({none, call.inputs, call.outputs, call.symbols, call.scratch},
-                            *call.inputs[1], around.length);
+    const std::span<const int64_t> positions = positions_in(call, around.length);
     const int64_t count = std::ssize(positions);
     const size_t block = around.inner * size_of(data.dtype);
     for_parts(call.pool, around.outer * count, cycles_to_copy(output), [&](Range part, int) {
@@ -91,9 +96,50 @@ class GatherKernel : public Kernel {
   size_t axis_;
 };
 
+// Takes the rows of a table from the model's file, at any alignment.
+class LookupKernel : public Kernel {
+ public:
+  // Where a plain Gather would bring a second copy of the table into memory.
+  static bool suits(const Node& node) {
+    const Value& table = *node.inputs[0];
+    if (!table.constant || node.attributes.integer("axis") != 0) return false;
+    const auto address = reinterpret_cast<uintptr_t>(table.constant->bytes());
+    return address % size_of(table.dtype) != 0 || is_also_packed(table);
+  }
+
+  explicit LookupKernel(const Value& table)
+      : table_(table.constant.value()), releases_(is_also_packed(table)) {}
+
+  void run(const KernelCall& call) const override {
+    constexpr int64_t kRowsBetweenReleases = 32;  // each brings its neighbours in from the file
+    const Shape& shape = table_.shape();
+    const size_t bytes = shape.elements(1, shape.rank()) * size_of(table_.dtype());
+    std::byte* target = call.outputs[0]->bytes();
+    for (const int64_t row : positions_in(call, shape[0])) {
+      target = std::copy_n(table_.bytes() + row * bytes, bytes, target);
+      if (releases_ && ++rows_read_ % kRowsBetweenReleases == 0) table_.release_pages();
+    }
+    if (call.events != nullptr) call.events->front().kernel = "lookup";
+  }
+
+ private:
+  static bool is_also_packed(const Value& table) {
+    return std::ranges::any_of(table.users, [](const Node* user) {
+      const OpDef* core = user->region ? user->region->core : nullptr;
+      return core != nullptr && core->name == "linnet.Linear";
+    });
+  }
+
+  Constant table_;
+  bool releases_;
+  mutable std::atomic<int64_t> rows_read_ = 0;
+};
+
 }  // namespace
 
 std::optional<CompiledKernel> lower_block_copy(const Node& node) {
+  if (node.is("Gather") && LookupKernel::suits(node))
+    return {{std::make_unique<LookupKernel>(*node.inputs[0]), {nullptr, node.inputs[1]}}};
   std::unique_ptr<const Kernel> kernel;
   if (node.is("Concat")) kernel = std::make_unique<ConcatKernel>(node);
   if (node.is("Gather")) kernel = std::make_unique<GatherKernel>(node);

@@ -70,6 +70,7 @@ class CompactKernel : public RegionKernel {
   }
 
   void run(const KernelCall& call) const override {
+    fetch_start();
     Frame frame = frame_for(call);
     merge_axes_of(frame, 1, call.scratch);
     const double products =
@@ -117,6 +118,16 @@ class CompactKernel : public RegionKernel {
   int64_t groups() const { return ceil_div(depth_, compact::kGroup); }
   int64_t panel_bytes() const { return groups() * compact::group_bytes(format_); }
   int64_t row_bytes() const { return groups() * compact::input_group_bytes(format_); }
+
+  // Memory would be idle while the input is staged. Unless this is inlined, g++ drops the call.
+  [[gnu::always_inline]] void fetch_start() const {
+    constexpr int64_t kWeightBytes = 3072;  // later ones are fetched by the products
+    const int64_t factors = input_factors_ != nullptr ? depth_ : 0;
+    for (int64_t at = 0; at < factors; at += kCacheLine / sizeof(float))
+      __builtin_prefetch(input_factors_ + at);
+    for (int64_t at = 0; at < std::min(kWeightBytes, panel_bytes()); at += kCacheLine)
+      __builtin_prefetch(packed_ + at);
+  }
 
   static int64_t row_parts(const Frame& frame) { return ceil_div(frame.rows(), kBlockRows); }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "base/convert.h"
 
@@ -19,16 +20,26 @@ std::vector<const Value*> weights_of(const Node& linear) {
 LinearWeights::LinearWeights(const Node& node)
     : depth_first_(node.attributes.integer("depth_first", 0) != 0) {
   for (const Value* weights : weights_of(node)) {
-    matrices_.push_back(weights->constant->load());
-    columns_ += matrices_.back().shape[depth_first_ ? 1 : 0];
+    matrices_.push_back(weights->constant.value());
+    columns_ += matrices_.back().shape()[depth_first_ ? 1 : 0];
   }
+}
+
+// A file may hold its tensors at any alignment.
+void LinearWeights::widen(const Constant& matrix, int64_t first, int64_t count, float* target) {
+  const size_t size = size_of(matrix.dtype());
+  const bool is_wide = matrix.dtype() == DType::kF32;
+  if (!is_wide) aligned_.resize(count);
+  void* copy = is_wide ? static_cast<void*>(target) : aligned_.data();
+  std::memcpy(copy, matrix.bytes() + first * size, count * size);
+  if (!is_wide) convert(matrix.dtype(), copy, 1, DType::kF32, target, count);
 }
 
 TapWeights LinearWeights::read(Range range) {
   widened_.resize(depth() * range.size());
   int64_t first = 0;
-  for (const Tensor& matrix : matrices_) {
-    const int64_t width = matrix.shape[depth_first_ ? 1 : 0];
+  for (const Constant& matrix : matrices_) {
+    const int64_t width = matrix.shape()[depth_first_ ? 1 : 0];
     const Range mine = range.intersect({first, first + width});
     // What lies together: some columns of one step of depth, or all steps of those columns.
     const int64_t runs = mine.empty() ? 0 : depth_first_ ? depth() : 1;
@@ -36,10 +47,15 @@ TapWeights LinearWeights::read(Range range) {
     for (int64_t run = 0; run < runs; ++run) {
       const int64_t source = run * width + (mine.begin - first) * stride;
       const int64_t target = run * range.size() + (mine.begin - range.begin) * stride;
-      convert(matrix.dtype, matrix.bytes() + source * size_of(matrix.dtype), 1, DType::kF32,
-              widened_.data() + target, mine.size() * stride);
+      widen(matrix, source, mine.size() * stride, widened_.data() + target);
     }
     first += width;
+  }
+  // What has been read would otherwise stay in memory beside its packed form.
+  constexpr int64_t kMostResident = 1 << 20;
+  if ((resident_ += std::ssize(widened_)) > kMostResident && !depth_first_) {
+    for (const Constant& matrix : matrices_) matrix.release_pages();
+    resident_ = 0;
   }
   return {widened_.data(), depth_first_ ? range.size() : 1, depth_first_ ? 1 : depth()};
 }

@@ -15,7 +15,7 @@ class LinearWeights {
  public:
   explicit LinearWeights(const Node& node);
 
-  int64_t depth() const { return matrices_[0].shape[depth_first_ ? 0 : 1]; }
+  int64_t depth() const { return matrices_[0].shape()[depth_first_ ? 0 : 1]; }
   int64_t columns() const { return columns_; }
 
   // They begin at column `range.begin`, and are valid until the next call.
@@ -27,10 +27,14 @@ class LinearWeights {
   std::vector<float> equalizing_factors();
 
  private:
-  std::vector<Tensor> matrices_;
+  void widen(const Constant& matrix, int64_t first, int64_t count, float* target);
+
+  std::vector<Constant> matrices_;
   bool depth_first_;
   int64_t columns_ = 0;
+  std::vector<double> aligned_;  // room for any type
   std::vector<float> widened_;
+  int64_t resident_ = 0;  // how many elements have been read since their pages were released
 };
 
 // What a Linear's kernel needs in each run, once it has packed the weights.

@@ -36,6 +36,7 @@ class QueryRun {
         kernels::QuerySegment current = next;
         if (index + 1 < mine.end) {
           next = segment(index + 1);
+          next.is_fetched = true;
           current.next = &next;
         }
         table.decoding.attend(current);
