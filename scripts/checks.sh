@@ -96,11 +96,15 @@ run_benchmarks() {
     speech) module=speech lists=(bench) ;;
     latency) module=latency lists=(bench) ;;
     kokoro) module=kokoro lists=(bench) ;;
+    language)
+      module=language lists=(bench full)
+      need_packages fortunes
+      ;;
     transcription) module=transcription lists=(bench full) ;;
     serve) module=serve lists=(bench) ;;
     onnx) module=onnx_speed lists=(bench full) ;;
     conformance) module=conformance lists=() ;;
-    *) wrong_usage "there is no benchmark suite '$suite', only speech, latency, kokoro, transcription, serve, onnx and conformance" ;;
+    *) wrong_usage "there is no benchmark suite '$suite', only speech, latency, kokoro, language, transcription, serve, onnx and conformance" ;;
   esac
   build_library
   need_python "${lists[@]}"
