@@ -297,4 +297,5 @@ def test_devices():
         1,
     )
     assert report["peak_gflops"] > 0
+    assert linnet_json("devices", "--bandwidth")["memory_gb_per_s"] > 0
     assert "reference" in linnet("devices").stdout
