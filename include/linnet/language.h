@@ -78,9 +78,10 @@ typedef struct linnet_language_model_info {
   size_t context_length;  // the most tokens that the decoder reads: the prompt's and its own
   size_t longest_prompt;  // in tokens; with an encoder, the most that that reads
   bool has_encoder;
+  bool can_chat;  // false if it needs a chat template, and has none that can be used
 } linnet_language_model_info;
 
-#define LINNET_LANGUAGE_MODEL_INFO_INIT {sizeof(linnet_language_model_info), 0, 0, 0, false}
+#define LINNET_LANGUAGE_MODEL_INFO_INIT {sizeof(linnet_language_model_info), 0, 0, 0, false, false}
 
 LINNET_API linnet_status linnet_language_model_get_info(const linnet_language_model* model,
                                                         linnet_language_model_info* info);
@@ -166,13 +167,17 @@ LINNET_API linnet_status linnet_context_generate_from_tokens(
     const linnet_generation_options* options, linnet_text_callback callback, void* user,
     linnet_generation** generation);
 
+// All in an array have the same struct_size.
 typedef struct linnet_message {
+  size_t struct_size;
   const char* role;  // "system", "user", "assistant", or another that the template knows
   const char* content;
 } linnet_message;
 
+#define LINNET_MESSAGE_INIT {sizeof(linnet_message), NULL, NULL}
+
 // Writes the assistant's next message, after all the others so far. They go through the model's
-// chat template; a model that needs one and has none gives LINNET_ERROR_MODEL. If they outgrow the
+// chat template; unless `can_chat`, this fails and says why. If they outgrow the
 // context, leave out the oldest.
 LINNET_API linnet_status linnet_context_chat(linnet_context* context,
                                              const linnet_message* messages, size_t count,

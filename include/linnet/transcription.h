@@ -85,7 +85,7 @@ typedef linnet_status (*linnet_segment_callback)(const linnet_segment* segment, 
 typedef struct linnet_transcription linnet_transcription;
 
 // Transcribes mono samples from -1 to 1, of any length. Silence gives no text and no segments.
-// `callback` may be null. To be able to cancel it between two segments too, call it in a task.
+// `callback` may be null. To be able to cancel it at any moment, call it in a task.
 LINNET_API linnet_status linnet_transcriber_run(const linnet_transcriber* transcriber,
                                                 const float* samples, size_t count,
                                                 int32_t sample_rate,

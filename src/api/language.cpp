@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <exception>
 #include <optional>
 
 #include "api/arguments.h"
@@ -34,18 +35,29 @@ struct LanguageModelObject {
   using Handle = linnet_language_model;
   static constexpr std::string_view kKind = "language model";
 
-  std::shared_ptr<const LanguageModel> model;
+  // The template is read now, since its file may be gone or out of reach by the first chat.
+  LanguageModelObject(std::shared_ptr<const LanguageModel> loaded, std::shared_ptr<Allocator> from)
+      : allocator(std::move(from)), model(std::move(loaded)) {
+    try {
+      chat.emplace(model);
+    } catch (const Error&) {
+      why_no_chat = std::current_exception();
+    }
+  }
+
   std::shared_ptr<Allocator> allocator;
+  std::shared_ptr<const LanguageModel> model;
+  std::optional<ChatFormat> chat;
+  std::exception_ptr why_no_chat;
 };
 
 struct ContextObject {
   using Handle = linnet_context;
   static constexpr std::string_view kKind = "context";
 
-  std::shared_ptr<const LanguageModel> model;
+  std::shared_ptr<const LanguageModelObject> parent;
   std::shared_ptr<Allocator> allocator;
   std::unique_ptr<Context> context;
-  std::optional<ChatFormat> chat;  // from the first chat on, since many models have none
   std::atomic<bool> is_busy = false;
 };
 
@@ -82,6 +94,23 @@ GenerationOptions limits_of(const linnet_generation_options& options) {
   return limits;
 }
 
+// The caller's struct, and so the step from one to the next, may be older or newer than ours.
+std::vector<ChatMessage> messages_of(const linnet_message* first, size_t count) {
+  check_array(first, count, sizeof *first, "messages");
+  std::vector<ChatMessage> messages;
+  for (size_t index = 0; index < count; ++index) {
+    const auto* given = reinterpret_cast<const linnet_message*>(
+        reinterpret_cast<const char*>(first) + index * first->struct_size);
+    if (given->struct_size != first->struct_size) {
+      fail(ErrorCode::kInvalidArgument, "the messages differ in their struct_size");
+    }
+    const auto message = read_options(given, linnet_message LINNET_MESSAGE_INIT, "messages");
+    messages.push_back({required(message.role, "a message's role"),
+                        required(message.content, "a message's content")});
+  }
+  return messages;
+}
+
 // One call that writes text. It keeps the context, whose handle a callback may destroy.
 class WritingCall {
  public:
@@ -91,19 +120,14 @@ class WritingCall {
         options_(read_options(given, linnet_generation_options LINNET_GENERATION_OPTIONS_INIT)),
         limits_(limits_of(options_)) {}
 
-  const LanguageModel& model() const { return *object_->model; }
+  const LanguageModel& model() const { return *object_->parent->model; }
 
-  Tokens prompt_of(std::span<const linnet_message> given) {
-    std::vector<ChatMessage> messages;
-    for (const linnet_message& message : given) {
-      messages.push_back({required(message.role, "a message's role"),
-                          required(message.content, "a message's content")});
-    }
-    const ChatFormat& format =
-        object_->chat ? *object_->chat : object_->chat.emplace(object_->model);
+  Tokens prompt_of(std::span<const ChatMessage> messages) {
+    const std::optional<ChatFormat>& format = object_->parent->chat;
+    if (!format) std::rethrow_exception(object_->parent->why_no_chat);
     limits_.continues_prompt = false;
-    for (std::string& stop : format.stops()) limits_.stops.push_back(std::move(stop));
-    return format.prompt(messages);
+    for (std::string& stop : format->stops()) limits_.stops.push_back(std::move(stop));
+    return format->prompt(messages);
   }
 
   linnet_generation* write(Tokens prompt, linnet_text_callback callback, void* user) const {
@@ -160,8 +184,8 @@ linnet_status linnet_language_model_load(const char* name,
     const ModelSettings settings = model_settings(given.model);
     const LanguageOptions loading = {settings.engine, storage_of(given.weights)};
     const AllocatorScope scope(settings.allocator);
-    result = publish(std::make_shared<LanguageModelObject>(LanguageModelObject{
-        LanguageModel::load(required(name, "name"), loading), settings.allocator}));
+    result = publish(std::make_shared<LanguageModelObject>(
+        LanguageModel::load(required(name, "name"), loading), settings.allocator));
   });
 }
 
@@ -173,11 +197,13 @@ linnet_status linnet_language_model_get_info(const linnet_language_model* model,
                                              linnet_language_model_info* info) {
   return guarded(__func__, [&] {
     const StructResult result(info, "info");
-    const auto loaded = lookup<LanguageModelObject>(model, "model")->model;
+    const auto object = lookup<LanguageModelObject>(model, "model");
+    const auto& loaded = object->model;
     result.set({.vocabulary = static_cast<size_t>(loaded->vocabulary),
                 .context_length = static_cast<size_t>(loaded->context),
                 .longest_prompt = static_cast<size_t>(loaded->longest_prompt()),
-                .has_encoder = loaded->has_encoder()});
+                .has_encoder = loaded->has_encoder(),
+                .can_chat = object->chat.has_value()});
   });
 }
 
@@ -197,7 +223,7 @@ linnet_status linnet_context_create(const linnet_language_model* model,
     const auto parent = lookup<LanguageModelObject>(model, "model");
     const auto given = read_options(options, linnet_context_options LINNET_CONTEXT_OPTIONS_INIT);
     auto object = std::make_shared<ContextObject>();
-    object->model = parent->model;
+    object->parent = parent;
     object->allocator =
         given.allocator != nullptr ? allocator_of(given.allocator) : parent->allocator;
     const AllocatorScope scope(object->allocator);
@@ -255,8 +281,7 @@ linnet_status linnet_context_chat(linnet_context* context, const linnet_message*
   return guarded(__func__, [&] {
     linnet_generation*& result = result_argument(generation, "generation");
     WritingCall call(context, options);
-    result =
-        call.write(call.prompt_of(array_argument(messages, count, "messages")), callback, user);
+    result = call.write(call.prompt_of(messages_of(messages, count)), callback, user);
   });
 }
 

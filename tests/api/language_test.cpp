@@ -193,9 +193,35 @@ TEST_F(LanguageTest, PromptsAreChecked) {
 TEST_F(LanguageTest, ChatNeedsATemplate) {
   const std::vector<Message> messages = {{"system", "a"}, {"user", "bc"}};
   EXPECT_TRUE(throws([&] { context_.chat(messages); }, LINNET_ERROR_MODEL, "no chat template"));
+  EXPECT_FALSE(model_.info().can_chat);
   std::ofstream(folder_ / "chat_template.jinja")
       << "{% for m in messages %}{{ m.content }}{% endfor %}";
-  EXPECT_EQ(Context(LanguageModel::load(folder_)).chat(messages, options_).text, text_);
+  model_ = LanguageModel::load(folder_);
+  fs::remove_all(folder_);  // all was read at load
+  EXPECT_TRUE(model_.info().can_chat);
+  EXPECT_EQ(Context(model_).chat(messages, options_).text, text_);
+}
+
+TEST_F(LanguageTest, MessagesMayComeFromNewerHeaders) {
+  std::ofstream(folder_ / "chat_template.jinja") << "{{ messages[1].content }}";
+  context_ = Context(LanguageModel::load(folder_));
+  struct Newer {
+    linnet_message known;
+    size_t added;
+  };
+  std::vector<Newer> messages(2, {{sizeof(Newer), "user", "a"}, 0});
+  const auto chat = [&] {
+    linnet_generation* made = nullptr;
+    const linnet_status status = linnet_context_chat(context_.get(), &messages[0].known, 2, nullptr,
+                                                     nullptr, nullptr, &made);
+    linnet_generation_destroy(made);
+    return status;
+  };
+  EXPECT_EQ(chat(), LINNET_OK);
+  messages[1].added = 1;
+  EXPECT_EQ(chat(), LINNET_ERROR_NOT_IMPLEMENTED);
+  messages[1].known.struct_size = sizeof(linnet_message);
+  EXPECT_EQ(chat(), LINNET_ERROR_INVALID_ARGUMENT);
 }
 
 TEST_F(LanguageTest, AContextUsesItsAllocator) {

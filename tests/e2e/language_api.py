@@ -35,8 +35,12 @@ def texts(strings):
 
 
 def messages(pairs):
-    """An array of linnet_message, which is two pointers."""
-    return texts([text for pair in pairs for text in pair])
+    """The first of an array of linnet_message, which keeps the others alive."""
+    each = [
+        capi.struct("linnet_message", role=role.encode(), content=content.encode())
+        for role, content in pairs
+    ]
+    return (type(each[0]) * len(each))(*each)[0]
 
 
 def listed(address, count, kind=ctypes.c_int32):

@@ -149,7 +149,8 @@ class Context : public Handle<linnet_context, linnet_context_destroy> {
     std::vector<linnet_message> list;
     list.reserve(messages.size());
     for (const Message& message : messages) {
-      list.push_back({detail::whole_text(message.role), detail::whole_text(message.content)});
+      list.push_back({sizeof(linnet_message), detail::whole_text(message.role),
+                      detail::whole_text(message.content)});
     }
     return write(options, listener, linnet_context_chat, list.data(), list.size());
   }
