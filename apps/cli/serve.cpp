@@ -106,7 +106,8 @@ void warm_up(const server::Service& service, Trace* trace) {
     const std::unique_ptr<Context> context = model.open();
     context->set_trace(trace);
     Sampler greedy({}, 0);
-    generate(*context, model.encode("1"), greedy, {.max_new = 2}, [](std::string_view /*text*/) {});
+    const int32_t token = 0;  // no text suits every tokenizer
+    generate(*context, {&token, 1}, greedy, {.max_new = 2}, [](std::string_view /*text*/) {});
   }
 }
 
@@ -216,6 +217,8 @@ class Serve : public Command {
         .add("--kept-contexts", settings_.kept_contexts,
              "Conversations that each language model remembers having read (default: 4)")
         .range(0, 1024);
+    options.flag("--truncate", settings_.truncates,
+                 "Cut a text that is too long to embed, in place of refusing it");
     options.add("--timeout", settings_.timeout, "Seconds to wait for a client (default: 60)")
         .range(0.1, kMaxSeconds);
     options

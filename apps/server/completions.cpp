@@ -2,12 +2,14 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <charconv>
 #include <ctime>
 #include <random>
 
 #include "base/json.h"
 #include "server/http.h"
 #include "server/model_job.h"
+#include "server/other_fields.h"
 #include "server/protocols.h"
 #include "server/replies.h"
 #include "server/request_fields.h"
@@ -18,20 +20,17 @@ namespace {
 
 using Tokens = std::vector<int32_t>;
 
-constexpr size_t kMaxPrompts = 64;
+constexpr size_t kMaxChoices = 64;
 constexpr size_t kMaxStops = 16;
 constexpr size_t kMaxStopBytes = 1024;
 constexpr int64_t kUsualCompletionTokens = 16;  // as OpenAI has it
 
 constexpr auto kCommonFields = std::to_array<std::string_view>(
     {"model", "max_tokens", "max_completion_tokens", "temperature", "top_p", "top_k",
-     "repetition_penalty", "seed", "stop", "ignore_eos", "stream", "stream_options"});
-// These could not change the text.
-constexpr auto kIgnoredFields = std::to_array<std::string_view>(
-    {"user", "metadata", "safety_identifier", "service_tier", "prompt_cache_key",
-     "prompt_cache_options", "prompt_cache_retention", "parallel_tool_calls", "prediction"});
+     "repetition_penalty", "repeat_penalty", "frequency_penalty", "presence_penalty", "logit_bias",
+     "seed", "n", "stop", "ignore_eos", "stream", "stream_options"});
 constexpr auto kChatFields = std::to_array<std::string_view>({"messages"});
-constexpr auto kMessageFields = std::to_array<std::string_view>({"role", "content", "name"});
+constexpr auto kMessageFields = std::to_array<std::string_view>({"role", "content"});
 constexpr auto kCompletionFields = std::to_array<std::string_view>({"prompt", "echo"});
 
 struct Prompt {
@@ -44,6 +43,7 @@ struct Request {
   bool is_chat = false;
   Sampling sampling;
   uint64_t seed = 0;
+  size_t draws = 1;  // choices for each prompt
   GenerationOptions options;
   bool is_streamed = false;
   bool streams_usage = false;
@@ -66,25 +66,56 @@ std::vector<std::string> read_stops(const JsonField& field) {
   return stops;
 }
 
+std::vector<Sampling::Bias> read_biases(const JsonField& field, int64_t vocabulary) {
+  std::vector<Sampling::Bias> biases;
+  for (const std::string& key : field.keys()) {
+    int32_t token = -1;
+    const char* end = key.data() + key.size();
+    if (std::from_chars(key.data(), end, token).ptr != end || token < 0 || token >= vocabulary) {
+      field.reject(fmt::format("keyed by token ids from 0 to {}", vocabulary - 1));
+    }
+    biases.push_back({token, static_cast<float>(field[key].number(-100, 100))});
+  }
+  return biases;
+}
+
+Sampling read_sampling(const JsonField& body, int64_t vocabulary) {
+  const double as_llama_cpp = number_field(body, "repeat_penalty", 0.01, 100).value_or(1);
+  return {.repetition_penalty =
+              number_field(body, "repetition_penalty", 0.01, 100).value_or(as_llama_cpp),
+          .temperature = number_field(body, "temperature", 0, 2).value_or(1),
+          .top_k = std::max<int64_t>(integer_field(body, "top_k", -1, INT32_MAX).value_or(0), 0),
+          .top_p = number_field(body, "top_p", 0, 1).value_or(1),
+          .frequency_penalty = number_field(body, "frequency_penalty", -2, 2).value_or(0),
+          .presence_penalty = number_field(body, "presence_penalty", -2, 2).value_or(0),
+          .biases = from_client("logit_bias",
+                                [&] { return read_biases(body["logit_bias"], vocabulary); })};
+}
+
+// -1 is how llama.cpp's and LM Studio's clients ask for no limit.
+int64_t read_max_tokens(const JsonField& body, bool is_chat) {
+  for (const char* name : {"max_completion_tokens", "max_tokens"}) {
+    const std::optional<int64_t> count = integer_field(body, name, -1, INT64_MAX);
+    if (count == 0 && is_chat) {
+      throw Refusal(400, "invalid_value", fmt::format("{} must be at least 1", name), name);
+    }
+    if (count) return *count < 0 ? INT64_MAX : *count;
+  }
+  return is_chat ? INT64_MAX : kUsualCompletionTokens;
+}
+
 // All but the prompts.
 Request read_request(const JsonField& body, const Service& service, bool is_chat) {
   Request request = {
       service.models.find(text_field(body, "model").value_or(""), ModelKind::kLanguage), is_chat};
-  request.sampling = {
-      .repetition_penalty = number_field(body, "repetition_penalty", 0.01, 100).value_or(1),
-      .temperature = number_field(body, "temperature", 0, 2).value_or(1),
-      .top_k = std::max<int64_t>(integer_field(body, "top_k", -1, INT32_MAX).value_or(0), 0),
-      .top_p = number_field(body, "top_p", 0, 1).value_or(1)};
+  request.sampling = read_sampling(body, request.model.language->model->vocabulary);
   const std::optional<int64_t> seed = integer_field(body, "seed", INT64_MIN, INT64_MAX);
   request.seed = seed ? static_cast<uint64_t>(*seed) : random_number();
-
-  const int64_t max_tokens = integer_field(body, "max_tokens", is_chat ? 1 : 0, INT32_MAX)
-                                 .value_or(is_chat ? INT32_MAX : kUsualCompletionTokens);
-  request.options = {
-      .max_new = integer_field(body, "max_completion_tokens", 1, INT32_MAX).value_or(max_tokens),
-      .ignores_end = flag_field(body, "ignore_eos"),
-      .stops = from_client("stop", [&] { return read_stops(body["stop"]); }),
-      .continues_prompt = !is_chat};
+  request.draws = integer_field(body, "n", 1, kMaxChoices).value_or(1);
+  request.options = {.max_new = read_max_tokens(body, is_chat),
+                     .ignores_end = flag_field(body, "ignore_eos"),
+                     .stops = from_client("stop", [&] { return read_stops(body["stop"]); }),
+                     .continues_prompt = !is_chat};
   request.is_streamed = flag_field(body, "stream");
   request.streams_usage = flag_field(body["stream_options"], "include_usage");
   return request;
@@ -119,7 +150,7 @@ std::vector<ChatMessage> read_messages(const JsonField& list) {
                                 excerpt(role)),
                     "messages");
     }
-    refuse_other_fields(message, {kMessageFields});
+    check_other_fields(message, {kMessageFields});
     const bool is_silent = role == "assistant" && !message["content"].present();
     messages.push_back({role, is_silent ? "" : read_content(message["content"])});
   }
@@ -154,7 +185,7 @@ class Reply {
     }
   }
 
-  void end_choice(const Prompt& prompt, const Generation& result) {
+  void end_choice(const Generation& result) {
     using End = Generation::End;
     const bool has_stopped = result.end == End::kEndToken || result.end == End::kStopString;
     const Json reason = has_stopped ? "stop" : "length";
@@ -166,9 +197,12 @@ class Reply {
       choices_.push_back(choice(message, std::exchange(text_, {}), reason));
     }
     ++index_;
-    prompt_tokens_ += prompt.tokens.size();
-    reused_tokens_ += result.reused_tokens;
     written_tokens_ += result.tokens.size();
+  }
+
+  void count_prompt(size_t tokens, size_t reused) {
+    prompt_tokens_ += tokens;
+    reused_tokens_ += reused;
   }
 
   void finish() {
@@ -208,7 +242,7 @@ class Reply {
   }
 
   void send_choice(const Json& delta, std::string_view text, const Json& reason) {
-    if (request_.is_chat && !exchange_.has_begun()) {
+    if (request_.is_chat && std::exchange(opened_index_, index_) != index_) {
       const Json opening = Json::object({{"role", "assistant"}, {"content", ""}});
       send_event(exchange_, whole({choice(opening, "", Json())}, Json()).text());
     }
@@ -221,6 +255,7 @@ class Reply {
       fmt::format("{}-{:016x}", request_.is_chat ? "chatcmpl" : "cmpl", random_number());
   const int64_t created_ = std::time(nullptr);
   int index_ = 0;
+  int opened_index_ = -1;  // of the last choice whose role has been sent
   std::string text_;
   std::vector<Json> choices_;
   size_t prompt_tokens_ = 0;
@@ -234,21 +269,25 @@ void write_choices(const Request& request, Service& service, Connection& connect
   Metrics& metrics = service.metrics;
   for (const Prompt& prompt : request.prompts) {
     const auto context = request.model.language->context_for(prompt.tokens);
-    Sampler sampler(request.sampling, request.seed);
-    reply.add(prompt.echo);
-    const double waited = seconds_since(arrival);
-    const Generation result = job.run(context->runner().job(), [&] {
-      return generate(*context, prompt.tokens, sampler, request.options,
-                      [&](std::string_view text) { reply.add(text); });
-    });
-    metrics.written_tokens += std::ssize(result.tokens);
-    if (result.end == Generation::End::kCancelled) throw ClientGone();
-    metrics.read_tokens += std::ssize(prompt.tokens);
-    metrics.reused_tokens += static_cast<int64_t>(result.reused_tokens);
-    if (&prompt == request.prompts.data()) {
-      metrics.first_token_seconds.add(waited + result.prefill_seconds);
+    for (size_t draw = 0; draw < request.draws; ++draw) {
+      Sampler sampler(request.sampling, request.seed + draw);
+      reply.add(prompt.echo);
+      const double waited = seconds_since(arrival);
+      const Generation result = job.run(context->runner().job(), [&] {
+        return generate(*context, prompt.tokens, sampler, request.options,
+                        [&](std::string_view text) { reply.add(text); });
+      });
+      metrics.written_tokens += std::ssize(result.tokens);
+      if (result.end == Generation::End::kCancelled) throw ClientGone();
+      reply.end_choice(result);
+      if (draw > 0) continue;  // a prompt counts once
+      reply.count_prompt(prompt.tokens.size(), result.reused_tokens);
+      metrics.read_tokens += std::ssize(prompt.tokens);
+      metrics.reused_tokens += static_cast<int64_t>(result.reused_tokens);
+      if (&prompt == request.prompts.data()) {
+        metrics.first_token_seconds.add(waited + result.prefill_seconds);
+      }
     }
-    reply.end_choice(prompt, result);
   }
 }
 
@@ -267,7 +306,7 @@ JsonField read_body(Exchange& exchange, const Service& service) {
 }
 
 Request read_chat(const JsonField& body, const Service& service) {
-  refuse_other_fields(body, {kCommonFields, kIgnoredFields, kChatFields});
+  check_other_fields(body, {kCommonFields, kChatFields});
   Request request = read_request(body, service, /*is_chat=*/true);
   const std::optional<ChatFormat>& format = request.model.language->chat;
   if (!format) {
@@ -282,11 +321,12 @@ Request read_chat(const JsonField& body, const Service& service) {
 }
 
 Request read_completion(const JsonField& body, const Service& service) {
-  refuse_other_fields(body, {kCommonFields, kIgnoredFields, kCompletionFields});
+  check_other_fields(body, {kCommonFields, kCompletionFields});
   Request request = read_request(body, service, /*is_chat=*/false);
   const LanguageModel& model = *request.model.language->model;
   const bool echoes = flag_field(body, "echo");
-  for (const TextOrTokens& input : inputs_field(body, "prompt", kMaxPrompts, model.vocabulary)) {
+  const size_t most = kMaxChoices / request.draws;
+  for (const TextOrTokens& input : inputs_field(body, "prompt", most, model.vocabulary)) {
     Prompt& prompt = request.prompts.emplace_back(Prompt{input.tokens});
     if (input.text) prompt.tokens = model.encode(*input.text);
     if (echoes) prompt.echo = input.text ? *input.text : model.tokenizer->decode(input.tokens);

@@ -9,6 +9,7 @@
 #include "base/json.h"
 #include "server/http.h"
 #include "server/model_job.h"
+#include "server/other_fields.h"
 #include "server/protocols.h"
 #include "server/replies.h"
 #include "server/request_fields.h"
@@ -19,7 +20,7 @@ namespace {
 constexpr size_t kMaxInputs = 2048;  // as OpenAI has it
 
 constexpr auto kFields = std::to_array<std::string_view>(
-    {"model", "input", "dimensions", "encoding_format", "truncate", "user"});
+    {"model", "input", "dimensions", "encoding_format", "truncate"});
 
 struct Request {
   const OfferedModel& model;
@@ -44,7 +45,7 @@ std::string text_of(const std::vector<int32_t>& ids, const Tokenizer& tokenizer,
 }
 
 Request read_request(const JsonField& body, const Service& service) {
-  refuse_other_fields(body, {kFields});
+  check_other_fields(body, {kFields});
   Request request = {
       service.models.find(text_field(body, "model").value_or(""), ModelKind::kEmbedding)};
   const EmbeddingModel& model = *request.model.embedding->model;
@@ -58,7 +59,8 @@ Request read_request(const JsonField& body, const Service& service) {
   request.is_base64 = format == "base64";
 
   const Tokenizer& tokenizer = *request.model.embedding->tokenizer;
-  const bool truncates = flag_field(body, "truncate");
+  const bool truncates =
+      body["truncate"].present() ? flag_field(body, "truncate") : service.settings.truncates;
   for (const TextOrTokens& input : inputs_field(body, "input", kMaxInputs, tokenizer.size())) {
     const std::string what = fmt::format("input[{}]", request.inputs.size());
     request.inputs.push_back(input.text ? *input.text : text_of(input.tokens, tokenizer, what));

@@ -1,7 +1,5 @@
 #include "server/request_fields.h"
 
-#include <algorithm>
-#include <cfloat>
 #include <utility>
 
 #include "server/refusal.h"
@@ -20,33 +18,6 @@ bool has_too_many_values(std::string_view json, int max_values) {
     if (!is_in_string && (c == '[' || c == '{' || c == ',')) ++values;
   }
   return values > max_values;
-}
-
-bool is_the_text(const JsonField& field, std::string_view text) {
-  return field.is_text() && field.text() == text;
-}
-
-bool asks_for_nothing(const std::string& name, const JsonField& field) {
-  if (!field.present()) return true;
-  if (field.is_boolean()) return !field.boolean();
-  if (field.is_number()) {
-    // "logprobs": 0 asks for those of the chosen tokens.
-    const double neutral = name == "n" || name == "best_of" ? 1 : 0;
-    return name != "logprobs" && field.number(-DBL_MAX, DBL_MAX) == neutral;
-  }
-  if (field.is_text()) {
-    const bool is_choice = name == "tool_choice" || name == "function_call";
-    const bool may_be_none = is_choice || name == "reasoning_effort";
-    return field.text().empty() || (may_be_none && field.text() == "none") ||
-           (is_choice && field.text() == "auto");
-  }
-  if (field.is_object()) {
-    return field.keys().empty() ||
-           (name == "response_format" && is_the_text(field["type"], "text"));
-  }
-  return std::ranges::all_of(field.elements(), [&](const JsonField& element) {
-    return name == "modalities" && is_the_text(element, "text");
-  });
 }
 
 TextOrTokens read_input(const JsonField& field, int64_t vocabulary) {
@@ -115,21 +86,6 @@ std::vector<TextOrTokens> inputs_field(const JsonField& object, const std::strin
     for (const JsonField& one : each) inputs.push_back(read_input(one, vocabulary));
     return inputs;
   });
-}
-
-void refuse_other_fields(const JsonField& object, std::initializer_list<FieldNames> known) {
-  for (const std::string& name : object.keys()) {
-    const auto has_it = [&](FieldNames names) { return std::ranges::count(names, name) > 0; };
-    if (std::ranges::none_of(known, has_it) && !asks_for_nothing(name, object[name])) {
-      refuse_field(name);
-    }
-  }
-}
-
-void refuse_field(const std::string& name) {
-  throw Refusal(400, "unsupported_parameter",
-                fmt::format("this server cannot honour '{}'; leave it out", excerpt(name)),
-                excerpt(name));
 }
 
 void check_token_count(size_t tokens, int64_t limit, std::string_view what,

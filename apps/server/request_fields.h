@@ -2,9 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <initializer_list>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,13 +34,6 @@ struct TextOrTokens {
 // One of those, or a list of 1 to `most`. The ids are below `vocabulary`.
 std::vector<TextOrTokens> inputs_field(const JsonField& object, const std::string& name,
                                        size_t most, int64_t vocabulary);
-
-// Refuses each field that is in none of the lists, unless its value asks for nothing, as "n": 1 or
-// "tools": [] do. So no wish is passed over in silence.
-using FieldNames = std::span<const std::string_view>;
-void refuse_other_fields(const JsonField& object, std::initializer_list<FieldNames> known);
-
-[[noreturn]] void refuse_field(const std::string& name);
 
 // Unless there are from 1 to `limit`. `what` is "the prompt".
 void check_token_count(size_t tokens, int64_t limit, std::string_view what,

@@ -26,6 +26,7 @@ struct Settings {
   uint64_t max_upload = uint64_t{25} << 20;  // bytes
   double max_audio = 7200;                   // seconds
   int kept_contexts = 4;
+  bool truncates = false;
   double timeout = 60;  // seconds
   double drain_timeout = 30;
   bool logs_requests = false;

@@ -13,6 +13,7 @@
 #include "server/http.h"
 #include "server/model_job.h"
 #include "server/multipart.h"
+#include "server/other_fields.h"
 #include "server/protocols.h"
 #include "server/replies.h"
 #include "server/request_fields.h"
@@ -22,6 +23,9 @@ namespace linnet::server {
 namespace {
 
 constexpr size_t kMaxFieldBytes = 64 << 10;
+constexpr auto kFields =
+    std::to_array<std::string_view>({"model", "language", "prompt", "temperature", "seed",
+                                     "response_format", "stream", "timestamp_granularities"});
 
 enum class Format : uint8_t { kJson, kText, kSrt, kVtt, kVerboseJson };
 constexpr std::array<std::string_view, 5> kFormats = {"json", "text", "srt", "vtt", "verbose_json"};
@@ -84,16 +88,16 @@ void read_field(const FormPart& part, Request& request) {
   } else if (name == "timestamp_granularities") {
     if (value == "segment") return;
     throw Refusal(400, "unsupported_value", "this server times only segments, and not words", name);
-  } else if (name != "user" && (name != "chunking_strategy" || value != "auto")) {
-    refuse_field(name);
+  } else {
+    check_other_form_field(name, value, kFields);
   }
 }
 
 Request read_request(const std::vector<FormPart>& parts) {
   Request request;
   for (const FormPart& part : parts) {
-    if (part.name == "file" && request.file) reject("file", "given only once");
     if (part.name == "file") {
+      if (request.file) reject("file", "given only once");
       request.file = part.content;
     } else if (!part.content.empty()) {  // a form sends the fields that were left blank too
       read_field(part, request);

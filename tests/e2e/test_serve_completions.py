@@ -3,8 +3,10 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import openai
 import pytest
+import tokenizers
 
 import support
 import tiny_llama
@@ -161,7 +163,7 @@ def test_requests_at_once_get_their_own_answers(client):
 
 
 def test_a_prompt_fills_the_context_or_is_refused(client):
-    request = {"model": "llama", "max_tokens": 99, "extra_body": {"ignore_eos": True}}
+    request = {"model": "llama", "max_tokens": -1, "extra_body": {"ignore_eos": True}}
     reply = client.completions.create(**request, prompt="a" * (tiny_llama.CONTEXT - 3))
     assert (reply.choices[0].finish_reason, reply.usage.completion_tokens) == ("length", 3)
     error = refused(client.completions.create, **request, prompt="a" * 400, stream=True)
@@ -173,20 +175,76 @@ def test_fields_that_ask_for_nothing_are_taken(client):
     idle = {"n": 1, "tools": [], "tool_choice": "auto", "logprobs": False, "logit_bias": {}}
     idle |= {"frequency_penalty": 0, "presence_penalty": 0.0, "user": "me", "stop": None}
     idle |= {"response_format": {"type": "text"}, "modalities": ["text"], "store": False}
-    plain, fussy = (
-        client.chat.completions.create(model="llama", messages=HELLO, **GREEDY, **more)
-        for more in ({}, idle)
+    unused = {"tools": [{"type": "function"}], "tool_choice": "none", "store": True}
+    unused["extra_body"] = {"chat_id": "a", "keep_alive": "5m", "typical_p": 1, "min_p": 0}
+    unused["messages"] = [HELLO[0] | {"id": 7, "name": "Zoë", "opts": {"visible": True}}]
+    request = {"model": "llama", "messages": HELLO, **GREEDY}
+    plain, *fussy = (
+        client.chat.completions.create(**request | more).choices for more in ({}, idle, unused)
     )
-    assert plain.choices == fussy.choices
+    assert fussy == [plain, plain]
+
+
+def test_several_choices_are_those_of_the_next_seeds(client):
+    request = {"model": "llama", "messages": HELLO, "max_tokens": 9}
+    singles = [client.chat.completions.create(**request, seed=seed) for seed in (4, 5, 6)]
+    whole = client.chat.completions.create(**request, seed=4, n=3)
+    with client.chat.completions.stream(**request, seed=4, n=3) as events:
+        events.until_done()
+        streamed = events.current_completion_snapshot
+    for reply in (whole, streamed):
+        assert [(one.index, one.message.role, one.message.content) for one in reply.choices] == [
+            (index, "assistant", one.choices[0].message.content)
+            for index, one in enumerate(singles)
+        ]
+    assert whole.usage.prompt_tokens == singles[0].usage.prompt_tokens
+    assert whole.usage.completion_tokens == sum(one.usage.completion_tokens for one in singles)
+
+
+def test_penalties_and_biases_follow_the_formula_of_openai(folder):
+    """With a head of zeros, the logits are the biases less the penalties."""
+    tensors = tiny_llama.weights()
+    tensors["lm_head.weight"][:] = 0
+    tokenizer = tokenizers.Tokenizer.from_file(
+        str(tiny_llama.write(folder / "flat", tensors) / "tokenizer.json")
+    )
+    biases, counts, expected = np.array([20, 19.13, 17.71]), np.zeros(3), ""
+    for _ in range(16):
+        best = np.argmax(biases - 0.3 * counts - 1.1 * (counts > 0))
+        counts[best] += 1
+        expected += "abc"[best]
+
+    with start(folder, "flat") as server:
+
+        def complete(**fields):
+            reply = ask(server, "POST", COMPLETE, {"temperature": 0, **fields})
+            return reply.json["choices"][0]["text"]
+
+        by_id = dict(zip(map(tokenizer.token_to_id, "abc"), biases, strict=True))
+        penalties = {"frequency_penalty": 0.3, "presence_penalty": 1.1}
+        assert complete(prompt="aaa", logit_bias=by_id, **penalties) == expected
+        # A prompt of ids may end within a character, which the text then begins with.
+        for character in "é船🚢":
+            *prompt, last = tokenizer.encode(character).ids
+            assert complete(prompt=prompt, logit_bias={last: 9}, max_tokens=1) == character
 
 
 @pytest.mark.parametrize(
     ("path", "fields", "code", "param"),
     [
-        (CHAT, {"n": 2}, "unsupported_parameter", "n"),
+        (CHAT, {"n": 65}, "invalid_value", "n"),
+        (COMPLETE, {"n": 33, "prompt": ["a", "b"]}, "invalid_value", "prompt"),
+        (COMPLETE, {"best_of": 2}, "unsupported_parameter", "best_of"),
+        (CHAT, {"min_p": 0.1}, "unsupported_parameter", "min_p"),
+        (CHAT, {"add_generation_prompt": False}, "unsupported_parameter", "add_generation_prompt"),
+        (CHAT, {"maxTokens": 3}, "unsupported_parameter", "maxTokens"),
+        *(
+            (CHAT, {"logit_bias": bad}, "invalid_value", "logit_bias")
+            for bad in ({"258": 1}, {"-1": 1}, {"a": 1}, {"": 1}, {"1": 101}, [1])
+        ),
         (CHAT, {"tools": [{"type": "function"}]}, "unsupported_parameter", "tools"),
         (CHAT, {"logprobs": True}, "unsupported_parameter", "logprobs"),
-        (CHAT, {"presence_penalty": 1}, "unsupported_parameter", "presence_penalty"),
+        (CHAT, {"presence_penalty": 3}, "invalid_value", "presence_penalty"),
         (
             CHAT,
             {"response_format": {"type": "json_object"}},

@@ -1,6 +1,5 @@
 """`linnet serve --model`: names, embeddings, transcriptions and limits, with OpenAI's client."""
 
-import contextlib
 import json
 import signal
 import zlib
@@ -11,6 +10,7 @@ import pytest
 import tokenizers
 
 import support
+import tiny_encoders
 from bench import serving
 from offered_models import (
     CHAT,
@@ -25,7 +25,7 @@ from offered_models import (
     start,
     write_all,
 )
-from serve_support import ask, connect, in_hand, refusal, reply_on, until, until_metric, voice
+from serve_support import ask, connect, in_hand, refusal, reply_on, until_metric, voice
 from test_transcribe import babble, wav
 
 pytestmark = QUIETLY
@@ -124,6 +124,10 @@ def test_a_long_text_is_cut_only_on_request(client, folder):
     np.testing.assert_allclose(
         cut, support.linnet_json("embed", folder / "bert", "b" * 50)[0], atol=1e-5
     )
+    with start(folder, "bert", "--truncate") as server, client_of(server) as lenient:
+        assert lenient.embeddings.create(**request).data[1].embedding == cut
+        error = refused(lenient.embeddings.create, **request, extra_body={"truncate": False})
+        assert error.code == "context_length_exceeded"
 
 
 def test_transcripts_are_those_of_the_command(client, folder):
@@ -167,6 +171,7 @@ def test_transcripts_are_those_of_the_command(client, folder):
         ({"response_format": "srt", "stream": True}, "invalid_value", "response_format"),
         ({"timestamp_granularities": ["word"]}, "unsupported_value", "timestamp_granularities"),
         ({"include": ["logprobs"]}, "unsupported_parameter", "include"),
+        ({"extra_body": {"langauge": "fr"}}, "unsupported_parameter", "langauge"),
         ({"model": "llama"}, "wrong_kind_of_model", "model"),
     ],
 )
@@ -183,6 +188,8 @@ def test_forms_as_other_clients_write_them(server):
     body = b"A preamble\r\n--a;b \r\n" + part + b"\r\n\r\n" + short + b"\r\n--a;b--\r\nmore"
     headers = {"Content-Type": 'Multipart/Form-Data; charset=utf-8; boundary="a;b"'}
     assert ask(server, "POST", TRANSCRIBE, iter([body]), headers).json["text"] == expected != ""
+    extras = form(("vad_filter", b"true"), ("word_timestamps", b"False"), ("file", short))
+    assert ask(server, "POST", TRANSCRIBE, extras, FORM).json["text"] == expected
 
     whole = form(("model", b"whisper"), ("file", b"RIFF"))
     for size in range(len(whole)):
@@ -223,15 +230,21 @@ def test_uploads_share_a_bounded_memory(folder):
 
 
 def test_the_queue_is_bounded_and_those_who_leave_cancel_their_work(folder):
-    with start(folder, "endless bert whisper", "--max-active", 1, "--max-queue", 1) as server:
-        with contextlib.ExitStack() as clients:
-            clients.enter_context(send(server, COMPLETE, ENDLESS))
+    # It can write no end token, and has room for a quarter of a million others.
+    tiny_encoders.write_whisper(
+        folder / "rambler", context=1 << 18, suppress_tokens=[*range(94, 265)]
+    )
+    limits = ["--max-active", 1, "--max-queue", 1]
+    with start(folder, "endless bert whisper rambler", *limits) as server:
+        with send(server, COMPLETE, ENDLESS):
             until_metric(server, "requests_active", 1)
-            clients.enter_context(send(server, EMBED, {"input": "Hi"}))
-            until_metric(server, "requests_queued", 1)
-            assert refusal(ask(server, "POST", CHAT, {"messages": HELLO})) == (429, "overloaded")
-            reply = ask(server, "POST", TRANSCRIBE, form(("file", SOUND)), FORM)
-            assert refusal(reply) == (429, "overloaded")
+            with send(server, EMBED, {"input": "Hi"}):
+                until_metric(server, "requests_queued", 1)
+                chat = ask(server, "POST", CHAT, {"messages": HELLO})
+                heard = ask(server, "POST", TRANSCRIBE, form(("file", SOUND)), FORM)
+                assert refusal(chat) == refusal(heard) == (429, "overloaded")
+            # While it still waits. Once its turn came, it might end before its client was missed.
+            until_metric(server, "requests_cancelled_total", 1)
         until_metric(server, "requests_cancelled_total", 2)
 
         # Reading this prompt would take hours.
@@ -239,8 +252,8 @@ def test_the_queue_is_bounded_and_those_who_leave_cancel_their_work(folder):
             until_metric(server, "requests_active", 1)
         with send(server, COMPLETE, ENDLESS | {"stream": True}) as connection:
             assert connection.recv(99).startswith(b"HTTP/1.1 200")
-        with send(server, TRANSCRIBE, form(("file", wav(np.tile(babble(8), 90)))), FORM):
-            until(lambda: server.metrics()["linnet_requests_cancelled_total"] >= 4)
+        until_metric(server, "requests_cancelled_total", 4)
+        with send(server, TRANSCRIBE, form(("model", b"rambler"), ("file", wav(babble(1)))), FORM):
             until_metric(server, "requests_active", 1)
         until_metric(server, "requests_cancelled_total", 5)
         assert in_hand(server) == 0

@@ -29,18 +29,19 @@ def write_model(folder, config, shapes, **more_configs):
     return folder
 
 
-def write_whisper(folder, bands=80, **generation):
+def write_whisper(folder, bands=80, context=24, **generation):
     frames = WINDOW_SECONDS * 50
     vocabulary = 256 + len(CONTROLS) + frames + 1
     config = {"model_type": "whisper", "d_model": WIDTH, "vocab_size": vocabulary}
-    config |= {"num_mel_bins": bands, "max_source_positions": frames, "max_target_positions": 24}
+    config |= {"num_mel_bins": bands, "max_source_positions": frames}
+    config["max_target_positions"] = context
     config |= dict.fromkeys(["pad_token_id", "bos_token_id", "eos_token_id"], TOKEN["endoftext"])
     config["decoder_start_token_id"] = TOKEN["startoftranscript"]
     shapes = {
         "encoder.conv1": (WIDTH, bands, 3),
         "encoder.conv2": (WIDTH, WIDTH, 3),
         "encoder.embed_positions": (frames, WIDTH),
-        "decoder.embed_positions": (24, WIDTH),
+        "decoder.embed_positions": (context, WIDTH),
         "decoder.embed_tokens": (vocabulary, WIDTH),
     }
     for stack, attentions in {"encoder": ["self"], "decoder": ["self", "encoder"]}.items():
@@ -64,7 +65,7 @@ def write_whisper(folder, bands=80, **generation):
         "suppress_tokens": [*range(94, 256), *range(257, TOKEN["notimestamps"] + 1)],
         "begin_suppress_tokens": [TOKEN["endoftext"]],
         "max_initial_timestamp_index": 50,
-        "max_length": 24,
+        "max_length": context,
     }
     settings = {key: value for key, value in (settings | generation).items() if value is not None}
     shapes = {f"model.{name}": shape for name, shape in shapes.items()}

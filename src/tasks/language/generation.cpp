@@ -59,8 +59,15 @@ class StopFilter {
 class Continuation {
  public:
   Continuation(const std::shared_ptr<const Tokenizer>& tokenizer, std::span<const int32_t> prompt)
-      : decoder_(tokenizer), unwanted_bytes_(tokenizer->decode(prompt).size()) {
+      : decoder_(tokenizer) {
+    const std::string text = tokenizer->decode(prompt);
+    unwanted_bytes_ = text.size();
     for (const int32_t token : prompt) push(token);
+    // Token ids may end within a character. That belongs to the text which completes it.
+    constexpr std::string_view kUnfinished = "\uFFFD";
+    std::string_view held = std::string_view(text).substr(text.size() - unwanted_bytes_);
+    while (held.ends_with(kUnfinished)) held.remove_suffix(kUnfinished.size());
+    unwanted_bytes_ = held.size();
   }
 
   std::string push(int32_t token) { return after_prompt(decoder_.push(token)); }
@@ -74,7 +81,7 @@ class Continuation {
   }
 
   TokenDecoder decoder_;
-  size_t unwanted_bytes_;
+  size_t unwanted_bytes_ = 0;
 };
 
 // Appends to `result`, whose `end` says why it stopped. `take` gets each token that is text, and

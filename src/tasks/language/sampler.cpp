@@ -9,12 +9,19 @@ namespace linnet {
 
 std::span<const float> Sampler::penalized(std::span<const float> logits,
                                           std::span<const int32_t> history) {
-  if (settings_.repetition_penalty == 1) return logits;
+  if (settings_.repetition_penalty == 1 && times_chosen_.empty() && settings_.biases.empty()) {
+    return logits;
+  }
   const auto penalty = static_cast<float>(settings_.repetition_penalty);
   penalized_.assign(logits.begin(), logits.end());
   for (const int32_t token : history) {
     penalized_[token] = logits[token] < 0 ? logits[token] * penalty : logits[token] / penalty;
   }
+  for (const auto& [token, times] : times_chosen_) {
+    penalized_[token] -=
+        static_cast<float>(times * settings_.frequency_penalty + settings_.presence_penalty);
+  }
+  for (const auto& [token, amount] : settings_.biases) penalized_[token] += amount;
   return penalized_;
 }
 
@@ -30,7 +37,9 @@ int32_t Sampler::choose(std::span<const float> logits, std::span<const int32_t> 
   if (!std::isfinite(peak)) {
     fail(ErrorCode::kRuntime, "the model's logits are not finite; its weights may be damaged");
   }
-  return settings_.temperature == 0 ? best : draw(logits, peak);
+  const int32_t chosen = settings_.temperature == 0 ? best : draw(logits, peak);
+  if (settings_.frequency_penalty != 0 || settings_.presence_penalty != 0) ++times_chosen_[chosen];
+  return chosen;
 }
 
 int32_t Sampler::draw(std::span<const float> logits, float peak) {

@@ -1,26 +1,38 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <random>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace linnet {
 
-// These apply in their order, as in `transformers`.
 struct Sampling {
+  struct Bias {
+    int32_t token;  // within the logits
+    float amount;
+  };
+
+  // These apply in their order, as in `transformers`.
   double repetition_penalty = 1;
   double temperature = 0;  // 0 takes the likeliest token
   int64_t top_k = 0;       // 0 keeps all
   double top_p = 1;
+  // These are OpenAI's, and change the logits before the temperature. A token that the sampler
+  // has chosen loses the first for each time, and the second once.
+  double frequency_penalty = 0;
+  double presence_penalty = 0;
+  std::vector<Bias> biases;
 };
 
 // Equal seeds and logits give equal tokens on every machine.
 class Sampler {
  public:
-  Sampler(const Sampling& settings, uint64_t seed) : settings_(settings), random_(seed) {}
+  Sampler(Sampling settings, uint64_t seed) : settings_(std::move(settings)), random_(seed) {}
 
-  // The penalty falls on the tokens in `history`. Throws if a logit is not a number.
+  // The repetition penalty falls on the tokens in `history`. Throws if a logit is not a number.
   int32_t choose(std::span<const float> logits, std::span<const int32_t> history);
 
  private:
@@ -34,6 +46,7 @@ class Sampler {
 
   Sampling settings_;
   std::mt19937_64 random_;
+  std::map<int32_t, int> times_chosen_;  // only if there is a penalty for it
   std::vector<float> penalized_;
   std::vector<Candidate> candidates_;
 };
