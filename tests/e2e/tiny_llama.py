@@ -25,7 +25,7 @@ TEMPLATE = (
 
 
 def write_safetensors(path, tensors):
-    header, data = {"__metadata__": {"format": "pt"}}, b""
+    header, data = {"__metadata__": {"format": "pt"}}, bytearray()
     for name, array in tensors.items():
         header[name] = {
             "dtype": f"{array.dtype.kind.upper()}{8 * array.itemsize}",
