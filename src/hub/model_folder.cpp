@@ -102,6 +102,9 @@ Names candidates(ModelFiles wanted, const Has& has) {
                                "sentence_bert_config.json", "config_sentence_transformers.json",
                                "1_Pooling/config.json"});
   }
+  if (wanted == ModelFiles::kSettings && !has("config.json")) {
+    names.emplace_back("genai_config.json");
+  }
   if (wanted == ModelFiles::kAll) {
     names.emplace_back(kWeights);
     if (!has(kWeights)) names.emplace_back(kWeightIndex);

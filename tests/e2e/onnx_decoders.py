@@ -104,11 +104,43 @@ def decoder(form="cached", dtype=np.float32, length="length", depth=DEPTH, **opt
             then_branch = later () => ({outputs("_a")}) {{ {body(True, suffix="_a", **options)} }},
             else_branch = first () => ({outputs("_b")}) {{ {body(False, suffix="_b")} }}>"""
     graph = f"decoder ({', '.join(inputs)}) => ({outputs()}) {{ {nodes} }}"
-    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 17]> {graph}')
+    return with_weights(f'<ir_version: 9, opset_import: ["": 17]> {graph}', dtype)
+
+
+def with_weights(text, dtype=np.float32):
+    model = onnx.parser.parse_model(text)
     model.graph.initializer.extend(
         onnx.numpy_helper.from_array(array, name) for name, array in weights(dtype).items()
     )
     return model
+
+
+def grouped_decoder(depth=DEPTH):
+    """As ONNX Runtime GenAI's builder writes them: the mask gives the attention its lengths."""
+    nodes = """
+        lengths = ReduceSum(attention_mask, last)
+        last_places = Sub(lengths, one)
+        ends = Cast<to = 6>(last_places)
+        mask_shape = Shape(attention_mask)
+        length = Gather(mask_shape, one)
+        total = Cast<to = 6>(length)
+        x0 = Gather(words, input_ids)
+    """
+    for n in range(LAYERS):
+        nodes += "".join(f"{name}_new{n} = MatMul(x{n}, {name}{n})\n" for name in "qkv")
+        nodes += f"""
+            heard{n}, "present.{n}.key", "present.{n}.value" = com.microsoft.GroupQueryAttention
+                <num_heads = {HEADS}, kv_num_heads = {HEADS}> (q_new{n}, k_new{n}, v_new{n},
+                "past_key_values.{n}.key", "past_key_values.{n}.value", ends, total)
+            x{n + 1} = Add(x{n}, heard{n})
+        """
+    pasts = (f'float[batch, {HEADS}, past, {depth}] "past_key_values.{s}"' for s in STATES)
+    presents = (f'float[?, ?, ?, ?] "present.{state}"' for state in STATES)
+    return with_weights(f"""
+        <ir_version: 9, opset_import: ["": 17, "com.microsoft": 1]>
+        decoder (int64[batch, new] input_ids, int64[batch, all] attention_mask, {", ".join(pasts)})
+            => (float[?, ?, ?] logits, {", ".join(presents)})
+            {{ {nodes} logits = MatMul(x{LAYERS}, head) }}""")
 
 
 def write(folder, model, name="model.onnx"):

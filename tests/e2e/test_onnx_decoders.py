@@ -5,10 +5,11 @@ import json
 import numpy as np
 import onnx
 import pytest
+from onnxruntime.quantization import quantize_dynamic
 
 import mock_hub
 import support
-from onnx_decoders import decoder, reference_logits, write
+from onnx_decoders import DEPTH, decoder, grouped_decoder, reference_logits, write
 from tiny_llama import CONTEXT
 
 FORMS = {
@@ -77,6 +78,60 @@ def test_perplexity_is_that_of_the_logits(options, flags, tolerance, tmp_path):
         np.exp(surprises.mean()), rel=tolerance
     )
     assert ("int8 on" in result.stderr) == ("int8" in flags)
+
+
+def quantized(folder, **options):
+    file = write(folder, decoder(**options))
+    quantize_dynamic(
+        file, file, op_types_to_quantize=["MatMul"], extra_options={"EnableSubgraph": True}
+    )
+    return file
+
+
+@pytest.mark.parametrize("form", ["cached", "merged"])
+@pytest.mark.parametrize("prompt", ["Hello there", "a" * 256 + "The end."])
+def test_dynamic_quantisation_sees_the_whole_prompt(form, prompt, tmp_path):
+    file = quantized(tmp_path, form=form)
+    assert_is_greedy(generate(file, prompt, "--max-new", 12), onnx.load(file))
+    steps = support.linnet("generate", file, "-p", prompt, "--max-new", 1, "--debug").stderr
+    assert f"[1, {len(prompt) + 1}, 16]" in steps
+    assert f"{len(prompt) + 1}, 258]" not in steps
+
+
+def test_a_quantised_branch_with_no_mask_reads_a_token_at_a_time(tmp_path):
+    file = quantized(tmp_path, form="merged", is_causal=False)
+    result = generate(file, "Hello", "--max-new", 12)
+    first, *rest = result["prompt_tokens"] + result["tokens"]
+    expected = reference_logits(onnx.load(file), [first], rest).argmax(-1)
+    assert result["tokens"] == expected[-12:].tolist()
+
+
+def test_a_model_for_genai_has_its_own_config_and_copies_no_past(tmp_path):
+    folder = tmp_path / "model"
+    file = write(folder, grouped_decoder(depth="kv_cache_dim"))
+    (folder / "config.json").unlink()
+    assert "config.json or genai_config.json beside it" in error_of(folder)
+
+    def configure(**settings):
+        model = {"context_length": CONTEXT, "decoder": {"head_size": DEPTH}} | settings
+        (folder / "genai_config.json").write_text(json.dumps({"model": model}))
+
+    configure()
+    result = generate(file, "so long " * 34, "--max-new", CONTEXT)
+    assert result["end"] == "context_full"
+    assert_is_greedy(result, grouped_decoder())
+    steps = support.linnet("generate", file, "-p", "Hi", "--max-new", 2, "--debug").stderr
+    assert "WriteSlice" in steps
+    assert "AppendToCache" not in steps
+
+    configure(eos_token_id=generate(file, "Hi", "--max-new", 1)["tokens"])
+    hub = mock_hub.MockHub(tmp_path / "home")
+    try:
+        hub.files["owner/name"] = {path.name: path.read_bytes() for path in folder.iterdir()}
+        result = support.linnet_json("generate", "owner/name", "-p", "Hi", env=hub.env)
+        assert (len(result["tokens"]), result["end"]) == (1, "end_token")
+    finally:
+        hub.close()
 
 
 @pytest.mark.parametrize("form", ["cached", "merged"])

@@ -122,6 +122,7 @@ std::vector<Example> examples() {
       {"MatMul", {{{2, 1, 3, 4}}, {{3, 4, 2}}}},
       {"MatMul", {{{4}}, {{3, 4, 2}}}},
       {"MatMul", {{{2, 3, 4}}, {{4}}}},
+      {"MatMulInteger", {{{2, 3, 4}, DType::kU8}, {{4, 2}, DType::kI8}}},
       {"ScaledDotProductAttention", {{{2, 4, 3, 2}}, {{2, 2, 5, 2}}, {{2, 2, 5, 3}}, {{3, 5}}}},
       {"CumSum", {{{2, 5}}}, {{"axis", Dims{1}}, {"exclusive", int64_t{1}}}},
       {"CumSum", {{{2, 5}}}, {{"axis", Dims{1}}, {"reverse", int64_t{1}}}},

@@ -240,8 +240,12 @@ void run(const Call& call) {
   store(sums.span<double>(), call.output());
 }
 
-Profile product_profile(std::string_view summary) {
-  return contraction_profile(summary, nullptr, {"packed_gemm", "exact_float_sums"});
+Access mat_mul_access(const Node& node, size_t input, size_t axis) {
+  return real_mat_mul().profile.access(node, input, axis);
+}
+
+Profile product_profile(std::string_view summary, decltype(Profile::access) access = nullptr) {
+  return contraction_profile(summary, access, {"packed_gemm", "exact_float_sums"});
 }
 
 }  // namespace
@@ -251,12 +255,13 @@ void define_integer_products(OpSet& ops) {
   std::vector<AttributeDef> conv_attributes = convolution_attributes();
   std::erase_if(conv_attributes, [](const AttributeDef& attribute) { return attribute.internal; });
 
-  ops.add({.name = "MatMulInteger",
-           .inputs = {2, 4},
-           .profile = product_profile("Multiplies matrices of 8-bit integers exactly."),
-           .expand = expand_mat_mul_integer,
-           .infer = infer<real_mat_mul>,
-           .run = run<real_mat_mul>});
+  ops.add(
+      {.name = "MatMulInteger",
+       .inputs = {2, 4},
+       .profile = product_profile("Multiplies matrices of 8-bit integers exactly.", mat_mul_access),
+       .expand = expand_mat_mul_integer,
+       .infer = infer<real_mat_mul>,
+       .run = run<real_mat_mul>});
   ops.add({.name = "ConvInteger",
            .inputs = {2, 4},
            .attributes = conv_attributes,

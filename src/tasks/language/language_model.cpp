@@ -19,34 +19,35 @@ std::vector<int32_t> end_tokens_in(const JsonField& config) {
   return tokens;
 }
 
-std::vector<int32_t> read_end_tokens(const std::filesystem::path& folder) {
-  for (const char* name : {"generation_config.json", "config.json"}) {
-    std::error_code absent;
-    if (!std::filesystem::exists(folder / name, absent)) continue;
-    std::vector<int32_t> tokens = read_json_file(folder / name, end_tokens_in);
-    if (!tokens.empty()) return tokens;
-  }
-  return {};
-}
-
-std::shared_ptr<LanguageModel> load_any_kind(const std::filesystem::path& path,
-                                             const LanguageOptions& options) {
-  if (EncoderDecoderCheckpoint::is_in(path)) return load_encoder_decoder_checkpoint(path, options);
-  return load_causal_checkpoint(path, options);
-}
-
 std::shared_ptr<LanguageModel> load_named(const std::string& model,
                                           const LanguageOptions& options) {
   // This also finds one by a file that is not called model.safetensors.
   if (const auto local = blueprint::Files::find(model)) return load_blueprint(*local, options);
   const LanguageFiles files = resolve_language_files(model);
   if (!files.onnx.empty()) return load_onnx_decoder(files.onnx, files.folder, options);
-  if (const auto found = blueprint::Files::find(files.folder))
+  if (const auto found = blueprint::Files::find(files.folder)) {
     return load_blueprint(*found, options);
-  return load_any_kind(files.folder, options);
+  }
+  if (EncoderDecoderCheckpoint::is_in(files.folder)) {
+    return load_encoder_decoder_checkpoint(files.folder, options);
+  }
+  return load_causal_checkpoint(files.folder, options);
 }
 
 }  // namespace
+
+std::vector<int32_t> read_end_tokens(const std::filesystem::path& folder) {
+  for (const std::string_view name :
+       {"generation_config.json", "config.json", "genai_config.json"}) {
+    std::error_code absent;
+    if (!std::filesystem::exists(folder / name, absent)) continue;
+    std::vector<int32_t> tokens = read_json_file(folder / name, [&](const JsonField& config) {
+      return end_tokens_in(name.starts_with("genai") ? config["model"] : config);
+    });
+    if (!tokens.empty()) return tokens;
+  }
+  return {};
+}
 
 std::shared_ptr<const LanguageModel> LanguageModel::load(const std::string& model,
                                                          const LanguageOptions& options) {

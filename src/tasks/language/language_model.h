@@ -58,9 +58,12 @@ class LanguageModel : public std::enable_shared_from_this<LanguageModel> {
 
  protected:
   LanguageModel() = default;
-  // Reads the tokenizer, and the end tokens of generation_config.json or else config.json.
+  // Reads the tokenizer and the end tokens.
   explicit LanguageModel(const std::filesystem::path& files);
 };
+
+// Of the first that has any: generation_config.json, config.json or genai_config.json.
+std::vector<int32_t> read_end_tokens(const std::filesystem::path& folder);
 
 // Throws unless a prompt has from 1 to `limit` tokens.
 void check_length(size_t tokens, int64_t limit);

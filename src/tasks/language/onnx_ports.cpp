@@ -53,7 +53,13 @@ DecoderPorts::Past read_past(const ImportedModel& model, const DeclaredPort& por
   }
   const size_t batch_axis = past.shape.rank() == 5 ? 1 : 0;  // after that of keys and values
   if (!open.empty() && open.front() == batch_axis) open.erase(open.begin());
-  if (open.size() == 2 && open.back() + 1 == past.shape.rank() && head_depth) {
+  if (open.size() == 2 && open.back() + 1 == past.shape.rank()) {
+    if (!head_depth) {
+      fail(ErrorCode::kModel,
+           "its input '{}' is {}, and no config gives the last size; put the model's config.json "
+           "or genai_config.json beside it",
+           port.name, port.shape.to_string());
+    }
     past.shape[open.back()] = *head_depth;
     open.pop_back();
   }

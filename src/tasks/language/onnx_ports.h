@@ -35,6 +35,8 @@ struct DecoderPorts {
   std::vector<Past> pasts;
   size_t logits = 0;  // among the outputs
   bool takes_one_token = false;
+  // That branch serves an empty cache too, so the other's weights need not be kept.
+  bool takes_cache_branch = true;
 };
 
 }  // namespace linnet

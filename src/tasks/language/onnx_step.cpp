@@ -5,7 +5,6 @@
 #include "ir/patch.h"
 #include "ops/common/expr.h"
 #include "passes/passes.h"
-#include "passes/rewriting.h"
 
 namespace linnet {
 namespace {
@@ -52,11 +51,16 @@ Expr last_position(Builder& builder, Value* value, size_t axis, const Node* read
     return access.kind == Access::Kind::kSame && node->inputs[index]->shape[access.axis] == length;
   };
   if (!has_fixed_attributes(*node) || !node->measured.empty()) return sliced();
+  bool has_rows = false;
   for (size_t index = 0; index < node->inputs.size(); ++index) {
-    if (!node->has_input(index) || !(node->inputs[index]->constant || follows_axis(index))) {
-      return sliced();
-    }
+    if (!node->has_input(index)) return sliced();
+    const Value* input = node->inputs[index];
+    // Such as a weight, or the scale of a dynamic quantisation.
+    const bool serves_all_rows = input->constant || product(input->shape) == 1;
+    if (!serves_all_rows && !follows_axis(index)) return sliced();
+    has_rows |= follows_axis(index);
   }
+  if (!has_rows) return sliced();
   Values inputs = node->inputs;
   for (size_t index = 0; index < inputs.size(); ++index) {
     if (!follows_axis(index)) continue;
@@ -72,6 +76,14 @@ Expr written(const Expr& cache, const Expr& fresh, size_t axis, const Dim& past)
   starts[axis] = past;
   return cache.apply("linnet.WriteSlice", fresh.cast(DType::kF32),
                      {{"starts", starts}, {"in_place", int64_t{1}}});
+}
+
+// Whether the node puts its second input after its first. GroupQueryAttention's AppendToCache
+// would first drop any padding, but the mask has none.
+bool appends_along(const Node& node, size_t axis) {
+  if (node.is("AppendToCache")) return axis == 2;
+  return node.is("Concat") && node.inputs.size() == 2 &&
+         std::cmp_equal(node.attributes.integer("axis"), axis);
 }
 
 // One import of the step.
@@ -120,10 +132,9 @@ class StepBuilder {
     for (size_t index = 0; index < states_.size(); ++index) {
       const State& state = states_[index];
       const size_t axis = ports_.pasts[index].time_axis;
-      Node* join = passes::produced_by(state.present, "Concat");
-      if (join == nullptr || join->removed || join->inputs.size() != 2 ||
-          join->inputs[0] != state.past ||
-          std::cmp_not_equal(join->attributes.integer("axis"), axis)) {
+      Node* join = state.present->producer;
+      if (join == nullptr || join->removed || !appends_along(*join, axis) ||
+          join->inputs[0] != state.past) {
         continue;
       }
       Patch patch(graph, "append to the cache", *join);
@@ -159,8 +170,8 @@ class StepBuilder {
     if (role == Role::kPositions) {
       return like(port, ops::positions(builder, length_) + ops::size_as_tensor(builder, past_));
     }
-    // The branch with a cache serves an empty one too, so the other's weights are never packed.
-    return filled(1, role == Role::kUsesCache || !all_logits_ ? 1 : 0);
+    if (role == Role::kUsesCache) return filled(1, ports_.takes_cache_branch ? 1 : 0);
+    return filled(1, all_logits_ ? 0 : 1);  // the logits to keep, of which 0 means all
   }
 
   Value* wanted_logits(Builder& builder, Value* logits) const {
