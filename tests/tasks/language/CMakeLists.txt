@@ -1,0 +1,1 @@
+linnet_test(language linnet_language linnet_test_support)
