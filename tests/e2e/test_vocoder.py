@@ -293,7 +293,7 @@ def flattened(b, mel):
     "family", [hifigan, melgan, multiband_melgan, bigvgan, wavegan, flattened, levelled]
 )
 def test_a_stream_holds_no_whole_layer_unless_it_must(load, family):
-    frames = 32000 if family == wavegan else 8000  # so that a chunk's own memory counts for little
+    frames = 32000 if family == wavegan else 16000  # so that a chunk's memory counts for little
     mel, memory = random_mel(frames), capi.struct("linnet_memory_statistics")
     others = {"noise": random_mel(16 * frames, bands=1)[None]} if family == wavegan else {}
     ports = dict.fromkeys(others, (FLOAT, [1, 1, "samples"]))
