@@ -237,7 +237,14 @@ bool Sentences::continues_list(const Token& next) {
   if (first == tokens_.rend()) return false;
   const auto earlier = std::next(first);
   if (earlier == tokens_.rend() || earlier->trail == ":") return true;
-  if (first->line_before > kLongestItem || language_->needs_sequel(*earlier)) return false;
+  // Once a line has ended in a word such as "the", this is prose in a very narrow column.
+  const auto runs_on = [&](const Token& word, const Token& after) {
+    return after.line_before > 0 && language_->needs_sequel(word);
+  };
+  if (first->line_before > kLongestItem ||
+      std::ranges::adjacent_find(tokens_, runs_on) != tokens_.end()) {
+    return false;
+  }
   // The line before was taken to run on, and can still get a pause.
   if (earlier->trail.empty()) earlier->trail = ",";
   return true;
