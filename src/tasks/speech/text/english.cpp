@@ -394,7 +394,7 @@ class English : public Language {
       return token.trail == "." &&
              (is_letter(token) || (known != nullptr && known->use <= Use::kLink));
     }
-    return is_listed(token.word, kLeadingWords);
+    return is_listed(token.word, kLeadingWords) || token.word == "The";
   }
 
   bool is_opener(const Token& token) const override {
