@@ -110,6 +110,33 @@ def test_another_language_is_detected():
         assert (result["language"], result["text"]) == ("de", expected.strip())
 
 
+def expected_text(samples):
+    processor, model = reference(TINY)
+    features = features_of(processor.feature_extractor, samples)
+    tokens = model.generate(features, return_timestamps=features.shape[-1] > 3000)[0]
+    return processor.decode(tokens, skip_special_tokens=True).strip()
+
+
+def test_one_word_stands_though_the_model_doubts_it():
+    samples = speech("short")[24000:28000]
+    result = transcribe(TINY, samples)
+    assert result["text"] == expected_text(samples)
+    assert result["segments"][0]["no_speech_prob"] > 0.6
+    assert result["segments"][0]["avg_logprob"] < -1
+
+
+@pytest.mark.parametrize("has_music", [False, True])
+def test_pauses_move_no_window(has_music):
+    spoken = speech("short")
+    samples = np.concatenate([np.zeros(5 * RATE), spoken, np.zeros(18 * RATE), spoken])
+    if has_music:  # three plucked notes a second
+        pitches = 220 * 2 ** (np.random.default_rng(0).choice([0, 2, 4, 7, 9], 200) / 12)
+        note, time = np.divmod(np.arange(samples.size), RATE // 3)
+        notes = np.sin(2 * np.pi * pitches[note] * time / RATE) * np.exp(-9 * time / RATE)
+        samples = samples + np.round(2000 * notes) / 32768
+    assert transcribe(TINY, samples)["text"] == expected_text(samples)
+
+
 def test_no_words_in_a_burst_of_noise():
     samples = np.zeros(12 * RATE)
     samples[3 * RATE : 6 * RATE] = np.random.default_rng(0).normal(0, 0.03, 3 * RATE)
@@ -192,10 +219,8 @@ def test_telephone_audio():
     import soxr
 
     narrow = np.round(soxr.resample(speech("short"), RATE, 8000) * 32767) / 32767
-    processor, model = reference(TINY)
-    features = features_of(processor.feature_extractor, soxr.resample(narrow, 8000, RATE))
-    expected = processor.decode(model.generate(features)[0], skip_special_tokens=True)
-    assert transcribe(TINY, wav(narrow, 8000))["text"] == expected.strip()
+    expected = expected_text(soxr.resample(narrow, 8000, RATE))
+    assert transcribe(TINY, wav(narrow, 8000))["text"] == expected
 
 
 def test_a_piped_wav_of_unknown_size(plain):
@@ -208,10 +233,15 @@ def test_a_piped_wav_of_unknown_size(plain):
 def test_speech_between_long_silences(hiss):
     spoken, gap = speech("short"), np.zeros(27 * RATE)
     samples = np.concatenate([gap, spoken, gap, gap, spoken, gap])
-    result = transcribe(TINY, samples + np.random.default_rng(0).normal(0, hiss, samples.size))
-    assert (
-        transcription.word_error_rate(f"{transcription.TEXTS['short']} " * 2, result["text"]) < 0.04
-    )
+    samples += np.round(np.random.default_rng(0).normal(0, hiss, samples.size) * 32768) / 32768
+    result = transcribe(TINY, samples)
+    processor, model = reference(TINY)
+    features = features_of(processor.feature_extractor, samples)
+    [parts] = model.generate(features, return_timestamps=True, return_segments=True)["segments"]
+    texts = [processor.decode(part["tokens"], skip_special_tokens=True) for part in parts]
+    # In each silent window, transformers makes up a word or so.
+    assert result["text"] == "".join(text for text in texts if len(text.split()) > 2).strip()
+    assert words(result["text"]).count("passengers") == 2
     assert abs(result["segments"][0]["start"] - 27) < 4
 
 

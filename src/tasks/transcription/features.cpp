@@ -61,12 +61,13 @@ Features::Features(const TranscriptionModel& model, std::span<const float> sampl
   for (float& value : values_) value = (std::max(value, least) + kScale) / kScale;
 }
 
-void Features::copy_window(int64_t first, std::span<float> window) const {
+void Features::copy_window(Range frames, std::span<float> window) const {
   const int64_t width = std::ssize(window) / bands_;
-  const int64_t count = std::min(width, stored_frames_ - first);
+  const int64_t count = frames.intersect({0, stored_frames_}).size();
   for (int64_t band = 0; band < bands_; ++band) {
+    const float* source = &values_[band * stored_frames_ + frames.begin];
     float* row = window.data() + band * width;
-    std::fill(std::copy_n(&values_[band * stored_frames_ + first], count, row), row + width, 0);
+    std::fill(std::copy_n(source, count, row), row + width, 0);
   }
 }
 

@@ -17,8 +17,8 @@ class Features {
   // Those of the recording, without the silence that fills a short one up to a window.
   int64_t frames() const { return frames_; }
 
-  // Fills `window`, [bands, window frames], from this frame on.
-  void copy_window(int64_t first, std::span<float> window) const;
+  // Fills `window`, [bands, window frames], with these frames and then zeros.
+  void copy_window(Range frames, std::span<float> window) const;
 
   // How many of these frames could be speech: some part of the spectrum swells there for as long
   // as a syllable. None do in silence, hiss, hum or clicks, in all of which Whisper hears words.

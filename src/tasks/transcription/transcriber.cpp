@@ -2,25 +2,26 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "audio/pcm.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "tasks/transcription/token_rules.h"
+#include "tasks/transcription/voicing.h"
 
 namespace linnet {
 namespace {
 
 constexpr int64_t kFramesPerTimestamp = 2;
 
-// Whisper's authors take a window for empty if it passes both of these.
+// Whisper's authors take a window for empty if it passes both of these. So may one short word.
 constexpr double kNoSpeechProbability = 0.6;
 constexpr double kUnsureLogProbability = -1;
 // On noise it may also repeat itself without end, and is then sure of each token.
 constexpr double kDoubtedSpeechProbability = 0.3;
 
-// These are in frames of 10 ms. Whisper's first timestamp must come early, so a window starts at
-// most a long pause before its speech.
+// These are in frames of 10 ms.
 constexpr int64_t kLongPause = 400;
 constexpr int64_t kKeptPause = 100;
 constexpr int64_t kTimestampError = 200;
@@ -57,7 +58,7 @@ struct Request {
 
 // What the decoder wrote for a window.
 struct Draft {
-  bool is_invented() const {
+  bool is_doubtful() const {
     if (is_cut_off && no_speech_probability > kDoubtedSpeechProbability) return true;
     return no_speech_probability > kNoSpeechProbability &&
            average_log_probability < kUnsureLogProbability;
@@ -80,6 +81,7 @@ class Transcription {
         controls_(model.controls),
         decoder_(decoder),
         on_segment_(on_segment),
+        samples_(samples),
         request_(model, options),
         features_(model, samples),
         is_long_(features_.frames() > model.window_frames),
@@ -91,20 +93,66 @@ class Transcription {
   Transcript run() && {
     for (int64_t first = 0; first < features_.frames() && !has_stopped_;) {
       const Range window = {first, std::min(first + model_.window_frames, features_.frames())};
-      if (features_.is_steady(window) && window.end == features_.frames()) break;
-      if (is_long_ && features_.is_steady({first, first + kLongPause})) {
-        first += kLongPause - kKeptPause;
-        continue;
-      }
-      decoder_.listen(features_, first);
-      const Draft draft = write_all(window);
-      first = draft.is_invented() ? window.end : add_segments(draft, window);
+      first = features_.is_steady(window) ? window.end : add_window(window);
     }
     result_.text = without_outer_spaces(result_.text);
     return std::move(result_);
   }
 
  private:
+  // Gives where the next one starts.
+  int64_t add_window(Range window) {
+    decoder_.listen(features_, {window.begin, window.begin + model_.window_frames});
+    const Draft draft = write_all(window);
+    if (draft.is_doubtful() && !has_pitch(samples_of(window), model_.sample_rate()))
+      return window.end;
+    // Whisper's first time must come early, so after a long pause it may have to make words up.
+    const int64_t sound = after_pause(window);
+    const auto first_end = std::ranges::find_if(draft.tokens | std::views::drop(1),
+                                                [&](int32_t token) { return is_time(token); });
+    if (sound > window.begin && first_end != draft.tokens.end() &&
+        frame_of(*first_end, window) <= sound) {
+      return sound;
+    }
+    return add_segments(draft, window);
+  }
+
+  std::span<const float> samples_of(Range frames) const {
+    const int64_t hop = model_.mel.stft().hop();
+    return samples_.subspan(frames.begin * hop, frames.size() * hop);
+  }
+
+  // Shortly before the first sound, if a long pause comes first in a long recording.
+  int64_t after_pause(Range frames) const {
+    int64_t first = frames.begin;
+    if (!is_long_ || frames.size() < kLongPause ||
+        !features_.is_steady({first, first + kLongPause})) {
+      return first;
+    }
+    while (first + kKeptPause < frames.end &&
+           features_.is_steady({first, first + 2 * kKeptPause})) {
+      first += kKeptPause;
+    }
+    return first;
+  }
+
+  bool is_time(int32_t token) const { return token >= controls_.first_timestamp(); }
+
+  int64_t frame_of(int32_t time, Range window) const {
+    return window.begin + (time - controls_.first_timestamp()) * kFramesPerTimestamp;
+  }
+
+  double no_speech_probability(std::span<const float> first_logits) const {
+    return std::exp(first_logits[controls_.no_speech()] - log_sum_exp(first_logits));
+  }
+
+  // Music is lively too, so the model listens to these frames alone.
+  bool holds_speech(Range frames) {
+    if (features_.lively_frames(frames) <= kMissedSpeech) return false;
+    decoder_.listen(features_, frames);
+    return no_speech_probability(decoder_.read({&controls_.start, 1})) < kDoubtedSpeechProbability;
+  }
+
   std::string likeliest_language(std::span<const float> logits) const {
     const auto logit_of = [&](const auto& language) { return logits[language.second]; };
     return std::ranges::max_element(controls_.languages, {}, logit_of)->first;
@@ -114,7 +162,7 @@ class Transcription {
   std::span<float> start(Draft& draft, bool has_timestamps) {
     decoder_.forget_tokens();
     const std::span<float> logits = decoder_.read({&controls_.start, 1});
-    draft.no_speech_probability = std::exp(logits[controls_.no_speech()] - log_sum_exp(logits));
+    draft.no_speech_probability = no_speech_probability(logits);
     draft.language = result_.language.empty() ? likeliest_language(logits) : result_.language;
 
     std::vector<int32_t> tokens = request_.prompt;
@@ -169,17 +217,13 @@ class Transcription {
   // Two times in a row end one segment and start the next. What follows the last pair is
   // unfinished, unless a time ends it, and the next window takes it up. Gives where that starts.
   int64_t add_segments(const Draft& draft, Range window) {
-    const auto is_time = [&](int32_t token) { return token >= controls_.first_timestamp(); };
-    const auto frame_of = [&](int32_t token) {
-      return window.begin + (token - controls_.first_timestamp()) * kFramesPerTimestamp;
-    };
     const auto both_times = [&](int32_t a, int32_t b) { return is_time(a) && is_time(b); };
     std::span<const int32_t> rest = draft.tokens;
     int64_t reached = window.begin;
     for (auto last = std::ranges::adjacent_find(rest, both_times); last != rest.end();
          last = std::ranges::adjacent_find(rest, both_times)) {
-      const int64_t begin = is_time(rest[0]) ? frame_of(rest[0]) : reached;
-      reached = frame_of(*last);
+      const int64_t begin = is_time(rest[0]) ? frame_of(rest[0], window) : reached;
+      reached = frame_of(*last, window);
       add_segment(draft, {rest.begin(), last}, {begin, reached}, window);
       rest = {last + 1, rest.end()};
     }
@@ -192,12 +236,12 @@ class Transcription {
                       "repeated or missing",
                       seconds_at(reached)));
     }
-    const int64_t begin = !rest.empty() && is_time(rest[0]) ? frame_of(rest[0]) : reached;
-    const int64_t end = is_closed ? frame_of(rest.back()) : window.end;
+    const int64_t begin = !rest.empty() && is_time(rest[0]) ? frame_of(rest[0], window) : reached;
+    const int64_t end = is_closed ? frame_of(rest.back(), window) : window.end;
     add_segment(draft, rest, {begin, end}, window);
     // That time says that nothing more was spoken, which is not always so.
-    const bool has_missed = window.end < features_.frames() && end > window.begin &&
-                            features_.lively_frames({end, window.end}) > kMissedSpeech;
+    const bool has_missed =
+        window.end < features_.frames() && end > window.begin && holds_speech({end, window.end});
     return has_missed ? end : window.end;
   }
 
@@ -210,7 +254,7 @@ class Transcription {
   void add_segment(const Draft& draft, std::span<const int32_t> tokens, Range frames,
                    Range window) {
     if (has_stopped_ || features_.is_steady({frames.begin - kTimestampError, window.end})) return;
-    TranscriptSegment segment = {.start = seconds_at(frames.begin),
+    TranscriptSegment segment = {.start = seconds_at(after_pause(frames)),
                                  .end = seconds_at(std::max(frames.begin, frames.end)),
                                  .average_log_probability = draft.average_log_probability,
                                  .no_speech_probability = draft.no_speech_probability};
@@ -228,6 +272,7 @@ class Transcription {
   const ControlTokens& controls_;
   WindowDecoder& decoder_;
   const Transcriber::SegmentSink& on_segment_;
+  std::span<const float> samples_;
   Request request_;
   Features features_;
   bool is_long_;

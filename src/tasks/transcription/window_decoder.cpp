@@ -20,8 +20,8 @@ void WindowDecoder::set_trace(Trace* trace) {
   decoder_.set_trace(trace);
 }
 
-void WindowDecoder::listen(const Features& features, int64_t first) {
-  features.copy_window(first, window_.span<float>());
+void WindowDecoder::listen(const Features& features, Range frames) {
+  features.copy_window(frames, window_.span<float>());
   const Job::Turn turn(job());  // which the encoder shares, with its urgency and its cancelling
   const std::array<NamedTensor, 1> input = {{{"input_features", window_}}};
   const std::span<const TensorView> memory = encoder_.run(input);

@@ -16,8 +16,8 @@ class WindowDecoder {
   Job& job() { return decoder_.job(); }
   void set_trace(Trace* trace);
 
-  // Encodes the window that starts at this frame, and forgets all tokens.
-  void listen(const Features& features, int64_t first);
+  // Encodes these frames, which are a window at most, and forgets all tokens.
+  void listen(const Features& features, Range frames);
 
   void forget_tokens() { length_ = 0; }
   int64_t room() const { return context_ - length_; }  // for more tokens
