@@ -24,25 +24,10 @@ constexpr auto kFields = std::to_array<std::string_view>(
 
 struct Request {
   const OfferedModel& model;
-  std::vector<std::string> inputs;
+  std::vector<std::vector<int32_t>> inputs;
   size_t dimensions = 0;
   bool is_base64 = false;
 };
-
-// The text that the model's tokenizer spells so, with or without its special tokens at the ends.
-// Some clients send the ids of OpenAI's tokenizer, of which the model would make nonsense.
-std::string text_of(const std::vector<int32_t>& ids, const Tokenizer& tokenizer,
-                    const std::string& what) {
-  for (const auto& [opening, closing] : {std::pair<size_t, size_t>{1, 1}, {0, 1}, {1, 0}, {0, 0}}) {
-    if (ids.size() < opening + closing) continue;
-    std::string text = tokenizer.decode(
-        std::span(ids).subspan(opening, ids.size() - opening - closing), /*skip_special=*/false);
-    if (tokenizer.encode(text, /*add_special=*/opening + closing > 0) == ids) return text;
-  }
-  throw Refusal(400, "invalid_value",
-                what + " is not how the model's own tokenizer spells any text; send the text",
-                "input");
-}
 
 Request read_request(const JsonField& body, const Service& service) {
   check_other_fields(body, {kFields});
@@ -58,15 +43,15 @@ Request read_request(const JsonField& body, const Service& service) {
   }
   request.is_base64 = format == "base64";
 
-  const Tokenizer& tokenizer = *request.model.embedding->tokenizer;
+  const TextPreparer& preparer = model.preparer;
   const bool truncates =
       body["truncate"].present() ? flag_field(body, "truncate") : service.settings.truncates;
-  for (const TextOrTokens& input : inputs_field(body, "input", kMaxInputs, tokenizer.size())) {
+  for (const TextOrTokens& input : inputs_field(body, "input", kMaxInputs, preparer.vocabulary())) {
     const std::string what = fmt::format("input[{}]", request.inputs.size());
-    request.inputs.push_back(input.text ? *input.text : text_of(input.tokens, tokenizer, what));
-    check_token_count(model.preparer.encode(request.inputs.back()).size(),
-                      truncates ? INT64_MAX : model.preparer.longest(), what, "input",
-                      R"(shorten it, or send "truncate": true)");
+    request.inputs.push_back(input.text ? preparer.encode(*input.text)
+                                        : preparer.complete(input.tokens));
+    check_token_count(request.inputs.back().size(), truncates ? INT64_MAX : preparer.longest(),
+                      what, "input", R"(shorten it, or send "truncate": true)");
   }
   return request;
 }
@@ -90,7 +75,7 @@ std::string spelled(const std::vector<float>& vector, bool is_base64) {
 std::vector<Embedding> compute(const Request& request, Service& service, Connection& connection) {
   const ModelJob job(service, connection);
   const auto embedder = request.model.embedding->workers.take();
-  return job.run(embedder->runner().job(), [&] { return embedder->embed(request.inputs); });
+  return job.run(embedder->runner().job(), [&] { return embedder->embed_tokens(request.inputs); });
 }
 
 void embeddings(Exchange& exchange, Service& service) {

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <array>
 
-#include "base/json_field.h"
 #include "base/log.h"
-#include "hub/model_folder.h"
-#include "hub/text_model.h"
+#include "formats/blueprint/blueprint.h"
+#include "formats/onnx/import.h"
+#include "hub/language_files.h"
+#include "models/checkpoint.h"
+#include "ops/registry.h"
 #include "server/refusal.h"
 
 namespace linnet::server {
@@ -39,28 +41,22 @@ std::string name_of(const std::string& given) {
   return (path.filename() == "onnx" ? path.parent_path() : path).filename();
 }
 
-// Where its configs are. An ONNX file may lie one folder below them.
-fs::path settings_of(const std::string& given) {
-  std::error_code absent;
-  const bool is_onnx = given.ends_with(".onnx");
-  const bool is_remote_onnx = is_onnx && !fs::exists(given, absent);
-  const fs::path folder = resolve_model_folder(
-      is_remote_onnx ? given.substr(0, given.find(':')) : given, ModelFiles::kSettings);
-  return is_onnx && !fs::exists(folder / "config.json", absent) ? folder / ".." : folder;
+bool gives_logits(const fs::path& onnx) {
+  const ImportedModel declared = OnnxSource::from_file(onnx)->declare(standard_ops());
+  return std::ranges::count(declared.outputs, "logits", &DeclaredPort::name) > 0;
 }
 
 // Whatever is not known to be of another kind is left to the language models' loader, which says
 // what is wrong with it.
 ModelKind kind_of(const std::string& given) {
-  const fs::path folder = settings_of(given);
+  if (blueprint::Files::find(given)) return ModelKind::kLanguage;
+  const auto [folder, onnx] = resolve_language_files(given);
   std::error_code absent;
   if (fs::exists(folder / "modules.json", absent)) return ModelKind::kEmbedding;
-  if (!fs::exists(folder / "config.json", absent)) return ModelKind::kLanguage;
-  const std::string type = read_json_file(folder / "config.json", [](const JsonField& config) {
-    return config["model_type"].is_text() ? config["model_type"].text() : "";
-  });
-  if (type == "whisper") return ModelKind::kTranscription;
-  const bool is_encoder = type.find("bert") != std::string::npos || type == "mpnet";
+  const std::optional<CheckpointTask> task = checkpoint_task(folder);
+  if (task == CheckpointTask::kRecognisesSpeech) return ModelKind::kTranscription;
+  const bool is_encoder =
+      task ? task == CheckpointTask::kEncodesText : !onnx.empty() && !gives_logits(onnx);
   return is_encoder ? ModelKind::kEmbedding : ModelKind::kLanguage;
 }
 
@@ -91,9 +87,7 @@ OfferedLanguage::OfferedLanguage(std::shared_ptr<const LanguageModel> loaded, si
 }
 
 OfferedEmbedding::OfferedEmbedding(std::shared_ptr<const EmbeddingModel> loaded)
-    : model(std::move(loaded)),
-      tokenizer(Tokenizer::load(resolve_text_model(model->name).folder)),
-      workers(1, [this] { return std::make_unique<Embedder>(model); }) {}
+    : model(std::move(loaded)), workers(1, [this] { return std::make_unique<Embedder>(model); }) {}
 
 OfferedTranscription::OfferedTranscription(std::shared_ptr<const TranscriptionModel> loaded)
     : model(std::move(loaded)),

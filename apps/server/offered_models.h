@@ -29,7 +29,6 @@ struct OfferedEmbedding {
   explicit OfferedEmbedding(std::shared_ptr<const EmbeddingModel> loaded);
 
   const std::shared_ptr<const EmbeddingModel> model;
-  const std::shared_ptr<const Tokenizer> tokenizer;
   IdlePool<Embedder> workers;
 };
 

@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 
 using Names = std::vector<std::string>;
 
-// Optimum's names for a decoder at full precision, the quickest first.
+// Optimum's names for a model at full precision, the quickest first.
 Names usual_paths() {
   Names paths;
   for (const char* name : {"model.onnx", "decoder_model_merged.onnx",
@@ -34,8 +34,7 @@ bool has_safetensors(const fs::path& folder) {
 }
 
 // `prefix` is what the user puts before a path to name that file.
-std::string choose_decoder(const Names& paths, const std::string& model,
-                           const std::string& prefix) {
+std::string choose_onnx(const Names& paths, const std::string& model, const std::string& prefix) {
   if (paths.size() == 1) return paths.front();
   for (const std::string& usual : usual_paths()) {
     if (std::ranges::count(paths, usual) > 0) return usual;
@@ -44,20 +43,20 @@ std::string choose_decoder(const Names& paths, const std::string& model,
        paths.size(), prefix, paths.front());
 }
 
-LanguageFiles local_decoder(const fs::path& file) {
+LanguageFiles local_onnx(const fs::path& file) {
   const fs::path beside = file.has_parent_path() ? file.parent_path() : ".";
   const fs::path above = (beside / "..").lexically_normal();
   return {!holds_tokenizer(beside) && holds_tokenizer(above) ? above : beside, file};
 }
 
-LanguageFiles remote_decoder(const std::string& repository, const fs::path& inside) {
+LanguageFiles remote_onnx(const std::string& repository, const fs::path& inside) {
   const fs::path file = resolve_model(fmt::format("{}:{}", repository, inside.string()));
   const auto settings_in = [&](const fs::path& folder) {
     return resolve_model_folder(folder.empty() ? repository : repository + ':' + folder.string(),
                                 ModelFiles::kSettings);
   };
   const fs::path beside = inside.parent_path();
-  const bool is_cached_above = !beside.empty() && local_decoder(file).folder != file.parent_path();
+  const bool is_cached_above = !beside.empty() && local_onnx(file).folder != file.parent_path();
   if (!is_cached_above) {
     const fs::path folder = settings_in(beside);
     if (beside.empty() || holds_tokenizer(folder)) return {folder, file};
@@ -66,8 +65,8 @@ LanguageFiles remote_decoder(const std::string& repository, const fs::path& insi
 }
 
 // Nothing if that folder of the repository has no ONNX file.
-std::optional<std::string> find_remote_decoder(const std::string& model, const std::string& name,
-                                               const std::string& prefix) {
+std::optional<std::string> find_remote_onnx(const std::string& model, const std::string& name,
+                                            const std::string& prefix) {
   Repository repository(HubSettings::from_environment(), name);
   for (const std::string& usual : usual_paths()) {
     if (repository.find({prefix + usual})) return prefix + usual;
@@ -78,7 +77,7 @@ std::optional<std::string> find_remote_decoder(const std::string& model, const s
       paths.push_back(path.substr(prefix.size()));
   }
   if (paths.empty()) return std::nullopt;
-  return prefix + choose_decoder(paths, model, name + ':' + prefix);
+  return prefix + choose_onnx(paths, model, name + ':' + prefix);
 }
 
 }  // namespace
@@ -90,9 +89,8 @@ LanguageFiles resolve_language_files(const std::string& model) {
   const std::string name = model.substr(0, model.find(':'));
   std::string inside = model.substr(std::min(name.size() + 1, model.size()));
   if (is_onnx) {
-    if (!is_local && !inside.empty() && is_repository_name(name))
-      return remote_decoder(name, inside);
-    return local_decoder(resolve_model(model));
+    if (!is_local && !inside.empty() && is_repository_name(name)) return remote_onnx(name, inside);
+    return local_onnx(resolve_model(model));
   }
 
   const fs::path folder = resolve_model_folder(model, ModelFiles::kAll);
@@ -100,11 +98,11 @@ LanguageFiles resolve_language_files(const std::string& model) {
   if (is_local) {
     const Names paths = onnx_files_in(folder, 1);
     if (paths.empty()) return {folder};
-    return local_decoder(folder / choose_decoder(paths, model, (folder / "").string()));
+    return local_onnx(folder / choose_onnx(paths, model, (folder / "").string()));
   }
   if (!inside.empty() && !inside.ends_with('/')) inside += '/';
-  const std::optional<std::string> path = find_remote_decoder(model, name, inside);
-  return path ? remote_decoder(name, *path) : LanguageFiles{folder};
+  const std::optional<std::string> path = find_remote_onnx(model, name, inside);
+  return path ? remote_onnx(name, *path) : LanguageFiles{folder};
 }
 
 }  // namespace linnet

@@ -10,7 +10,7 @@ struct LanguageFiles {
   std::filesystem::path onnx;    // empty if the weights are safetensors
 };
 
-// As resolve_model_folder() for kAll, but `model` may also be an ONNX decoder, or a folder or a
+// As resolve_model_folder() for kAll, but `model` may also be an ONNX file, or a folder or a
 // repository that has one and no safetensors. Its tokenizer lies beside it or one folder up.
 LanguageFiles resolve_language_files(const std::string& model);
 

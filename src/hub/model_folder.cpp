@@ -86,7 +86,8 @@ bool has_tokenizer(const Has& has) {
          has("vocab.bin");
 }
 
-// The files to look for, shards aside. Those that another makes needless are left out.
+// The files to look for, but for shards and modules. Those that another makes needless are left
+// out.
 Names candidates(ModelFiles wanted, const Has& has) {
   Names names = {"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json",
                  "chat_template.jinja", "additional_chat_templates/tool_use.jinja"};
@@ -99,8 +100,7 @@ Names candidates(ModelFiles wanted, const Has& has) {
   if (is_bare || wanted != ModelFiles::kTokenizer) names.emplace_back("config.json");
   if (wanted != ModelFiles::kTokenizer) {
     names.insert(names.end(), {"generation_config.json", "preprocessor_config.json", "modules.json",
-                               "sentence_bert_config.json", "config_sentence_transformers.json",
-                               "1_Pooling/config.json"});
+                               "sentence_bert_config.json", "config_sentence_transformers.json"});
   }
   if (wanted == ModelFiles::kSettings && !has("config.json")) {
     names.emplace_back("genai_config.json");
@@ -124,6 +124,23 @@ std::set<std::string> shards_in(const fs::path& folder) {
       shards.insert(file);
     }
     return shards;
+  });
+}
+
+// The files of the modules that sentence-transformers lists in `folder`.
+Names module_files_in(const fs::path& folder) {
+  if (!is_file(folder / "modules.json")) return {};
+  return read_json_file(folder / "modules.json", [](const JsonField& modules) {
+    Names files;
+    for (const JsonField& module : modules.elements()) {
+      const std::string type = module["type"].text();
+      if (!ends_with_any(type, {".Pooling", ".Dense"})) continue;
+      const std::string path = module["path"].text();
+      if (!is_repository_path(path)) module["path"].reject("a folder beside modules.json");
+      files.push_back(path + "/config.json");
+      if (type.ends_with(".Dense")) files.push_back(path + '/' + kWeights);
+    }
+    return files;
   });
 }
 
@@ -184,9 +201,15 @@ class RemoteFolder {
 
   bool is_complete(const std::string& commit) const {
     const Has has = cached_at(commit);
-    return std::ranges::all_of(candidates(wanted_, has), [&](const std::string& name) {
+    const auto is_settled = [&](const std::string& name) {
       return has(name) || repository_.cache().is_marked_absent(commit, prefix_ + name);
-    });
+    };
+    return std::ranges::all_of(candidates(wanted_, has), is_settled) &&
+           std::ranges::all_of(module_files(commit), is_settled);
+  }
+
+  Names module_files(const std::string& commit) const {
+    return wanted_ == ModelFiles::kTokenizer ? Names() : module_files_in(folder_at(commit));
   }
 
   fs::path download() {
@@ -207,12 +230,15 @@ class RemoteFolder {
            "{} has no tokenizer.json, vocab.json or vocab.txt; name a model that has one", model_);
     }
 
-    Names present;
     Names absent;
-    for (const std::string& name : candidates(wanted_, has)) {
-      (has(name) ? present : absent).push_back(prefix_ + name);
-    }
-    const std::string commit = repository_.update(present).filename().string();
+    const auto fetch = [&](const Names& names) {
+      Names present;
+      for (const std::string& name : names)
+        (has(name) ? present : absent).push_back(prefix_ + name);
+      return repository_.update(present).filename().string();
+    };
+    const std::string commit = fetch(candidates(wanted_, has));
+    fetch(module_files(commit));
     if (wanted_ == ModelFiles::kAll) {
       Names shards;
       for (const std::string& name : shards_in(folder_at(commit))) shards.push_back(prefix_ + name);

@@ -1,5 +1,6 @@
 #include "models/checkpoint.h"
 
+#include <algorithm>
 #include <array>
 #include <variant>
 
@@ -22,24 +23,25 @@ AnyArchitecture read_any(const JsonField& config) {
 
 struct KnownArchitecture {
   std::string_view model_type;
+  CheckpointTask task;
   AnyArchitecture (*read)(const JsonField& config);
 };
 
 constexpr auto kArchitectures = std::to_array<KnownArchitecture>({
-    {"gpt2", read_any<read_gpt2>},
-    {"gpt_neo", read_any<read_gpt_neo>},
-    {"llama", read_any<read_llama>},
-    {"mistral", read_any<read_llama>},
-    {"qwen2", read_any<read_llama>},
-    {"qwen3", read_any<read_llama>},
-    {"bert", read_any<read_bert>},
-    {"camembert", read_any<read_bert>},
-    {"distilbert", read_any<read_bert>},
-    {"mpnet", read_any<read_bert>},
-    {"roberta", read_any<read_bert>},
-    {"xlm-roberta", read_any<read_bert>},
-    {"t5", read_any<read_t5>},
-    {"whisper", read_any<read_whisper>},
+    {"gpt2", CheckpointTask::kContinuesText, read_any<read_gpt2>},
+    {"gpt_neo", CheckpointTask::kContinuesText, read_any<read_gpt_neo>},
+    {"llama", CheckpointTask::kContinuesText, read_any<read_llama>},
+    {"mistral", CheckpointTask::kContinuesText, read_any<read_llama>},
+    {"qwen2", CheckpointTask::kContinuesText, read_any<read_llama>},
+    {"qwen3", CheckpointTask::kContinuesText, read_any<read_llama>},
+    {"bert", CheckpointTask::kEncodesText, read_any<read_bert>},
+    {"camembert", CheckpointTask::kEncodesText, read_any<read_bert>},
+    {"distilbert", CheckpointTask::kEncodesText, read_any<read_bert>},
+    {"mpnet", CheckpointTask::kEncodesText, read_any<read_bert>},
+    {"roberta", CheckpointTask::kEncodesText, read_any<read_bert>},
+    {"xlm-roberta", CheckpointTask::kEncodesText, read_any<read_bert>},
+    {"t5", CheckpointTask::kRewritesText, read_any<read_t5>},
+    {"whisper", CheckpointTask::kRecognisesSpeech, read_any<read_whisper>},
 });
 
 AnyArchitecture read_config(const JsonField& config) {
@@ -57,16 +59,14 @@ AnyArchitecture read_config(const JsonField& config) {
        type, known);
 }
 
-[[noreturn]] void fail_other_task(const fs::path& folder, const AnyArchitecture& architecture) {
-  const char* use = "continues text; use it with `linnet generate` or `linnet chat`";
-  if (std::holds_alternative<EncoderArchitecture>(architecture))
-    use = "encodes text; use it with `linnet embed` or `linnet run`";
-  if (const auto* pair = std::get_if<EncoderDecoderArchitecture>(&architecture)) {
-    use = pair->encoder.sizes.bands > 0
-              ? "recognises speech; use it with `linnet transcribe`"
-              : "turns one text into another; use it with `linnet seq2seq`";
-  }
-  fail(ErrorCode::kInvalidArgument, "{} is a model that {}", folder.string(), use);
+[[noreturn]] void fail_other_task(const fs::path& folder) {
+  // In the order of CheckpointTask.
+  constexpr std::array kUses = {"continues text; use it with `linnet generate` or `linnet chat`",
+                                "encodes text; use it with `linnet embed` or `linnet run`",
+                                "turns one text into another; use it with `linnet seq2seq`",
+                                "recognises speech; use it with `linnet transcribe`"};
+  fail(ErrorCode::kInvalidArgument, "{} is a model that {}", folder.string(),
+       kUses[static_cast<size_t>(checkpoint_task(folder).value())]);
 }
 
 DeclaredPort port(std::string name, DType dtype, std::string_view shape) {
@@ -186,10 +186,21 @@ AnyArchitecture read_architecture(const fs::path& folder) {
 }  // namespace
 }  // namespace models
 
+std::optional<CheckpointTask> checkpoint_task(const std::filesystem::path& folder) {
+  std::error_code absent;
+  if (!std::filesystem::exists(folder / "config.json", absent)) return std::nullopt;
+  const std::string type = read_json_file(folder / "config.json", [](const JsonField& config) {
+    return config["model_type"].is_text() ? config["model_type"].text() : "";
+  });
+  const auto* known =
+      std::ranges::find(models::kArchitectures, type, &models::KnownArchitecture::model_type);
+  return known != models::kArchitectures.end() ? std::optional(known->task) : std::nullopt;
+}
+
 Checkpoint Checkpoint::open(const std::filesystem::path& folder, const CheckpointOptions& options) {
   const auto architecture = models::read_architecture(folder);
   const auto* causal = std::get_if<models::Architecture>(&architecture);
-  if (causal == nullptr && options.has_cache) models::fail_other_task(folder, architecture);
+  if (causal == nullptr && options.has_cache) models::fail_other_task(folder);
   const auto open = [&](const auto& model) { return models::whole_model(folder, model, options); };
   return {std::visit(open, architecture), causal != nullptr ? causal->sizes : DecoderSizes()};
 }
@@ -200,7 +211,7 @@ EncoderCheckpoint EncoderCheckpoint::open(const std::filesystem::path& folder,
   const auto* pair = std::get_if<models::EncoderDecoderArchitecture>(&architecture);
   const auto* encoder =
       pair != nullptr ? &pair->encoder : std::get_if<models::EncoderArchitecture>(&architecture);
-  if (encoder == nullptr || encoder->sizes.bands > 0) models::fail_other_task(folder, architecture);
+  if (encoder == nullptr || encoder->sizes.bands > 0) models::fail_other_task(folder);
   const auto add = [model = *encoder](const models::Layers& layers,
                                       const models::GraphInputs& inputs) -> models::Outputs {
     return {{"last_hidden_state", model.add_states(layers, models::encoder_inputs(inputs))}};
@@ -211,17 +222,12 @@ EncoderCheckpoint EncoderCheckpoint::open(const std::filesystem::path& folder,
       encoder->sizes};
 }
 
-bool EncoderDecoderCheckpoint::is_in(const std::filesystem::path& folder) {
-  return std::holds_alternative<models::EncoderDecoderArchitecture>(
-      models::read_architecture(folder));
-}
-
 EncoderDecoderCheckpoint EncoderDecoderCheckpoint::open(const std::filesystem::path& folder,
                                                         Reads reads, const std::string& storage) {
   const auto architecture = models::read_architecture(folder);
   const auto* model = std::get_if<models::EncoderDecoderArchitecture>(&architecture);
   if (model == nullptr || (model->encoder.sizes.bands > 0) != (reads == Reads::kSpeech))
-    models::fail_other_task(folder, architecture);
+    models::fail_other_task(folder);
   const auto weights = models::Weights::open(folder, model->encoder.prefix, storage);
   return {models::encoder_half(weights, *model), models::decoder_half(weights, *model),
           model->encoder.sizes, model->sizes};

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "base/dtype.h"
@@ -11,6 +12,16 @@
 namespace linnet {
 
 class ModelSource;
+
+enum class CheckpointTask : uint8_t {
+  kContinuesText,
+  kEncodesText,
+  kRewritesText,
+  kRecognisesSpeech
+};
+
+// What the architecture in the folder's config.json does. Nothing if it names none that is known.
+std::optional<CheckpointTask> checkpoint_task(const std::filesystem::path& folder);
 
 struct CheckpointOptions {
   // As Linear's attribute: "f32", "f16", "bf16", "int8" or "int4". Empty keeps the file's type.
@@ -71,7 +82,6 @@ struct EncoderCheckpoint {
 struct EncoderDecoderCheckpoint {
   enum class Reads : uint8_t { kText, kSpeech };
 
-  static bool is_in(const std::filesystem::path& folder);  // throws if its config is not known
   static EncoderDecoderCheckpoint open(const std::filesystem::path& folder, Reads reads,
                                        const std::string& storage);
 

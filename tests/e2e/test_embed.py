@@ -1,5 +1,6 @@
 """`linnet embed` and `linnet seq2seq`. test_encoders.py compares them with PyTorch."""
 
+import contextlib
 import json
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 import tokenizers
 
+import mock_hub
 import support
 import tiny_encoders
 import tiny_llama
@@ -85,6 +87,26 @@ def test_modules(model):
         embed(model, "Hi")[0], expected / np.linalg.norm(expected), atol=1e-5
     )
     assert "takes 64" in support.linnet("embed", model, "Hi", "--pooling", "cls", status=1).stderr
+    whole = embed(model, "Hi")
+    (model / "config_sentence_transformers.json").write_text('{"truncate_dim": 3}')
+    np.testing.assert_array_equal(embed(model, "Hi"), whole[:, :3])
+
+
+@pytest.mark.parametrize("inside", ["", "small/"])
+def test_modules_come_from_the_hub_once(model, tmp_path, inside):
+    dense = {"in_features": tiny_encoders.WIDTH, "out_features": 5, "bias": False}
+    add_modules(model, ("Pooling", {"pooling_mode": "max"}), ("Dense", dense))
+    weights = {"linear.weight": np.eye(5, tiny_encoders.WIDTH, dtype=np.float32)}
+    tiny_llama.write_safetensors(model / "2_Dense/model.safetensors", weights)
+    name = f"owner/name:{inside}".rstrip(":")
+    with contextlib.closing(mock_hub.MockHub(tmp_path / "home")) as hub:
+        hub.files["owner/name"] = {
+            f"{inside}{file.relative_to(model)}": file.read_bytes() for file in model.rglob("*.*")
+        }
+        for _ in range(2):
+            hub.requests.clear()
+            np.testing.assert_array_equal(embed(name, "Hi", env=hub.env), embed(model, "Hi"))
+        assert hub.requests == []
 
 
 def test_bad_models(model, tmp_path):

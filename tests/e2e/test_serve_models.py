@@ -5,6 +5,7 @@ import signal
 import zlib
 
 import numpy as np
+import onnx.parser
 import openai
 import pytest
 import tokenizers
@@ -27,6 +28,7 @@ from offered_models import (
 )
 from serve_support import ask, connect, in_hand, refusal, reply_on, until_metric, voice
 from test_transcribe import babble, wav
+from tiny_llama import BOS
 
 pytestmark = QUIETLY
 
@@ -114,6 +116,29 @@ def test_embeddings_are_those_of_the_command(client, folder):
         np.testing.assert_array_equal(vectors, expected)
     for one in (texts[0], ids[0]):
         np.testing.assert_allclose(embed(one, dimensions=5), expected[:1, :5], atol=1e-5)
+
+
+def test_any_ids_of_the_vocabulary_are_embedded(client, folder):
+    ids = [200, 201, 130]  # bytes that spell no text
+    reply = client.embeddings.create(model="bert", input=ids)
+    [[states]] = support.run_model(folder / "bert", {"input_ids": np.array([[BOS, *ids]])})
+    np.testing.assert_allclose(reply.data[0].embedding, states.mean(0), atol=1e-5)
+    assert refused(client.embeddings.create, model="bert", input=[9906]).status_code == 400
+
+
+def test_an_onnx_encoder_of_an_unknown_architecture_is_for_embeddings(tmp_path):
+    model = tiny_encoders.write_bert(tmp_path / "electra", model_type="electra")
+    (model / "model.safetensors").unlink()
+    graph = """<ir_version: 8, opset_import: ["": 17]>
+        encoder (int64[batch, length] input_ids) => (float[batch, length, 1] states) {
+            axes = Constant<value_ints = [2]>()
+            columns = Unsqueeze(input_ids, axes)
+            states = Cast<to = 1>(columns)
+        }"""
+    onnx.save(onnx.parser.parse_model(graph), model / "model.onnx")
+    with start(tmp_path, "electra") as server:
+        reply = ask(server, "POST", EMBED, {"input": [6, 8]})
+    assert reply.json["data"][0]["embedding"] == [(BOS + 6 + 8) / 3]
 
 
 def test_a_long_text_is_cut_only_on_request(client, folder):
@@ -261,7 +286,21 @@ def test_the_queue_is_bounded_and_those_who_leave_cancel_their_work(folder):
         expected = support.linnet_json("generate", folder / "endless", "-p", "Hi", "--max-new", 12)
         reply = ask(server, "POST", COMPLETE, {"prompt": "Hi", **GREEDY})
         assert reply.json["choices"][0]["text"] == expected["text"]
-        assert ask(server, "POST", TRANSCRIBE, form(("file", SOUND)), FORM).json["text"]
+        expected = support.linnet_json("transcribe", folder / "whisper", stdin=SOUND)
+        reply = ask(server, "POST", TRANSCRIBE, form(("file", SOUND)), FORM)
+        assert reply.json["text"] == expected["text"]
+
+
+def test_a_transcription_stops_within_its_window_when_cancelled(tmp_path):
+    """This model may not end its text, and to fill its context would take hours."""
+    never_ends = list(range(94, 416))
+    tiny_encoders.write_whisper(tmp_path / "whisper", context=1 << 18, suppress_tokens=never_ends)
+    with start(tmp_path, "whisper", "--max-active", 1) as server:
+        for count in (1, 2):  # the second gets the worker that was cancelled
+            with send(server, TRANSCRIBE, form(("file", wav(babble(2)))), FORM):
+                until_metric(server, "requests_active", 1)
+            until_metric(server, "requests_cancelled_total", count)
+            until_metric(server, "requests_active", 0)
 
 
 def test_a_stream_that_is_not_read_keeps_nobody_waiting(folder):

@@ -7,7 +7,7 @@
 #include "base/json_field.h"
 #include "base/log.h"
 #include "formats/declared_shape.h"
-#include "hub/text_model.h"
+#include "hub/language_files.h"
 #include "models/checkpoint.h"
 
 namespace linnet {
@@ -63,7 +63,7 @@ int64_t stated_context(const std::filesystem::path& folder) {
 
 std::shared_ptr<const EmbeddingModel> EmbeddingModel::load(const std::string& model,
                                                            const EmbeddingOptions& options) {
-  const auto [folder, onnx] = resolve_text_model(model);
+  const auto [folder, onnx] = resolve_language_files(model);
   std::shared_ptr<const Model> network;
   int64_t context = 0;
   if (onnx.empty()) {
@@ -89,10 +89,16 @@ std::shared_ptr<const EmbeddingModel> EmbeddingModel::load(const std::string& mo
 }
 
 std::vector<Embedding> Embedder::embed(std::span<const std::string> texts) {
+  std::vector<std::vector<int32_t>> tokens;
+  for (const std::string& text : texts) tokens.push_back(model_->preparer.encode(text));
+  return embed_tokens(std::move(tokens));
+}
+
+std::vector<Embedding> Embedder::embed_tokens(std::vector<std::vector<int32_t>> texts) {
   std::vector<Embedding> results(texts.size());
   std::vector<Item> items;
   for (size_t index = 0; index < texts.size(); ++index) {
-    Item& item = items.emplace_back(Item{model_->preparer.encode(texts[index]), &results[index]});
+    Item& item = items.emplace_back(Item{std::move(texts[index]), &results[index]});
     if (item.tokens.empty()) fail(ErrorCode::kInvalidArgument, "text {} has no tokens", index + 1);
     item.result->is_truncated = model_->preparer.shorten(item.tokens);
     item.result->tokens = std::ssize(item.tokens);

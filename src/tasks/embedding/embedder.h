@@ -54,6 +54,8 @@ class Embedder {
 
   // One for each text, in order. Many at once are faster. Throws unless they are in UTF-8.
   std::vector<Embedding> embed(std::span<const std::string> texts);
+  // The same, for the tokens that the model's preparer has made of each.
+  std::vector<Embedding> embed_tokens(std::vector<std::vector<int32_t>> texts);
 
  private:
   struct Item {

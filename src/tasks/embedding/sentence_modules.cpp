@@ -207,6 +207,12 @@ SentenceModules SentenceModules::read(const fs::path& folder) {
     if (module.type == "Dense") modules.steps.emplace_back(read_dense(folder / module.path));
     if (module.type == "Normalize") modules.steps.emplace_back(normalize);
   }
+  const fs::path settings = folder / "config_sentence_transformers.json";
+  if (!fs::exists(settings, absent)) return modules;
+  const size_t kept = read_json_file(settings, [](const JsonField& config) {
+    return config["truncate_dim"].integer(1, INT32_MAX, INT32_MAX);
+  });
+  modules.steps.emplace_back([kept](std::vector<float>& x) { x.resize(std::min(kept, x.size())); });
   return modules;
 }
 

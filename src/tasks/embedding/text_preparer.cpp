@@ -47,7 +47,7 @@ TextPreparer::TextPreparer(const std::filesystem::path& folder, int64_t context,
     fail(ErrorCode::kModel, "{}: a limit of {} tokens leaves no room for a text", folder.string(),
          longest_);
   }
-  if (!prompt_.empty()) prompt_tokens_ = encode("").size() - closing_;
+  frame_ = encode("");
 }
 
 std::vector<int32_t> TextPreparer::encode(std::string_view text) const {
@@ -56,6 +56,21 @@ std::vector<int32_t> TextPreparer::encode(std::string_view text) const {
   std::u32string characters = from_utf8(whole);
   for (char32_t& character : characters) character = to_lower_case(character);
   return tokenizer_->encode(to_utf8(characters));
+}
+
+std::vector<int32_t> TextPreparer::complete(std::span<const int32_t> tokens) const {
+  const std::span<const int32_t> frame = frame_;
+  if (std::ssize(tokens) >= opening_ &&
+      std::ranges::equal(tokens.first(opening_), frame.first(opening_))) {
+    tokens = tokens.subspan(opening_);
+  }
+  if (std::ssize(tokens) >= closing_ &&
+      std::ranges::equal(tokens.last(closing_), frame.last(closing_))) {
+    tokens = tokens.first(tokens.size() - closing_);
+  }
+  std::vector<int32_t> whole = frame_;
+  whole.insert(whole.end() - closing_, tokens.begin(), tokens.end());
+  return whole;
 }
 
 bool TextPreparer::shorten(std::vector<int32_t>& tokens) const {

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -17,10 +18,14 @@ class TextPreparer {
   TextPreparer(const std::filesystem::path& folder, int64_t context,
                const std::optional<std::string>& prompt);
 
-  int64_t longest() const { return longest_; }             // with the special tokens
-  size_t prompt_tokens() const { return prompt_tokens_; }  // with those before it
+  int64_t vocabulary() const { return tokenizer_->size(); }
+  int64_t longest() const { return longest_; }  // with the special tokens
+  // With the special tokens before it.
+  size_t prompt_tokens() const { return prompt_.empty() ? 0 : frame_.size() - closing_; }
 
   std::vector<int32_t> encode(std::string_view text) const;
+  // The same for a text that is already tokens, with or without the special ones at its ends.
+  std::vector<int32_t> complete(std::span<const int32_t> tokens) const;
   // Down to longest(), keeping the special tokens. False if nothing had to go.
   bool shorten(std::vector<int32_t>& tokens) const;
 
@@ -30,8 +35,8 @@ class TextPreparer {
   bool lowers_case_ = false;
   bool cuts_start_ = false;
   std::string prompt_;
-  size_t prompt_tokens_ = 0;
-  int64_t opening_ = 0;  // how many special tokens come before a text, and after it
+  std::vector<int32_t> frame_;  // the tokens of an empty text
+  int64_t opening_ = 0;         // how many special tokens come before a text, and after it
   int64_t closing_ = 0;
 };
 

@@ -28,7 +28,7 @@ std::shared_ptr<LanguageModel> load_named(const std::string& model,
   if (const auto found = blueprint::Files::find(files.folder)) {
     return load_blueprint(*found, options);
   }
-  if (EncoderDecoderCheckpoint::is_in(files.folder)) {
+  if (checkpoint_task(files.folder) == CheckpointTask::kRewritesText) {
     return load_encoder_decoder_checkpoint(files.folder, options);
   }
   return load_causal_checkpoint(files.folder, options);
