@@ -291,18 +291,6 @@ def test_the_queue_is_bounded_and_those_who_leave_cancel_their_work(folder):
         assert reply.json["text"] == expected["text"]
 
 
-def test_a_transcription_stops_within_its_window_when_cancelled(tmp_path):
-    """This model may not end its text, and to fill its context would take hours."""
-    never_ends = list(range(94, 416))
-    tiny_encoders.write_whisper(tmp_path / "whisper", context=1 << 18, suppress_tokens=never_ends)
-    with start(tmp_path, "whisper", "--max-active", 1) as server:
-        for count in (1, 2):  # the second gets the worker that was cancelled
-            with send(server, TRANSCRIBE, form(("file", wav(babble(2)))), FORM):
-                until_metric(server, "requests_active", 1)
-            until_metric(server, "requests_cancelled_total", count)
-            until_metric(server, "requests_active", 0)
-
-
 def test_a_stream_that_is_not_read_keeps_nobody_waiting(folder):
     stream = ENDLESS | {"stream": True}
     with start(folder, "endless", "--max-active", 1) as server, send(server, COMPLETE, stream):

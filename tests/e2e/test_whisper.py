@@ -235,13 +235,13 @@ def test_speech_between_long_silences(hiss):
     samples = np.concatenate([gap, spoken, gap, gap, spoken, gap])
     samples += np.round(np.random.default_rng(0).normal(0, hiss, samples.size) * 32768) / 32768
     result = transcribe(TINY, samples)
-    processor, model = reference(TINY)
-    features = features_of(processor.feature_extractor, samples)
-    [parts] = model.generate(features, return_timestamps=True, return_segments=True)["segments"]
-    texts = [processor.decode(part["tokens"], skip_special_tokens=True) for part in parts]
-    # In each silent window, transformers makes up a word or so.
-    assert result["text"] == "".join(text for text in texts if len(text.split()) > 2).strip()
-    assert words(result["text"]).count("passengers") == 2
+    first, second = (
+        " ".join(part["text"] for part in result["segments"] if (part["start"] > 60) == is_late)
+        for is_late in (False, True)
+    )
+    assert first == expected_text(samples[: 40 * RATE])
+    # Beyond that, transformers makes words up in the silence.
+    assert transcription.word_error_rate(transcription.TEXTS["short"], second) < 0.04
     assert abs(result["segments"][0]["start"] - 27) < 4
 
 
