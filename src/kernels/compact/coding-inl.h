@@ -184,7 +184,7 @@ class Coding {
   // A NaN or an infinity reaches the sums through the scale.
   static void encode_input(const float* __restrict values, int32_t zero, InputGroup& group) {
     const float scale = largest_magnitude(values, kGroup) / 127;
-    const float inverse = inverse_of(scale);
+    const float inverse = scale >= 0x1p-126F ? 1 / scale : 0;
     int32_t sum = 0;
     for (int64_t i = 0; i < kGroup; ++i) {
       const auto code = static_cast<int32_t>(code_of(values[i] * inverse, -127, 127));

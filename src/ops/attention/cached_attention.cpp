@@ -47,10 +47,10 @@ void infer(ShapeRule& rule) {
   rule.require_at_least(key_width, 1, "the cache has no heads");
   const Dim width = floor_div(rule.input(kQueries).shape[2] - packed, key_width) * key_width;
   require_floats(rule, kQueries, {1, length, width + packed});
-  if (rule.has_input(kKeys)) {
+  if (rule.has_input(kKeys) || rule.has_input(kValues)) {
     for (const Input input : {kKeys, kValues}) require_floats(rule, input, {1, length, key_width});
   }
-  if (rule.has_input(kCosines)) {
+  if (rule.has_input(kCosines) || rule.has_input(kSines)) {
     rule.require_equal(floor_div(depth, 2) * 2, depth, "heads are turned in pairs");
     for (const Input input : {kCosines, kSines})
       require_floats(rule, input, {length, floor_div(depth, 2)});
