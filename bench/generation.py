@@ -169,7 +169,11 @@ def measure_speed(folder: Path, weights: str, threads: int, rounds: int) -> Spee
         _peer(folder, weights, threads, False) as plain,
         _peer(folder, weights, threads, True) as flash,
     ):
-        contestants = [our_round, lambda: their_round(plain), lambda: their_round(flash)]
+        contestants: list[Callable[[], Figures]] = [
+            our_round,
+            lambda: their_round(plain),
+            lambda: their_round(flash),
+        ]
         samples: list[list[Figures]] = [[] for _ in contestants]
         for call in (plain, flash):
             call("generate", prompt=ids[:LONG_PROMPT], max_new=2)
@@ -194,7 +198,14 @@ def measure_speed(folder: Path, weights: str, threads: int, rounds: int) -> Spee
 
 def measure_quality(folder: Path, kinds: list[str]) -> list[Quality]:
     def ours(*flags: str) -> float:
-        command = [places.LINNET, "perplexity", folder, "--window", str(WINDOW), "--json", *flags]
+        command = [
+            str(places.LINNET),
+            "perplexity",
+            str(folder),
+            f"--window={WINDOW}",
+            "--json",
+            *flags,
+        ]
         result = subprocess.run(
             command, input=prose(), stdout=subprocess.PIPE, text=True, check=True
         )

@@ -72,6 +72,7 @@ def gguf(checkpoint: Path, kind: str) -> Path:
     """The checkpoint as F16, Q8_0 or Q4_0, by llama.cpp's own converter and quantiser."""
 
     def fill(folder: Path) -> None:
+        arguments: list[str | Path]
         if kind == "F16":
             converter = built() / "source/vendor/llama.cpp/convert_hf_to_gguf.py"
             arguments = [converter, checkpoint, "--outtype", "f16", "--outfile"]

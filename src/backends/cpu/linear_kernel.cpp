@@ -62,7 +62,7 @@ class CompactKernel : public RegionKernel {
       }
     }
     if (!factors.empty()) {
-      const std::span<float> inverses = arena.make<float>(groups() * compact::kGroup);
+      const std::span<float> inverses = arena.take<float>(depth_);
       std::ranges::transform(factors, inverses.begin(), [](float factor) { return 1 / factor; });
       input_factors_ = inverses.data();
     }

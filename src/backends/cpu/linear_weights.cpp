@@ -53,7 +53,8 @@ TapWeights LinearWeights::read(Range range) {
   }
   // What has been read would otherwise stay in memory beside its packed form.
   constexpr int64_t kMostResident = 1 << 20;
-  if ((resident_ += std::ssize(widened_)) > kMostResident && !depth_first_) {
+  resident_ += std::ssize(widened_);
+  if (resident_ > kMostResident && !depth_first_) {
     for (const Constant& matrix : matrices_) matrix.release_pages();
     resident_ = 0;
   }

@@ -1,4 +1,5 @@
-// What the targets for x86 share. These are templates so that each file keeps its own copy.
+// What the targets for x86 share. They are templates on a Tag that is local to the file, which
+// so keeps its own copy.
 #pragma once
 
 #if defined(__x86_64__)
@@ -9,7 +10,7 @@
 
 namespace linnet::kernels::compact {
 
-template <typename Target>
+template <typename Tag>
 struct AvxInput {
   // As Coding's, whose sums across lanes the compiler makes several times slower.
   static void encode_input(const float* values, int32_t zero, InputGroup& group) {
@@ -44,8 +45,8 @@ struct AvxInput {
 };
 
 // All but the products of bytes, for vectors of 256 bits.
-template <typename Target>
-struct Avx : AvxInput<Target> {
+template <typename Tag>
+struct Avx : AvxInput<Tag> {
   using Floats = __v8sf;
   using Sums = __v4di;
   using Four = __v4di;

@@ -6,9 +6,11 @@
 namespace linnet::kernels::compact {
 namespace {
 
+struct Local;
+
 // Its product of bytes is unsigned times signed, and adds pairs in 16 bits. A whole group of
 // nibbles fits those. Bytes would saturate, so their signs move over to the input.
-struct Avx2 : Avx<Avx2> {
+struct Avx2 : Avx<Local> {
   static constexpr TileSize kByteTile = {.rows = 3, .vectors = 2};
   static constexpr TileSize kNibbleTile = {.rows = 4, .vectors = 2};
 

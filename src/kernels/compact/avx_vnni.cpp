@@ -6,8 +6,10 @@
 namespace linnet::kernels::compact {
 namespace {
 
+struct Local;
+
 // AVX2 with dot products of unsigned and signed bytes, as in Intel's laptops since 2021.
-struct AvxVnni : Avx<AvxVnni> {
+struct AvxVnni : Avx<Local> {
   using Codes = __v4di;
   static constexpr TileSize kByteTile = {.rows = 6, .vectors = 2};
   static constexpr TileSize kNibbleTile = kByteTile;

@@ -45,16 +45,18 @@ class Coding {
  private:
   static constexpr int64_t kGroupSize = kGroup * kPanel;
 
-  static const float* read_group(const Staging& staging, int64_t first, float* room) {
+  // The group itself if it needs no padding and no factors, and otherwise `room`.
+  static const float* read_group(const Staging& staging, int64_t first, float* __restrict room) {
     const float* row = staging.row + first;
-    const int64_t count = staging.depth - first < kGroup ? staging.depth - first : kGroup;
-    if (count < kGroup) {
-      std::memset(room, 0, kGroup * sizeof(float));
-      row = static_cast<float*>(std::memcpy(room, row, count * sizeof(float)));
+    const float* factors = staging.factors;
+    const int64_t left = staging.depth - first;
+    if (left >= kGroup && factors == nullptr) return row;
+    if (left >= kGroup) {
+      for (int64_t i = 0; i < kGroup; ++i) room[i] = row[i] * factors[first + i];
+    } else {
+      for (int64_t i = 0; i < kGroup; ++i)
+        room[i] = i < left ? row[i] * (factors != nullptr ? factors[first + i] : 1) : 0;
     }
-    if (staging.factors == nullptr) return row;
-#pragma GCC ivdep
-    for (int64_t i = 0; i < kGroup; ++i) room[i] = row[i] * staging.factors[first + i];
     return room;
   }
 

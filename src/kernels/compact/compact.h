@@ -49,7 +49,7 @@ inline constexpr int64_t kBlockRows = 48;
 struct Staging {
   const float* row = nullptr;
   int64_t depth = 0;
-  const float* factors = nullptr;  // if not null, one for each step of the padded depth
+  const float* factors = nullptr;  // if not null, one for each step of depth
   void* staged = nullptr;          // the row's first group
   int64_t block_rows = 1;
 };

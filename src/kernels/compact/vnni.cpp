@@ -12,8 +12,10 @@
 namespace linnet::kernels::compact {
 namespace {
 
+struct Local;
+
 // AVX-512 with dot products of unsigned and signed bytes.
-struct Vnni : AvxInput<Vnni> {
+struct Vnni : AvxInput<Local> {
   using Floats = __v16sf;
   using Sums = __v8di;
   using Codes = __v8di;
