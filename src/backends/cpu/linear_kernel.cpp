@@ -82,10 +82,11 @@ class CompactKernel : public RegionKernel {
     if (blocks == 1) {
       // Each thread reads one run of the weights, which memory then streams.
       const double cycles = products / kProductsPerCycle / static_cast<double>(threads);
-      share_out(call.pool, call.scratch, threads, cycles, [&](int64_t part, Share share, int) {
+      const auto work = [&](int64_t part, Share share, int /*thread*/) {
         run_block(frame, staged, 0,
                   share.of(columns.part(part, threads, kColumnUnit), kColumnUnit));
-      });
+      };
+      share_out(call.pool, call.scratch, threads, cycles, work, /*min_cut_cycles=*/25'000);
     } else {
       // All blocks meet a part of the weights while it is in the L2 cache. Each thread gets several
       // tasks, so that a slow core holds nobody up.

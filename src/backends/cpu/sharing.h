@@ -24,11 +24,12 @@ struct Share {
 
 // Calls work(part, share, thread) for all of each part. A thread does the pieces of its own part in
 // order, which keeps its data in its cache, and then takes those that others have not begun.
-// `cycles` is the rough cost of a part, or 0 if parts must stay whole.
+// `cycles` is the rough cost of a part, or 0 if parts must stay whole. Parts are cut only from
+// `min_cut_cycles` on, since each piece has some setting up.
 template <typename Work>
-void share_out(ThreadPool& pool, Arena& scratch, int64_t parts, double cycles, const Work& work) {
-  constexpr double kMinCutCycles = 200'000;
-  if (parts == 1 || parts > pool.size() || cycles < kMinCutCycles) {
+void share_out(ThreadPool& pool, Arena& scratch, int64_t parts, double cycles, const Work& work,
+               double min_cut_cycles = 200'000) {
+  if (parts == 1 || parts > pool.size() || cycles < min_cut_cycles) {
     return pool.for_each(parts, [&](int64_t part, int thread) { work(part, Share(), thread); });
   }
   constexpr int64_t kCuts[Share::kPieces + 1] = {0, 5, 7, Share::kUnits};

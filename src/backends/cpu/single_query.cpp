@@ -22,7 +22,7 @@ class QueryRun {
         results_(scratch.take<float>(all_heads() * segments_ * result_size()).data()) {}
 
   void run(const kernels::KernelTable& table, ThreadPool& pool) const {
-    constexpr double kCyclesPerElement = 0.4;  // which mostly comes from memory
+    constexpr double kCyclesPerElement = 1;  // which mostly comes from memory
     for (int64_t head = 0; head < all_heads(); ++head) stage_query(head);
     const Range all = {0, job_.shape[0] * job_.key_heads * segments_};
     const auto elements =
