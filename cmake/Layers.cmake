@@ -10,9 +10,19 @@ endfunction()
 
 if(LINNET_TESTS)
   add_custom_target(unit_tests)
+  add_custom_target(core_tests)  # those of the engine and below, which a quick run sanitizes
   add_custom_target(simd_tests)  # those that are worth running for another CPU, under qemu
   add_custom_target(thread_tests)  # those that are worth running under ThreadSanitizer
 endif()
+
+# Gives the test a label, and makes a target build it, if it lies in one of these folders.
+function(linnet_test_group name label target folders)
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  if(folder MATCHES "^tests/(${folders})(/|$)")
+    add_dependencies(${target} ${name}_test)
+    set_property(TEST ${name} APPEND PROPERTY LABELS ${label})
+  endif()
+endfunction()
 
 # linnet_test(NAME [LIBRARIES...]): the GoogleTest program NAME_test, from the current folder.
 function(linnet_test name)
@@ -24,12 +34,8 @@ function(linnet_test name)
   add_test(NAME ${name} COMMAND ${name}_test)
   add_dependencies(unit_tests ${name}_test)
 
-  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
-  if(folder MATCHES "^tests/(kernels|backends/cpu)(/|$)")
-    add_dependencies(simd_tests ${name}_test)
-    set_tests_properties(${name} PROPERTIES LABELS simd)
-  elseif(folder MATCHES "^tests/(base|runtime|api)$")
-    add_dependencies(thread_tests ${name}_test)
-    set_tests_properties(${name} PROPERTIES LABELS threads)
-  endif()
+  linnet_test_group(${name} core core_tests
+                    "base|ir|ops|formats|passes|runtime|kernels|backends|engine")
+  linnet_test_group(${name} simd simd_tests "kernels|backends/cpu")
+  linnet_test_group(${name} threads thread_tests "base|runtime|api")
 endfunction()

@@ -79,13 +79,13 @@ build_library() {
 
 make_tests() {
   configure "$1" LINNET_TESTS=ON
-  compile "$1" unit_tests
+  compile "$1" "$2"
 }
 
-# build_tests PRESET
+# build_tests PRESET [TARGET]
 build_tests() {
   need_packages "${core_packages[@]}" "${test_packages[@]}"
-  locked "$(folder_of "$1")" make_tests "$1"
+  locked "$(folder_of "$1")" make_tests "$1" "${2:-unit_tests}"
 }
 
 make_examples() {

@@ -38,8 +38,13 @@ test_e2e() {
 }
 
 test_sanitize() {
-  build_tests sanitize
-  run_ctest sanitize
+  if [[ -n $full ]]; then
+    build_tests sanitize
+    run_ctest sanitize
+  else
+    build_tests sanitize core_tests
+    run_ctest sanitize --label-regex core
+  fi
 }
 
 test_tsan() {
