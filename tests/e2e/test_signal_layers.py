@@ -145,18 +145,21 @@ def test_kokoros_spectrogram_is_as_close_to_onnx_runtimes_as_openvinos(sentence,
 
 
 @pytest.mark.full
-def test_quantised_kokoro_is_as_close_to_the_original_as_in_onnx_runtime():
-    """Rounding moves a duration by a frame here and there, so spectra are averaged over time."""
+def test_quantising_costs_kokoro_as_little_as_in_onnx_runtime():
+    """Rounding moves a duration by a frame here and there, so spectra are averaged over time.
+
+    Each engine is held to its own float32 audio, since they differ on the phase of real bins.
+    """
     from bench import engines, kokoro, kokoro_files
 
     path = kokoro_files.model_path("model_quantized.onnx")
     inputs = kokoro.inputs_for(kokoro.SENTENCES["short"], kokoro_files.voice_path())
-    original = engines.onnx_runtime(kokoro_files.model_path(), 2)(inputs)
-    theirs = engines.onnx_runtime(path, 2)(inputs)
-    [ours] = run_model(path, inputs)
+    files = (path, kokoro_files.model_path())
+    theirs, their_original = (engines.onnx_runtime(file, 2)(inputs) for file in files)
+    ours, our_original = (run_model(file, inputs)[0] for file in files)
 
-    def distance(audio):
+    def distance(audio, original):
         return np.abs(kokoro.log_mel(audio).mean(0) - kokoro.log_mel(original).mean(0)).mean()
 
     assert ours.size == pytest.approx(theirs.size, rel=0.02)
-    assert distance(ours) <= 1.5 * distance(theirs)
+    assert distance(ours, our_original) <= 1.5 * distance(theirs, their_original)
