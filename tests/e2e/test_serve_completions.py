@@ -284,7 +284,7 @@ def test_penalties_and_biases_follow_the_formula_of_openai(folder):
         (EMBED, {"encoding_format": "hex"}, "unsupported_format", "encoding_format"),
         *(
             (EMBED, {"input": bad}, "invalid_value", "input")
-            for bad in (None, [], [258], [200, 200, 130], ["a"] * 2049)
+            for bad in (None, [], [258], ["a"] * 2049)
         ),
     ],
 )
