@@ -26,13 +26,17 @@ MappedFile::MappedFile(const std::filesystem::path& path) {
     data_ = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor, 0);
     if (data_ == MAP_FAILED) problem = system_message(errno);
   }
+  stamp_ = FileStamp::of(descriptor).value_or(FileStamp());
   if (descriptor >= 0) close(descriptor);
   if (!problem.empty()) fail(ErrorCode::kIo, "cannot read {}: {}", path.string(), problem);
+  MappedFileLog::note(path, stamp_);
 }
 
 MappedFile::~MappedFile() {
   if (size_ > 0) munmap(data_, size_);
 }
+
+std::string MappedFile::stamp() const { return stamp_.settle() ? stamp_.text() : ""; }
 
 void MappedFile::release_pages() const {
   if (size_ > 0) madvise(data_, size_, MADV_DONTNEED);

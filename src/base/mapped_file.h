@@ -3,7 +3,10 @@
 #include <cstddef>
 #include <filesystem>
 #include <span>
+#include <string>
 #include <string_view>
+
+#include "base/file_stamp.h"
 
 namespace linnet {
 
@@ -18,12 +21,17 @@ class MappedFile {
   std::span<const std::byte> bytes() const { return {static_cast<const std::byte*>(data_), size_}; }
   std::string_view text() const { return {static_cast<const char*>(data_), size_}; }
 
+  // Changes whenever the file does. Empty if it changed so lately that another change might not
+  // show. For ModelSource::identity().
+  std::string stamp() const;
+
   // Stops the pages read so far from counting as this process's memory. They stay readable.
   void release_pages() const;
 
  private:
   void* data_ = nullptr;
   size_t size_ = 0;
+  FileStamp stamp_;
 };
 
 }  // namespace linnet

@@ -17,6 +17,7 @@ namespace linnet {
 class Graph;
 class Job;
 class LoadedModel;
+class Model;
 class ModelSource;
 class OpSet;
 class OutputStream;
@@ -30,7 +31,14 @@ struct ModelOptions {
   std::shared_ptr<Scheduler> scheduler;
   bool plain_sums = false;           // see Sums in engine/compile.h
   std::shared_ptr<const OpSet> ops;  // null for the standard operators
-  // Sees each graph once the passes are done with it.
+  // Whether the compiled model may come from, and go to, the cache: see engine/program_cache.h.
+  bool uses_cache = true;
+  // If not 0, weights are read from a file as steps need them, and at most so many stay in memory.
+  int64_t max_weight_bytes = 0;
+  // A model with mostly the same weights. Those that are equal are held once, by that one.
+  std::shared_ptr<const Model> shares_with;
+  // Sees each graph once the passes are done with it. One from the cache has no rewrites, and its
+  // large constants have no elements.
   std::function<void(const Graph&)> on_optimized;
 };
 

@@ -42,6 +42,11 @@ class ModelSource {
   // What errors call the model, such as its path.
   virtual std::string name() const = 0;
 
+  // Equal for two sources, in any process, only if they give the same graphs. It stands for each
+  // setting and for each file that is open already; those that import() maps are noted as it does.
+  // Empty if that cannot be told cheaply, and the compiled model is then not cached.
+  virtual std::string identity() const { return {}; }
+
   // Gives the same ports each time. Errors begin with name().
   virtual ImportedModel import(const ImportRequest& request) const = 0;
 };

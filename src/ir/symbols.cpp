@@ -107,6 +107,11 @@ Dim Symbols::abbreviate(const Dim& size) {
   return Dim::symbol(id);
 }
 
+void Symbols::restore(std::string name, Interval range, std::optional<Dim> definition) {
+  if (definition) abbreviations_by_hash_.emplace(definition->hash(), symbols_.size());
+  symbols_.push_back({std::move(name), range, std::move(definition)});
+}
+
 const Dim* Symbols::definition(SymbolId id) const {
   const std::optional<Dim>& definition = symbols_[id].definition;
   return definition ? &*definition : nullptr;

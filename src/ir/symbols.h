@@ -65,6 +65,10 @@ class Symbols {
   void require(Requirement requirement, std::string_view context);
   const std::vector<Requirement>& requirements() const { return requirements_; }
 
+  // For reading back a graph: these take what they are given on trust.
+  void restore(std::string name, Interval range, std::optional<Dim> definition);
+  void restore(Requirement requirement) { record(std::move(requirement)); }
+
   // Rewrites requirements and abbreviations after symbols have been found equal.
   void substitute(const std::function<Dim(SymbolId)>& replacement);
 

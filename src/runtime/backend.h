@@ -1,7 +1,6 @@
 // What a device provides: kernels for the nodes of a graph.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -10,6 +9,7 @@
 #include "base/arena.h"
 #include "base/thread_pool.h"
 #include "ir/graph.h"
+#include "runtime/packer.h"
 #include "runtime/trace.h"
 
 namespace linnet {
@@ -83,18 +83,14 @@ struct CompiledKernel {
   std::vector<const Value*> inputs;
 };
 
-// Where a program's kernels keep their packed weights.
-struct WeightStore {
-  Arena& memory;  // it outlives the kernels
-  // By the constant and the name of its form, so that layers with tied weights share one copy.
-  std::map<std::pair<const Value*, std::string_view>, const void*> packed;
-};
-
 class Backend {
  public:
   virtual ~Backend() = default;
 
   virtual std::string_view name() const = 0;
+
+  // Equal for two backends of one build just when they compile and pack alike.
+  virtual std::string variant() const { return std::string(name()); }
 
   // How far the passes may fuse and tile for it. Null: it takes the graph unoptimised.
   virtual const FusionLimits* fusion_limits() const = 0;

@@ -10,21 +10,10 @@
 #include "ir/control.h"
 #include "ir/text.h"
 #include "runtime/memory_plan.h"
+#include "runtime/weight_recorder.h"
 
 namespace linnet {
 namespace {
-
-// Enough that packed weights usually fit in one block. What is left over is never touched.
-size_t room_for_weights(const std::vector<Node*>& nodes) {
-  constexpr double kLargestBlock = 1 << 28;
-  double bytes = 0;
-  for (const Node* node : nodes) {
-    for (const Value* input : node->inputs) {
-      if (input != nullptr && input->constant) bytes += input->typical_bytes();
-    }
-  }
-  return static_cast<size_t>(std::min(1.5 * bytes, kLargestBlock));
-}
 
 // Reading a few bytes of a mapped file can bring megabytes of it into memory, so only a large
 // constant stays there.
@@ -46,8 +35,9 @@ using KeptConstants = std::map<std::pair<const std::byte*, size_t>, Tensor>;
 
 class ProgramBuilder {
  public:
-  ProgramBuilder(const Graph& graph, const Backend& backend, KeptConstants& kept)
-      : graph_(graph), backend_(backend), kept_(kept) {}
+  ProgramBuilder(const Graph& graph, const Backend& backend, WeightRecorder& weights,
+                 KeptConstants& kept)
+      : graph_(graph), backend_(backend), weights_(weights), kept_(kept) {}
 
   // A body's graph may be shared, and is left as it is.
   std::shared_ptr<const Program> build(std::vector<SymbolId> parameters, bool is_main) {
@@ -55,7 +45,7 @@ class ProgramBuilder {
     program_->backend = backend_.name();
     for (const Value* input : graph_.inputs()) program_->inputs.push_back(tensor_of(input));
     const std::vector<Node*> nodes = graph_.nodes();
-    program_->weights = Arena(room_for_weights(nodes));
+    program_->weights = weights_.weights();
     for (size_t first = 0, end = 0; first < nodes.size(); first = end) {
       const int chain = nodes[first]->chain;
       end = first + 1;
@@ -107,8 +97,8 @@ class ProgramBuilder {
       bodies.push_back({nullptr, body.failure, body.first_input, {sizes.begin(), sizes.end()}});
       try {
         if (!body.graph) continue;
-        bodies.back().program =
-            ProgramBuilder(*body.graph, backend_, kept_).build(body.parameters, /*is_main=*/false);
+        bodies.back().program = ProgramBuilder(*body.graph, backend_, weights_, kept_)
+                                    .build(body.parameters, /*is_main=*/false);
       } catch (const Error& error) {
         throw error.within(node.label());
       }
@@ -238,9 +228,9 @@ class ProgramBuilder {
 
   const Graph& graph_;
   const Backend& backend_;
+  WeightRecorder& weights_;
   KeptConstants& kept_;
   std::shared_ptr<Program> program_ = std::make_shared<Program>();
-  WeightStore weights_ = {program_->weights};
   std::unordered_map<const Value*, int> tensors_;
   std::vector<const Value*> values_;
   std::vector<StepOrigin> origins_;
@@ -250,10 +240,15 @@ class ProgramBuilder {
 
 }  // namespace
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): its constants are emptied
 std::shared_ptr<const Program> compile_program(Graph graph, const Backend& backend) {
+  WeightRecorder weights(graph);
+  return compile_program(graph, backend, weights);
+}
+
+std::shared_ptr<const Program> compile_program(Graph& graph, const Backend& backend,
+                                               WeightRecorder& weights) {
   KeptConstants kept;
-  return ProgramBuilder(graph, backend, kept).build({}, /*is_main=*/true);
+  return ProgramBuilder(graph, backend, weights, kept).build({}, /*is_main=*/true);
 }
 
 }  // namespace linnet

@@ -12,6 +12,9 @@
 
 namespace linnet {
 
+class PackedWeights;
+class WeightRecorder;
+
 // A compiled graph: kernels, packed weights, stages and the memory plan. It is immutable, holds for
 // every input size, and is shared by the Sessions that run it.
 struct Program {
@@ -44,6 +47,7 @@ struct Program {
     std::vector<int> outputs;
     std::vector<SymbolId> measured;
     std::vector<Body> bodies;  // in place of a kernel
+    Range blocks;              // its entries in the uses of `weights`
 
     // The output is then the input's memory.
     bool is_reshape() const { return kernel == nullptr && bodies.empty(); }
@@ -59,7 +63,7 @@ struct Program {
   };
 
   std::string backend;
-  Arena weights;
+  std::shared_ptr<const PackedWeights> weights;  // bodies share their program's
   std::vector<std::string> symbol_names;
   std::vector<TensorPlan> tensors;
   std::vector<int> inputs;
@@ -75,5 +79,7 @@ struct Program {
 // The graph's operators must outlive the program; the backend need not. The graph is used up, so
 // that weights which a pass has computed are freed as they are packed.
 std::shared_ptr<const Program> compile_program(Graph graph, const Backend& backend);
+std::shared_ptr<const Program> compile_program(Graph& graph, const Backend& backend,
+                                               WeightRecorder& weights);
 
 }  // namespace linnet

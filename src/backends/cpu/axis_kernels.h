@@ -17,10 +17,11 @@ std::optional<CompiledKernel> lower_moments(const Node& node, const kernels::Ker
 std::optional<CompiledKernel> lower_resize(const Node& node, const kernels::KernelTable& table);
 std::optional<CompiledKernel> lower_grid_sample(const Node& node,
                                                 const kernels::KernelTable& table);
-std::optional<CompiledKernel> lower_block_copy(const Node& node);
+std::optional<CompiledKernel> lower_block_copy(const Node& node, WeightStore& weights);
 
 // The first of those that applies, or else the node's plain loop.
-CompiledKernel lower_unfused(const Node& node, const kernels::KernelTable& table);
+CompiledKernel lower_unfused(const Node& node, const kernels::KernelTable& table,
+                             WeightStore& weights);
 
 // With the channels second or last. It is a Region's core.
 bool is_tuned_group_normalization(const Node& node);

@@ -103,12 +103,11 @@ class LookupKernel : public Kernel {
   static bool suits(const Node& node) {
     const Value& table = *node.inputs[0];
     if (!table.constant || node.attributes.integer("axis") != 0) return false;
-    const auto address = reinterpret_cast<uintptr_t>(table.constant->bytes());
-    return address % size_of(table.dtype) != 0 || is_also_packed(table);
+    return !table.constant->is_aligned() || is_also_packed(table);
   }
 
-  explicit LookupKernel(const Value& table)
-      : table_(table.constant.value()), releases_(is_also_packed(table)) {}
+  LookupKernel(const Value& table, WeightStore& weights)
+      : table_(weights.retain(table)), rows_(table_.bytes()), releases_(is_also_packed(table)) {}
 
   void run(const KernelCall& call) const override {
     constexpr int64_t kRowsBetweenReleases = 32;  // each brings its neighbours in from the file
@@ -116,7 +115,7 @@ class LookupKernel : public Kernel {
     const size_t bytes = shape.elements(1, shape.rank()) * size_of(table_.dtype());
     std::byte* target = call.outputs[0]->bytes();
     for (const int64_t row : positions_in(call, shape[0])) {
-      target = std::copy_n(table_.bytes() + row * bytes, bytes, target);
+      target = std::copy_n(rows_ + row * bytes, bytes, target);
       if (releases_ && ++rows_read_ % kRowsBetweenReleases == 0) table_.release_pages();
     }
     if (call.events != nullptr) call.events->front().kernel = "lookup";
@@ -131,15 +130,16 @@ class LookupKernel : public Kernel {
   }
 
   Constant table_;
+  const std::byte* rows_;
   bool releases_;
   mutable std::atomic<int64_t> rows_read_ = 0;
 };
 
 }  // namespace
 
-std::optional<CompiledKernel> lower_block_copy(const Node& node) {
+std::optional<CompiledKernel> lower_block_copy(const Node& node, WeightStore& weights) {
   if (node.is("Gather") && LookupKernel::suits(node))
-    return {{std::make_unique<LookupKernel>(*node.inputs[0]), {nullptr, node.inputs[1]}}};
+    return {{std::make_unique<LookupKernel>(*node.inputs[0], weights), {nullptr, node.inputs[1]}}};
   std::unique_ptr<const Kernel> kernel;
   if (node.is("Concat")) kernel = std::make_unique<ConcatKernel>(node);
   if (node.is("Gather")) kernel = std::make_unique<GatherKernel>(node);

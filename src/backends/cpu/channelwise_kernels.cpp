@@ -51,10 +51,10 @@ class DepthwiseImageKernel : public WeightedKernel {
   }
 
  private:
-  Packed pack(const float* weights, const float* bias, Arena& arena) const override {
-    float* packed = arena.take<float>(window_.taps() * channels_).data();
+  Layout layout() const override { return {window_.taps() * channels_, 1, channels_, channels_}; }
+
+  void pack_weights(const float* weights, float* packed) const override {
     table().copy_matrix(weights, 1, window_.taps(), window_.taps(), channels_, packed, channels_);
-    return {packed, pad_bias(bias, 1, channels_, channels_, arena)};
   }
 
   void run_part(const Frame& frame, const Packed& weights, int64_t batch, Range rows,
@@ -130,7 +130,7 @@ CompiledRows lower_pooling(const Node& region, const kernels::KernelTable& table
 }
 
 CompiledRows lower_depthwise_image(const Node& region, const kernels::KernelTable& table,
-                                   Arena& weights) {
+                                   Packer& weights) {
   return with_weights(std::make_unique<DepthwiseImageKernel>(region, table), region, weights);
 }
 

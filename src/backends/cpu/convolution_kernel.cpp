@@ -188,9 +188,13 @@ class ConvolutionKernel : public ConvolutionBase {
   int64_t output_shift() const { return geometry().output_shift(); }
   int64_t padded_columns() const { return filter_.panels_per_phase() * table().panel_width; }
 
-  Packed pack(const float* weights, const float* bias, Arena& arena) const override {
+  Layout layout() const override {
     const Geometry& g = geometry();
-    float* packed = arena.take<float>(g.groups * filter_.packed_size()).data();
+    return {g.groups * filter_.packed_size(), g.groups, g.columns, padded_columns()};
+  }
+
+  void pack_weights(const float* weights, float* packed) const override {
+    const Geometry& g = geometry();
     std::vector<float> scratch(filter_.pack_scratch_size());
     for (int64_t group = 0; group < g.groups; ++group) {
       filter_.pack(
@@ -198,7 +202,6 @@ class ConvolutionKernel : public ConvolutionBase {
           [&](int64_t phase, int64_t tap) { return g.tap_weights(weights, group, phase, tap); },
           packed + group * filter_.packed_size(), scratch.data());
     }
-    return {packed, pad_bias(bias, g.groups, g.columns, padded_columns(), arena)};
   }
 
   void run_part(const Frame& frame, const RowPlan& plan, const Packed& weights, int64_t batch,
@@ -253,16 +256,21 @@ class DepthwiseKernel : public ConvolutionBase {
   }
 
  private:
-  Packed pack(const float* weights, const float* bias, Arena& arena) const override {
+  Layout layout() const override {
     const Geometry& g = geometry();
     const int64_t padded = round_up(g.groups, kernels::kBlock);
-    float* packed = arena.make<float>(g.phases() * g.taps() * padded).data();
+    return {g.phases() * g.taps() * padded, 1, g.groups, padded};
+  }
+
+  void pack_weights(const float* weights, float* packed) const override {
+    const Geometry& g = geometry();
+    const int64_t padded = layout().padded;
+    std::fill_n(packed, layout().weights, 0.0F);
     for (int64_t index = 0; index < g.phases() * g.taps(); ++index) {
       const float* first = g.tap_weights(weights, 0, index / g.taps(), index % g.taps()).data;
       if (first == nullptr) continue;
       table().copy_matrix(first, 1, g.size, 1, g.groups, packed + index * padded, padded);
     }
-    return {packed, pad_bias(bias, 1, g.groups, padded, arena)};
   }
 
   // Each phase of a transposed filter is a plain one, whose rows lie a stride apart.
@@ -314,7 +322,7 @@ bool is_light_convolution(const Node& region) {
 }
 
 CompiledRows lower_convolution(const Node& region, const kernels::KernelTable& table,
-                               Arena& weights) {
+                               Packer& weights) {
   if (Geometry(*region.region->core, region).is_depthwise()) {
     return with_weights(std::make_unique<DepthwiseKernel>(region, table), region, weights);
   }

@@ -7,6 +7,8 @@
 #include "backends/cpu/axis_kernels.h"
 #include "backends/cpu/linear_kernel.h"
 #include "backends/cpu/lowering.h"
+#include "base/error.h"
+#include "kernels/compact/compact.h"
 
 namespace linnet {
 namespace {
@@ -72,14 +74,18 @@ class CpuBackend : public Backend {
 
   std::string_view name() const override { return "cpu"; }
 
+  std::string variant() const override {
+    return fmt::format("cpu {} {}", kernels::name_of(table_.isa),
+                       kernels::compact::routines_within(table_.isa).back().name);
+  }
+
   const FusionLimits* fusion_limits() const override { return &limits_; }
 
   std::string refusal(const Node& node) const override {
     return node.region || node.op->run != nullptr ? "" : "it has neither a kernel nor a plain loop";
   }
 
-  CompiledKernel compile(std::span<Node* const> nodes, WeightStore& store) const override {
-    Arena& weights = store.memory;
+  CompiledKernel compile(std::span<Node* const> nodes, WeightStore& weights) const override {
     if (nodes.size() > 1) {
       std::vector<cpu::CompiledRows> members;
       for (const Node* node : nodes) members.push_back(lower_rows(*node, weights));
@@ -90,7 +96,7 @@ class CpuBackend : public Backend {
     if (node.is("linnet.CachedAttention")) return cpu::lower_cached_attention(node, table_);
     if (!node.region) {
       return cpu::is_tuned_noise(node) ? cpu::lower_noise(node, table_)
-                                       : cpu::lower_unfused(node, table_);
+                                       : cpu::lower_unfused(node, table_, weights);
     }
     const OpDef* core = node.region->core;
     if (core == nullptr || is_convolution(core) || is_pooling(core)) {
@@ -100,12 +106,12 @@ class CpuBackend : public Backend {
     if (core->name == "GroupNormalization") return cpu::lower_group_normalization(node, table_);
     if (core->name == "ScaledDotProductAttention") return cpu::lower_attention(node, table_);
     if (core->name == "MatMul" || core->name == "linnet.Linear")
-      return cpu::lower_matmul(node, table_, store);
+      return cpu::lower_matmul(node, table_, weights);
     return cpu::lower_row_reduction(node, table_);
   }
 
  private:
-  cpu::CompiledRows lower_rows(const Node& region, Arena& weights) const {
+  cpu::CompiledRows lower_rows(const Node& region, Packer& weights) const {
     const OpDef* core = region.region->core;
     if (core == nullptr) return cpu::lower_pointwise(region, table_);
     if (is_pooling(core)) return cpu::lower_pooling(region, table_);

@@ -129,8 +129,12 @@ class ImageConvolutionKernel : public WeightedKernel {
   const kernels::Window& window() const { return filter_.window(); }
   int64_t padded_columns() const { return filter_.panels() * table().panel_width; }
 
-  Packed pack(const float* weights, const float* bias, Arena& arena) const override {
-    float* packed = arena.take<float>(groups_.count * filter_.packed_size()).data();
+  Layout layout() const override {
+    return {groups_.count * filter_.packed_size(), groups_.count, groups_.columns,
+            padded_columns()};
+  }
+
+  void pack_weights(const float* weights, float* packed) const override {
     const int64_t own_columns = groups_.columns / groups_.joined;
     const int64_t own_depth = groups_.channels / groups_.joined * window().taps();
     std::vector<float> diagonal(groups_.joined > 1 ? groups_.columns * groups_.joined * own_depth
@@ -145,7 +149,6 @@ class ImageConvolutionKernel : public WeightedKernel {
       filter_.pack(table(), groups_.joined > 1 ? diagonal.data() : weights,
                    packed + group * filter_.packed_size());
     }
-    return {packed, pad_bias(bias, groups_.count, groups_.columns, padded_columns(), arena)};
   }
 
   Job job_for(const Frame& frame, const Packed& packed, int64_t batch, int64_t group,
@@ -290,7 +293,7 @@ bool is_light_image_convolution(const Node& region) {
 }
 
 CompiledRows lower_image_convolution(const Node& region, const kernels::KernelTable& table,
-                                     Arena& weights) {
+                                     Packer& weights) {
   const Groups groups(region);
   if (groups.is_depthwise() && 2 * groups.count >= table.panel_width) {
     return lower_depthwise_image(region, table, weights);

@@ -39,34 +39,19 @@ class CompactKernel : public RegionKernel {
         routines_(compact::routines_within(table.isa).back()),
         format_(format) {}
 
-  bool pack(LinearWeights weights, Arena& arena) {
+  bool pack(LinearWeights weights, Packer& packer) {
     depth_ = weights.depth();
-    const int64_t panels = ceil_div(weights.columns(), kPanel);
-    packed_ = arena.take<uint8_t>(panels * panel_bytes()).data();
-    std::vector<float> plain(groups() * compact::kGroup * kPanel);
     std::vector<float> factors;
-    if (format_ == Format::kInt4) factors = weights.equalizing_factors();
-    for (int64_t panel = 0; panel < panels; ++panel) {
-      const Range columns = Range{0, weights.columns()}.part(panel, panels, kPanel);
-      if (columns.size() < kPanel) std::ranges::fill(plain, 0);
-      const TapWeights source = weights.read(columns);
-      table().copy_matrix(source.data, source.channel_stride, source.column_stride, depth_,
-                          columns.size(), plain.data(), kPanel);
-      for (int64_t step = 0; step < std::ssize(factors); ++step) {
-        const float factor = factors[step];
-        for (float& weight : std::span<float, kPanel>(&plain[step * kPanel], kPanel))
-          weight *= factor;
-      }
-      if (!routines_.encode(format_, plain.data(), groups(), packed_ + panel * panel_bytes())) {
-        return false;
-      }
+    if (format_ == Format::kInt4) {
+      input_factors_ = packer.pack<float>(depth_, [&](float* inverses) {
+        factors = weights.equalizing_factors();
+        std::ranges::transform(factors, inverses, [](float factor) { return 1 / factor; });
+      });
     }
-    if (!factors.empty()) {
-      const std::span<float> inverses = arena.take<float>(depth_);
-      std::ranges::transform(factors, inverses.begin(), [](float factor) { return 1 / factor; });
-      input_factors_ = inverses.data();
-    }
-    return true;
+    packed_ =
+        packer.try_pack<uint8_t>(ceil_div(weights.columns(), kPanel) * panel_bytes(),
+                                 [&](uint8_t* packed) { return encode(weights, factors, packed); });
+    return packed_ != nullptr;
   }
 
   void run(const KernelCall& call) const override {
@@ -119,6 +104,27 @@ class CompactKernel : public RegionKernel {
   int64_t groups() const { return ceil_div(depth_, compact::kGroup); }
   int64_t panel_bytes() const { return groups() * compact::group_bytes(format_); }
   int64_t row_bytes() const { return groups() * compact::input_group_bytes(format_); }
+
+  bool encode(LinearWeights& weights, std::span<const float> factors, uint8_t* packed) const {
+    const int64_t panels = ceil_div(weights.columns(), kPanel);
+    std::vector<float> plain(groups() * compact::kGroup * kPanel);
+    for (int64_t panel = 0; panel < panels; ++panel) {
+      const Range columns = Range{0, weights.columns()}.part(panel, panels, kPanel);
+      if (columns.size() < kPanel) std::ranges::fill(plain, 0);
+      const TapWeights source = weights.read(columns);
+      table().copy_matrix(source.data, source.channel_stride, source.column_stride, depth_,
+                          columns.size(), plain.data(), kPanel);
+      for (int64_t step = 0; step < std::ssize(factors); ++step) {
+        const float factor = factors[step];
+        for (float& weight : std::span<float, kPanel>(&plain[step * kPanel], kPanel))
+          weight *= factor;
+      }
+      if (!routines_.encode(format_, plain.data(), groups(), packed + panel * panel_bytes())) {
+        return false;
+      }
+    }
+    return true;
+  }
 
   // Memory would be idle while the input is staged. Unless this is inlined, g++ drops the call.
   [[gnu::always_inline]] void fetch_start() const {
@@ -189,7 +195,7 @@ class CompactKernel : public RegionKernel {
   compact::Routines routines_;
   Format format_;
   int64_t depth_ = 0;
-  uint8_t* packed_ = nullptr;
+  const uint8_t* packed_ = nullptr;
   const float* input_factors_ = nullptr;
 };
 
@@ -204,11 +210,11 @@ bool is_tuned_linear(const Node& node) {
 
 std::optional<CompiledKernel> lower_compact_linear(const Node& region,
                                                    const kernels::KernelTable& table,
-                                                   Arena& arena) {
+                                                   Packer& packer) {
   const std::optional<Format> format = format_for(region);
   if (!format) return std::nullopt;
   auto kernel = std::make_unique<CompactKernel>(region, table, *format);
-  if (!kernel->pack(LinearWeights(region), arena)) {
+  if (!kernel->pack(LinearWeights(region), packer)) {
     warn(fmt::format("'{}' has weights beyond the range of {}, and so stays in float32",
                      region.name, kFormatNames[static_cast<size_t>(*format)]));
     return std::nullopt;

@@ -13,7 +13,7 @@ bool is_tuned_convolution(const Node& node);
 bool is_light_convolution(const Node& region);  // and so worth chaining
 
 CompiledRows lower_convolution(const Node& region, const kernels::KernelTable& table,
-                               Arena& weights);
+                               Packer& weights);
 
 // Conv, MaxPool and AveragePool over images, channels-last.
 bool is_tuned_image_convolution(const Node& node);
@@ -21,9 +21,9 @@ bool is_tuned_pooling(const Node& node);
 // Whether it does so little work for each element that it gains from a chain.
 bool is_light_image_convolution(const Node& region);
 CompiledRows lower_image_convolution(const Node& region, const kernels::KernelTable& table,
-                                     Arena& weights);
+                                     Packer& weights);
 CompiledRows lower_depthwise_image(const Node& region, const kernels::KernelTable& table,
-                                   Arena& weights);
+                                   Packer& weights);
 CompiledRows lower_pooling(const Node& region, const kernels::KernelTable& table);
 
 bool is_tuned_attention(const Node& node);
@@ -44,7 +44,7 @@ CompiledKernel lower_noise(const Node& node, const kernels::KernelTable& table);
 // With the usual activations, and neither clipping nor peepholes.
 bool is_tuned_recurrence(const Node& node);
 CompiledKernel lower_recurrence(const Node& node, const kernels::KernelTable& table,
-                                Arena& weights);
+                                Packer& weights);
 
 // `kernels` are those of the members.
 CompiledKernel lower_chain(std::span<Node* const> members, std::vector<CompiledRows> kernels);

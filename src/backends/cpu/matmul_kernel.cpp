@@ -34,23 +34,22 @@ class MatMulKernel : public RegionKernel {
         views_{node.region->core_inputs[0], node.region->core_inputs[1]} {}
 
   void pack_once(const Value& right, WeightStore& weights) {
-    const void*& shared = weights.packed[{&right, "matrix"}];
-    if (shared == nullptr) shared = packed_copy(right.constant.value(), weights.memory);
-    packed_ = static_cast<const float*>(shared);
+    packed_ = static_cast<const float*>(weights.share(
+        right, "matrix", [&] { return packed_copy(right.constant.value(), weights); }));
   }
 
-  void pack_linear(LinearWeights weights, Arena& arena) {
+  void pack_linear(LinearWeights weights, Packer& packer) {
     const Filter whole({weights.depth(), weights.columns()}, table(), 0);
-    float* packed = arena.take<float>(whole.packed_size()).data();
     // Each part packs as a filter of its own would, so the last must not be a narrow one.
     const int64_t parts = ceil_div(whole.panels(), 8);
-    for (int64_t part = 0; part < parts; ++part) {
-      const Range columns = Range{0, weights.columns()}.part(part, parts, table().panel_width);
-      const Filter filter({weights.depth(), columns.size()}, table(), 0);
-      pack(filter, {0, filter.panels()}, weights.read(columns),
-           packed + columns.begin / table().panel_width * whole.panel_size());
-    }
-    packed_ = packed;
+    packed_ = packer.pack<float>(whole.packed_size(), [&](float* packed) {
+      for (int64_t part = 0; part < parts; ++part) {
+        const Range columns = Range{0, weights.columns()}.part(part, parts, table().panel_width);
+        const Filter filter({weights.depth(), columns.size()}, table(), 0);
+        pack(filter, {0, filter.panels()}, weights.read(columns),
+             packed + columns.begin / table().panel_width * whole.panel_size());
+      }
+    });
   }
 
   void run(const KernelCall& call) const override {
@@ -136,14 +135,14 @@ class MatMulKernel : public RegionKernel {
     run.left.rows = run.frame.rows();
   }
 
-  const float* packed_copy(const Constant& right, Arena& arena) const {
+  const float* packed_copy(const Constant& right, Packer& packer) const {
     const Shape& shape = right.shape();
     const Filter filter({shape[shape.rank() - 2], shape.back()}, table(), 0);
-    float* packed = arena.take<float>(filter.packed_size()).data();
-    pack(filter, {0, filter.panels()},
-         {reinterpret_cast<const float*>(right.bytes()), shape.back(), 1}, packed);
-    right.release_pages();
-    return packed;
+    return packer.pack<float>(filter.packed_size(), [&](float* packed) {
+      pack(filter, {0, filter.panels()},
+           {reinterpret_cast<const float*>(right.bytes()), shape.back(), 1}, packed);
+      right.release_pages();
+    });
   }
 
   void pack(const Filter& filter, Range panels, TapWeights weights, float* packed) const {
@@ -199,15 +198,14 @@ bool is_tuned_matmul(const Node& node) {
 CompiledKernel lower_matmul(const Node& region, const kernels::KernelTable& table,
                             WeightStore& weights) {
   const bool is_linear = region.region->core->name == "linnet.Linear";
-  if (auto compact =
-          is_linear ? lower_compact_linear(region, table, weights.memory) : std::nullopt) {
+  if (auto compact = is_linear ? lower_compact_linear(region, table, weights) : std::nullopt) {
     return std::move(*compact);
   }
   auto kernel = std::make_unique<MatMulKernel>(region, table);
   std::vector<const Value*> inputs(region.inputs.begin(), region.inputs.end());
   const std::optional<Constant>& right = inputs[1]->constant;
   if (is_linear) {
-    kernel->pack_linear(LinearWeights(region), weights.memory);
+    kernel->pack_linear(LinearWeights(region), weights);
     inputs = inputs_after_packing(region);
   } else if (right && !region.region->core_inputs[1] && right->shape().elements() > 0 &&
              right->shape().elements(0, right->shape().rank() - 2) == 1) {

@@ -15,32 +15,21 @@ using enum ops::recurrence::Input;
 
 // The recurrent weights in panels. A GRU that resets first multiplies in two rounds, and so its
 // last gate starts a new panel.
-class PackedWeights {
+class RecurrentWeights {
  public:
-  PackedWeights() = default;
+  RecurrentWeights() = default;
 
-  // The source may be misaligned.
-  PackedWeights(const std::byte* source, const Shape& shape, Cell cell, int64_t panel_width,
-                Arena& memory)
-      : depth_(shape[1]), panel_width_(panel_width) {
-    const int64_t width = shape[2];
+  RecurrentWeights(const Constant& source, Cell cell, int64_t panel_width, Packer& packer)
+      : depth_(source.shape()[1]), panel_width_(panel_width) {
+    const int64_t width = source.shape()[2];
     const int64_t cut = cell == Cell::kResetFirst ? 2 * depth_ : width;
     first_panels_ = ceil_div(cut, panel_width);
     panels_ = first_panels_ + ceil_div(width - cut, panel_width);
-    const std::span<float> packed = memory.make<float>(shape[0] * panels_ * depth_ * panel_width);
-    data_ = packed.data();
-    for (int64_t index = 0; index < shape[0] * panels_; ++index) {
-      const int64_t panel = index % panels_;
-      const bool is_first = panel < first_panels_;
-      const int64_t column =
-          is_first ? panel * panel_width : cut + (panel - first_panels_) * panel_width;
-      const int64_t count = std::min(panel_width, (is_first ? cut : width) - column);
-      for (int64_t k = 0; k < depth_; ++k) {
-        const int64_t offset = (index / panels_ * depth_ + k) * width + column;
-        std::memcpy(&packed[(index * depth_ + k) * panel_width], source + offset * sizeof(float),
-                    count * sizeof(float));
-      }
-    }
+    const int64_t size = source.shape()[0] * panels_ * depth_ * panel_width;
+    data_ = packer.pack<float>(size, [&](float* packed) {
+      std::fill_n(packed, size, 0.0F);
+      copy_panels(source.bytes(), source.shape(), cut, packed);
+    });
   }
 
   // Room for a row of sums, with those of the second round straight after the first's columns.
@@ -56,6 +45,23 @@ class PackedWeights {
   }
 
  private:
+  // The source may be misaligned.
+  void copy_panels(const std::byte* source, const Shape& shape, int64_t cut, float* packed) const {
+    const int64_t width = shape[2];
+    for (int64_t index = 0; index < shape[0] * panels_; ++index) {
+      const int64_t panel = index % panels_;
+      const bool is_first = panel < first_panels_;
+      const int64_t column =
+          is_first ? panel * panel_width_ : cut + (panel - first_panels_) * panel_width_;
+      const int64_t count = std::min(panel_width_, (is_first ? cut : width) - column);
+      for (int64_t k = 0; k < depth_; ++k) {
+        const int64_t offset = (index / panels_ * depth_ + k) * width + column;
+        std::memcpy(&packed[(index * depth_ + k) * panel_width_], source + offset * sizeof(float),
+                    count * sizeof(float));
+      }
+    }
+  }
+
   const float* data_ = nullptr;
   int64_t depth_ = 0;
   int64_t panel_width_ = 0;
@@ -65,21 +71,22 @@ class PackedWeights {
 
 class RecurrentKernel : public Kernel {
  public:
-  RecurrentKernel(const Node& node, const kernels::KernelTable& table, Arena& weights)
+  RecurrentKernel(const Node& node, const kernels::KernelTable& table, Packer& weights)
       : kernels_(table.recurrent),
         cell_(ops::recurrence::cell_of(node.attributes)),
         reversed_(node.attributes.integer("reverse") != 0) {
     if (const std::optional<Constant>& constant = node.inputs[kWeights]->constant) {
-      packed_ = {constant->bytes(), constant->shape(), cell_, kernels_.panel_width, weights};
+      packed_ = {*constant, cell_, kernels_.panel_width, weights};
     }
   }
 
   void run(const KernelCall& call) const override {
     const TensorView* given = call.inputs[kWeights];
-    const PackedWeights weights = given == nullptr
-                                      ? packed_
-                                      : PackedWeights(given->bytes(), given->shape, cell_,
-                                                      kernels_.panel_width, call.scratch);
+    ScratchPacker scratch(call.scratch);
+    const RecurrentWeights weights = given == nullptr
+                                         ? packed_
+                                         : RecurrentWeights(Constant(Tensor(*given, nullptr)),
+                                                            cell_, kernels_.panel_width, scratch);
     const TensorView& history = *call.outputs[0];
     const int64_t directions = history.shape[1];
     const int64_t batch = history.shape[2];
@@ -114,7 +121,7 @@ class RecurrentKernel : public Kernel {
  private:
   struct Task {
     const KernelCall& call;
-    const PackedWeights& weights;
+    const RecurrentWeights& weights;
     int64_t direction;
     Range items;
     float* memory;  // [directions, batch, hidden]
@@ -191,7 +198,7 @@ class RecurrentKernel : public Kernel {
   kernels::RecurrentKernels kernels_;
   Cell cell_;
   bool reversed_;
-  PackedWeights packed_;  // if they are constant
+  RecurrentWeights packed_;  // if they are constant
 };
 
 }  // namespace
@@ -206,7 +213,7 @@ bool is_tuned_recurrence(const Node& node) {
 }
 
 CompiledKernel lower_recurrence(const Node& node, const kernels::KernelTable& table,
-                                Arena& weights) {
+                                Packer& weights) {
   std::vector<const Value*> inputs(node.inputs.begin(), node.inputs.end());
   if (inputs[kWeights]->constant) inputs[kWeights] = nullptr;
   return {std::make_unique<RecurrentKernel>(node, table, weights), std::move(inputs)};

@@ -168,12 +168,13 @@ std::optional<CompiledKernel> lower_softmax(const Node& node, const kernels::Ker
   return {{std::make_unique<SoftmaxKernel>(node, table), {node.inputs[0]}}};
 }
 
-CompiledKernel lower_unfused(const Node& node, const kernels::KernelTable& table) {
+CompiledKernel lower_unfused(const Node& node, const kernels::KernelTable& table,
+                             WeightStore& weights) {
   for (const auto lower : {lower_reduction, lower_arg_extreme, lower_softmax, lower_moments,
                            lower_resize, lower_grid_sample}) {
     if (std::optional<CompiledKernel> kernel = lower(node, table)) return std::move(*kernel);
   }
-  std::optional<CompiledKernel> copy = lower_block_copy(node);
+  std::optional<CompiledKernel> copy = lower_block_copy(node, weights);
   return copy ? std::move(*copy) : compile_loop(node);
 }
 

@@ -17,26 +17,34 @@ class WeightedKernel : public RowKernel {
   WeightedKernel(const Node& node, const kernels::KernelTable& table)
       : RowKernel(node, table, true) {}
 
-  void pack_once(const Node& region, Arena& arena);
+  void pack_once(const Node& region, Packer& packer);
 
  protected:
-  // `weights` may be misaligned, and `bias` null.
-  virtual Packed pack(const float* weights, const float* bias, Arena& arena) const = 0;
+  // In floats. The bias is `runs` runs of `count` values, each padded with zeros to `padded`.
+  struct Layout {
+    int64_t weights = 0;
+    int64_t runs = 1;
+    int64_t count = 0;
+    int64_t padded = 0;
+  };
+
+  virtual Layout layout() const = 0;
+  // `weights` may be misaligned.
+  virtual void pack_weights(const float* weights, float* packed) const = 0;
 
   const Packed& packed() const { return packed_; }
   Packed packed_for(const KernelCall& call) const;
 
-  // `runs` runs of `count` values, each padded with zeros to `padded`.
-  static const float* pad_bias(const float* bias, int64_t runs, int64_t count, int64_t padded,
-                               Arena& arena);
-
  private:
+  void pad_bias(const float* bias, float* packed) const;  // `bias` may be null
+
   Packed packed_;
 };
 
 bool has_constant_weights(const Node& convolution);
 
 // Packs the weights now, if they are constant.
-CompiledRows with_weights(std::unique_ptr<WeightedKernel> kernel, const Node& region, Arena& arena);
+CompiledRows with_weights(std::unique_ptr<WeightedKernel> kernel, const Node& region,
+                          Packer& packer);
 
 }  // namespace linnet::cpu
