@@ -1,0 +1,39 @@
+// How a tensor's elements become bytes. Errors name neither the file nor the tensor.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/tensor.h"
+#include "formats/lef/bytes.h"
+
+namespace linnet::lef {
+
+// The descriptor in the tensor index. docs/lef.md defines each name and its parameters.
+struct Coding {
+  std::string name = "plain";  // or "f16" or "bf16", for float32 elements
+  std::vector<int64_t> parameters;
+
+  std::string to_string() const;  // "f16", or with parameters "name(0, 32)"
+
+  bool operator==(const Coding&) const = default;
+};
+
+struct CodedTensor {
+  DType dtype = DType::kF32;  // of the decoded elements, as the graph sees them
+  Shape shape;
+  Coding coding;
+  Bytes bytes;  // aligned to 8
+};
+
+// Plain bytes share the tensor's memory where they can. Throws if the coding does not suit it.
+CodedTensor encode(const Tensor& tensor, const Coding& coding = {});
+
+// The shape has been checked, and nothing else: the rest may be anything that a file can state.
+Tensor decode(const CodedTensor& coded);
+
+// The size of the numbers that most of the bytes consist of, by which compression may shuffle them.
+size_t word_size(const CodedTensor& coded);
+
+}  // namespace linnet::lef
