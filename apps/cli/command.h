@@ -29,6 +29,7 @@ class UsageError : public std::runtime_error {
 
 // main.cpp gives each its name and its line in the help.
 std::unique_ptr<Command> bench_command();
+std::unique_ptr<Command> cache_command();
 std::unique_ptr<Command> chat_command();
 std::unique_ptr<Command> devices_command();
 std::unique_ptr<Command> embed_command();

@@ -38,6 +38,12 @@ void EngineFlags::declare(Options& options) {
   }
   options.flag("--no-fallback", no_fallback,
                "Fail if the device is absent, in place of using the CPU");
+  options.flag("--no-cache", no_cache, "Neither use nor fill the cache of compiled models");
+  options
+      .add("--max-weights-mb", max_weights_mb,
+           "Keep at most so much of each model's weights in memory, and stream the rest")
+      .range(0.01, 1e9)
+      .value_name("MB");
 }
 
 ModelOptions EngineFlags::model_options() const {
@@ -46,6 +52,8 @@ ModelOptions EngineFlags::model_options() const {
          precision);
   }
   ModelOptions options{.device = device, .allow_fallback = !no_fallback, .threads = threads};
+  options.uses_cache = !no_cache;
+  options.max_weight_bytes = static_cast<int64_t>(max_weights_mb.value_or(0) * (1 << 20));
   if (vulkan) options.device = "vulkan";
   if (opengl) options.device = "opengl";
   if (nnapi) options.device = "nnapi";

@@ -27,6 +27,8 @@ struct EngineFlags {
   bool opengl = false;
   bool nnapi = false;
   bool no_fallback = false;
+  bool no_cache = false;
+  std::optional<double> max_weights_mb;
 
   void declare(Options& options);
 

@@ -44,6 +44,7 @@ constexpr std::array kCommands = {
     CommandEntry{"verify", "Compare a device's results with the reference's", verify_command},
     CommandEntry{"ops", "List the operators, or show one's profile", ops_command},
     CommandEntry{"devices", "Show what this machine has", devices_command},
+    CommandEntry{"cache", "Show or clear the cache of compiled models", cache_command},
 };
 
 std::string overview() {

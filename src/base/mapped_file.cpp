@@ -36,7 +36,11 @@ MappedFile::~MappedFile() {
   if (size_ > 0) munmap(data_, size_);
 }
 
-std::string MappedFile::stamp() const { return stamp_.settle() ? stamp_.text() : ""; }
+std::string MappedFile::stamp() const {
+  constexpr size_t kQuicklyRead = 256 << 10;
+  if (size_ > kQuicklyRead) return stamp_.settle() ? stamp_.text() : "";
+  return fmt::format("{} {:x}", stamp_.text(), std::hash<std::string_view>()(text()));
+}
 
 void MappedFile::release_pages() const {
   if (size_ > 0) madvise(data_, size_, MADV_DONTNEED);

@@ -1,6 +1,5 @@
 #include "engine/compile.h"
 
-#include "base/buffer.h"
 #include "ir/control.h"
 #include "passes/passes.h"
 #include "passes/precision.h"
@@ -37,15 +36,9 @@ void optimize(Graph& graph, const Backend& backend, Tiling tiling, Sums sums) {
   }
 }
 
-std::shared_ptr<const Program> compile(Graph graph, const Backend& backend, Tiling tiling,
-                                       const std::function<void(const Graph&)>& on_optimized,
-                                       Sums sums) {
-  optimize(graph, backend, tiling, sums);
-  if (on_optimized) on_optimized(graph);
-  trim_heap();  // most of the imported graph is gone, and the weights are about to need the room
-  std::shared_ptr<const Program> program = compile_program(std::move(graph), backend);
-  trim_heap();
-  return program;
+std::shared_ptr<const Program> compile(Graph graph, const Backend& backend, Tiling tiling) {
+  optimize(graph, backend, tiling);
+  return compile_program(std::move(graph), backend);
 }
 
 }  // namespace linnet

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 
 #include "runtime/program.h"
@@ -17,9 +16,8 @@ enum class Sums : uint8_t { kFast, kPlain };
 void optimize(Graph& graph, const Backend& backend, Tiling tiling = Tiling::kOn,
               Sums sums = Sums::kFast);
 
+// The passes and then the kernels, for a graph that is no model's: see program_cache.h.
 std::shared_ptr<const Program> compile(Graph graph, const Backend& backend,
-                                       Tiling tiling = Tiling::kOn,
-                                       const std::function<void(const Graph&)>& on_optimized = {},
-                                       Sums sums = Sums::kFast);
+                                       Tiling tiling = Tiling::kOn);
 
 }  // namespace linnet

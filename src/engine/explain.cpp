@@ -96,6 +96,7 @@ class Recorder {
 Explanation explain_model(const std::filesystem::path& path, ModelOptions options, uint64_t seed,
                           const InputMaker& make_inputs) {
   Explanation explanation;
+  options.uses_cache = false;  // which keeps no rewrites
   options.on_optimized = [&](const Graph& graph) {
     explanation.rewrites.clear();  // the last graph is the one that runs
     for (const Rewrite& rewrite : graph.rewrites()) {

@@ -6,11 +6,9 @@
 #include "base/error.h"
 #include "base/strings.h"
 #include "engine/backends.h"
-#include "engine/compile.h"
 #include "engine/shared_threads.h"
 #include "formats/onnx/answers.h"
 #include "ops/registry.h"
-#include "passes/passes.h"
 #include "runtime/session.h"
 
 namespace linnet {
@@ -86,24 +84,28 @@ std::shared_ptr<Scheduler> scheduler_for(const ModelOptions& options) {
 }
 
 LoadedModel::LoadedModel(std::shared_ptr<const ModelSource> source, const ModelOptions& options,
-                         Tiling tiling)
+                         Tiling tiling, const LoadedModel* shares_with)
     : source_(std::move(source)),
       name_(source_->name()),
       ops_(options.ops),
       backend_(open_backend(options.device, options.allow_fallback)),
-      tiling_(tiling),
-      sums_(options.plain_sums ? Sums::kPlain : Sums::kFast),
-      on_optimized_(options.on_optimized),
       device_(backend_->name()),
-      scheduler_(scheduler_for(options)) {
-  ImportedModel imported = source_->import({ops()});
+      scheduler_(scheduler_for(options)),
+      compiler_(*source_, *backend_, options, tiling,
+                shares_with != nullptr ? shares_with->latest_weights() : nullptr, pool().size()) {
+  const CompiledModel compiled = compiler_.compile({ops()});
+  const ImportedModel& imported = compiled.declared;
   warnings_ = imported.warnings;
   declared_inputs_ = imported.inputs;
   inputs_ = to_ports(imported.inputs);
   outputs_ = to_ports(imported.outputs);
-  if (imported.graph || imported.question) {
-    add_specialization(std::move(imported), key_of(declared_inputs_, {}));
-  }
+  if (compiled.program) add_specialization(compiled, key_of(declared_inputs_, {}));
+}
+
+std::shared_ptr<const PackedWeights> LoadedModel::latest_weights() const {
+  const std::lock_guard lock(mutex_);
+  const auto found = std::ranges::find(specializations_, false, &Specialization::is_question);
+  return found != specializations_.end() ? found->program->weights : nullptr;
 }
 
 const OpSet& LoadedModel::ops() const { return ops_ ? *ops_ : standard_ops(); }
@@ -155,24 +157,17 @@ LoadedModel::Specialization LoadedModel::find_or_add(const std::string& key,
     specializations_.splice(specializations_.begin(), specializations_, found);
   } else {
     const AllocatorScope scope(allocator_);
-    add_specialization(source_->import({ops(), inputs, answers}), key);
+    add_specialization(compiler_.compile({ops(), inputs, answers}), key);
   }
   return specializations_.front();
 }
 
-void LoadedModel::add_specialization(ImportedModel imported, std::string key) const {
-  const bool is_question = !imported.graph;
-  std::optional<Graph>& graph = is_question ? imported.question : imported.graph;
-  try {
-    if (!graph) fail(ErrorCode::kModel, "{} is not known", imported.undecided);
-    if (is_question) passes::remove_dead_code(*graph);
-    specializations_.push_front(
-        {std::move(key), compile(std::move(*graph), *backend_, tiling_, on_optimized_, sums_),
-         is_question});
-  } catch (const Error& error) {
-    throw error.within(name_);
+void LoadedModel::add_specialization(const CompiledModel& compiled, std::string key) const {
+  if (compiled.program == nullptr) {
+    fail(ErrorCode::kModel, "{}: {} is not known", name_, compiled.declared.undecided);
   }
-  if (!is_question) ++compilations_;
+  specializations_.push_front({std::move(key), compiled.program, compiled.is_question});
+  if (!compiled.is_question) ++compilations_;
 
   size_t programs = 0;
   size_t questions = 0;

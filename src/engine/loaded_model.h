@@ -4,9 +4,7 @@
 #include <mutex>
 
 #include "base/allocator.h"
-#include "engine/compile.h"
-#include "engine/model.h"
-#include "formats/model_source.h"
+#include "engine/program_cache.h"
 #include "runtime/program.h"
 #include "runtime/scheduler.h"
 
@@ -20,7 +18,7 @@ namespace linnet {
 class LoadedModel {
  public:
   LoadedModel(std::shared_ptr<const ModelSource> source, const ModelOptions& options,
-              Tiling tiling = Tiling::kOn);
+              Tiling tiling = Tiling::kOn, const LoadedModel* shares_with = nullptr);
 
   const std::string& name() const { return name_; }
   const std::vector<Port>& inputs() const { return inputs_; }
@@ -48,7 +46,8 @@ class LoadedModel {
   const OpSet& ops() const;
   Specialization find_or_add(const std::string& key, std::span<const NamedTensor> inputs,
                              std::span<const Tensor> answers) const;
-  void add_specialization(ImportedModel imported, std::string key) const;
+  void add_specialization(const CompiledModel& compiled, std::string key) const;
+  std::shared_ptr<const PackedWeights> latest_weights() const;
   Tensor answer(const Specialization& question, std::span<const NamedTensor> inputs,
                 uint64_t seed) const;
 
@@ -56,15 +55,13 @@ class LoadedModel {
   std::string name_;
   std::shared_ptr<const OpSet> ops_;  // the programs point into it
   std::unique_ptr<Backend> backend_;
-  Tiling tiling_;
-  Sums sums_;
-  std::function<void(const Graph&)> on_optimized_;
   std::string device_;
   std::vector<DeclaredPort> declared_inputs_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
   std::vector<std::string> warnings_;
   std::shared_ptr<Scheduler> scheduler_;
+  ProgramCache compiler_;
   // That of the load. A Program that is compiled in one session's run serves them all.
   std::shared_ptr<Allocator> allocator_ = AllocatorScope::current();
   mutable std::mutex mutex_;

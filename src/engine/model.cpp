@@ -25,7 +25,8 @@ std::shared_ptr<const Model> Model::load(const std::filesystem::path& path,
 
 std::shared_ptr<const Model> Model::load(std::shared_ptr<const ModelSource> source,
                                          const ModelOptions& options) {
-  auto loaded = std::make_unique<LoadedModel>(std::move(source), options);
+  const LoadedModel* base = options.shares_with ? options.shares_with->loaded_.get() : nullptr;
+  auto loaded = std::make_unique<LoadedModel>(std::move(source), options, Tiling::kOn, base);
   for (const std::string& warning : loaded->warnings()) warn(warning);
   return std::shared_ptr<const Model>(new Model(std::move(loaded)));
 }

@@ -1,8 +1,6 @@
 #include "hub/settings.h"
 
-#include <pwd.h>
 #include <strings.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -48,26 +46,9 @@ std::chrono::milliseconds timeout(const char* name) {
       std::chrono::duration<double>(std::min(seconds, kLongestTimeoutSeconds)));
 }
 
-// Empty for a user who has none.
-fs::path home_folder() {
-  if (const std::string home = environment("HOME"); !home.empty()) return home;
-  passwd entry = {};
-  passwd* found = nullptr;
-  std::array<char, 4096> strings{};
-  getpwuid_r(getuid(), &entry, strings.data(), strings.size(), &found);
-  return found != nullptr ? found->pw_dir : "";
-}
-
-// Service files and .env files pass "~" on unexpanded.
-fs::path expand_home(const std::string& path) {
-  if (path == "~") return home_folder();
-  return path.starts_with("~/") ? home_folder() / path.substr(2) : fs::path(path);
-}
-
 fs::path hugging_face_home() {
   if (const std::string home = environment("HF_HOME"); !home.empty()) return expand_home(home);
-  const std::string caches = environment("XDG_CACHE_HOME");
-  return expand_home(caches.empty() ? "~/.cache" : caches) / "huggingface";
+  return user_cache_folder() / "huggingface";
 }
 
 std::string trimmed(const std::string& text) {
@@ -78,11 +59,6 @@ std::string trimmed(const std::string& text) {
 }
 
 }  // namespace
-
-std::string environment(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): we never set any
-  return value != nullptr ? value : "";
-}
 
 HubSettings HubSettings::from_environment() {
   HubSettings settings;

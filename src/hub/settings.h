@@ -4,6 +4,8 @@
 #include <filesystem>
 #include <string>
 
+#include "base/environment.h"
+
 namespace linnet {
 
 // How to reach the hub and where its files are kept. docs/hub.md lists the variables.
@@ -23,8 +25,5 @@ struct HubSettings {
 
 // The user's access token, or nothing. It is read only when a request is about to be made.
 std::string hub_token();
-
-// The value of an environment variable; empty if it is not set.
-std::string environment(const char* name);
 
 }  // namespace linnet

@@ -1,8 +1,9 @@
-# Only Highway's headers are used.
+# Only the headers of Highway and xxHash are used.
 find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 linnet_layer(kernels linnet_base)
-target_include_directories(linnet_kernels SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
+target_include_directories(linnet_kernels SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 target_compile_definitions(
   linnet_kernels PRIVATE HWY_COMPILE_ALL_ATTAINABLE
   "HWY_DISABLED_TARGETS=~(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_NEON|HWY_EMU128|HWY_SCALAR)")
@@ -17,6 +18,8 @@ function(compile_for source)
   set_property(SOURCE compact/${source} APPEND PROPERTY COMPILE_OPTIONS ${ARGN})
 endfunction()
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  set_source_files_properties(
+    checksum/avx2.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS "-O3;-mavx2")
   compile_for(avx2.cpp -mavx2 -mfma -mf16c)
   compile_for(avx_vnni.cpp -mavx2 -mfma -mf16c -mavxvnni)
   compile_for(vnni.cpp -mavx512f -mavx512bw -mavx512vl -mavx512dq -mavx512vnni -mfma -mf16c)

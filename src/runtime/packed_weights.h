@@ -4,9 +4,11 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "base/arena.h"
+#include "runtime/residency.h"
 
 namespace linnet {
 
@@ -14,9 +16,17 @@ class PackedWeights {
  public:
   using Block = std::span<const std::byte>;
 
-  std::vector<Block> blocks;  // in the order in which kernels asked; null where a fill gave up
-  std::vector<size_t> uses;   // the blocks that each step reads, step after step
+  // In the order in which kernels asked for them. The data is null where a fill gave up.
+  std::vector<Block> blocks;
+  // Equal only if `blocks` are, in any process. Empty unless they are in the cache.
+  std::string key;
+
+  // The blocks lie in one of these.
   Arena memory;
+  std::shared_ptr<const void> file;
+  std::shared_ptr<const PackedWeights> base;
+
+  std::unique_ptr<Residency> residency;  // null without a cap
 };
 
 }  // namespace linnet

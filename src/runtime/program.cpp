@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <map>
 #include <unordered_map>
 
 #include "base/buffer.h"
@@ -15,29 +14,14 @@
 namespace linnet {
 namespace {
 
-// Reading a few bytes of a mapped file can bring megabytes of it into memory, so only a large
-// constant stays there.
-Tensor elements_to_keep(const Constant& constant) {
-  constexpr size_t kLargestCopied = 2 << 20;
-  Tensor elements = constant.load();
-  const bool is_copy = elements.bytes() != constant.bytes();
-  if (!is_copy && elements.byte_size() <= kLargestCopied) elements = Tensor::copy_of(elements);
-  constant.release_pages();
-  return elements;
-}
-
 bool writes_in_place(const Node& node) {
   return node.is("linnet.WriteSlice") && node.attributes.integer("in_place", 0) != 0;
 }
 
-// By where their bytes lie, so that a graph and its bodies keep one copy of what they share.
-using KeptConstants = std::map<std::pair<const std::byte*, size_t>, Tensor>;
-
 class ProgramBuilder {
  public:
-  ProgramBuilder(const Graph& graph, const Backend& backend, WeightRecorder& weights,
-                 KeptConstants& kept)
-      : graph_(graph), backend_(backend), weights_(weights), kept_(kept) {}
+  ProgramBuilder(const Graph& graph, const Backend& backend, WeightRecorder& weights)
+      : graph_(graph), backend_(backend), weights_(weights) {}
 
   // A body's graph may be shared, and is left as it is.
   std::shared_ptr<const Program> build(std::vector<SymbolId> parameters, bool is_main) {
@@ -73,20 +57,10 @@ class ProgramBuilder {
       values_.push_back(value);
       Program::TensorPlan& plan = program_->tensors.emplace_back(
           Program::TensorPlan{value->name, value->name_permutation, value->dtype, value->shape});
-      if (value->constant) plan.constant = keep(*value->constant);
+      if (value->constant) plan.constant = weights_.keep(*value->constant);
       plan.container = container_of(*value);
     }
     return entry->second;
-  }
-
-  Tensor keep(const Constant& constant) {
-    const size_t bytes = constant.shape().elements() * size_of(constant.dtype());
-    const auto [entry, is_new] = kept_.try_emplace({constant.bytes(), bytes});
-    if (is_new) entry->second = elements_to_keep(constant);
-    Tensor elements = entry->second;
-    elements.dtype = constant.dtype();
-    elements.shape = constant.shape();
-    return elements;
   }
 
   std::vector<Program::Body> compile_bodies(const Node& node) const {
@@ -97,7 +71,7 @@ class ProgramBuilder {
       bodies.push_back({nullptr, body.failure, body.first_input, {sizes.begin(), sizes.end()}});
       try {
         if (!body.graph) continue;
-        bodies.back().program = ProgramBuilder(*body.graph, backend_, weights_, kept_)
+        bodies.back().program = ProgramBuilder(*body.graph, backend_, weights_)
                                     .build(body.parameters, /*is_main=*/false);
       } catch (const Error& error) {
         throw error.within(node.label());
@@ -128,6 +102,10 @@ class ProgramBuilder {
     if (nodes.size() > 1) step.op = fmt::format("Chain of {}", nodes.size());
     for (const Value* input : compiled.inputs) step.inputs.push_back(tensor_of(input));
     for (const auto& output : last.outputs) step.outputs.push_back(tensor_of(output.get()));
+    for (const Value* input : compiled.inputs) {
+      if (input != nullptr && input->constant) weights_.use(*input->constant);
+    }
+    step.blocks = weights_.end_step();
     step.measured = last.measured;
     if (control_of(last) != nullptr) step.bodies = compile_bodies(last);
     program_->steps.push_back(std::move(step));
@@ -136,14 +114,12 @@ class ProgramBuilder {
 
   // A constant whose users have all packed it keeps only its type and shape.
   void free_packed_constants(std::span<Node* const> nodes) {
-    constexpr size_t kSmallest = 16 << 10;
     constexpr size_t kTrimEvery = 16 << 20;
     for (const Node* node : nodes) {
       for (Value* input : node->inputs) {
         if (input == nullptr || !input->constant || ++uses_[input] < input->users.size()) continue;
+        if (input->is_output || tensors_.contains(input) || !is_large(*input->constant)) continue;
         const TensorView emptied = {input->dtype, input->constant->shape()};
-        if (input->is_output || tensors_.contains(input) || emptied.byte_size() < kSmallest)
-          continue;
         input->constant.emplace(Tensor(emptied, nullptr));
         untrimmed_bytes_ += emptied.byte_size();
       }
@@ -229,7 +205,6 @@ class ProgramBuilder {
   const Graph& graph_;
   const Backend& backend_;
   WeightRecorder& weights_;
-  KeptConstants& kept_;
   std::shared_ptr<Program> program_ = std::make_shared<Program>();
   std::unordered_map<const Value*, int> tensors_;
   std::vector<const Value*> values_;
@@ -241,14 +216,13 @@ class ProgramBuilder {
 }  // namespace
 
 std::shared_ptr<const Program> compile_program(Graph graph, const Backend& backend) {
-  WeightRecorder weights(graph);
+  MemoryRecorder weights(graph);
   return compile_program(graph, backend, weights);
 }
 
 std::shared_ptr<const Program> compile_program(Graph& graph, const Backend& backend,
                                                WeightRecorder& weights) {
-  KeptConstants kept;
-  return ProgramBuilder(graph, backend, weights, kept).build({}, /*is_main=*/true);
+  return ProgramBuilder(graph, backend, weights).build({}, /*is_main=*/true);
 }
 
 }  // namespace linnet

@@ -47,7 +47,7 @@ struct Program {
     std::vector<int> outputs;
     std::vector<SymbolId> measured;
     std::vector<Body> bodies;  // in place of a kernel
-    Range blocks;              // its entries in the uses of `weights`
+    Range blocks;              // for a Residency::Use
 
     // The output is then the input's memory.
     bool is_reshape() const { return kernel == nullptr && bodies.empty(); }

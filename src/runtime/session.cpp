@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "runtime/memory_plan.h"
+#include "runtime/packed_weights.h"
 #include "runtime/scheduler.h"
 #include "runtime/step_timer.h"
 
@@ -190,6 +191,7 @@ ControlRunner& Session::control_for(const Program::Step& step) {
 void Session::measure(const Program::Step& step, const RunOptions& options) {
   KernelCall call = call_for(step, options);
   call.outputs = {};
+  const Residency::Use weights(program_->weights->residency.get(), step.blocks);
   if (!step.bodies.empty()) return measure_results(step, call, options);
   std::vector<int64_t> sizes(step.measured.size());
   step.kernel->measure(call, sizes);
@@ -213,6 +215,7 @@ void Session::measure_results(const Program::Step& step, const KernelCall& call,
 }
 
 void Session::execute(const Program::Step& step, const KernelCall& call) {
+  const Residency::Use weights(program_->weights->residency.get(), step.blocks);
   if (step.bodies.empty()) {
     step.kernel->run(call);
     scratch().reset();

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "runtime/memory_plan.h"
+#include "runtime/packed_weights.h"
 #include "runtime/scheduler.h"
 #include "runtime/step_timer.h"
 
@@ -162,6 +163,8 @@ void Stream::run_step(const StreamPlan::Step& step, StreamSchedule::Move move,
 
   if (member.held.tensor.elements() > 0) {
     session_.scratch().reset();
+    const Residency::Use weights(program_.weights->residency.get(),
+                                 program_.steps[step.step].blocks);
     KernelCall call = {{}, {}, symbols_, session_.scratch(), session_.pool(), options.seed};
     call.events = timer.events();
     call.job = options.job;

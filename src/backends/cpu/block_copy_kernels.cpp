@@ -9,6 +9,7 @@
 #include "ir/region.h"
 #include "ops/common/elements.h"
 #include "ops/common/indices.h"
+#include "runtime/weight_recorder.h"
 
 namespace linnet::cpu {
 namespace {
@@ -96,27 +97,39 @@ class GatherKernel : public Kernel {
   size_t axis_;
 };
 
-// Takes the rows of a table from the model's file, at any alignment.
+// Takes the rows of a table from a file, at any alignment.
 class LookupKernel : public Kernel {
  public:
-  // Where a plain Gather would bring a second copy of the table into memory.
+  // Where a plain Gather might bring all of the table into memory, or a second copy of it.
   static bool suits(const Node& node) {
+    constexpr size_t kLargeTable = 2 << 20;
     const Value& table = *node.inputs[0];
     if (!table.constant || node.attributes.integer("axis") != 0) return false;
-    return !table.constant->is_aligned() || is_also_packed(table);
+    return !table.constant->is_aligned() || is_also_packed(table) ||
+           table.constant->byte_size() >= kLargeTable;
   }
 
   LookupKernel(const Value& table, WeightStore& weights)
-      : table_(weights.retain(table)), rows_(table_.bytes()), releases_(is_also_packed(table)) {}
+      : table_(weights.retain(table)), rows_(table_.bytes()), releases_(is_also_packed(table)) {
+    const auto* file = dynamic_cast<const ElementsInFile*>(table_.deferred());
+    if (file != nullptr && (releases_ || file->is_capped())) file_ = file;
+  }
 
   void run(const KernelCall& call) const override {
-    constexpr int64_t kRowsBetweenReleases = 32;  // each brings its neighbours in from the file
     const Shape& shape = table_.shape();
     const size_t bytes = shape.elements(1, shape.rank()) * size_of(table_.dtype());
+    const std::span<const int64_t> rows = positions_in(call, shape[0]);
     std::byte* target = call.outputs[0]->bytes();
-    for (const int64_t row : positions_in(call, shape[0])) {
-      target = std::copy_n(rows_ + row * bytes, bytes, target);
-      if (releases_ && ++rows_read_ % kRowsBetweenReleases == 0) table_.release_pages();
+    if (file_ != nullptr || releases_) {
+      for (size_t index = 0; index < rows.size(); ++index) {
+        read_frugally(rows[index] * bytes, {target + index * bytes, bytes});
+      }
+    } else {
+      for_parts(call.pool, std::ssize(rows), cycles_to_copy(*call.outputs[0]),
+                [&](Range part, int) {
+                  ops::gather_blocks(rows_, rows.subspan(part.begin, part.size()), bytes,
+                                     target + part.begin * bytes);
+                });
     }
     if (call.events != nullptr) call.events->front().kernel = "lookup";
   }
@@ -129,9 +142,17 @@ class LookupKernel : public Kernel {
     });
   }
 
+  void read_frugally(size_t offset, std::span<std::byte> row) const {
+    constexpr int64_t kRowsBetweenReleases = 32;  // each brings its neighbours in from the file
+    if (file_ != nullptr) return file_->read(offset, row);
+    std::copy_n(rows_ + offset, row.size(), row.data());
+    if (++rows_read_ % kRowsBetweenReleases == 0) table_.release_pages();
+  }
+
   Constant table_;
   const std::byte* rows_;
   bool releases_;
+  const ElementsInFile* file_ = nullptr;
   mutable std::atomic<int64_t> rows_read_ = 0;
 };
 

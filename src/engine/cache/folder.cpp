@@ -1,0 +1,103 @@
+#include "engine/cache/folder.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+#include <random>
+
+#include "base/environment.h"
+#include "base/error.h"
+#include "engine/cache/unusable.h"
+#include "kernels/checksum/checksum.h"
+
+namespace linnet::cache {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kExtension = ".compiled";
+
+uint64_t limit_in_megabytes() {
+  constexpr uint32_t kDefault = 4096;
+  const std::string text = environment("LINNET_CACHE_MB");
+  if (text.empty()) return kDefault;
+  uint32_t limit = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), limit);
+  if (error != std::errc() || end != text.data() + text.size()) {
+    fail(ErrorCode::kInvalidArgument,
+         "LINNET_CACHE_MB is '{}'; set it to a whole number, or to 0 for no cache", text);
+  }
+  return limit;
+}
+
+}  // namespace
+
+Folder Folder::from_environment() {
+  Folder folder;
+  folder.limit_ = limit_in_megabytes() << 20U;
+  const std::string named = environment("LINNET_CACHE_DIR");
+  folder.was_named_ = !named.empty();
+  if (folder.was_named_) {
+    folder.path_ = expand_home(named);
+  } else if (const fs::path caches = user_cache_folder(); caches.is_absolute()) {
+    folder.path_ = caches / "linnet";
+  }
+  return folder;
+}
+
+fs::path Folder::file_for(std::string_view key) const {
+  return path_ /
+         fmt::format("{:016x}{}", kernels::checksum(std::as_bytes(std::span(key))), kExtension);
+}
+
+// Another process may remove any of them meanwhile.
+std::vector<Folder::File> Folder::files() const {
+  std::vector<File> files;
+  std::error_code error;
+  for (fs::directory_iterator next(path_, error), end; !error && next != end;
+       next.increment(error)) {
+    if (next->path().extension() != kExtension) continue;
+    std::error_code gone;
+    File file = {next->path(), next->file_size(gone)};
+    if (!gone) file.used = next->last_write_time(gone);
+    if (!gone) files.push_back(std::move(file));
+  }
+  std::ranges::sort(files, {}, &File::used);
+  return files;
+}
+
+bool Folder::create() const {
+  std::error_code error;
+  // Its entries hold the weights of whatever models the user has run.
+  if (fs::create_directories(path_, error)) chmod(path_.c_str(), S_IRWXU);
+  return fs::is_directory(path_, error) && access(path_.c_str(), W_OK | X_OK) == 0;
+}
+
+void Folder::make_room(uint64_t bytes) const {
+  if (bytes > limit_) throw Unusable("the model is larger than LINNET_CACHE_MB allows");
+  if (!create()) throw Unusable(fmt::format("the folder {} cannot be written", path_.string()));
+  const std::vector<File> all = files();
+  uint64_t total = bytes;
+  for (const File& file : all) total += file.size;
+  std::error_code error;
+  for (const File& file : all) {
+    if (total <= limit_) break;
+    fs::remove(file.path, error);
+    total -= file.size;
+  }
+  if (bytes > fs::space(path_, error).available / 2) {
+    throw Unusable(fmt::format("the disk of {} is nearly full", path_.string()));
+  }
+}
+
+fs::path Folder::temporary_file() const {
+  fs::path folder = is_on() && create() ? path_ : fs::path(environment("TMPDIR"));
+  // /tmp is often memory itself.
+  if (folder.empty()) folder = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+  std::random_device random;
+  return folder / fmt::format("linnet-{:08x}{:08x}{}", random(), random(), kExtension);
+}
+
+}  // namespace linnet::cache
