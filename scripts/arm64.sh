@@ -5,6 +5,7 @@
 arm64_root=$cache/arm64
 arm64_packages=(
   libhwy-dev libfmt-dev libprotozero-dev libutf8proc-dev nlohmann-json3-dev libgtest-dev libgmock-dev
+  libxxhash-dev
 )
 
 fetch_arm64_libraries() {

@@ -35,6 +35,9 @@ LINNET_API linnet_status linnet_device_get_info(size_t index, linnet_device_info
 typedef struct linnet_model linnet_model;
 typedef struct linnet_operators linnet_operators;  // see graph.h
 
+// For `flags`: the cache of compiled models is neither read nor written. See docs/loading.md.
+#define LINNET_MODEL_NO_CACHE 1U
+
 typedef struct linnet_model_options {
   size_t struct_size;
   const char* device;  // a device's name, or "auto" for the fastest; null is "cpu"
@@ -43,9 +46,12 @@ typedef struct linnet_model_options {
   linnet_scheduler* scheduler;        // in place of `threads`; with neither, the default one
   linnet_allocator* allocator;        // for the weights, and for sessions that name none
   const linnet_operators* operators;  // custom operators that the model may use
+  uint64_t max_weight_bytes;  // if not 0, weights are streamed, and at most so many are in memory
+  uint64_t flags;
 } linnet_model_options;
 
-#define LINNET_MODEL_OPTIONS_INIT {sizeof(linnet_model_options), NULL, false, 0, NULL, NULL, NULL}
+#define LINNET_MODEL_OPTIONS_INIT \
+  {sizeof(linnet_model_options), NULL, false, 0, NULL, NULL, NULL, 0, 0}
 
 // Loads an ONNX file, and never uses the network. The file may be deleted afterwards, but must not
 // be rewritten in place while the model lives.

@@ -103,6 +103,12 @@ ModelSettings model_settings(const linnet_model_options* options) {
   settings.engine.threads = given.threads;
   settings.engine.ops = ops_of(given.operators);
   settings.engine.scheduler = scheduler_of(given.scheduler);
+  settings.engine.max_weight_bytes =
+      static_cast<int64_t>(std::min<uint64_t>(given.max_weight_bytes, INT64_MAX));
+  settings.engine.uses_cache = (given.flags & LINNET_MODEL_NO_CACHE) == 0;
+  if (given.flags > LINNET_MODEL_NO_CACHE) {
+    fail(ErrorCode::kNotImplemented, "'options' has flags that this version does not know");
+  }
   if (given.scheduler != nullptr && given.threads != 0) {
     fail(ErrorCode::kInvalidArgument, "'options' has both 'threads' and a 'scheduler'; choose one");
   }

@@ -58,6 +58,8 @@ class ModelOptions(capi.Struct):
         ("scheduler", c_void_p),
         ("allocator", c_void_p),
         ("operators", c_void_p),
+        ("max_weight_bytes", c_uint64),
+        ("flags", c_uint64),
     )
 
 

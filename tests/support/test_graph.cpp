@@ -8,7 +8,7 @@
 #include "backends/cpu/cpu_backend.h"
 #include "backends/reference/reference_backend.h"
 #include "base/convert.h"
-#include "engine/compile.h"
+#include "engine/program_cache.h"
 #include "ir/text.h"
 #include "runtime/session.h"
 
@@ -24,6 +24,30 @@ std::shared_ptr<const Program> compile_recipe(const Recipe& recipe, const Backen
   TestGraph test(ops);
   recipe(test);
   return compile(std::move(test.graph()), backend);
+}
+
+class RecipeSource : public ModelSource {
+ public:
+  explicit RecipeSource(const Recipe& recipe) : recipe_(recipe) {}
+
+  std::string name() const override { return "the recipe"; }
+
+  ImportedModel import(const ImportRequest& request) const override {
+    TestGraph test(request.ops);
+    recipe_(test);
+    return {.graph = std::move(test.graph())};
+  }
+
+ private:
+  const Recipe& recipe_;
+};
+
+// With a cap, the kernels are built around blocks from a file, as they are from the cache.
+std::shared_ptr<const Program> compile_through_file(const Recipe& recipe, const Backend& backend) {
+  const RecipeSource source(recipe);
+  return ProgramCache(source, backend, {.max_weight_bytes = 32 << 10}, Tiling::kOn, nullptr, 1)
+      .compile({standard_ops()})
+      .program;
 }
 
 }  // namespace
@@ -131,9 +155,11 @@ void expect_cpu_matches_reference(const Recipe& recipe, const std::vector<Sizes>
   }
 
   for (const kernels::Isa isa : kernels::supported_isas()) {
-    const auto program = compile_recipe(recipe, *make_cpu_backend(isa));
+    const auto backend = make_cpu_backend(isa);
+    const auto program = compile_recipe(recipe, *backend);
     for (ThreadPool* pool : {&one_thread, &three_threads}) {
-      Session session(program, *pool);
+      const bool is_from_file = isa == kernels::default_isa() && pool == &one_thread;
+      Session session(is_from_file ? compile_through_file(recipe, *backend) : program, *pool);
       for (size_t run = 0; run < runs.size(); ++run) {
         const auto outputs = session.run(views_of(inputs[run]));
         for (size_t i = 0; i < outputs.size(); ++i) {
