@@ -12,6 +12,7 @@ void optimize(Graph& graph, const Backend& backend, Tiling tiling, Sums sums) {
   passes::widen_halves(graph);
   passes::lower_quantization(graph);
   passes::simplify(graph);
+  passes::adopt_codings(graph);
   passes::raise_idioms(graph);
   passes::restate_fourier(graph);
   passes::fold_into_weights(graph);

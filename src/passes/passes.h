@@ -12,6 +12,9 @@ void simplify(Graph& graph);
 // Removes nodes on which no output depends, for its elements or its sizes.
 void remove_dead_code(Graph& graph);
 
+// Lets each Linear that states no storage keep its weights in as few bits as their file has.
+void adopt_codings(Graph& graph);
+
 // Turns the spelled-out LayerNorm, RMSNorm, Softmax, GELU and attention into single operators.
 void raise_idioms(Graph& graph);
 bool raise_attention(Graph& graph, Node& node);  // one of those, where it ends with `node`

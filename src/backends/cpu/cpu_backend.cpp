@@ -7,6 +7,7 @@
 #include "backends/cpu/axis_kernels.h"
 #include "backends/cpu/linear_kernel.h"
 #include "backends/cpu/lowering.h"
+#include "backends/cpu/sparse_kernels.h"
 #include "base/error.h"
 #include "kernels/compact/compact.h"
 
@@ -115,6 +116,11 @@ class CpuBackend : public Backend {
     const OpDef* core = region.region->core;
     if (core == nullptr) return cpu::lower_pointwise(region, table_);
     if (is_pooling(core)) return cpu::lower_pooling(region, table_);
+    const std::optional<Constant> filter = region.inputs[1]->constant;
+    if (auto sparse = filter ? cpu::lower_sparse_convolution(region, *filter, table_, weights)
+                             : std::nullopt) {
+      return std::move(*sparse);
+    }
     return region.output()->rank() == 4 ? cpu::lower_image_convolution(region, table_, weights)
                                         : cpu::lower_convolution(region, table_, weights);
   }

@@ -39,18 +39,32 @@ class CompactKernel : public RegionKernel {
         routines_(compact::routines_within(table.isa).back()),
         format_(format) {}
 
-  bool pack(LinearWeights weights, Packer& packer) {
+  // Codes that a file holds are taken as they are. Any other weights are rounded now.
+  bool pack(LinearWeights& weights, Packer& packer) {
+    using Form = CodedElements::Form;
     depth_ = weights.depth();
+    std::vector<GroupedCodes> stored;
     std::vector<float> factors;
     if (format_ == Format::kInt4) {
       input_factors_ = packer.pack<float>(depth_, [&](float* inverses) {
-        factors = weights.equalizing_factors();
-        std::ranges::transform(factors, inverses, [](float factor) { return 1 / factor; });
+        stored = weights.stored_codes(Form::kInt4);
+        if (stored.empty()) {
+          factors = equalizing_factors(depth_, weights.columns(),
+                                       [&](Range columns) { return weights.read(columns); });
+          std::ranges::transform(factors, inverses, [](float factor) { return 1 / factor; });
+        } else {
+          std::fill_n(inverses, depth_, 1.0F);
+          std::ranges::copy(stored.front().factors, inverses);
+        }
       });
     }
-    packed_ =
-        packer.try_pack<uint8_t>(ceil_div(weights.columns(), kPanel) * panel_bytes(),
-                                 [&](uint8_t* packed) { return encode(weights, factors, packed); });
+    const int64_t bytes = ceil_div(weights.columns(), kPanel) * panel_bytes();
+    packed_ = packer.try_pack<uint8_t>(bytes, [&](uint8_t* packed) {
+      if (format_ == Format::kInt8) stored = weights.stored_codes(Form::kInt8);
+      if (stored.empty()) return encode(weights, factors, packed);
+      arrange(stored, {packed, static_cast<size_t>(bytes)});
+      return true;
+    });
     return packed_ != nullptr;
   }
 
@@ -124,6 +138,19 @@ class CompactKernel : public RegionKernel {
       }
     }
     return true;
+  }
+
+  void arrange(std::span<const GroupedCodes> matrices, std::span<uint8_t> packed) const {
+    static_assert(GroupedCodes::kGroup == compact::kGroup);
+    std::ranges::fill(packed, 0);  // so the columns of the padding have a scale of 0
+    int64_t column = 0;
+    for (const GroupedCodes& matrix : matrices) {
+      for (int64_t own = 0; own < matrix.layout.columns; ++own, ++column) {
+        compact::place_column(format_, &matrix.scales[own * groups()],
+                              {&matrix.codes[own * depth_], static_cast<size_t>(depth_)},
+                              column % kPanel, &packed[column / kPanel * panel_bytes()]);
+      }
+    }
   }
 
   // Memory would be idle while the input is staged. Unless this is inlined, g++ drops the call.
@@ -208,13 +235,20 @@ bool is_tuned_linear(const Node& node) {
   });
 }
 
-std::optional<CompiledKernel> lower_compact_linear(const Node& region,
+double linear_cost(const Node& region) {
+  // The less of what one row takes, which waits for memory, and of what many take.
+  constexpr std::array kCosts = {0.5, 0.5, 0.27, 0.15};  // in the order of Format
+  const std::optional<Format> format = format_for(region);
+  return format ? kCosts[static_cast<size_t>(*format)] : 1;
+}
+
+std::optional<CompiledKernel> lower_compact_linear(const Node& region, LinearWeights& weights,
                                                    const kernels::KernelTable& table,
                                                    Packer& packer) {
   const std::optional<Format> format = format_for(region);
   if (!format) return std::nullopt;
   auto kernel = std::make_unique<CompactKernel>(region, table, *format);
-  if (!kernel->pack(LinearWeights(region), packer)) {
+  if (!kernel->pack(weights, packer)) {
     warn(fmt::format("'{}' has weights beyond the range of {}, and so stays in float32",
                      region.name, kFormatNames[static_cast<size_t>(*format)]));
     return std::nullopt;

@@ -8,17 +8,25 @@
 
 namespace linnet::cpu {
 
-std::vector<const Value*> weights_of(const Node& linear) {
-  constexpr size_t kEnd = 4;  // a Region's later inputs are its store expression's
+namespace {
+
+const OpDef& core_of(const Node& node) { return node.region ? *node.region->core : *node.op; }
+
+}  // namespace
+
+std::vector<const Value*> weights_of(const Node& product) {
+  // A Region's later inputs are its store expression's.
+  const size_t end = std::min<size_t>(core_of(product).inputs.max, product.inputs.size());
   std::vector<const Value*> weights;
-  for (size_t input = 1; input < std::min(kEnd, linear.inputs.size()); ++input) {
-    if (linear.inputs[input] != nullptr) weights.push_back(linear.inputs[input]);
+  for (size_t input = 1; input < end; ++input) {
+    if (product.inputs[input] != nullptr) weights.push_back(product.inputs[input]);
   }
   return weights;
 }
 
 LinearWeights::LinearWeights(const Node& node)
-    : depth_first_(node.attributes.integer("depth_first", 0) != 0) {
+    : depth_first_(core_of(node).name == "MatMul" ||
+                   node.attributes.integer("depth_first", 0) != 0) {
   for (const Value* weights : weights_of(node)) {
     matrices_.push_back(weights->constant.value());
     columns_ += matrices_.back().shape()[depth_first_ ? 1 : 0];
@@ -61,16 +69,38 @@ TapWeights LinearWeights::read(Range range) {
   return {widened_.data(), depth_first_ ? range.size() : 1, depth_first_ ? 1 : depth()};
 }
 
-std::vector<float> LinearWeights::equalizing_factors() {
+bool LinearWeights::is_known_dense() const {
+  return std::ranges::all_of(matrices_, [](const Constant& matrix) {
+    const CodedElements* coded = CodedElements::of(matrix);
+    return coded != nullptr && coded->form() != CodedElements::Form::kOther && !coded->is_pruned();
+  });
+}
+
+std::vector<GroupedCodes> LinearWeights::stored_codes(CodedElements::Form form) const {
+  std::vector<GroupedCodes> all;
+  for (const Constant& matrix : matrices_) {
+    const CodedElements* coded = CodedElements::of(matrix);
+    if (coded == nullptr || coded->form() != form) return {};
+    const GroupedCodes& codes = all.emplace_back(coded->grouped_codes());
+    if (codes.layout != MatrixLayout::along(matrix.shape(), depth_first_ ? 1 : 0) ||
+        codes.factors != all.front().factors) {
+      return {};
+    }
+  }
+  return all;
+}
+
+std::vector<float> equalizing_factors(int64_t depth, int64_t columns,
+                                      const std::function<TapWeights(Range columns)>& read) {
   constexpr int64_t kRuns = 32;  // of columns; so many tell each step's size within 3%
   constexpr int64_t kRunColumns = 16;
   constexpr float kStrength = 0.75F;  // the best for perplexity, on GPT-2 and SmolLM2 together
   constexpr float kLimit = 8;
   // Each column has one share to divide among the steps, so that no large one decides alone.
-  std::vector<float> shares(depth());
+  std::vector<float> shares(depth);
   float total = 0;
   for (int64_t run = 0; run < kRuns; ++run) {
-    const Range part = Range{0, columns()}.part(run, kRuns, kRunColumns);
+    const Range part = Range{0, columns}.part(run, kRuns, kRunColumns);
     const Range sample = part.intersect({part.begin, part.begin + kRunColumns});
     const TapWeights weights = read(sample);
     for (int64_t column = 0; column < sample.size(); ++column) {
@@ -80,15 +110,15 @@ std::vector<float> LinearWeights::equalizing_factors() {
         return weight * weight;
       };
       float energy = 0;
-      for (int64_t step = 0; step < depth(); ++step) energy += square(step);
+      for (int64_t step = 0; step < depth; ++step) energy += square(step);
       if (!std::isnormal(energy)) continue;
       const float inverse = 1 / energy;
-      for (int64_t step = 0; step < depth(); ++step) shares[step] += square(step) * inverse;
+      for (int64_t step = 0; step < depth; ++step) shares[step] += square(step) * inverse;
       ++total;
     }
   }
   for (float& share : shares) {
-    const float relative = total > 0 ? share * static_cast<float>(depth()) / total : 1;
+    const float relative = total > 0 ? share * static_cast<float>(depth) / total : 1;
     share = std::clamp(std::pow(relative, -kStrength / 2), 1 / kLimit, kLimit);
   }
   return shares;

@@ -1,14 +1,22 @@
-// Reads the weights of a Linear from the checkpoint's own type and order.
+// Reads the weights of a product from the checkpoint's own type and order.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "backends/cpu/filter.h"
+#include "ir/coded_elements.h"
 
 namespace linnet::cpu {
 
-// A Linear's matrices, or those of a Region whose core it is.
-std::vector<const Value*> weights_of(const Node& linear);
+// A Linear's matrices or a MatMul's right factor, also where it is the core of a Region.
+std::vector<const Value*> weights_of(const Node& product);
+
+// A factor for each step of depth, which makes its weights about as large as the others'. Those of
+// a group share a scale, so small ones would be rounded coarsely, and small weights tend to meet
+// large inputs. The input is divided by the same factors.
+std::vector<float> equalizing_factors(int64_t depth, int64_t columns,
+                                      const std::function<TapWeights(Range columns)>& read);
 
 // As float32, a few columns at a time.
 class LinearWeights {
@@ -21,10 +29,11 @@ class LinearWeights {
   // They begin at column `range.begin`, and are valid until the next call.
   TapWeights read(Range range);
 
-  // A factor for each step of depth, which makes its weights about as large as the others'. Those
-  // of a group share a scale, so small ones would be rounded coarsely, and small weights tend to
-  // meet large inputs. The input is divided by the same factors.
-  std::vector<float> equalizing_factors();
+  // Whether their file says so, which saves decoding them to find out.
+  bool is_known_dense() const;
+
+  // Each matrix's codes, if all are stored in this form, along the depth, and with equal factors.
+  std::vector<GroupedCodes> stored_codes(CodedElements::Form form) const;
 
  private:
   void widen(const Constant& matrix, int64_t first, int64_t count, float* target);
@@ -37,7 +46,7 @@ class LinearWeights {
   int64_t resident_ = 0;  // how many elements have been read since their pages were released
 };
 
-// What a Linear's kernel needs in each run, once it has packed the weights.
+// What a product's kernel needs in each run, once it has packed the weights.
 std::vector<const Value*> inputs_after_packing(const Node& region);
 
 }  // namespace linnet::cpu

@@ -4,6 +4,7 @@
 #include "backends/cpu/linear_kernel.h"
 #include "backends/cpu/lowering.h"
 #include "backends/cpu/sharing.h"
+#include "backends/cpu/sparse_kernels.h"
 #include "base/strided.h"
 
 namespace linnet::cpu {
@@ -38,7 +39,7 @@ class MatMulKernel : public RegionKernel {
         right, "matrix", [&] { return packed_copy(right.constant.value(), weights); }));
   }
 
-  void pack_linear(LinearWeights weights, Packer& packer) {
+  void pack_linear(LinearWeights& weights, Packer& packer) {
     const Filter whole({weights.depth(), weights.columns()}, table(), 0);
     // Each part packs as a filter of its own would, so the last must not be a narrow one.
     const int64_t parts = ceil_div(whole.panels(), 8);
@@ -189,6 +190,17 @@ class MatMulKernel : public RegionKernel {
   const float* packed_ = nullptr;
 };
 
+CompiledKernel lower_linear(const Node& region, const kernels::KernelTable& table, Packer& packer) {
+  LinearWeights weights(region);
+  if (auto sparse = lower_sparse_product(region, weights, linear_cost(region), table, packer))
+    return std::move(*sparse);
+  if (auto compact = lower_compact_linear(region, weights, table, packer))
+    return std::move(*compact);
+  auto kernel = std::make_unique<MatMulKernel>(region, table);
+  kernel->pack_linear(weights, packer);
+  return {std::move(kernel), inputs_after_packing(region)};
+}
+
 }  // namespace
 
 bool is_tuned_matmul(const Node& node) {
@@ -197,18 +209,17 @@ bool is_tuned_matmul(const Node& node) {
 
 CompiledKernel lower_matmul(const Node& region, const kernels::KernelTable& table,
                             WeightStore& weights) {
-  const bool is_linear = region.region->core->name == "linnet.Linear";
-  if (auto compact = is_linear ? lower_compact_linear(region, table, weights) : std::nullopt) {
-    return std::move(*compact);
-  }
+  if (region.region->core->name == "linnet.Linear") return lower_linear(region, table, weights);
   auto kernel = std::make_unique<MatMulKernel>(region, table);
   std::vector<const Value*> inputs(region.inputs.begin(), region.inputs.end());
   const std::optional<Constant>& right = inputs[1]->constant;
-  if (is_linear) {
-    kernel->pack_linear(LinearWeights(region), weights);
-    inputs = inputs_after_packing(region);
-  } else if (right && !region.region->core_inputs[1] && right->shape().elements() > 0 &&
-             right->shape().elements(0, right->shape().rank() - 2) == 1) {
+  if (right && !region.region->core_inputs[1] && right->shape().elements() > 0 &&
+      right->shape().elements(0, right->shape().rank() - 2) == 1) {
+    std::optional<LinearWeights> matrix;  // keeps them decoded, for the dense kernel too
+    if (right->shape().rank() == 2) {
+      if (auto sparse = lower_sparse_product(region, matrix.emplace(region), 1, table, weights))
+        return std::move(*sparse);
+    }
     kernel->pack_once(*inputs[1], weights);
     inputs[1] = nullptr;
   }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -72,6 +73,10 @@ struct Routines {
   void (*stage)(Format format, const Staging& staging) = nullptr;
   void (*multiply)(Format format, const Product& product) = nullptr;
 };
+
+// Writes one column of a panel from codes that are rounded already, and their groups' scales.
+void place_column(Format format, const uint16_t* scales, std::span<const int8_t> codes,
+                  int64_t column, uint8_t* panel);
 
 // Those that `isa` allows and this machine has, the fastest last. Integer sums are equal in all.
 std::vector<Routines> routines_within(Isa isa);

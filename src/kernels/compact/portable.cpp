@@ -1,4 +1,6 @@
 // Compact products in plain C++, and the choice among the faster ones.
+#include <algorithm>
+
 #include "kernels/compact/coding-inl.h"
 #include "kernels/compact/targets.h"
 
@@ -74,6 +76,20 @@ void multiply(Format format, const Product& product) {
 }
 
 }  // namespace
+
+void place_column(Format format, const uint16_t* scales, std::span<const int8_t> codes,
+                  int64_t column, uint8_t* panel) {
+  for (size_t first = 0; first < codes.size(); first += kGroup, panel += group_bytes(format)) {
+    std::memcpy(panel + column * sizeof(uint16_t), scales++, sizeof(uint16_t));
+    uint8_t group[kGroup] = {};
+    std::memcpy(group, &codes[first], std::min<size_t>(kGroup, codes.size() - first));
+    for (uint8_t& code : group) code += zero_code(format);
+    const int64_t bytes = format == Format::kInt4 ? kGroup / 2 : kGroup;
+    for (int64_t i = 0; i < kGroup - bytes; ++i) group[i] |= group[bytes + i] << 4;
+    for (int64_t i = 0; i < bytes; i += 4)
+      std::memcpy(panel + kScaleBytes + i * kPanel + column * 4, group + i, 4);
+  }
+}
 
 std::vector<Routines> routines_within([[maybe_unused]] Isa isa) {
   std::vector<Routines> all = {
