@@ -5,7 +5,7 @@
 arm64_root=$cache/arm64
 arm64_packages=(
   libhwy-dev libfmt-dev libprotozero-dev libutf8proc-dev nlohmann-json3-dev libgtest-dev libgmock-dev
-  libxxhash-dev
+  libzstd-dev libdeflate-dev libxxhash-dev
 )
 
 fetch_arm64_libraries() {
@@ -23,8 +23,8 @@ fetch_arm64_libraries() {
   cd "$work" || return
   quietly apt-get "${apt[@]}" update || say "apt-get update failed; using the lists at hand"
   # The packages of the shared libraries have versions in their names.
-  mapfile -t runtime < <(apt-cache "${apt[@]}" depends --important libfmt-dev libutf8proc-dev |
-    sed -nE 's/ *Depends: (libfmt.*|libutf8proc.*)/\1/p')
+  mapfile -t runtime < <(apt-cache "${apt[@]}" depends --important "${arm64_packages[@]}" |
+    sed -nE 's/ *Depends: (lib(fmt|utf8proc|zstd|deflate)[0-9]+)$/\1/p')
   quietly apt-get "${apt[@]}" download "${arm64_packages[@]}" "${runtime[@]}" ||
     die "apt found no arm64 packages; on Ubuntu, add its ports archive to apt's sources"
   for archive in *.deb; do dpkg -x "$archive" "$arm64_root"; done

@@ -4,12 +4,15 @@
 #include "engine/loaded_model.h"
 #include "engine/open_source.h"
 #include "formats/blueprint/source.h"
+#include "formats/lef/reader.h"
+#include "formats/lef/source.h"
 #include "formats/onnx/import.h"
 #include "models/checkpoint.h"
 
 namespace linnet {
 
 std::shared_ptr<const ModelSource> open_source(const std::filesystem::path& path) {
+  if (lef::is_lef(path)) return lef::source_of(lef::Reader::open(path));
   if (const std::optional<blueprint::Files> files = blueprint::Files::find(path)) {
     return blueprint::source_of(blueprint::Blueprint::read(*files));
   }

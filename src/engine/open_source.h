@@ -7,8 +7,8 @@ namespace linnet {
 
 class ModelSource;
 
-// A blueprint, by its folder or one of its files; a Hugging Face checkpoint's folder; or an ONNX
-// file.
+// A LEF file; a blueprint, by its folder or one of its files; a Hugging Face checkpoint's folder;
+// or an ONNX file.
 std::shared_ptr<const ModelSource> open_source(const std::filesystem::path& path);
 
 }  // namespace linnet

@@ -24,8 +24,12 @@ struct CodedTensor {
   DType dtype = DType::kF32;  // of the decoded elements, as the graph sees them
   Shape shape;
   Coding coding;
-  Bytes bytes;  // aligned to 8
+  Bytes bytes;          // aligned to 8
+  uint64_t origin = 0;  // the fingerprint of the elements that it stands for; 0 if unknown
 };
+
+// Tells whether two tensors had the same elements, however they were coded afterwards.
+uint64_t fingerprint(const Tensor& tensor);
 
 // Plain bytes share the tensor's memory where they can. Throws if the coding does not suit it.
 CodedTensor encode(const Tensor& tensor, const Coding& coding = {});
@@ -35,5 +39,8 @@ Tensor decode(const CodedTensor& coded);
 
 // The size of the numbers that most of the bytes consist of, by which compression may shuffle them.
 size_t word_size(const CodedTensor& coded);
+
+// Whether the coding counts on zstd, so that it is compressed even in a file that otherwise is not.
+bool relies_on_compression(const Coding& coding);
 
 }  // namespace linnet::lef

@@ -4,13 +4,13 @@
 
 #include <array>
 #include <cstdint>
-#include <map>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "formats/lef/coding.h"
+#include "formats/lef/provider.h"
 
 namespace linnet::lef {
 
@@ -26,6 +26,10 @@ enum class Family : uint8_t {
 };
 
 std::string_view magic_of(Family family);
+
+inline uint64_t aligned(uint64_t offset) {
+  return (offset + kAlignment - 1) / kAlignment * kAlignment;
+}
 
 struct Hash {
   std::array<uint8_t, 16> bytes{};
@@ -58,10 +62,6 @@ struct Header {
   std::string serialize() const;
 };
 
-// Texts by key. docs/lef.md lists a model's usual keys: name, version, author, description,
-// license, architecture, sample_rate, mel_channels, hop_length, window_length and quantization.
-using Metadata = std::map<std::string, std::string, std::less<>>;
-
 // A run of the file's bytes. Names are unique within a kind.
 struct Entry {
   // A newer minor version may have others.
@@ -81,6 +81,7 @@ struct Entry {
   DType dtype = DType::kU8;
   Shape shape;
   Coding coding;
+  uint64_t origin = 0;
 
   std::string label() const;       // "the tensor 'dec.conv_pre.weight'"
   uint64_t expanded_size() const;  // the most memory that one form of it takes

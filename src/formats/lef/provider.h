@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +13,10 @@ namespace linnet::lef {
 
 // The name of the graph that is the model. A file may hold others beside it.
 inline constexpr std::string_view kMainGraph = "main";
+
+// Texts by key. docs/lef.md lists a model's usual keys: name, version, author, description,
+// license, architecture, sample_rate, mel_channels, hop_length, window_length and quantization.
+using Metadata = std::map<std::string, std::string, std::less<>>;
 
 // A graph that refers to its tensors by name.
 struct StoredGraph {
@@ -33,6 +38,8 @@ class Provider {
   // As ModelSource's.
   virtual std::string name() const = 0;
   virtual std::string identity() const = 0;
+
+  virtual const Metadata& metadata() const = 0;
 
   // Sorted.
   virtual std::vector<std::string> tensor_names() const = 0;

@@ -14,6 +14,10 @@ namespace linnet::lef {
 bool is_file_of(Family family, const std::filesystem::path& path);
 inline bool is_lef(const std::filesystem::path& path) { return is_file_of(Family::kModel, path); }
 
+inline bool begins_as_lef(std::string_view bytes) {
+  return bytes.starts_with(magic_of(Family::kModel));
+}
+
 // A file that is fetched a piece at a time.
 struct Stream {
   uint64_t size = 0;
@@ -41,7 +45,6 @@ class Reader final : public Provider, public std::enable_shared_from_this<Reader
 
   const Header& header() const;
   const Hash& hash() const { return header().hash; }
-  const Metadata& metadata() const;
   const std::vector<Entry>& entries() const;
   const Entry* find(Entry::Kind kind, std::string_view name) const;  // null if there is none
 
@@ -51,6 +54,7 @@ class Reader final : public Provider, public std::enable_shared_from_this<Reader
 
   std::string name() const override;
   std::string identity() const override;  // empty unless it is mapped
+  const Metadata& metadata() const override;
   std::vector<std::string> tensor_names() const override;
   std::vector<std::string> file_names() const override;
   std::optional<Constant> tensor(std::string_view name) const override;

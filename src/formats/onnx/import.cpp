@@ -106,6 +106,7 @@ auto with_importer(const std::string& name, const Storage& storage, const OpSet&
     if (storage.file) storage.file->release_pages();
     return result;
   } catch (const Error& error) {
+    if (storage.host) storage.host->check();  // damage explains more than its consequences do
     throw error.within(name);
   }
 }
@@ -129,16 +130,28 @@ std::shared_ptr<const OnnxSource> OnnxSource::copying(std::string name, std::str
   return borrowing(std::move(name), *copy, copy);
 }
 
+std::string OnnxSource::identity() const {
+  if (storage_.host) return storage_.host->identity();
+  const std::string stamp = storage_.file ? storage_.file->stamp() : "";
+  // The path decides where external data is found.
+  return stamp.empty()
+             ? ""
+             : fmt::format("onnx {} {}", stamp, std::filesystem::absolute(storage_.path).string());
+}
+
 ImportedModel OnnxSource::import(const ImportRequest& request) const {
-  return onnx::with_importer(name_, storage_, request.ops, [&](onnx::Importer& importer) {
-    ImportedModel model = importer.declare(name_);
-    build_graph(model, request, [&](Builder& builder, const Values& inputs) {
-      std::map<std::string, Value*> named;
-      for (Value* input : inputs) named[input->name] = input;
-      return importer.add_to(builder, named, "", 0);
-    });
-    return model;
-  });
+  ImportedModel imported =
+      onnx::with_importer(name_, storage_, request.ops, [&](onnx::Importer& importer) {
+        ImportedModel model = importer.declare(name_);
+        build_graph(model, request, [&](Builder& builder, const Values& inputs) {
+          std::map<std::string, Value*> named;
+          for (Value* input : inputs) named[input->name] = input;
+          return importer.add_to(builder, named, "", 0);
+        });
+        return model;
+      });
+  if (storage_.host) storage_.host->check();
+  return imported;
 }
 
 ImportedModel OnnxSource::declare(const OpSet& ops) const {
@@ -149,9 +162,12 @@ ImportedModel OnnxSource::declare(const OpSet& ops) const {
 
 Values OnnxSource::add_to(Builder& builder, const std::map<std::string, Value*>& inputs,
                           std::string_view prefix, int64_t first_index) const {
-  return onnx::with_importer(name_, storage_, builder.ops(), [&](onnx::Importer& importer) {
-    return importer.add_to(builder, inputs, prefix, first_index);
-  });
+  Values outputs =
+      onnx::with_importer(name_, storage_, builder.ops(), [&](onnx::Importer& importer) {
+        return importer.add_to(builder, inputs, prefix, first_index);
+      });
+  if (storage_.host) storage_.host->check();
+  return outputs;
 }
 
 ImportedModel import_onnx(const std::filesystem::path& path, const OpSet& ops,

@@ -28,7 +28,10 @@ class OnnxSource : public ModelSource {
       : name_(std::move(name)), storage_(std::move(storage)) {}
 
   std::string name() const override { return name_; }
+  std::string identity() const override;
   ImportedModel import(const ImportRequest& request) const override;
+
+  const onnx::Storage& storage() const { return storage_; }
 
   // The ports as the model declares them, and the warnings, without a graph.
   ImportedModel declare(const OpSet& ops) const;

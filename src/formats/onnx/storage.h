@@ -2,11 +2,24 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
+#include <string>
 #include <string_view>
 
 #include "base/mapped_file.h"
+#include "ir/constant.h"
 
 namespace linnet::onnx {
+
+// A file, such as a LEF, that holds a model and its external data. Immutable.
+class Host {
+ public:
+  virtual ~Host() = default;
+
+  virtual std::string identity() const = 0;  // as ModelSource's
+  virtual std::optional<Constant> tensor(std::string_view location) const = 0;
+  virtual void check() const = 0;  // throws, naming itself, if it is damaged
+};
 
 // The bytes of a message, in a mapped file or in memory. Copies share them.
 struct Storage {
@@ -15,6 +28,7 @@ struct Storage {
   std::shared_ptr<const MappedFile> file;
   std::shared_ptr<const void> owner;
   std::filesystem::path path;  // of the file, beside which external data lies
+  std::shared_ptr<const Host> host;
 
   static Storage of(std::filesystem::path path, std::shared_ptr<const MappedFile> file) {
     const std::string_view bytes = file->text();

@@ -166,6 +166,13 @@ Constant TensorReader::read_external(const TensorProto& tensor, TensorView view)
     if (entry.first == "length") check_byte_count(parse_byte_count(entry), view);
   }
 
+  if (storage_.host) {
+    const std::optional<Constant> held = storage_.host->tensor(location);
+    if (!held || held->dtype() != view.dtype || held->shape() != view.shape) {
+      fail(ErrorCode::kModel, "the file has no tensor '{}' that is {}", location, view.describe());
+    }
+    return *held;
+  }
   if (!storage_.file) {
     fail(ErrorCode::kModel,
          "its data is in the file '{}', which a model in memory cannot refer to; load the model "
