@@ -163,8 +163,7 @@ class RecurrentKernel : public Kernel {
   }
 
   static int64_t length_of(const KernelCall& call, int64_t item) {
-    const TensorView* lengths = call.inputs[kLengths];
-    return lengths != nullptr ? lengths->as<int64_t>()[item] : call.outputs[0]->shape[0];
+    return ops::recurrence::length_of(call.inputs[kLengths], item, call.outputs[0]->shape[0]);
   }
 
   // To each item that has not ended, recording its hidden state.

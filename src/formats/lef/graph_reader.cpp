@@ -1,34 +1,25 @@
 #include "formats/lef/graph_reader.h"
 
 #include <algorithm>
-#include <limits>
 #include <set>
 
 #include "formats/lef/control_check.h"
 #include "formats/lef/graph_terms.h"
 #include "formats/onnx/library.h"
 #include "ir/control.h"
-#include "ir/custom_op.h"
 
 namespace linnet::lef {
 namespace {
 
-// An operator's arity counts the inputs that the importer turns into attributes.
-size_t without_attributes(const OpDef& op, size_t input_count) {
-  if (input_count == Arity::kMany) return input_count;
-  return input_count - std::ranges::count_if(op.attributes, [&](const AttributeDef& attribute) {
-           return attribute.input >= 0 && static_cast<size_t>(attribute.input) < input_count;
-         });
-}
-
-void check_operands(const OpDef& op, const Values& inputs, size_t output_count) {
-  const size_t required = without_attributes(op, op.inputs.min);
-  if (inputs.size() < required || inputs.size() > without_attributes(op, op.inputs.max) ||
-      output_count < std::max<size_t>(op.outputs.min, 1) || output_count > op.outputs.max) {
+void check_operands(const StoredOperator& stored, const OpDef& op, const Values& inputs,
+                    size_t output_count) {
+  if (inputs.size() < stored.inputs.min || inputs.size() > stored.inputs.max ||
+      output_count < stored.outputs.min || output_count > stored.outputs.max) {
     fail(ErrorCode::kModel, "it cannot have {} inputs and {} outputs", inputs.size(), output_count);
   }
   for (size_t index = 0; index < inputs.size(); ++index) {
-    if (inputs[index] == nullptr && (index < required || op.inputs.max == Arity::kMany)) {
+    if (inputs[index] == nullptr &&
+        (index < stored.inputs.min || stored.inputs.max == Arity::kMany)) {
       fail(ErrorCode::kModel, "input {} is left out, but is not optional", index);
     }
     if (inputs[index] != nullptr && inputs[index]->container && !op.takes_containers) {
@@ -37,9 +28,21 @@ void check_operands(const OpDef& op, const Values& inputs, size_t output_count) 
   }
 }
 
-// A file must not be able to write to its caller's inputs, or to its own weights.
-bool changes_an_input(const OpDef& op, const Attributes& attributes) {
-  return op.name == "linnet.CachedAttention" || attributes.has("in_place");
+// Expansions keep a slice within its input by construction, so its shape rule does not ask.
+void require_within(Builder& builder, const Value& input, const Attributes& slice) {
+  const Dims& starts = slice.dims("starts");
+  const Dims& steps = slice.dims("steps");
+  const Dims& counts = slice.dims("shape");
+  for (size_t axis = 0; axis < std::min({input.rank(), starts.size(), steps.size(), counts.size()});
+       ++axis) {
+    const Dim last = starts[axis] + (counts[axis] - 1) * steps[axis];
+    const Dim end = input.shape[axis] - 1;
+    for (const Dim& margin : {starts[axis], last, end - starts[axis], end - last}) {
+      // Either the margin is not negative, or the slice is empty.
+      if (builder.symbols().proves_at_least(margin, 0)) continue;
+      builder.require_at_least(max(margin, -counts[axis]), 0, "the slice leaves its input");
+    }
+  }
 }
 
 // Reads the main graph or one body.
@@ -160,7 +163,8 @@ class GraphReader {
 
   void add_node(const std::string& op_name, const JsonField& field) {
     const OpDef* op = builder_.ops().find(op_name);
-    if (op == nullptr || op->infer == nullptr || is_custom(*op)) {
+    const StoredOperator* form = find_stored_operator(op_name);
+    if (op == nullptr || form == nullptr) {
       fail(ErrorCode::kNotImplemented, "this Linnet does not know the operator; update Linnet");
     }
     Values inputs;
@@ -168,13 +172,11 @@ class GraphReader {
       inputs.push_back(input.present() ? value_at(input) : nullptr);
     }
     const std::vector<JsonField> stored = field["outputs"].elements();
-    Attributes attributes;
-    if (op->find_attribute("control") != nullptr) {
+    check_operands(*form, *op, inputs, stored.size());
+    Attributes attributes = read_attributes(*form, field["attributes"]);
+    if (op->find_attribute("control") != nullptr)
       attributes = read_control(*op, field, inputs, stored.size());
-    } else {
-      check_operands(*op, inputs, stored.size());
-      attributes = read_attributes(*op, field["attributes"]);
-    }
+    if (op_name == "StridedSlice") require_within(builder_, *inputs[0], attributes);
     const Values outputs =
         builder_.add(*op, std::move(inputs), std::move(attributes), stored.size());
 
@@ -184,53 +186,22 @@ class GraphReader {
     for (int64_t i = 0; i < measured; ++i) symbols_.push_back(Dim::symbol(node->measured[i]));
     settle_sizes(field["sizes"]);
     for (size_t i = 0; i < outputs.size(); ++i) {
-      check_type(*outputs[i], read_outline(stored[i], symbols_));
+      if (stored[i]["type"].present()) check_type(*outputs[i], read_outline(stored[i], symbols_));
       values_.emplace_back(outputs[i])->name = name_in(stored[i]);
     }
   }
 
-  Attributes read_attributes(const OpDef& op, const JsonField& field) const {
+  Attributes read_attributes(const StoredOperator& op, const JsonField& field) const {
     Attributes attributes;
     for (const std::string& name : field.keys()) {
-      const AttributeDef* definition = op.find_attribute(name);
+      const StoredOperator::Attribute* definition = op.find_attribute(name);
       if (definition == nullptr) {
         fail(ErrorCode::kNotImplemented,
              "this Linnet does not know the attribute '{}'; update Linnet", name);
       }
-      attributes.set(name, read_attribute(field[name], *definition));
+      attributes.set(name, read_attribute(field[name], definition->kind, symbols_));
     }
-    if (changes_an_input(op, attributes)) fail(ErrorCode::kModel, "it would change its input");
     return attributes;
-  }
-
-  Attribute read_attribute(const JsonField& field, const AttributeDef& definition) const {
-    const std::vector<std::string> keys = field.keys();
-    const std::string kind = keys.size() == 1 ? keys[0] : "";
-    const JsonField value = field[kind];
-    if (kind == "int") {
-      return value.integer(std::numeric_limits<int64_t>::min(),
-                           std::numeric_limits<int64_t>::max());
-    }
-    if (kind == "float") return read_real(value);
-    if (kind == "string") return value.text();
-    if (kind == "tensor") return tensor(value);
-    if (kind == "type") return std::make_shared<OutlineAttribute>(read_outline(value, symbols_));
-    if (kind == "ints") {
-      Dims sizes = read_sizes(value, symbols_);
-      if (!definition.symbolic && !std::ranges::all_of(sizes, &Dim::is_constant)) {
-        value.reject("the same in every run");
-      }
-      return sizes;
-    }
-    if (kind == "floats") {
-      std::vector<float> reals;
-      for (const JsonField& element : value.elements()) reals.push_back(read_real(element));
-      return reals;
-    }
-    if (kind != "strings") field.reject("an object whose one key is its kind");
-    std::vector<std::string> texts;
-    for (const JsonField& element : value.elements()) texts.push_back(element.text());
-    return texts;
   }
 
   Attributes read_control(const OpDef& op, const JsonField& field, const Values& inputs,
@@ -260,7 +231,7 @@ class GraphReader {
     for (const JsonField& result : field["results"].elements()) {
       control->results.push_back(read_outline(result, symbols_));
     }
-    if (output_count == 0 || control->results.size() != output_count) {
+    if (control->results.size() != output_count) {
       field["results"].reject("one for each output");
     }
     check_control(builder_, op.name, inputs, sizes, *control);

@@ -116,6 +116,12 @@ Dim read_size_at(int depth, const JsonField& field, std::span<const Dim> symbols
   }
 }
 
+float read_real(const JsonField& field) {
+  constexpr double kLargest = std::numeric_limits<float>::max();
+  if (field.is_text()) return meaning_of(kOddReals, field);
+  return static_cast<float>(field.number(-kLargest, kLargest));
+}
+
 Json::Members kind_to_json(DType dtype, Container container) {
   Json::Members members = {{"type", onnx_code(dtype)}};
   if (container != Container::kNone)
@@ -164,10 +170,35 @@ Json real_to_json(float real) {
   return double{real};
 }
 
-float read_real(const JsonField& field) {
-  constexpr double kLargest = std::numeric_limits<float>::max();
-  if (field.is_text()) return meaning_of(kOddReals, field);
-  return static_cast<float>(field.number(-kLargest, kLargest));
+Attribute read_attribute(const JsonField& field, AttributeKind kind, std::span<const Dim> symbols) {
+  const auto list_of = [&](auto read) {
+    if (!field.is_list()) field.reject("a list");
+    std::vector<decltype(read(field))> list;
+    for (const JsonField& element : field.elements()) list.push_back(read(element));
+    return list;
+  };
+  switch (kind) {
+    case AttributeKind::kInt:
+      return field.integer(kLowest, kHighest);
+    case AttributeKind::kFlag:
+      return field.integer(0, 1);
+    case AttributeKind::kFloat:
+      return read_real(field);
+    case AttributeKind::kString:
+      return field.text();
+    case AttributeKind::kInts:
+      return list_of(
+          [](const JsonField& element) { return Dim(element.integer(kLowest, kHighest)); });
+    case AttributeKind::kSizes:
+      return list_of([&](const JsonField& element) { return read_size(element, symbols); });
+    case AttributeKind::kFloats:
+      return list_of(read_real);
+    case AttributeKind::kStrings:
+      return list_of([](const JsonField& element) { return element.text(); });
+    case AttributeKind::kType:
+      break;
+  }
+  return std::make_shared<OutlineAttribute>(read_outline(field, symbols));
 }
 
 Json::Members outline_to_json(const Outline& outline, const SymbolNumber& number_of) {

@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "base/json_field.h"
+#include "formats/lef/stored_operators.h"
 #include "formats/onnx/ports.h"
 #include "ir/outline.h"
 
@@ -19,7 +20,7 @@ Dim read_size(const JsonField& field, std::span<const Dim> symbols);
 Dims read_sizes(const JsonField& field, std::span<const Dim> symbols);
 
 Json real_to_json(float real);
-float read_real(const JsonField& field);
+Attribute read_attribute(const JsonField& field, AttributeKind kind, std::span<const Dim> symbols);
 
 // "type", "container" and "shape".
 Json::Members outline_to_json(const Outline& outline, const SymbolNumber& number_of);

@@ -158,28 +158,25 @@ class GraphWriter {
     return list;
   }
 
-  Json::Members::value_type attribute(const Node& node, const Attributes::Entry& entry) {
+  Json attribute(const StoredOperator& op, const Attributes::Entry& entry) const {
     const auto& [name, value] = entry;
-    if (const auto* integer = std::get_if<int64_t>(&value)) return {"int", *integer};
-    if (const auto* real = std::get_if<float>(&value)) return {"float", real_to_json(*real)};
-    if (const auto* text = std::get_if<std::string>(&value)) return {"string", exact(*text)};
-    if (const auto* dims = std::get_if<Dims>(&value)) return {"ints", sizes(*dims)};
-    if (const auto* tensor = std::get_if<Constant>(&value)) {
-      return {"tensor", exact(tensors_.add(*tensor, fmt::format("{}:{}", stem_of(node), name)))};
+    const auto* object = std::get_if<std::shared_ptr<AttributeObject>>(&value);
+    const auto* type =
+        object != nullptr ? dynamic_cast<const OutlineAttribute*>(object->get()) : nullptr;
+    if (op.find_attribute(name) != nullptr) {
+      if (const auto* integer = std::get_if<int64_t>(&value)) return *integer;
+      if (const auto* real = std::get_if<float>(&value)) return real_to_json(*real);
+      if (const auto* text = std::get_if<std::string>(&value)) return exact(*text);
+      if (const auto* dims = std::get_if<Dims>(&value)) return sizes(*dims);
+      if (const auto* texts = std::get_if<std::vector<std::string>>(&value)) return *texts;
+      if (type != nullptr) return Json::object(outline(type->outline));
+      if (const auto* reals = std::get_if<std::vector<float>>(&value)) {
+        std::vector<Json> list;
+        std::ranges::transform(*reals, std::back_inserter(list), real_to_json);
+        return list;
+      }
     }
-    std::vector<Json> list;
-    if (const auto* reals = std::get_if<std::vector<float>>(&value)) {
-      for (const float real : *reals) list.push_back(real_to_json(real));
-      return {"floats", list};
-    }
-    if (const auto* texts = std::get_if<std::vector<std::string>>(&value)) {
-      for (const std::string& text : *texts) list.emplace_back(exact(text));
-      return {"strings", list};
-    }
-    const auto* type = dynamic_cast<const OutlineAttribute*>(
-        std::get<std::shared_ptr<AttributeObject>>(value).get());
-    if (type == nullptr) give_up("its attribute '{}' has no stored form", name);
-    return {"type", Json::object(outline(type->outline))};
+    give_up("its attribute '{}' has no stored form", name);
   }
 
   Json write_body(const Node& node, const Body& body) {
@@ -192,7 +189,8 @@ class GraphWriter {
   }
 
   Json write_node(const Node& node) {
-    if (node.region) give_up("it is fused");
+    const StoredOperator* op = find_stored_operator(node.op->name);
+    if (op == nullptr) give_up("its operator has no stored form");
     Json::Members members = {{"op", node.op->name}, {"name", node.name}};
     std::vector<Json> inputs;
     inputs.reserve(node.inputs.size());
@@ -207,7 +205,7 @@ class GraphWriter {
     } else if (!node.attributes.entries().empty()) {
       Json::Members attributes;
       for (const Attributes::Entry& entry : node.attributes.entries()) {
-        attributes.emplace_back(entry.first, Json::object({attribute(node, entry)}));
+        attributes.emplace_back(entry.first, attribute(*op, entry));
       }
       members.emplace_back("attributes", Json::object(attributes));
     }

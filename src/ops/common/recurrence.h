@@ -8,6 +8,7 @@
 
 #include <cstdint>
 
+#include "base/error.h"
 #include "ir/attributes.h"
 
 namespace linnet::ops::recurrence {
@@ -34,6 +35,15 @@ enum class Cell : uint8_t {
 // of `alphas` and `betas` for each.
 inline Cell cell_of(const Attributes& attributes) {
   return static_cast<Cell>(attributes.integer("cell"));
+}
+
+// How many of the `time` steps an item takes. `lengths` is null if it is left out.
+inline int64_t length_of(const TensorView* lengths, int64_t item, int64_t time) {
+  const int64_t length = lengths != nullptr ? lengths->as<int64_t>()[item] : time;
+  if (length < 0 || length > time) {
+    fail(ErrorCode::kInvalidArgument, "a sequence's length, {}, is not from 0 to {}", length, time);
+  }
+  return length;
 }
 
 }  // namespace linnet::ops::recurrence

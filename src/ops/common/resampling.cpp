@@ -63,6 +63,9 @@ Axis read_axis(const Call& call, size_t index, int64_t entry) {
   }
   axis.scale = call.has_input(1) ? read(1, entry)
                                  : static_cast<double>(axis.to) / static_cast<double>(axis.from);
+  if (!(axis.scale * kMaxElements >= 1 && axis.scale <= kMaxElements)) {
+    fail(ErrorCode::kInvalidArgument, "the scale {} is out of range", axis.scale);
+  }
   if (call.has_input(2)) {
     axis.roi_begin = read(2, entry);
     axis.roi_end = read(2, call.input(2).elements() / 2 + entry);

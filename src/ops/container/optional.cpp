@@ -47,7 +47,11 @@ Values expand_has(Builder& builder, const SourceNode& source) {
   return {builder.scalar(DType::kBool, has_element ? 1 : 0)};
 }
 
-void infer_has(ShapeRule& rule) { rule.set_output(0, DType::kBool, {}); }
+void infer_has(ShapeRule& rule) {
+  if (!is_optional(container_of(rule.input(0))))
+    fail(ErrorCode::kModel, "input 0 must be an optional");
+  rule.set_output(0, DType::kBool, {});
+}
 
 void run_has(const Call& call) {
   *call.output().as<uint8_t>() = sequence_of(call.input(0)).is_absent() ? 0 : 1;
@@ -65,6 +69,7 @@ Values expand_get(Builder& builder, const SourceNode& source) {
 }
 
 void infer_get(ShapeRule& rule) {
+  expect_container(rule.node().inputs[0], Container::kOptionalSequence, "input 0");
   set_output(rule, 0, Outline::of(rule.input(0)).as(Container::kSequence));
 }
 

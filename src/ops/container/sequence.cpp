@@ -31,7 +31,20 @@ Values expand_empty(Builder& builder, const SourceNode& source) {
   return {empty_sequence(builder, Outline::of_empty(Container::kSequence, dtype))};
 }
 
-void infer_stated(ShapeRule& rule) { set_output(rule, 0, type_of(rule.attributes())); }
+void infer_empty(ShapeRule& rule) {
+  set_output(rule, 0, type_of(rule.attributes()).as(Container::kSequence));
+}
+
+// Input 0 is a container of this kind, and input `position` one int64 if it is there.
+void check_inputs(const ShapeRule& rule, size_t position,
+                  Container container = Container::kSequence) {
+  expect_container(rule.node().inputs[0], container, "input 0");
+  if (!rule.has_input(position)) return;
+  const Value& index = rule.input(position);
+  if (index.container || index.dtype != DType::kI64 || index.rank() != 0) {
+    fail(ErrorCode::kModel, "the position must be one int64");
+  }
+}
 
 void infer_construct(ShapeRule& rule) {
   Outline outline = Outline::of_empty(Container::kSequence);
@@ -56,6 +69,7 @@ Values expand_insert(Builder& builder, const SourceNode& source) {
 }
 
 void infer_insert(ShapeRule& rule) {
+  check_inputs(rule, 2);
   set_output(rule, 0, with_tensor(Outline::of(rule.input(0)), rule.node().inputs[1]));
 }
 
@@ -74,7 +88,10 @@ Values expand_erase(Builder& builder, const SourceNode& source) {
   return {builder.add("SequenceErase", std::move(inputs))};
 }
 
-void infer_erase(ShapeRule& rule) { set_output(rule, 0, Outline::of(rule.input(0))); }
+void infer_erase(ShapeRule& rule) {
+  check_inputs(rule, 1);
+  set_output(rule, 0, Outline::of(rule.input(0)));
+}
 
 void run_erase(const Call& call) {
   const Sequence& sequence = sequence_of(call.input(0));
@@ -93,6 +110,12 @@ Values expand_at(Builder& builder, const SourceNode& source) {
     }
   }
   return {element_at(builder, sequence, position)};
+}
+
+void infer_at(ShapeRule& rule) {
+  const bool is_optional = container_of(rule.input(0)) == Container::kOptional;
+  check_inputs(rule, 1, is_optional ? Container::kOptional : Container::kSequence);
+  set_output(rule, 0, type_of(rule.attributes()).as(Container::kNone));
 }
 
 const Tensor& chosen_tensor(const Call& call) {
@@ -135,6 +158,7 @@ Values expand_length(Builder& builder, const SourceNode& source) {
 }
 
 void infer_length(ShapeRule& rule) {
+  check_inputs(rule, 1);
   rule.set_output(0, DType::kI64, {});
   rule.set_contents(0, {rule.measured_size()});
 }
@@ -152,7 +176,7 @@ void define_edits(OpSet& ops) {
       .attributes = {{"dtype"}, {.name = "type", .internal = true}},
       .profile = container_profile("Makes a sequence of no tensors."),
       .expand = expand_empty,
-      .infer = infer_stated,
+      .infer = infer_empty,
       .run = run_construct,
   });
   ops.add({
@@ -192,7 +216,7 @@ void define_sequence(OpSet& ops) {
       .attributes = {{.name = "type", .internal = true}},
       .profile = container_profile("Takes one tensor from a sequence."),
       .expand = expand_at,
-      .infer = infer_stated,
+      .infer = infer_at,
       .run = run_at,
       .measure = measure_at,
       .takes_containers = true,

@@ -61,7 +61,10 @@ Values expand_split(Builder& builder, const SourceNode& source) {
 
 void infer_split(ShapeRule& rule) {
   Outline outline = Outline::of(rule.input(0)).as(Container::kSequence);
-  const auto size = outline.sizes.begin() + rule.attributes().integer("axis");
+  const int64_t axis = rule.attributes().integer("axis");
+  canonical_axis(axis, outline.sizes.size());
+  input_type(rule, 1, Types::kIntegers);
+  const auto size = outline.sizes.begin() + axis;
   if (rule.attributes().integer("keepdims") == 0) {
     outline.sizes.erase(size);
   } else if (rule.input(1).rank() == 0 && rule.input(1).scalar() == 1) {
@@ -107,6 +110,8 @@ void run_split(const Call& call) {
   std::deque<Tensor> tensors;
   const std::byte* source = input.bytes();
   for (const int64_t length : part_lengths(call, around.length)) {
+    if (!keeps_axis && length != 1)
+      fail(ErrorCode::kInvalidArgument, "only parts of length 1 can lose their axis");
     Shape shape = input.shape;
     shape[axis] = length;
     const Tensor& part =
@@ -147,7 +152,12 @@ Values expand_concat(Builder& builder, const SourceNode& source) {
 }
 
 void infer_concat(ShapeRule& rule) {
-  set_output(rule, 0, rule.attributes().object<OutlineAttribute>("type").outline);
+  expect_container(rule.node().inputs[0], Container::kSequence, "input 0");
+  const Outline& outline = rule.attributes().object<OutlineAttribute>("type").outline;
+  if (outline.sizes[canonical_axis(rule.attributes().integer("axis"), outline.sizes.size())]) {
+    fail(ErrorCode::kModel, "its type must leave the joined axis open");
+  }
+  set_output(rule, 0, outline.as(Container::kNone));
 }
 
 // A part's shape, with the new axis if there is one.
@@ -159,6 +169,11 @@ Shape joined_shape(const Shape& shape, size_t axis, bool stacks) {
     if (old < shape.rank()) result.push_back(shape[old]);
   }
   return result;
+}
+
+[[noreturn]] void refuse_parts(const Sequence& sequence) {
+  fail(ErrorCode::kInvalidArgument, "the sequence holds {}, which the model does not expect",
+       sequence[0].describe());
 }
 
 void measure_concat(const Call& call, std::span<int64_t> sizes) {
@@ -175,12 +190,15 @@ void measure_concat(const Call& call, std::span<int64_t> sizes) {
   Shape total = joined_shape(sequence[0].shape, axis, stacks);
   for (int64_t index = 1; index < sequence.size(); ++index) {
     const Shape part = joined_shape(sequence[index].shape, axis, stacks);
-    if (part.rank() != total.rank() || without_axis(part, axis) != without_axis(total, axis)) {
+    if (sequence[index].dtype != sequence[0].dtype || part.rank() != total.rank() ||
+        without_axis(part, axis) != without_axis(total, axis)) {
       fail(ErrorCode::kInvalidArgument, "tensor {} is {}, which cannot be joined to the first, {}",
            index, sequence[index].describe(), sequence[0].describe());
     }
     total[axis] += part[axis];
   }
+  if (sequence[0].dtype != outline.dtype || total.rank() != outline.sizes.size())
+    refuse_parts(sequence);
   size_t next = 0;
   for (size_t open = 0; open < outline.sizes.size(); ++open) {
     if (!outline.sizes[open]) sizes[next++] = total[open];
@@ -190,7 +208,13 @@ void measure_concat(const Call& call, std::span<int64_t> sizes) {
 void run_concat(const Call& call) {
   const Sequence& sequence = sequence_of(call.input(0));
   const TensorView& output = call.output();
-  const AroundAxis around(output.shape, call.attributes.integer("axis"));
+  const size_t axis = call.attributes.integer("axis");
+  const bool stacks = call.attributes.integer("new_axis", 0) != 0;
+  if (without_axis(joined_shape(sequence[0].shape, axis, stacks), axis) !=
+      without_axis(output.shape, axis)) {
+    refuse_parts(sequence);
+  }
+  const AroundAxis around(output.shape, axis);
   const size_t size = size_of(output.dtype);
   std::byte* target = output.bytes();
   for (int64_t index = 0; index < sequence.size(); ++index) {

@@ -1,5 +1,6 @@
 #include "base/strings.h"
 #include "ops/common/containers.h"
+#include "ops/common/operands.h"
 
 namespace linnet::ops {
 namespace {
@@ -30,6 +31,11 @@ Values expand(Builder& builder, const SourceNode& source) {
 }
 
 void infer(ShapeRule& rule) {
+  require_shape(rule, 0, {shape_of_rank(rule, 1, 2, "the values")[1]}, "the keys");
+  const DType keys = rule.input(0).dtype;
+  if ((keys != DType::kI64 && keys != DType::kString) || rule.input(1).dtype != DType::kF32) {
+    fail(ErrorCode::kModel, "maps have int64 or string keys, and float32 values");
+  }
   set_output(rule, 0, {Container::kMaps, DType::kF32, Outline::Rank::kMixed});
 }
 

@@ -5,6 +5,7 @@
 
 #include "ops/common/elements.h"
 #include "ops/common/expr.h"
+#include "ops/common/operands.h"
 #include "ops/common/products.h"
 
 namespace linnet::ops {
@@ -72,6 +73,10 @@ Values expand_grouped(Builder& builder, const SourceNode& source) {
 }
 
 void infer_grouped(ShapeRule& rule) {
+  const Dims& weights = shape_of_rank(rule, 1, 3, "the weights");
+  require_shape(rule, 0, {shape_of_rank(rule, 2, 2, "the group indices")[0], weights[1]},
+                "input 0");
+  input_type(rule, 1, Types::kFloats);
   input_type(rule, 2, Types::kIndices);
   rule.set_output(0, input_type(rule, 0, Types::kFloats),
                   joined(rule.input(2).shape, {rule.input(1).shape[2]}));

@@ -6,6 +6,7 @@
 #include "base/noise.h"
 #include "ops/common/elements.h"
 #include "ops/common/expr.h"
+#include "ops/common/operands.h"
 
 namespace linnet::ops {
 namespace {
@@ -133,6 +134,7 @@ Values expand_multinomial(Builder& builder, const SourceNode& source) {
 }
 
 void infer_multinomial(ShapeRule& rule) {
+  shape_of_rank(rule, 0, 2, "input 0");
   input_type(rule, 0, Types::kFloats);
   const DType dtype = type_attribute(rule.attributes(), "dtype");
   if (dtype != DType::kI32 && dtype != DType::kI64) {

@@ -6,6 +6,7 @@
 #include "base/strings.h"
 #include "ops/common/elements.h"
 #include "ops/common/expr.h"
+#include "ops/common/operands.h"
 
 namespace linnet::ops {
 namespace {
@@ -26,6 +27,7 @@ Values expand(Builder& builder, const SourceNode& source) {
 
 // The outputs: each distinct row's first position, each row's number among them, and their counts.
 void infer(ShapeRule& rule) {
+  shape_of_rank(rule, 0, 2, "input 0");
   const Dim distinct = rule.measured_size();
   rule.set_output(0, DType::kI64, {distinct});
   rule.set_output(1, DType::kI64, {rule.input(0).shape[0]});

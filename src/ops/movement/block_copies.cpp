@@ -5,6 +5,7 @@
 #include "base/range.h"
 #include "ops/common/elements.h"
 #include "ops/common/expr.h"
+#include "ops/common/operands.h"
 
 namespace linnet::ops {
 namespace {
@@ -140,7 +141,12 @@ void run_tensor_scatter(const Call& call) {
 // The inputs are a cache and new positions, both [batch, heads, time, depth], and how many of the
 // cache's positions each item keeps.
 void infer_append(ShapeRule& rule) {
-  Dims shape = rule.input(0).shape;
+  Dims shape = shape_of_rank(rule, 0, 4, "the cache");
+  shape[2] = shape_of_rank(rule, 1, 4, "the new positions")[2];
+  require_shape(rule, 1, shape, "the new positions");
+  if (rule.input(1).dtype != rule.input(0).dtype) {
+    fail(ErrorCode::kModel, "the cache and the new positions differ in type");
+  }
   shape[2] = only_entry(rule.attributes(), "capacity");
   require_one_per_batch(rule, 2, shape[0], "the lengths");
   rule.set_output(0, rule.input(0).dtype, std::move(shape));

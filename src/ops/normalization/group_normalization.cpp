@@ -97,6 +97,9 @@ void infer(ShapeRule& rule) {
   const Attributes& attributes = rule.attributes();
   const Dims& shape = rule.input(0).shape;
   canonical_axis(attributes.integer("batch_axis"), shape.size());
+  if (attributes.integer("batch_axis") == attributes.integer("axis")) {
+    fail(ErrorCode::kModel, "the batch and the channels cannot share an axis");
+  }
   const Dim& channels = shape[canonical_axis(attributes.integer("axis"), shape.size())];
   if (attributes.has("num_groups")) {
     const int64_t groups = group_count(attributes, "num_groups");

@@ -78,7 +78,15 @@ void infer_columns(ShapeRule& rule) {
   const Value& input = rule.input(0);
   if (input.rank() != 3)
     fail(ErrorCode::kModel, "the input must have rank 3, not {}", input.rank());
+  const size_t rank = attributes.dims("image_shape").size();
+  check_count(attributes.dims("pads").size(), 2 * rank, "pads");
   check_constant_pads(attributes.dims("pads"));
+  for (const std::string_view name : {"strides", "dilations"}) steps_of(attributes, name, rank);
+  for (const std::string_view name : {"block_shape", "blocks"}) {
+    check_count(attributes.dims(name).size(), rank, name);
+    for (const Dim& size : attributes.dims(name))
+      rule.require_at_least(size, 1, "there are no blocks, or they are empty");
+  }
   const Dim taps = product(attributes.dims("block_shape"));
   const Dim channels = floor_div(input.shape[1], taps);
   rule.require_equal(input.shape[1], channels * taps,

@@ -66,9 +66,14 @@ Values expand_dequantize(Builder& builder, const SourceNode& source) {
 void check_scale_shape(ShapeRule& rule) {
   const Dims& data = rule.input(0).shape;
   const Dims& scale = rule.input(1).shape;
-  if (!rule.attributes().has("axis")) return;
+  if (!rule.attributes().has("axis")) {
+    return rule.require_equal(product(scale), 1, "a scale with no axis must have one element");
+  }
   const size_t axis = canonical_axis(rule.attributes().integer("axis"), data.size());
   const int64_t block_size = rule.attributes().integer("block_size");
+  if (block_size < 0 || block_size > kMaxElements) {
+    fail(ErrorCode::kModel, "'block_size' is out of range: {}", block_size);
+  }
   const size_t rank = block_size == 0 ? 1 : data.size();
   if (scale.size() != rank) {
     fail(ErrorCode::kModel, "the scale must have one element or rank {}, not rank {}", rank,

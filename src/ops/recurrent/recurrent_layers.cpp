@@ -8,6 +8,7 @@
 #include "ops/common/elements.h"
 #include "ops/common/expr.h"
 #include "ops/common/logarithms.h"
+#include "ops/common/operands.h"
 #include "ops/common/products.h"
 #include "ops/common/quantization.h"
 #include "ops/common/recurrence.h"
@@ -216,10 +217,56 @@ Values expand_quantized(Builder& builder, const SourceNode& source) {
   return expand(builder, plain, Cell::kLstm, 4);
 }
 
+int64_t gate_count(const Attributes& attributes) {
+  constexpr std::array<int64_t, 4> kGates = {1, 3, 3, 4};  // by Cell
+  const int64_t cell = attributes.integer("cell");
+  if (cell < 0 || cell >= std::ssize(kGates))
+    fail(ErrorCode::kModel, "the cell {} is unknown", cell);
+  return kGates[cell];
+}
+
+void check_activations(const Attributes& attributes, const Dim& directions) {
+  if (directions != 1 && directions != 2)
+    fail(ErrorCode::kModel, "there must be one or two directions");
+  if (!(attributes.real("clip", 1) > 0)) fail(ErrorCode::kModel, "'clip' must be positive");
+  if (!attributes.has("activations")) return;
+  const size_t count =
+      directions.evaluate({}) * usual_activations(recurrence::cell_of(attributes)).size();
+  check_count(attributes.texts("activations").size(), count, "activations");
+  for (const std::string_view name : {"alphas", "betas"})
+    check_count(attributes.reals(name).size(), count, name);
+}
+
+void check_operands(ShapeRule& rule, const Dims& state) {
+  using enum recurrence::Input;
+  const Dim width = state[2] * gate_count(rule.attributes());
+  const bool is_lstm = recurrence::cell_of(rule.attributes()) == Cell::kLstm;
+  if (rule.input_count() != kExtra + 1 || rule.has_input(kCell) != is_lstm ||
+      rule.output_count() != (is_lstm ? 3 : 2)) {
+    fail(ErrorCode::kModel, "its inputs and outputs are not those of its cell");
+  }
+  rule.require_equal(rule.input(kProjected).shape[3], width, "the input does not fit the gates");
+  require_shape(rule, kWeights, {state[0], state[2], width}, "the weights");
+  require_shape(rule, kHidden, state, "the first state");
+  require_optional_shape(rule, kCell, state, "the first cell state");
+  require_optional_shape(rule, kLengths, {state[1]}, "the lengths");
+  require_optional_shape(rule, kExtra, {state[0], state[2] * (is_lstm ? 3 : 1)}, "the last input");
+  const DType dtype = input_type(rule, kProjected, Types::kFloats);
+  for (size_t input = kWeights; input <= kExtra; ++input) {
+    if (rule.has_input(input) &&
+        rule.input(input).dtype != (input == kLengths ? DType::kI64 : dtype)) {
+      fail(ErrorCode::kModel, "input {} cannot be {}", input, name_of(rule.input(input).dtype));
+    }
+  }
+}
+
 void infer(ShapeRule& rule) {
   const Value& projected = rule.input(recurrence::kProjected);
+  shape_of_rank(rule, recurrence::kProjected, 4, "the input");
   const Dims state = {projected.shape[2], projected.shape[1],
-                      rule.input(recurrence::kWeights).shape[1]};
+                      shape_of_rank(rule, recurrence::kWeights, 3, "the weights")[1]};
+  check_operands(rule, state);
+  check_activations(rule.attributes(), state[0]);
   rule.set_output(0, projected.dtype, joined({projected.shape[0]}, state));
   for (size_t index = 1; index < rule.output_count(); ++index) {
     rule.set_output(index, projected.dtype, state);
@@ -341,8 +388,7 @@ void run(const Call& call) {
     const Stepper stepper(call, direction, weights, extra);
     const bool backward = direction == 1 || call.attributes.integer("reverse") != 0;
     for (int64_t item = 0; item < batch; ++item) {
-      const int64_t length =
-          call.has_input(kLengths) ? call.input(kLengths).as<int64_t>()[item] : shape[0];
+      const int64_t length = recurrence::length_of(call.inputs[kLengths], item, shape[0]);
       const int64_t state = (direction * batch + item) * size;
       for (int64_t step = 0; step < length; ++step) {
         const int64_t time = backward ? length - 1 - step : step;

@@ -4,6 +4,7 @@
 
 #include "ops/common/attention.h"
 #include "ops/common/elements.h"
+#include "ops/common/operands.h"
 #include "ops/common/products.h"
 
 namespace linnet::ops {
@@ -122,8 +123,19 @@ Values expand_attention(Builder& builder, const SourceNode& source) {
 
 void infer_attention(ShapeRule& rule) {
   const DType dtype = common_type(rule, Types::kFloats);
-  const Dims& queries = rule.input(kQueries).shape;
-  const Dims& state = rule.input(kState).shape;
+  if (dtype != DType::kF32) fail(ErrorCode::kModel, "its inputs must be float32");
+  const Dims& queries = shape_of_rank(rule, kQueries, 4, "the queries");
+  const Dims& state = shape_of_rank(rule, kState, 4, "the state");
+  const Dim& key_heads = shape_of_rank(rule, kKeys, 4, "the keys")[2];
+  const Dims positions = {state[0], queries[1]};
+  require_shape(rule, kQueries, joined(positions, {queries[2], state[2]}), "the queries");
+  require_shape(rule, kKeys, joined(positions, {key_heads, state[2]}), "the keys");
+  require_shape(rule, kValues, joined(positions, {state[1], state[3]}), "the values");
+  require_optional_shape(rule, kDecay, joined(positions, {state[1], state[2]}), "the decay");
+  require_optional_shape(rule, kRate, joined(positions, {state[1]}), "the rate");
+  constexpr std::string_view kUneven = "the numbers of heads are not multiples of each other";
+  require_multiple(rule, state[1], key_heads, kUneven);
+  require_multiple(rule, max(queries[2], state[1]), min(queries[2], state[1]), kUneven);
   rule.set_output(0, dtype, {queries[0], queries[1], max(queries[2], state[1]), state[3]});
   rule.set_output(1, dtype, state);
   if (rule.output_count() > 2) {

@@ -6,6 +6,7 @@
 #include "base/strided.h"
 #include "ops/common/convolution.h"
 #include "ops/common/elements.h"
+#include "ops/common/operands.h"
 #include "ops/common/sampling.h"
 
 namespace linnet::ops {
@@ -38,23 +39,15 @@ Values expand(Builder& builder, const SourceNode& source) {
   return builder.add_source(builder.ops().get("Conv"), products);
 }
 
-void require_shape(ShapeRule& rule, size_t input, const Dims& shape, std::string_view what) {
-  const Value& value = rule.input(input);
-  if (value.rank() != shape.size()) {
-    fail(ErrorCode::kModel, "{} must have rank {}, not {}", what, shape.size(), value.rank());
-  }
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    rule.require_equal(value.shape[axis], shape[axis],
-                       fmt::format("axis {} of {} has the wrong size", axis, what));
-  }
-}
-
 // The output is [batch, spatial..., channel * tap].
 void infer(ShapeRule& rule) {
   const Attributes& attributes = rule.attributes();
-  const Dims& input = rule.input(0).shape;
   const Dims& kernel = attributes.dims("kernel_shape");
+  const Dims& input = shape_of_rank(rule, 0, std::max<size_t>(kernel.size(), 1) + 2, "the input");
+  const std::vector<int64_t> strides = steps_of(attributes, "strides", input.size() - 2);
+  const std::vector<int64_t> dilations = steps_of(attributes, "dilations", kernel.size());
   const Dims& pads = attributes.dims("pads");
+  check_count(pads.size(), 2 * kernel.size(), "pads");
   check_constant_pads(pads);
   const int64_t groups = attributes.integer("offset_group");
   if (groups < 1) fail(ErrorCode::kModel, "'offset_group' must be positive, not {}", groups);
@@ -62,13 +55,14 @@ void infer(ShapeRule& rule) {
                      "the input's channels are not a multiple of 'offset_group'");
   Dims spatial;
   for (size_t axis = 0; axis < kernel.size(); ++axis) {
+    rule.require_at_least(kernel[axis], 1, "the kernel is empty");
     const Dim padded = input[2 + axis] + pads[axis] + pads[kernel.size() + axis];
-    const Dim extent = extent_of(kernel[axis], attributes.integers("dilations")[axis]);
-    spatial.push_back(floor_div(padded - extent, attributes.dims("strides")[axis]) + 1);
+    const Dim extent = extent_of(kernel[axis], dilations[axis]);
+    spatial.push_back(floor_div(padded - extent, strides[axis]) + 1);
   }
   const Dim samples = product(kernel) * groups;
   require_shape(rule, 1, joined({input[0], samples * std::ssize(kernel)}, spatial), "the offsets");
-  if (rule.has_input(2)) require_shape(rule, 2, joined({input[0], samples}, spatial), "the mask");
+  require_optional_shape(rule, 2, joined({input[0], samples}, spatial), "the mask");
   rule.set_output(0, common_type(rule, Types::kFloats),
                   joined(joined({input[0]}, spatial), {input[1] * product(kernel)}));
 }

@@ -7,6 +7,7 @@
 #include "ops/common/choices.h"
 #include "ops/common/elements.h"
 #include "ops/common/indices.h"
+#include "ops/common/operands.h"
 #include "ops/common/operator.h"
 #include "ops/common/resampling.h"
 
@@ -193,11 +194,31 @@ bool is_nearest(const Attributes& attributes) {
   return attributes.text("mode", "nearest") == "nearest";
 }
 
+// An axis has a place in the scales and the region, or else keeps its size.
+void check_entries(ShapeRule& rule) {
+  const std::vector<int64_t> entries = rule.attributes().integers("entries");
+  for (size_t axis = 0; axis < entries.size(); ++axis) {
+    if (entries[axis] == -1) {
+      rule.require_equal(rule.attributes().dims("sizes")[axis], rule.input(0).shape[axis],
+                         "an axis that is not resized changes its size");
+      continue;
+    }
+    const int64_t count = static_cast<int64_t>(canonical_axis(entries[axis], entries.size())) + 1;
+    for (const int64_t input : {1, 2}) {
+      if (!rule.has_input(input)) continue;
+      input_type(rule, input, Types::kFloats);
+      rule.require_at_least(shape_of_rank(rule, input, 1, "a list of scales or bounds")[0],
+                            input * count, "a list of scales or bounds is too short");
+    }
+  }
+}
+
 void infer(ShapeRule& rule) {
   const Attributes& attributes = rule.attributes();
   check_resize_modes(attributes);
   check_count(attributes.dims("sizes").size(), rule.input(0).rank(), "sizes");
   check_count(attributes.dims("entries").size(), rule.input(0).rank(), "entries");
+  check_entries(rule);
   const bool only_copies = is_nearest(attributes) && !rule.has_input(2);
   rule.set_output(0, input_type(rule, 0, only_copies ? Types::kAny : Types::kNumbers),
                   attributes.dims("sizes"));
