@@ -17,8 +17,8 @@ set(folders src/base src/ir src/ops src/formats src/models src/passes src/runtim
             src/kernels src/backends/reference src/backends/cpu src/engine)
 if(LINNET_APPS)
   list(APPEND folders src/hub src/text src/audio src/tasks/language src/tasks/speech
-                      src/tasks/embedding src/tasks/transcription src/api apps/espeak apps/server
-                      apps/cli)
+                      src/tasks/embedding src/tasks/transcription src/tasks/packing src/api
+                      apps/espeak apps/server apps/cli)
 endif()
 if(LINNET_APPS AND LINNET_SHARED AND LINNET_TESTS)
   list(APPEND folders examples)

@@ -20,13 +20,14 @@ MAY_INCLUDE: dict[str, list[str]] = {
     "src/hub": ["src/kernels"],
     "src/text": ["src/base"],
     "src/audio": ["src/kernels"],
+    "src/tasks/packing": ["src/tasks/*"],  # before that row, since the first match counts
     "src/tasks/*": ["src/engine", "src/hub", "src/text", "src/audio"],
     "include/linnet": [],
-    "src/api": ["include/linnet", "src/tasks/*"],
+    "src/api": ["include/linnet", "src/tasks/packing"],
     "examples": ["include/linnet"],
     "apps/espeak": [],  # it links GPL code, so it shares nothing with the rest
     "apps/server": ["src/tasks/*"],
-    "apps/cli": ["apps/server"],
+    "apps/cli": ["apps/server", "src/tasks/packing"],
 }
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(["<])([^">\n]+)[">]', re.MULTILINE)

@@ -4,12 +4,10 @@
 
 #include "base/convert.h"
 #include "base/error.h"
+#include "formats/blueprint/source.h"
 
 namespace linnet::cli {
 namespace {
-
-using blueprint::Blueprint;
-using blueprint::Terminal;
 
 // Floats may round, but a number that is to be an integer must be one, and within range.
 Tensor converted(const NamedTensor& named, DType dtype) {
@@ -25,60 +23,59 @@ Tensor converted(const NamedTensor& named, DType dtype) {
   return result;
 }
 
-std::vector<std::string> renamed(std::vector<std::string> assignments, const Blueprint& blueprint,
-                                 std::span<const Terminal> terminals) {
+std::vector<std::string> renamed(std::vector<std::string> assignments,
+                                 const Manifest::Aliases& aliases) {
   for (std::string& text : assignments) {
-    const auto has_own_name = [&](const Terminal& terminal) {
-      return text.starts_with(blueprint.tensors[terminal.tensor].name + '=');
-    };
-    if (std::ranges::any_of(terminals, has_own_name)) continue;
-    const auto found = std::ranges::find_if(terminals, [&](const Terminal& terminal) {
-      return text.starts_with(terminal.source_name + '=');
-    });
-    if (found == terminals.end()) continue;
-    text.replace(0, found->source_name.size(), blueprint.tensors[found->tensor].name);
+    const auto has_own_name = [&](const auto& names) { return text.starts_with(names.first + '='); };
+    if (std::ranges::any_of(aliases, has_own_name)) continue;
+    const auto found = std::ranges::find_if(
+        aliases, [&](const auto& names) { return text.starts_with(names.second + '='); });
+    if (found != aliases.end()) text.replace(0, found->second.size(), found->first);
   }
   return assignments;
 }
 
 }  // namespace
 
-BlueprintPorts::BlueprintPorts(const std::filesystem::path& model) {
-  if (const auto files = blueprint::Files::find(model)) blueprint_ = Blueprint::read(*files);
+BlueprintPorts::BlueprintPorts(const std::filesystem::path& model)
+    : manifest_(Manifest::of(open_if_packed(model))) {
+  if (const auto files = blueprint::Files::find(model)) {
+    manifest_ = blueprint::manifest_of(*blueprint::Blueprint::read(*files));
+  }
 }
 
 std::vector<std::string> BlueprintPorts::with_input_names(
     std::vector<std::string> assignments) const {
-  if (!blueprint_) return assignments;
-  return renamed(std::move(assignments), *blueprint_, blueprint_->inputs);
+  return renamed(std::move(assignments), manifest_.input_aliases);
 }
 
 std::vector<std::string> BlueprintPorts::with_output_names(
     std::vector<std::string> assignments) const {
-  if (!blueprint_) return assignments;
-  return renamed(std::move(assignments), *blueprint_, blueprint_->outputs);
+  return renamed(std::move(assignments), manifest_.output_aliases);
 }
 
 Inputs BlueprintPorts::complete(Inputs given, std::span<const Port> ports) const {
-  if (!blueprint_) return given;
+  if (!is_blueprint()) return given;
   Inputs inputs;
   for (const NamedTensor& input : given.named()) {
     const auto port = std::ranges::find(ports, input.name, &Port::name);
     inputs.add(input.name,
                converted(input, port != ports.end() ? port->dtype : input.tensor.dtype));
   }
-  const std::optional<blueprint::TensorId> positions =
-      blueprint_->find_input(blueprint::kPositions);
-  if (positions && inputs.find(blueprint::kPositions) == nullptr) {
-    const blueprint::TensorInfo& info = blueprint_->tensors[*positions];
-    inputs.add(info.name, blueprint::counting(info.dtype, info.shape));
+  for (const Port& port : ports) {
+    if (port.name != blueprint::kPositions || inputs.find(port.name) != nullptr) continue;
+    Shape shape;
+    for (const DeclaredSize& size : DeclaredShape::parse(port.shape).sizes) {
+      shape.push_back(size.fixed.value_or(1));
+    }
+    inputs.add(port.name, blueprint::counting(port.dtype, shape));
   }
   return inputs;
 }
 
 Tensor BlueprintPorts::for_file(const NamedTensor& output,
                                 const std::filesystem::path& file) const {
-  if (blueprint_ && file.extension() == ".i32") return converted(output, DType::kI32);
+  if (is_blueprint() && file.extension() == ".i32") return converted(output, DType::kI32);
   return {output.tensor, nullptr};
 }
 

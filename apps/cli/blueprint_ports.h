@@ -2,11 +2,10 @@
 #pragma once
 
 #include <filesystem>
-#include <memory>
 #include <string>
 #include <vector>
 
-#include "formats/blueprint/blueprint.h"
+#include "formats/packed_folder.h"
 #include "inputs.h"
 
 namespace linnet::cli {
@@ -27,7 +26,9 @@ class BlueprintPorts {
   Tensor for_file(const NamedTensor& output, const std::filesystem::path& file) const;
 
  private:
-  std::shared_ptr<const blueprint::Blueprint> blueprint_;
+  bool is_blueprint() const { return manifest_.origin == Manifest::Origin::kBlueprint; }
+
+  Manifest manifest_;
 };
 
 }  // namespace linnet::cli

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "command.h"
 #include "formats/container_file.h"
-#include "made_up_inputs.h"
+#include "engine/made_up_inputs.h"
 
 namespace linnet::cli {
 namespace {
@@ -111,7 +111,9 @@ Inputs InputFlags::read_or_generate(std::span<const Port> ports, uint64_t seed) 
       throw UsageError(fmt::format("the input '{}' is given twice", port.name));
     }
   }
-  make_up_inputs(ports, std::move(chosen), seed, inputs);
+  for (const auto& [name, tensor] : make_up_inputs(ports, inputs.named(), std::move(chosen), seed)) {
+    inputs.add(name, tensor);
+  }
   return inputs;
 }
 

@@ -153,7 +153,7 @@ class InspectCommand : public Command {
     const Format kind = files ? Format::kBlueprint : Format::kOnnx;
     const OnnxSummary summary = files ? summarize(*blueprint::Blueprint::read(*files))
                                       : summarize_onnx(path, standard_ops());
-    const std::filesystem::path& file = files ? files->config : path;
+    const std::filesystem::path& file = files ? std::filesystem::path(files->config.string()) : path;
     print(json_ ? summary_json(file, summary, kind).text() + '\n'
                 : summary_text(file, summary, kind));
   }

@@ -35,7 +35,7 @@ Json report(const std::vector<int32_t>& prompt, const Generation& result) {
 void LanguageFlags::declare(Options& options) {
   options
       .add("MODEL", model,
-           "A checkpoint's or a blueprint's folder, an ONNX decoder, or a name on the hub")
+           "A checkpoint's or a blueprint's folder, an ONNX or LEF file, or a name on the hub")
       .required();
   options.add("--weights", weights, "Quantise the weights as they load").choices({"int8", "int4"});
   engine.declare(options);

@@ -39,6 +39,7 @@ constexpr std::array kCommands = {
     CommandEntry{"prompt", "Show the prompt that a chat template makes", prompt_command},
     CommandEntry{"run", "Run a model on tensor files", run_command},
     CommandEntry{"bench", "Time a model", bench_command},
+    CommandEntry{"pack", "Make one checked, compact LEF file of a model", pack_command},
     CommandEntry{"inspect", "Show what a model file holds", inspect_command},
     CommandEntry{"explain", "Show a model's rewrites, kernels and memory plan", explain_command},
     CommandEntry{"verify", "Compare a device's results with the reference's", verify_command},

@@ -274,8 +274,10 @@ class Piper : public Command {
     folders.insert(folders.end(), data_dirs_.begin(), data_dirs_.end());
     folders.insert(folders.end(), download_dirs_.begin(), download_dirs_.end());
     for (const std::string& folder : folders) {
-      const fs::path file = fs::path(folder) / (*model_ + ".onnx");
-      if (fs::exists(file, absent)) return file.string();
+      for (const char* extension : {".onnx", ".lef"}) {
+        const fs::path file = fs::path(folder) / (*model_ + extension);
+        if (fs::exists(file, absent)) return file.string();
+      }
     }
     return *model_;
   }

@@ -1,5 +1,6 @@
 #include "base/error.h"
 #include "command.h"
+#include "formats/packed_folder.h"
 #include "hub/model_folder.h"
 #include "print.h"
 #include "text/chat_template.h"
@@ -46,8 +47,8 @@ class PromptCommand : public Command {
 
  private:
   ChatTemplate load_template() const {
-    const std::filesystem::path folder = resolve_model_folder(model_, ModelFiles::kTokenizer);
-    if (template_) return ChatTemplate::load_override(folder, *template_);
+    const ModelPath folder = open_if_packed(resolve_model_folder(model_, ModelFiles::kTokenizer));
+    if (template_) return ChatTemplate::load_override(folder, std::filesystem::path(*template_));
     const std::optional<ChatTemplate> own = ChatTemplate::load(folder);
     if (!own) {
       fail(ErrorCode::kModel,

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/json_field.h"
 #include "command.h"
+#include "formats/packed_folder.h"
 #include "hub/model_folder.h"
 #include "print.h"
 #include "text/tokenizer.h"
@@ -71,10 +72,7 @@ class Tokenize : public Command {
   }
 
   void run() override {
-    std::error_code absent;
-    const bool is_local = std::filesystem::exists(model_, absent);
-    tokenizer_ = Tokenizer::load(is_local ? std::filesystem::path(model_)
-                                          : resolve_model_folder(model_, ModelFiles::kTokenizer));
+    tokenizer_ = Tokenizer::load(open_if_packed(resolve_tokenizer(model_)));
     if (text_) return answer(*text_);
     InputFile input(input_);
     if (is_batch_) return run_batch(input);

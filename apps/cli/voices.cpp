@@ -9,7 +9,9 @@
 #include "base/unicode.h"
 #include "command.h"
 #include "hub/kokoro.h"
+#include "hub/model_folder.h"
 #include "print.h"
+#include "tasks/speech/voice_config.h"
 
 namespace linnet::cli {
 namespace {
@@ -79,11 +81,31 @@ std::vector<VoiceEntry> all_voices() {
   return voices;
 }
 
+// Each of Kokoro's voices, or else the one.
+std::vector<VoiceEntry> voices_in(const std::filesystem::path& file) {
+  const VoiceConfig config = Voice::open(file, {.has_all_languages = true}).config;
+  const VoiceEntry whole = {.name = file.stem(),
+                            .family = std::string(config.family->traits().name),
+                            .language = config.language(),
+                            .speakers = static_cast<uint64_t>(config.speakers),
+                            .bytes = std::filesystem::file_size(file),
+                            .cached = true};
+  if (whole.family != "kokoro") return {whole};
+  std::vector<VoiceEntry> voices;
+  for (const auto& speaker : config.speaker_ids) {
+    VoiceEntry& voice = voices.emplace_back(whole);
+    voice.name = speaker.first;
+    voice.language = kokoro_language(voice.name).code;
+    voice.speakers = 1;
+  }
+  return voices;
+}
+
 class Voices : public Command {
  public:
   void declare(Options& options) override {
     options.add("FILTER", filter_,
-                "Part of a name, family, language or country: en_GB, german, kokoro");
+                "Part of a name, family, language or country (en_GB, german, kokoro), or a LEF file");
     options.flag("--json", json_, "Print the result as JSON");
   }
 
@@ -91,8 +113,9 @@ class Voices : public Command {
     const std::u32string filter = search_form(filter_);
     std::vector<Json> entries;
     Table rows = {{"VOICE", "FAMILY", "LANGUAGE", "SPEAKERS", "SIZE"}};
-    for (const VoiceEntry& voice : all_voices()) {
-      if (!matches(voice, filter)) continue;
+    const bool is_file = is_packed_file(filter_);
+    for (const VoiceEntry& voice : is_file ? voices_in(filter_) : all_voices()) {
+      if (!is_file && !matches(voice, filter)) continue;
       entries.push_back(to_json(voice));
       rows.push_back(to_row(voice));
     }

@@ -165,7 +165,7 @@ Tokens chat_prompt(const ChatFormat& format, std::span<const ChatMessage> messag
     if (error.code() != ErrorCode::kInvalidArgument) throw;
     // The template has refused them. Its folder is no business of the client's.
     std::string_view message = error.what();
-    const std::string folder = format.model().folder / "";
+    const std::string folder = (format.model().folder / "").string();
     if (message.starts_with(folder)) message.remove_prefix(folder.size());
     throw Refusal(400, "invalid_value", std::string(message), "messages");
   }

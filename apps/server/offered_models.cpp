@@ -51,6 +51,11 @@ bool gives_logits(const fs::path& onnx) {
 ModelKind kind_of(const std::string& given) {
   if (blueprint::Files::find(given)) return ModelKind::kLanguage;
   const auto [folder, onnx] = resolve_language_files(given);
+  if (const ModelPath packed = open_if_packed(folder); packed.archive()) {
+    const Manifest::Task task = Manifest::of(packed).task;
+    if (task == Manifest::Task::kTranscription) return ModelKind::kTranscription;
+    return task == Manifest::Task::kEmbedding ? ModelKind::kEmbedding : ModelKind::kLanguage;
+  }
   std::error_code absent;
   if (fs::exists(folder / "modules.json", absent)) return ModelKind::kEmbedding;
   const std::optional<CheckpointTask> task = checkpoint_task(folder);

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <fstream>
-#include <iterator>
 
 #include "base/json.h"
 #include "base/json_field.h"
@@ -26,7 +24,7 @@ constexpr std::array<std::string_view, 14> kStockNames = {
 bool is_kokoro(const Voice& voice) { return voice.config.family->traits().name == "kokoro"; }
 
 bool is_piper_file(const Voice& voice) {
-  return !is_kokoro(voice) && voice.model.extension() == ".onnx";
+  return !is_kokoro(voice) && (voice.packed || voice.model.extension() == ".onnx");
 }
 
 // Without its model or any folder: af_heart, or af_bella(2)+af_sky.
@@ -72,9 +70,7 @@ std::string language_code(std::string_view language) {
 
 std::optional<JsonField> read_piper_config(const Voice& voice) {
   if (!is_piper_file(voice)) return std::nullopt;
-  std::ifstream file(voice.model.string() + ".json");
-  if (!file) file.open(fs::path(voice.model).replace_extension(".json"));
-  return JsonField::parse(std::string(std::istreambuf_iterator<char>(file), {}));
+  return JsonField::parse(voice.config_text());
 }
 
 // The parts of a Piper config that describe a voice, for those that have none.

@@ -34,13 +34,14 @@ typedef struct linnet_engine_options {
 #define LINNET_ENGINE_OPTIONS_INIT \
   {sizeof(linnet_engine_options), NULL, NULL, LINNET_QUALITY_BALANCED}
 
-// `voice` is the path of a Piper voice, a Kokoro voice file or a staged voice's folder, or else a
+// `voice` is the path of a LEF, a Piper voice, a Kokoro voice file or a staged voice's folder, or a
 // name such as "af_heart" or "en_US-ljspeech-medium", which is the default that null gives. A name
 // that is not in the hub's cache is downloaded. "af_heart@fp16" also chooses Kokoro's model.
 LINNET_API linnet_status linnet_engine_load(const char* voice, const linnet_engine_options* options,
                                             linnet_engine** engine);
 
-// From a copy of the bytes of NAME.onnx, and the text of NAME.onnx.json.
+// From a copy of the bytes of NAME.onnx, and the text of NAME.onnx.json. Or from those of a LEF
+// file, whose own config is used if `config` is null or empty.
 LINNET_API linnet_status linnet_engine_load_memory(const void* model, size_t bytes,
                                                    const char* config,
                                                    const linnet_engine_options* options,

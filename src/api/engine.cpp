@@ -213,7 +213,7 @@ linnet_status linnet_engine_load_memory(const void* model, size_t bytes, const c
     SpeechEngine::Options settings = engine_settings(options);
     Voice opened =
         Voice::from_memory(array_argument(static_cast<const std::byte*>(model), bytes, "model"),
-                           text_argument(config, "config"));
+                           config != nullptr ? config : "");
     result = publish(std::make_shared<EngineObject>(std::move(opened), std::move(settings)));
   });
 }

@@ -4,6 +4,7 @@
 #include "api/languages.h"
 #include "api/tensors.h"
 #include "base/strings.h"
+#include "formats/packed_folder.h"
 #include "hub/model_folder.h"
 
 namespace linnet::api {
@@ -34,11 +35,8 @@ using namespace linnet::api;  // NOLINT(google-build-using-namespace)
 linnet_status linnet_tokenizer_load(const char* name, linnet_tokenizer** tokenizer) {
   return guarded(__func__, [&] {
     linnet_tokenizer*& result = result_argument(tokenizer, "tokenizer");
-    const std::filesystem::path path = required(name, "name");
-    std::error_code absent;
-    const bool is_local = std::filesystem::exists(path, absent);
-    result = publish_tokenizer(
-        Tokenizer::load(is_local ? path : resolve_model_folder(name, ModelFiles::kTokenizer)));
+    const ModelPath files = open_if_packed(resolve_tokenizer(required(name, "name")));
+    result = publish_tokenizer(Tokenizer::load(files));
   });
 }
 

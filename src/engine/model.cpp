@@ -4,15 +4,24 @@
 #include "engine/loaded_model.h"
 #include "engine/open_source.h"
 #include "formats/blueprint/source.h"
-#include "formats/lef/reader.h"
 #include "formats/lef/source.h"
 #include "formats/onnx/import.h"
 #include "models/checkpoint.h"
 
 namespace linnet {
 
+std::shared_ptr<const ModelSource> source_in(const ModelPath& packed) {
+  const Manifest manifest = Manifest::of(packed);
+  // A stored graph has no optional inputs, such as an encoder's attention_mask.
+  const bool has_optional_inputs = manifest.origin == Manifest::Origin::kCheckpoint &&
+                                   (manifest.task == Manifest::Task::kRewriting ||
+                                    checkpoint_task(packed) == CheckpointTask::kEncodesText);
+  return has_optional_inputs ? Checkpoint::open(packed).source
+                             : lef::source_of(provider_of(packed));
+}
+
 std::shared_ptr<const ModelSource> open_source(const std::filesystem::path& path) {
-  if (lef::is_lef(path)) return lef::source_of(lef::Reader::open(path));
+  if (const ModelPath packed = open_if_packed(path); packed.archive()) return source_in(packed);
   if (const std::optional<blueprint::Files> files = blueprint::Files::find(path)) {
     return blueprint::source_of(blueprint::Blueprint::read(*files));
   }

@@ -5,10 +5,14 @@
 
 namespace linnet {
 
+class ModelPath;
 class ModelSource;
 
 // A LEF file; a blueprint, by its folder or one of its files; a Hugging Face checkpoint's folder;
 // or an ONNX file.
 std::shared_ptr<const ModelSource> open_source(const std::filesystem::path& path);
+
+// The same for a packed folder.
+std::shared_ptr<const ModelSource> source_in(const ModelPath& packed);
 
 }  // namespace linnet

@@ -7,6 +7,9 @@
 
 #include "base/json_field.h"
 #include "formats/identify.h"
+#include "formats/identity.h"
+#include "formats/lef/provider.h"
+#include "formats/packed_folder.h"
 
 namespace linnet {
 namespace {
@@ -76,15 +79,20 @@ TensorView view_of(const JsonField& entry, std::string_view data) {
   return view;
 }
 
-NamedConstants read_tensors(const std::shared_ptr<const MappedFile>& file) {
-  const std::string_view header = header_of(file->text());
-  const std::string_view data = file->text().substr(kLengthBytes + header.size());
+Constant in_place(const TensorView& view, const FileContent& file) {
+  if (file.mapping() != nullptr) return {view, file.mapping()};
+  return Constant(Tensor(view, std::make_shared<const FileContent>(file)));
+}
+
+NamedConstants read_tensors(const FileContent& file) {
+  const std::string_view header = header_of(file.text());
+  const std::string_view data = file.text().substr(kLengthBytes + header.size());
   const JsonField entries = JsonField::parse_strict(header);
   NamedConstants tensors;
   for (const std::string& name : entries.keys()) {
     if (name == "__metadata__") continue;
     try {
-      tensors.emplace(name, Constant(view_of(entries[name].called(""), data), file));
+      tensors.emplace(name, in_place(view_of(entries[name].called(""), data), file));
     } catch (const Error& error) {
       throw error.within(fmt::format("the tensor '{:.200}'", name));
     }
@@ -104,27 +112,49 @@ std::set<std::string> shards_in(const JsonField& index) {
   return shards;
 }
 
+WeightFiles read_weights(const ModelPath& path, NamedConstants (*read)(const ModelPath&)) {
+  WeightFiles weights;
+  if (const auto provider = provider_of(path)) {
+    for (const std::string& name : provider->tensor_names()) {
+      weights.tensors.emplace(name, provider->tensor(name).value());
+    }
+    weights.identity = provider->identity();
+    return weights;
+  }
+  const MappedFileLog log;
+  weights.tensors = read(path);
+  weights.identity = identity_of(log);
+  return weights;
+}
+
 }  // namespace
 
-NamedConstants read_safetensors(const fs::path& file) {
-  const auto mapped = std::make_shared<const MappedFile>(file);
+NamedConstants read_safetensors(const ModelPath& file) {
+  const FileContent content = file.read();
   try {
-    return read_tensors(mapped);
+    return read_tensors(content);
   } catch (const Error& error) {
     throw Error(ErrorCode::kModel, error.what()).within(file.string());
   }
 }
 
-NamedConstants read_safetensors_folder(const fs::path& folder) {
-  const fs::path whole = folder / "model.safetensors";
-  const fs::path index = folder / "model.safetensors.index.json";
-  std::error_code absent;
-  if (fs::exists(whole, absent) || !fs::exists(index, absent)) return read_safetensors(whole);
+NamedConstants read_safetensors_folder(const ModelPath& folder) {
+  const ModelPath whole = folder / "model.safetensors";
+  const ModelPath index = folder / "model.safetensors.index.json";
+  if (whole.exists() || !index.exists()) return read_safetensors(whole);
   NamedConstants tensors;
   for (const std::string& shard : read_json_file(index, shards_in)) {
     tensors.merge(read_safetensors(folder / shard));
   }
   return tensors;
+}
+
+WeightFiles WeightFiles::of_file(const ModelPath& file) {
+  return read_weights(file, read_safetensors);
+}
+
+WeightFiles WeightFiles::of_folder(const ModelPath& folder) {
+  return read_weights(folder, read_safetensors_folder);
 }
 
 }  // namespace linnet

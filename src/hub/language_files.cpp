@@ -88,13 +88,14 @@ LanguageFiles resolve_language_files(const std::string& model) {
   const bool is_local = fs::exists(model, absent);
   const std::string name = model.substr(0, model.find(':'));
   std::string inside = model.substr(std::min(name.size() + 1, model.size()));
+  if (is_packed_file(model)) return {model};
   if (is_onnx) {
     if (!is_local && !inside.empty() && is_repository_name(name)) return remote_onnx(name, inside);
     return local_onnx(resolve_model(model));
   }
 
   const fs::path folder = resolve_model_folder(model, ModelFiles::kAll);
-  if (has_safetensors(folder)) return {folder};
+  if (has_safetensors(folder) || is_packed_file(folder)) return {folder};
   if (is_local) {
     const Names paths = onnx_files_in(folder, 1);
     if (paths.empty()) return {folder};

@@ -1,6 +1,7 @@
 #include "hub/model_folder.h"
 
 #include <algorithm>
+#include <fstream>
 #include <functional>
 #include <optional>
 #include <set>
@@ -11,6 +12,7 @@
 #include "base/log.h"
 #include "hub/names.h"
 #include "hub/repository.h"
+#include "hub/resolve.h"
 
 namespace linnet {
 namespace {
@@ -43,7 +45,7 @@ bool is_usable(const std::string& name) { return ends_with_any(name, {".safetens
 
 bool names_a_file(const std::string& name) {
   return is_usable(name) || is_pickle(name) || is_gguf(name) ||
-         ends_with_any(name, {".json", ".txt", ".bin", ".model"});
+         ends_with_any(name, {".json", ".txt", ".bin", ".model", ".lef"});
 }
 
 // With those one folder down, where exporters put ONNX files.
@@ -154,6 +156,10 @@ class RemoteFolder {
         repository_(settings_, name) {}
 
   fs::path resolve() {
+    const std::string usual = repository_.cache().default_model().value_or("");
+    if (prefix_.empty() && usual.ends_with(".lef")) {
+      if (const auto snapshot = repository_.find({usual})) return *snapshot / usual;
+    }
     std::optional<fs::path> usable;
     for (const std::string& commit : repository_.cache().commits()) {
       const bool is_enough = can_run(commit);
@@ -217,6 +223,12 @@ class RemoteFolder {
     for (const std::string& path : repository_.list()) {
       if (path.starts_with(prefix_)) listed.push_back(path.substr(prefix_.size()));
     }
+    if (const auto packed = choose_packed(listed, repository_.name() + ':' + prefix_)) {
+      const std::string path = prefix_ + *packed;
+      const fs::path snapshot = repository_.update({path});
+      if (prefix_.empty()) repository_.cache().set_default_model(path);
+      return snapshot / path;
+    }
     const Has has = [&](const std::string& name) { return std::ranges::count(listed, name) > 0; };
     if (wanted_ == ModelFiles::kAll) {
       check_weights(listed, model_);
@@ -257,6 +269,31 @@ class RemoteFolder {
 
 }  // namespace
 
+std::optional<std::string> choose_packed(const Names& paths, const std::string& prefix) {
+  if (std::ranges::any_of(paths, is_usable)) return std::nullopt;
+  Names packed = paths;
+  std::erase_if(packed, [](const std::string& path) { return !path.ends_with(".lef"); });
+  if (packed.empty()) return std::nullopt;
+  if (packed.size() == 1) return packed.front();
+  if (std::ranges::count(packed, "model.lef") > 0) return "model.lef";
+  fail(ErrorCode::kInvalidArgument, "there are {} LEF files to choose from; name one, as in {}{}",
+       packed.size(), prefix, std::ranges::min(packed));
+}
+
+bool is_packed_file(const fs::path& file) {
+  if (!is_file(file)) return false;
+  if (file.extension() == ".lef" || file.extension() == ".lefx") return true;
+  std::string magic(4, '\0');
+  std::ifstream(file, std::ios::binary).read(magic.data(), std::ssize(magic));
+  return magic == "LEED" || magic == "LEEX";
+}
+
+fs::path resolve_tokenizer(const std::string& model) {
+  std::error_code absent;
+  const bool is_local_file = fs::exists(model, absent) && !fs::is_directory(model, absent);
+  return is_local_file ? fs::path(model) : resolve_model_folder(model, ModelFiles::kTokenizer);
+}
+
 bool holds_tokenizer(const fs::path& folder) {
   return has_tokenizer([&](const std::string& name) { return is_file(folder / name); });
 }
@@ -266,7 +303,11 @@ fs::path resolve_model_folder(const std::string& model, ModelFiles wanted) {
   const fs::path path = model;
   std::error_code error;
   if (const fs::file_status status = fs::status(path, error); fs::exists(status)) {
+    if (is_packed_file(path)) return path;
     const bool is_folder = fs::is_directory(status);
+    if (is_folder && (wanted == ModelFiles::kAll || !holds_tokenizer(path))) {
+      if (const auto packed = choose_packed(files_in(path), path / "")) return path / *packed;
+    }
     if (wanted == ModelFiles::kAll) {
       is_folder ? check_weights(files_in(path), model) : check_named_weights(path, model);
     }
@@ -289,6 +330,7 @@ fs::path resolve_model_folder(const std::string& model, ModelFiles wanted) {
   if (!is_repository_path(inside)) {
     fail(ErrorCode::kInvalidArgument, "'{}' is not a path inside {}", inside, name);
   }
+  if (inside.ends_with(".lef")) return resolve_model(model);
   if (wanted == ModelFiles::kAll && names_a_file(inside)) check_named_weights(inside, model);
   const std::string prefix =
       names_a_file(inside) ? inside.substr(0, inside.rfind('/') + 1) : inside + '/';

@@ -52,6 +52,7 @@ bool is_run_as_folder(const std::vector<std::string>& paths) {
 // `prefix` is what the user puts before a path to name that model.
 std::string choose_model(const std::vector<std::string>& paths, const std::string& place,
                          const std::string& prefix) {
+  if (const auto packed = choose_packed(paths, prefix)) return *packed;
   std::vector<std::string> models = paths;
   std::erase_if(models, [](const std::string& path) { return !path.ends_with(".onnx"); });
   if (models.empty()) {
@@ -102,7 +103,7 @@ std::vector<std::string> files_for(const std::string& model, const std::vector<s
   std::vector<std::string> files = with_companions(model, paths);
   const bool has_config =
       std::ranges::any_of(files, [](const std::string& file) { return file.ends_with(".json"); });
-  if (!needs_config || has_config) return files;
+  if (!needs_config || has_config || model.ends_with(".lef")) return files;
   for (const char* companion : kKokoroCompanions) {
     if (contains(paths, companion)) files.insert(files.begin(), companion);
   }

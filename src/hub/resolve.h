@@ -9,10 +9,10 @@ namespace linnet {
 // A folder or a repository with this file is a staged voice.
 inline constexpr std::string_view kStagedManifestName = "linnet-voice.json";
 
-// The ONNX file that `model` names, downloaded if need be. `model` is, in order of preference:
+// The ONNX or LEF file that `model` names, downloaded if need be. `model` is, in order of preference:
 //
-//   a local file, or a folder that holds one ONNX model
-//   owner/name              a hub repository that holds one ONNX model
+//   a local file, or a folder that holds one model
+//   owner/name              a hub repository that holds one model
 //   owner/name:path/in/repo
 //   a Piper voice's name, such as en_US-ljspeech-medium
 //

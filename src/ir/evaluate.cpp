@@ -8,6 +8,7 @@
 #include "base/strided.h"
 #include "ir/builder.h"
 #include "ir/call.h"
+#include "ir/folding_limit.h"
 
 namespace linnet {
 namespace {
@@ -172,6 +173,7 @@ std::optional<std::vector<Tensor>> fold(const Node& node, const Symbols& symbols
   if (node.has(Structure::kRandom) || node.op->run == nullptr) return std::nullopt;
   if (node.output()->container) return std::nullopt;
   if (!has_constant_inputs(node) || !has_constant_attributes(node)) return from_contents(node);
+  if (FoldingLimit::forbids(node)) return std::nullopt;
 
   LoopRun loop(node, symbols);
   int64_t largest = 0;

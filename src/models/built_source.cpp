@@ -2,17 +2,26 @@
 
 #include <algorithm>
 
+#include "formats/identity.h"
+#include "formats/lef/provider.h"
+#include "formats/packed_folder.h"
+
 namespace linnet::models {
 namespace {
 
 class BuiltSource : public ModelSource {
  public:
-  BuiltSource(Weights weights, std::vector<DeclaredPort> inputs, OutputAdder add_outputs)
+  BuiltSource(Weights weights, std::string variant, std::vector<DeclaredPort> inputs, OutputAdder add_outputs)
       : weights_(std::move(weights)),
+        variant_(std::move(variant)),
         inputs_(std::move(inputs)),
         add_outputs_(std::move(add_outputs)) {}
 
-  std::string name() const override { return weights_.name; }
+  std::string name() const override { return weights_.folder.string(); }
+
+  std::string identity() const override {
+    return joined_identity({variant_, "storage " + weights_.storage, weights_.identity});
+  }
 
   ImportedModel import(const ImportRequest& request) const override {
     ImportedModel model = {.inputs = inputs_};
@@ -29,8 +38,10 @@ class BuiltSource : public ModelSource {
         return values;
       });
     } catch (const Error& error) {
-      throw error.within(weights_.name);
+      if (std::string_view(error.what()).starts_with(name() + ':')) throw;
+      throw error.within(name());
     }
+    if (const auto provider = provider_of(weights_.folder)) provider->check();
     return model;
   }
 
@@ -46,6 +57,7 @@ class BuiltSource : public ModelSource {
   }
 
   Weights weights_;
+  std::string variant_;
   std::vector<DeclaredPort> inputs_;
   OutputAdder add_outputs_;
 };
@@ -57,16 +69,19 @@ Expr GraphInputs::operator[](std::string_view name) const {
   return {builder, found != all.end() ? *found : nullptr};
 }
 
-Weights Weights::open(const std::filesystem::path& folder, std::string prefix,
+Weights Weights::open(const ModelPath& folder, const std::string& config, std::string prefix,
                       std::string storage) {
-  return {folder.string(), std::make_shared<const NamedConstants>(read_safetensors_folder(folder)),
-          std::move(prefix), std::move(storage)};
+  WeightFiles files = WeightFiles::of_folder(folder);
+  return {folder, std::make_shared<const NamedConstants>(std::move(files.tensors)),
+          std::move(prefix), std::move(storage),
+          joined_identity({"checkpoint", config, files.identity})};
 }
 
-std::shared_ptr<const ModelSource> built_source(Weights weights, std::vector<DeclaredPort> inputs,
+std::shared_ptr<const ModelSource> built_source(Weights weights, std::string variant,
+                                                std::vector<DeclaredPort> inputs,
                                                 OutputAdder add_outputs) {
-  return std::make_shared<const BuiltSource>(std::move(weights), std::move(inputs),
-                                             std::move(add_outputs));
+  return std::make_shared<const BuiltSource>(std::move(weights), std::move(variant),
+                                             std::move(inputs), std::move(add_outputs));
 }
 
 }  // namespace linnet::models

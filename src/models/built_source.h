@@ -1,7 +1,6 @@
 // A graph that a function builds from a checkpoint's tensors.
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <memory>
 
@@ -19,18 +18,23 @@ struct GraphInputs {
 };
 
 struct Weights {
-  static Weights open(const std::filesystem::path& folder, std::string prefix, std::string storage);
+  // `config` stands for all that the architecture was read from.
+  static Weights open(const ModelPath& folder, const std::string& config, std::string prefix,
+                      std::string storage);
 
-  std::string name;  // for errors
+  ModelPath folder;
   std::shared_ptr<const NamedConstants> tensors;
   std::string prefix;
   std::string storage;
+  std::string identity;  // of the tensors and the config
 };
 
 using OutputAdder = std::function<Outputs(const Layers&, const GraphInputs&)>;
 
-// Each size of an output is fixed, or else one of an input's.
-std::shared_ptr<const ModelSource> built_source(Weights weights, std::vector<DeclaredPort> inputs,
+// Each size of an output is fixed, or else one of an input's. `variant` tells apart all the graphs
+// that are built from one checkpoint with one storage.
+std::shared_ptr<const ModelSource> built_source(Weights weights, std::string variant,
+                                                std::vector<DeclaredPort> inputs,
                                                 OutputAdder add_outputs);
 
 }  // namespace linnet::models

@@ -4,13 +4,12 @@
 #include <array>
 #include <variant>
 
+#include "formats/packed_folder.h"
 #include "models/built_source.h"
 
 namespace linnet {
 namespace models {
 namespace {
-
-namespace fs = std::filesystem;
 
 using AnyArchitecture = std::variant<Architecture, EncoderArchitecture, EncoderDecoderArchitecture>;
 using Ports = std::vector<DeclaredPort>;
@@ -59,15 +58,31 @@ AnyArchitecture read_config(const JsonField& config) {
        type, known);
 }
 
-[[noreturn]] void fail_other_task(const fs::path& folder) {
-  // In the order of CheckpointTask.
-  constexpr std::array kUses = {"continues text; use it with `linnet generate` or `linnet chat`",
-                                "encodes text; use it with `linnet embed` or `linnet run`",
-                                "turns one text into another; use it with `linnet seq2seq`",
-                                "recognises speech; use it with `linnet transcribe`"};
-  fail(ErrorCode::kInvalidArgument, "{} is a model that {}", folder.string(),
-       kUses[static_cast<size_t>(checkpoint_task(folder).value())]);
-}
+// A checkpoint whose config has been read.
+struct Described {
+  explicit Described(const ModelPath& files) : folder(files) {
+    const Manifest manifest = Manifest::of(folder);
+    if (folder.archive() != nullptr && manifest.origin != Manifest::Origin::kCheckpoint) {
+      linnet::fail_other_task(folder.string(), manifest.task);
+    }
+    architecture = read_json_file(folder / "config.json", [&](const JsonField& root) {
+      config = root.dump();
+      return read_config(root);
+    });
+  }
+
+  Weights weights(const std::string& prefix, const std::string& storage) const {
+    return Weights::open(folder, config, prefix, storage);
+  }
+
+  [[noreturn]] void fail_other_task() const {
+    linnet::fail_other_task(folder.string(), packed_task(checkpoint_task(folder).value()));
+  }
+
+  ModelPath folder;
+  std::string config;
+  AnyArchitecture architecture;
+};
 
 DeclaredPort port(std::string name, DType dtype, std::string_view shape) {
   return {std::move(name), dtype, DeclaredShape::parse(shape)};
@@ -104,9 +119,11 @@ EncoderInputs encoder_inputs(const GraphInputs& inputs) {
           inputs["token_type_ids"]};
 }
 
-Source whole_model(const fs::path& folder, const Architecture& model,
+Source whole_model(const Described& files, const Architecture& model,
                    const CheckpointOptions& options) {
-  return built_source(Weights::open(folder, model.prefix, options.storage),
+  const std::string variant = fmt::format("causal {} {} {}", options.has_cache,
+                                          options.only_last_logits, name_of(options.cache_type()));
+  return built_source(files.weights(model.prefix, options.storage), variant,
                       options.has_cache ? cached_decoder_ports(model.sizes, options.cache_type())
                                         : Ports{tokens("input_ids")},
                       [model, options](const Layers& layers, const GraphInputs& inputs) -> Outputs {
@@ -115,18 +132,18 @@ Source whole_model(const fs::path& folder, const Architecture& model,
                       });
 }
 
-Source whole_model(const fs::path& folder, const EncoderArchitecture& model,
+Source whole_model(const Described& files, const EncoderArchitecture& model,
                    const CheckpointOptions& options) {
   Ports ports = {tokens("input_ids"), optional_tokens("attention_mask")};
   if (model.has_token_types) ports.push_back(optional_tokens("token_type_ids"));
-  return built_source(Weights::open(folder, model.prefix, options.storage), ports,
+  return built_source(files.weights(model.prefix, options.storage), "encoder with head", ports,
                       [model](const Layers& layers, const GraphInputs& inputs) {
                         return model.add_head(layers,
                                               model.add_states(layers, encoder_inputs(inputs)));
                       });
 }
 
-Source whole_model(const fs::path& folder, const EncoderDecoderArchitecture& model,
+Source whole_model(const Described& files, const EncoderDecoderArchitecture& model,
                    const CheckpointOptions& options) {
   Ports ports = {source_port(model.encoder.sizes, "batch"),
                  port("decoder_input_ids", DType::kI64, "[batch, decoder_length]")};
@@ -138,7 +155,8 @@ Source whole_model(const fs::path& folder, const EncoderDecoderArchitecture& mod
     Decoder decoder(inputs.builder, {inputs["decoder_input_ids"]}, model.sizes, options);
     return {{"logits", model.add_logits(layers, decoder, memory)}};
   };
-  return built_source(Weights::open(folder, model.encoder.prefix, options.storage), ports, add);
+  return built_source(files.weights(model.encoder.prefix, options.storage),
+ fmt::format("both halves {}", options.only_last_logits), ports, add);
 }
 
 std::string keys_name(int64_t layer) { return fmt::format("keys.{}", layer); }
@@ -155,12 +173,14 @@ Source encoder_half(Weights weights, const EncoderDecoderArchitecture& model) {
     }
     return outputs;
   };
-  return built_source(std::move(weights), {source_port(model.encoder.sizes, "1")}, add);
+  return built_source(std::move(weights), "encoder half", {source_port(model.encoder.sizes, "1")}, add);
 }
 
 Source decoder_half(Weights weights, const EncoderDecoderArchitecture& model) {
   // Each token reads all of these weights, so their size sets its time.
-  if (weights.storage.empty()) weights.storage = kLosslessStorage;
+  if (weights.storage.empty() && !has_compact_weights(weights.folder)) {
+ weights.storage = kLosslessStorage;
+}
   Ports ports = cached_decoder_ports(model.sizes);
   const std::string shape =
       fmt::format("[1, {}, source_length, {}]", model.sizes.heads, model.sizes.head_depth);
@@ -176,19 +196,14 @@ Source decoder_half(Weights weights, const EncoderDecoderArchitecture& model) {
                     {.has_cache = true, .only_last_logits = true});
     return {{"logits", model.add_logits(layers, decoder, memory)}};
   };
-  return built_source(std::move(weights), ports, add);
-}
-
-AnyArchitecture read_architecture(const fs::path& folder) {
-  return read_json_file(folder / "config.json", read_config);
+  return built_source(std::move(weights), "decoder half", ports, add);
 }
 
 }  // namespace
 }  // namespace models
 
-std::optional<CheckpointTask> checkpoint_task(const std::filesystem::path& folder) {
-  std::error_code absent;
-  if (!std::filesystem::exists(folder / "config.json", absent)) return std::nullopt;
+std::optional<CheckpointTask> checkpoint_task(const ModelPath& folder) {
+  if (!(folder / "config.json").exists()) return std::nullopt;
   const std::string type = read_json_file(folder / "config.json", [](const JsonField& config) {
     return config["model_type"].is_text() ? config["model_type"].text() : "";
   });
@@ -197,38 +212,43 @@ std::optional<CheckpointTask> checkpoint_task(const std::filesystem::path& folde
   return known != models::kArchitectures.end() ? std::optional(known->task) : std::nullopt;
 }
 
-Checkpoint Checkpoint::open(const std::filesystem::path& folder, const CheckpointOptions& options) {
-  const auto architecture = models::read_architecture(folder);
-  const auto* causal = std::get_if<models::Architecture>(&architecture);
-  if (causal == nullptr && options.has_cache) models::fail_other_task(folder);
-  const auto open = [&](const auto& model) { return models::whole_model(folder, model, options); };
-  return {std::visit(open, architecture), causal != nullptr ? causal->sizes : DecoderSizes()};
+Manifest::Task packed_task(CheckpointTask task) {
+  using enum Manifest::Task;
+  return std::array{kGeneration, kEmbedding, kRewriting, kTranscription}[static_cast<size_t>(task)];
 }
 
-EncoderCheckpoint EncoderCheckpoint::open(const std::filesystem::path& folder,
+Checkpoint Checkpoint::open(const ModelPath& folder, const CheckpointOptions& options) {
+  const models::Described files(folder);
+  const auto* causal = std::get_if<models::Architecture>(&files.architecture);
+  if (causal == nullptr && options.has_cache) files.fail_other_task();
+  const auto open = [&](const auto& model) { return models::whole_model(files, model, options); };
+  return {std::visit(open, files.architecture), causal != nullptr ? causal->sizes : DecoderSizes()};
+}
+
+EncoderCheckpoint EncoderCheckpoint::open(const ModelPath& folder,
                                           const std::string& storage) {
-  const auto architecture = models::read_architecture(folder);
-  const auto* pair = std::get_if<models::EncoderDecoderArchitecture>(&architecture);
+  const models::Described files(folder);
+  const auto* pair = std::get_if<models::EncoderDecoderArchitecture>(&files.architecture);
   const auto* encoder =
-      pair != nullptr ? &pair->encoder : std::get_if<models::EncoderArchitecture>(&architecture);
-  if (encoder == nullptr || encoder->sizes.bands > 0) models::fail_other_task(folder);
+      pair != nullptr ? &pair->encoder : std::get_if<models::EncoderArchitecture>(&files.architecture);
+  if (encoder == nullptr || encoder->sizes.bands > 0) files.fail_other_task();
   const auto add = [model = *encoder](const models::Layers& layers,
                                       const models::GraphInputs& inputs) -> models::Outputs {
     return {{"last_hidden_state", model.add_states(layers, models::encoder_inputs(inputs))}};
   };
   return {
-      models::built_source(models::Weights::open(folder, encoder->prefix, storage),
+      models::built_source(files.weights(encoder->prefix, storage), "encoder",
                            {models::tokens("input_ids"), models::tokens("attention_mask")}, add),
       encoder->sizes};
 }
 
-EncoderDecoderCheckpoint EncoderDecoderCheckpoint::open(const std::filesystem::path& folder,
+EncoderDecoderCheckpoint EncoderDecoderCheckpoint::open(const ModelPath& folder,
                                                         Reads reads, const std::string& storage) {
-  const auto architecture = models::read_architecture(folder);
-  const auto* model = std::get_if<models::EncoderDecoderArchitecture>(&architecture);
+  const models::Described files(folder);
+  const auto* model = std::get_if<models::EncoderDecoderArchitecture>(&files.architecture);
   if (model == nullptr || (model->encoder.sizes.bands > 0) != (reads == Reads::kSpeech))
-    models::fail_other_task(folder);
-  const auto weights = models::Weights::open(folder, model->encoder.prefix, storage);
+    files.fail_other_task();
+  const auto weights = files.weights(model->encoder.prefix, storage);
   return {models::encoder_half(weights, *model), models::decoder_half(weights, *model),
           model->encoder.sizes, model->sizes};
 }

@@ -2,12 +2,12 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
 
 #include "base/dtype.h"
+#include "formats/packed_folder.h"
 
 namespace linnet {
 
@@ -21,17 +21,21 @@ enum class CheckpointTask : uint8_t {
 };
 
 // What the architecture in the folder's config.json does. Nothing if it names none that is known.
-std::optional<CheckpointTask> checkpoint_task(const std::filesystem::path& folder);
+std::optional<CheckpointTask> checkpoint_task(const ModelPath& folder);
+
+Manifest::Task packed_task(CheckpointTask task);
 
 struct CheckpointOptions {
   // As Linear's attribute: "f32", "f16", "bf16", "int8" or "int4". Empty keeps the file's type.
   std::string storage;
   bool has_cache = false;
   bool only_last_logits = false;
+  bool has_compact_weights = false;  // as they are stored
 
   // Keys and values are rounded along with the weights, but not for bfloat16, whose range is wider.
   DType cache_type() const {
-    return storage == "f16" || storage.starts_with("int") ? DType::kF16 : DType::kF32;
+    const bool is_rounded = storage == "f16" || storage.starts_with("int");
+    return (storage.empty() ? has_compact_weights : is_rounded) ? DType::kF16 : DType::kF32;
   }
 };
 
@@ -60,7 +64,7 @@ struct EncoderSizes {
 // written.
 struct Checkpoint {
   // Errors name the file. The tensors are checked when the source is imported.
-  static Checkpoint open(const std::filesystem::path& folder,
+  static Checkpoint open(const ModelPath& folder,
                          const CheckpointOptions& options = {});
 
   std::shared_ptr<const ModelSource> source;
@@ -70,7 +74,7 @@ struct Checkpoint {
 // A text encoder without its head. The graph takes `input_ids` and `attention_mask`, int64 [batch,
 // length], and gives `last_hidden_state`.
 struct EncoderCheckpoint {
-  static EncoderCheckpoint open(const std::filesystem::path& folder, const std::string& storage);
+  static EncoderCheckpoint open(const ModelPath& folder, const std::string& storage);
 
   std::shared_ptr<const ModelSource> source;
   EncoderSizes sizes;
@@ -82,7 +86,7 @@ struct EncoderCheckpoint {
 struct EncoderDecoderCheckpoint {
   enum class Reads : uint8_t { kText, kSpeech };
 
-  static EncoderDecoderCheckpoint open(const std::filesystem::path& folder, Reads reads,
+  static EncoderDecoderCheckpoint open(const ModelPath& folder, Reads reads,
                                        const std::string& storage);
 
   std::shared_ptr<const ModelSource> encoder;

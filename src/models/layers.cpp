@@ -21,7 +21,8 @@ Attributes norm_attributes(const Expr& x, float epsilon) {
   return {{"axis", std::ssize(x->shape) - 1}, {"epsilon", epsilon}};
 }
 
-bool is_exact_in_f16(const Constant& tensor) {
+// By value, so that deferred elements are not kept.
+bool is_exact_in_f16(Constant tensor) {  // NOLINT(performance-unnecessary-value-param)
   constexpr uint32_t kLostBits = (1U << 13U) - 1;
   if (tensor.dtype() != DType::kF32) return false;
   const std::byte* end = tensor.bytes() + tensor.shape().elements() * sizeof(float);

@@ -1,7 +1,6 @@
 #include "text/chat_template.h"
 
 #include "base/json_field.h"
-#include "base/mapped_file.h"
 #include "base/unicode.h"
 #include "text/jinja/json.h"
 #include "text/jinja/template.h"
@@ -10,7 +9,6 @@
 namespace linnet {
 namespace {
 
-namespace fs = std::filesystem;
 using jinja::Dict;
 using jinja::Type;
 using jinja::Value;
@@ -28,14 +26,8 @@ struct Sources {
   std::optional<Source> with_tools;
 };
 
-// A broken link counts, so that it is reported.
-bool is_present(const fs::path& file) {
-  std::error_code ignored;
-  return fs::exists(fs::symlink_status(file, ignored));
-}
-
-Source read_source(const fs::path& file) {
-  const MappedFile content(file);
+Source read_source(const ModelPath& file) {
+  const FileContent content = file.read();
   // Enough to show that it is over the limit.
   return {file.string(), std::string(content.text().substr(0, jinja::kMaxTemplateBytes + 1))};
 }
@@ -54,14 +46,14 @@ Sources sources_in_config(const JsonField& field, const std::string& name) {
   return sources;
 }
 
-Sources find_sources(const fs::path& folder) {
-  if (const fs::path file = folder / "chat_template.jinja"; is_present(file)) {
-    const fs::path second = folder / "additional_chat_templates/tool_use.jinja";
+Sources find_sources(const ModelPath& folder) {
+  if (const ModelPath file = folder / "chat_template.jinja"; file.exists()) {
+    const ModelPath second = folder / "additional_chat_templates/tool_use.jinja";
     return {read_source(file),
-            is_present(second) ? std::optional(read_source(second)) : std::nullopt};
+            second.exists() ? std::optional(read_source(second)) : std::nullopt};
   }
-  const fs::path config = folder / kConfigFile;
-  if (!is_present(config)) return {};
+  const ModelPath config = folder / kConfigFile;
+  if (!config.exists()) return {};
   return read_json_file(config, [&](const JsonField& root) {
     return sources_in_config(root["chat_template"], config.string() + ": chat_template");
   });
@@ -79,16 +71,16 @@ void add_tokens(const JsonField& fields, bool overwrites, Dict& tokens) {
   }
 }
 
-Dict read_special_tokens(const fs::path& folder) {
+Dict read_special_tokens(const ModelPath& folder) {
   Dict tokens;
   bool is_legacy = true;  // then `transformers` trusts the map over the config
-  if (const fs::path config = folder / kConfigFile; is_present(config)) {
+  if (const ModelPath config = folder / kConfigFile; config.exists()) {
     read_json_file(config, [&](const JsonField& root) {
       add_tokens(root, /*overwrites=*/true, tokens);
       is_legacy = !root["added_tokens_decoder"].present();
     });
   }
-  if (const fs::path map = folder / "special_tokens_map.json"; is_present(map)) {
+  if (const ModelPath map = folder / "special_tokens_map.json"; map.exists()) {
     read_json_file(map, [&](const JsonField& root) { add_tokens(root, is_legacy, tokens); });
   }
   return tokens;
@@ -139,7 +131,7 @@ auto naming(const Source& source, const Action& action) {
 
 class ChatTemplate::Parts {
  public:
-  Parts(Sources sources, const fs::path& folder)
+  Parts(Sources sources, const ModelPath& folder)
       : sources_(std::move(sources)),
         plain_(naming(*sources_.plain, [&] { return jinja::Template(sources_.plain->text); })),
         defaults_(read_special_tokens(folder)) {
@@ -168,13 +160,13 @@ class ChatTemplate::Parts {
   Dict defaults_;
 };
 
-std::optional<ChatTemplate> ChatTemplate::load(const fs::path& folder) {
+std::optional<ChatTemplate> ChatTemplate::load(const ModelPath& folder) {
   Sources sources = find_sources(folder);
   if (!sources.plain) return std::nullopt;
   return ChatTemplate(std::make_shared<const Parts>(std::move(sources), folder));
 }
 
-ChatTemplate ChatTemplate::load_override(const fs::path& folder, const fs::path& file) {
+ChatTemplate ChatTemplate::load_override(const ModelPath& folder, const ModelPath& file) {
   return ChatTemplate(std::make_shared<const Parts>(Sources{read_source(file)}, folder));
 }
 

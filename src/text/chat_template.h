@@ -1,12 +1,13 @@
 // Turns a conversation into the text that a chat model was trained on, as `transformers` does.
 #pragma once
 
-#include <filesystem>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+
+#include "base/model_path.h"
 
 namespace linnet {
 
@@ -23,11 +24,11 @@ struct ChatMessage {
 class ChatTemplate {
  public:
   // From chat_template.jinja, or else tokenizer_config.json. Nothing if the model has no template.
-  static std::optional<ChatTemplate> load(const std::filesystem::path& folder);
+  static std::optional<ChatTemplate> load(const ModelPath& folder);
 
   // The template in `file`, with the special tokens of the model in `folder`.
-  static ChatTemplate load_override(const std::filesystem::path& folder,
-                                    const std::filesystem::path& file);
+  static ChatTemplate load_override(const ModelPath& folder,
+                                    const ModelPath& file);
 
   // `add_generation_prompt` ends the text with the opening of the assistant's turn.
   std::string render(std::span<const ChatMessage> messages, bool add_generation_prompt) const;

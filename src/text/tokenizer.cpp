@@ -129,7 +129,7 @@ struct Pipeline {
 
 }  // namespace tokenizers
 
-std::shared_ptr<const Tokenizer> Tokenizer::load(const std::filesystem::path& folder_or_file) {
+std::shared_ptr<const Tokenizer> Tokenizer::load(const ModelPath& folder_or_file) {
   tokenizers::Description description = tokenizers::read_description(folder_or_file);
   try {
     return std::make_shared<const Tokenizer>(std::make_unique<tokenizers::Pipeline>(description));

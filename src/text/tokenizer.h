@@ -3,13 +3,14 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "base/model_path.h"
 
 namespace linnet {
 
@@ -21,7 +22,7 @@ struct Pipeline;
 // Immutable, so any number of threads may share one.
 class Tokenizer {
  public:
-  static std::shared_ptr<const Tokenizer> load(const std::filesystem::path& folder_or_file);
+  static std::shared_ptr<const Tokenizer> load(const ModelPath& folder_or_file);
 
   explicit Tokenizer(std::unique_ptr<const tokenizers::Pipeline> pipeline);
   ~Tokenizer();

@@ -109,7 +109,7 @@ class Engine : public Handle<linnet_engine, linnet_engine_destroy> {
     return Engine(detail::result_of<linnet_engine*>(
         linnet_engine_load, voice.empty() ? nullptr : voice.c_str(), &options));
   }
-  static Engine load_memory(const void* model, size_t bytes, const std::string& config,
+  static Engine load_memory(const void* model, size_t bytes, const std::string& config = {},
                             const EngineOptions& options = {}) {
     return Engine(detail::result_of<linnet_engine*>(linnet_engine_load_memory, model, bytes,
                                                     config.c_str(), &options));

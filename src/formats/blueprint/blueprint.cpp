@@ -7,6 +7,7 @@
 #include "base/convert.h"
 #include "formats/blueprint/key_order.h"
 #include "formats/blueprint/operators.h"
+#include "formats/identity.h"
 #include "formats/safetensors.h"
 
 namespace linnet::blueprint {
@@ -91,12 +92,14 @@ DType read_dtype(const JsonField& field) {
 class Reader {
  public:
   Reader(Blueprint& blueprint, const Files& files)
-      : blueprint_(blueprint), weights_name_(files.weights.filename().string()) {
-    std::error_code absent;
-    if (fs::exists(fs::symlink_status(files.weights, absent))) {
-      constants_ = read_safetensors(files.weights);
-    }
+      : blueprint_(blueprint), weights_name_(files.weights.filename()) {
+    if (files.weights.archive() == nullptr && !files.weights.exists()) return;
+    WeightFiles weights = WeightFiles::of_file(files.weights);
+    constants_ = std::move(weights.tensors);
+    weights_identity_ = std::move(weights.identity);
   }
+
+  const std::string& weights_identity() const { return weights_identity_; }
 
   void read(const JsonField& config, KeyOrder order) {
     if (config["format"].is_text()) blueprint_.format = config["format"].text();
@@ -198,6 +201,7 @@ class Reader {
 
   Blueprint& blueprint_;
   std::string weights_name_;
+  std::string weights_identity_ = "no weights";
   std::optional<NamedConstants> constants_;  // absent if their file is
   std::map<std::string, TensorId> ids_;
 };
@@ -216,7 +220,7 @@ std::optional<Files> Files::find(const fs::path& path) {
   const std::optional<Files> files = fs::is_directory(path, absent) ? files_in(path)
                                      : is_file(path)                ? files_named_by(path)
                                                                     : std::nullopt;
-  if (!files || !is_file(files->config)) return std::nullopt;
+  if (!files || !is_file(files->config.string())) return std::nullopt;
   const bool is_blueprint = read_json_file(files->config, [](const JsonField& config) {
     if (!config.is_object()) config.called("the document").reject("an object");
     return config["nodes"].present() ||
@@ -225,12 +229,17 @@ std::optional<Files> Files::find(const fs::path& path) {
   return is_blueprint ? files : std::nullopt;
 }
 
-fs::path Files::folder() const { return config.has_parent_path() ? config.parent_path() : "."; }
+ModelPath Files::folder() const {
+  return config.parent().string().empty() ? fs::path(".") : config.parent();
+}
 
 std::shared_ptr<const Blueprint> Blueprint::read(const Files& files) {
   auto blueprint = std::make_shared<Blueprint>(Blueprint{files.config.string()});
   Reader reader(*blueprint, files);
-  const MappedFile content(files.config);
+  const FileContent content = files.config.read();
+  blueprint->folder = files.folder();
+  blueprint->identity =
+      joined_identity({"blueprint", std::string(content.text()), reader.weights_identity()});
   try {
     const JsonField config = JsonField::parse(content.text());
     reader.read(config, read_key_order(content.text()));

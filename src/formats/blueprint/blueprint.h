@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "base/json_field.h"
+#include "base/model_path.h"
 #include "ir/constant.h"
 
 namespace linnet::blueprint {
@@ -59,10 +59,10 @@ struct Files {
   // The blueprint that a folder, or one of its files, stands for. Nothing if it is something else.
   static std::optional<Files> find(const std::filesystem::path& path);
 
-  std::filesystem::path folder() const;
+  ModelPath folder() const;
 
-  std::filesystem::path config;
-  std::filesystem::path weights;
+  ModelPath config;
+  ModelPath weights;  // in a packed folder, it stands for the tensors
 };
 
 struct Blueprint {
@@ -75,6 +75,8 @@ struct Blueprint {
 
   std::string name;    // the config's path
   std::string format;  // the exporter's mark, if any
+  ModelPath folder;
+  std::string identity;  // as ModelSource's
   std::vector<TensorInfo> tensors;
   std::vector<NodeInfo> nodes;
   std::vector<Terminal> inputs;

@@ -262,7 +262,7 @@ std::shared_ptr<const ModelSource> encoder_of(const std::shared_ptr<const Analys
       results.push_back(assembler.value(id).cast(DType::kF32));
     return results;
   };
-  return make_source(analysis->blueprint.name,
+  return make_source(analysis->blueprint, "encoder " + storage,
                      {fixed_port("prompt", DType::kI64, {analysis->sizes(prompt).elements()})},
                      carried_ports(*analysis), add_nodes);
 }
@@ -299,7 +299,7 @@ std::shared_ptr<const ModelSource> decoder_of(const std::shared_ptr<const Analys
     bind_ids(assembler, analysis->tokens, inputs[0]);
     return add_logits(assembler, *analysis, inputs);
   };
-  return make_source(analysis->blueprint.name, std::move(ports), {{"logits"}}, add_nodes);
+  return make_source(analysis->blueprint, fmt::format("decoder {} {}", storage, all_logits), std::move(ports), {{"logits"}}, add_nodes);
 }
 
 Decoding plan_for(const std::shared_ptr<const Analysis>& analysis, const std::string& storage,

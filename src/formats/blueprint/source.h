@@ -7,6 +7,7 @@
 
 #include "formats/blueprint/blueprint.h"
 #include "formats/model_source.h"
+#include "formats/packed_folder.h"
 
 namespace linnet::blueprint {
 
@@ -14,8 +15,13 @@ namespace linnet::blueprint {
 // float32.
 std::shared_ptr<const ModelSource> source_of(std::shared_ptr<const Blueprint> blueprint);
 
-// A graph with these ports, which errors call `name`.
-std::shared_ptr<const ModelSource> make_source(std::string name, std::vector<DeclaredPort> inputs,
+// Its origin, and its ports' names in the model that was exported.
+Manifest manifest_of(const Blueprint& blueprint);
+
+// A graph with these ports. `variant` tells apart all those that are built from one blueprint.
+std::shared_ptr<const ModelSource> make_source(const Blueprint& blueprint,
+                                               const std::string& variant,
+                                               std::vector<DeclaredPort> inputs,
                                                std::vector<DeclaredPort> outputs,
                                                NodeAdder add_nodes);
 

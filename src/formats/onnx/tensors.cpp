@@ -183,6 +183,9 @@ Constant TensorReader::read_external(const TensorProto& tensor, TensorView view)
   if (!external.file) {
     const std::filesystem::path path = external_path(storage_.path, location);
     external = Storage::of(path, std::make_shared<MappedFile>(path));
+    // A cached model is also out of date once a link to that file leads elsewhere.
+    const std::filesystem::path link = storage_.path.parent_path() / location;
+    if (const auto stamp = FileStamp::of(link)) MappedFileLog::note(link, *stamp);
   }
   const std::string_view bytes = external.bytes;
   if (offset > bytes.size() || stored_bytes(view) > bytes.size() - offset) {

@@ -7,6 +7,7 @@
 #include "base/json_field.h"
 #include "base/log.h"
 #include "formats/declared_shape.h"
+#include "formats/lef/source.h"
 #include "hub/language_files.h"
 #include "models/checkpoint.h"
 
@@ -48,9 +49,8 @@ size_t find_states(const Model& network) {
        network.name());
 }
 
-int64_t stated_context(const std::filesystem::path& folder) {
-  std::error_code absent;
-  if (!std::filesystem::exists(folder / "config.json", absent)) return kUsualContext;
+int64_t stated_context(const ModelPath& folder) {
+  if (!(folder / "config.json").exists()) return kUsualContext;
   return read_json_file(folder / "config.json", [](const JsonField& config) {
     const int64_t positions =
         config["max_position_embeddings"].integer(3, INT32_MAX, kUsualContext);
@@ -59,14 +59,14 @@ int64_t stated_context(const std::filesystem::path& folder) {
   });
 }
 
-}  // namespace
-
-std::shared_ptr<const EmbeddingModel> EmbeddingModel::load(const std::string& model,
-                                                           const EmbeddingOptions& options) {
-  const auto [folder, onnx] = resolve_language_files(model);
+// `onnx` is null for a checkpoint.
+std::shared_ptr<const EmbeddingModel> load_parts(const ModelPath& folder,
+                                                 const std::shared_ptr<const ModelSource>& onnx,
+                                                 const std::string& model,
+                                                 const EmbeddingOptions& options) {
   std::shared_ptr<const Model> network;
   int64_t context = 0;
-  if (onnx.empty()) {
+  if (onnx == nullptr) {
     const EncoderCheckpoint checkpoint = EncoderCheckpoint::open(folder, options.storage);
     network = Model::load(checkpoint.source, options.engine);
     context = checkpoint.sizes.context;
@@ -78,7 +78,7 @@ std::shared_ptr<const EmbeddingModel> EmbeddingModel::load(const std::string& mo
       warn(fmt::format("{} is an ONNX model, so its weights stay as they are", model));
   }
   const auto loaded = std::make_shared<EmbeddingModel>(
-      EmbeddingModel{model, TextPreparer(folder, context, options.prompt),
+      EmbeddingModel{model, folder, TextPreparer(folder, context, options.prompt),
                      SentenceModules::read(folder), network, find_states(*network)});
   if (options.pooling) loaded->modules.poolings = {*options.pooling};
   if (options.normalize) loaded->modules.steps.emplace_back(normalize);
@@ -86,6 +86,23 @@ std::shared_ptr<const EmbeddingModel> EmbeddingModel::load(const std::string& mo
   const std::string sample = "a";
   loaded->dimensions = std::ssize(Embedder(loaded).embed({&sample, 1})[0].values);
   return loaded;
+}
+
+}  // namespace
+
+std::shared_ptr<const EmbeddingModel> EmbeddingModel::load(const std::string& model,
+                                                           const EmbeddingOptions& options) {
+  const auto [folder, onnx] = resolve_language_files(model);
+  if (onnx.empty()) return load(open_if_packed(folder), model, options);
+  return load_parts(folder, open_graph_file(onnx), model, options);
+}
+
+std::shared_ptr<const EmbeddingModel> EmbeddingModel::load(const ModelPath& folder,
+                                                           const std::string& name,
+                                                           const EmbeddingOptions& options) {
+  const Manifest manifest = Manifest::of(folder);
+  const bool is_graph = manifest.task == Manifest::Task::kEmbedding && !manifest.is_rebuilt();
+  return load_parts(folder, is_graph ? lef::source_of(provider_of(folder)) : nullptr, name, options);
 }
 
 std::vector<Embedding> Embedder::embed(std::span<const std::string> texts) {

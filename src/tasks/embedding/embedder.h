@@ -24,11 +24,15 @@ struct EmbeddingOptions {
 
 // Threads may share one, each with an Embedder of its own.
 struct EmbeddingModel {
-  // `model` is a folder, an ONNX file in or just below one, or a name on the hub.
+  // `model` is a folder, an ONNX file in or just below one, a LEF file, or a name on the hub.
   static std::shared_ptr<const EmbeddingModel> load(const std::string& model,
                                                     const EmbeddingOptions& options = {});
+  // Of a checkpoint's folder, or a packed one.
+  static std::shared_ptr<const EmbeddingModel> load(const ModelPath& folder, const std::string& name,
+                                                    const EmbeddingOptions& options);
 
   std::string name;  // as it was given
+  ModelPath folder;
   TextPreparer preparer;
   SentenceModules modules;
   std::shared_ptr<const Model> network;

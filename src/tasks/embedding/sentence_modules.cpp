@@ -13,8 +13,6 @@
 namespace linnet {
 namespace {
 
-namespace fs = std::filesystem;
-
 struct PoolingName {
   std::string_view name;
   const char* older_flag;
@@ -126,9 +124,8 @@ class Dense {
   bool adds_input_;
 };
 
-Dense read_dense(const fs::path& folder) {
-  std::error_code absent;
-  if (!fs::exists(folder / "model.safetensors", absent)) {
+Dense read_dense(const ModelPath& folder) {
+  if (!(folder / "model.safetensors").exists()) {
     fail(ErrorCode::kNotImplemented,
          "{} has no model.safetensors, and a pickle checkpoint can run code when it is read; save "
          "the model again with sentence-transformers",
@@ -195,10 +192,9 @@ void normalize(std::vector<float>& vector) {
   for (float& value : vector) value = static_cast<float>(value / std::max(length, 1e-12));
 }
 
-SentenceModules SentenceModules::read(const fs::path& folder) {
+SentenceModules SentenceModules::read(const ModelPath& folder) {
   SentenceModules modules;
-  std::error_code absent;
-  if (!fs::exists(folder / "modules.json", absent)) return modules;
+  if (!(folder / "modules.json").exists()) return modules;
   for (const Module& module : read_json_file(folder / "modules.json", read_list)) {
     if (module.type == "Pooling") {
       read_json_file(folder / module.path / "config.json",
@@ -207,8 +203,8 @@ SentenceModules SentenceModules::read(const fs::path& folder) {
     if (module.type == "Dense") modules.steps.emplace_back(read_dense(folder / module.path));
     if (module.type == "Normalize") modules.steps.emplace_back(normalize);
   }
-  const fs::path settings = folder / "config_sentence_transformers.json";
-  if (!fs::exists(settings, absent)) return modules;
+  const ModelPath settings = folder / "config_sentence_transformers.json";
+  if (!settings.exists()) return modules;
   const size_t kept = read_json_file(settings, [](const JsonField& config) {
     return config["truncate_dim"].integer(1, INT32_MAX, INT32_MAX);
   });

@@ -2,13 +2,14 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <functional>
 #include <span>
 #include <string_view>
 #include <vector>
 
 namespace linnet {
+
+class ModelPath;
 
 enum class Pooling : uint8_t { kCls, kMax, kMean, kMeanBySqrt, kWeightedMean, kLastToken };
 
@@ -19,7 +20,7 @@ void normalize(std::vector<float>& vector);
 
 struct SentenceModules {
   // Without modules.json there is only the mean.
-  static SentenceModules read(const std::filesystem::path& folder);
+  static SentenceModules read(const ModelPath& folder);
 
   // From one text's `states`, [tokens, width], which start with those of a prompt.
   std::vector<float> apply(std::span<const float> states, size_t width, size_t prompt_tokens) const;

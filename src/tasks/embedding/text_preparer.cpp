@@ -10,14 +10,13 @@ namespace linnet {
 namespace {
 
 template <typename Read>
-void read_if_there(const std::filesystem::path& file, const Read& read) {
-  std::error_code absent;
-  if (std::filesystem::exists(file, absent)) read_json_file(file, read);
+void read_if_there(const ModelPath& file, const Read& read) {
+  if (file.exists()) read_json_file(file, read);
 }
 
 }  // namespace
 
-TextPreparer::TextPreparer(const std::filesystem::path& folder, int64_t context,
+TextPreparer::TextPreparer(const ModelPath& folder, int64_t context,
                            const std::optional<std::string>& prompt)
     : tokenizer_(Tokenizer::load(folder)), longest_(context) {
   const auto read_limit = [&](const JsonField& field) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <memory>
 #include <optional>
 #include <span>
@@ -15,7 +14,7 @@ namespace linnet {
 class TextPreparer {
  public:
   // The encoder reads at most `context` tokens. A `prompt` replaces the model's own.
-  TextPreparer(const std::filesystem::path& folder, int64_t context,
+  TextPreparer(const ModelPath& folder, int64_t context,
                const std::optional<std::string>& prompt);
 
   int64_t vocabulary() const { return tokenizer_->size(); }

@@ -63,11 +63,10 @@ class EncoderDecoderContext : public Context {
 };
 
 // T5 starts from its padding token, unless a config names another.
-int32_t read_start_token(const std::filesystem::path& folder, int64_t vocabulary) {
+int32_t read_start_token(const ModelPath& folder, int64_t vocabulary) {
   for (const char* key : {"decoder_start_token_id", "pad_token_id"}) {
     for (const char* name : {"generation_config.json", "config.json"}) {
-      std::error_code absent;
-      if (!std::filesystem::exists(folder / name, absent)) continue;
+      if (!(folder / name).exists()) continue;
       const int64_t token = read_json_file(folder / name, [&](const JsonField& config) {
         return config[key].present() ? config[key].integer(0, vocabulary - 1) : -1;
       });
@@ -79,7 +78,7 @@ int32_t read_start_token(const std::filesystem::path& folder, int64_t vocabulary
 
 class EncoderDecoderModel : public LanguageModel {
  public:
-  EncoderDecoderModel(const std::filesystem::path& files,
+  EncoderDecoderModel(const ModelPath& files,
                       const EncoderDecoderCheckpoint& checkpoint, ModelOptions engine)
       : LanguageModel(files), networks_{.sizes = checkpoint.decoder_sizes} {
     vocabulary = networks_.sizes.vocabulary;
@@ -102,7 +101,7 @@ class EncoderDecoderModel : public LanguageModel {
 
 }  // namespace
 
-std::shared_ptr<LanguageModel> load_encoder_decoder_checkpoint(const std::filesystem::path& folder,
+std::shared_ptr<LanguageModel> load_encoder_decoder_checkpoint(const ModelPath& folder,
                                                                const LanguageOptions& options) {
   const auto checkpoint = EncoderDecoderCheckpoint::open(
       folder, EncoderDecoderCheckpoint::Reads::kText, options.storage);

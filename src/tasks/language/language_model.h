@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -25,6 +24,9 @@ class LanguageModel : public std::enable_shared_from_this<LanguageModel> {
   // `model` is a path or a name on the hub, which is downloaded if need be.
   static std::shared_ptr<const LanguageModel> load(const std::string& model,
                                                    const LanguageOptions& options);
+  // Of a folder that holds safetensors, or a packed one.
+  static std::shared_ptr<const LanguageModel> load(const ModelPath& folder, const std::string& name,
+                                                   const LanguageOptions& options);
 
   virtual ~LanguageModel() = default;
 
@@ -43,7 +45,7 @@ class LanguageModel : public std::enable_shared_from_this<LanguageModel> {
   void check_prompt(size_t tokens) const;  // throws if it is empty or too long
 
   std::string name;              // as it was given
-  std::filesystem::path folder;  // of the tokenizer and any chat template
+  ModelPath folder;  // of the tokenizer and any chat template
   std::shared_ptr<const Tokenizer> tokenizer;
   std::vector<int32_t> end_tokens;
   int64_t vocabulary = 0;  // the length of a row of logits
@@ -59,11 +61,11 @@ class LanguageModel : public std::enable_shared_from_this<LanguageModel> {
  protected:
   LanguageModel() = default;
   // Reads the tokenizer and the end tokens.
-  explicit LanguageModel(const std::filesystem::path& files);
+  explicit LanguageModel(const ModelPath& files);
 };
 
 // Of the first that has any: generation_config.json, config.json or genai_config.json.
-std::vector<int32_t> read_end_tokens(const std::filesystem::path& folder);
+std::vector<int32_t> read_end_tokens(const ModelPath& folder);
 
 // Throws unless a prompt has from 1 to `limit` tokens.
 void check_length(size_t tokens, int64_t limit);

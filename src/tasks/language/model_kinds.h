@@ -6,21 +6,28 @@
 
 namespace linnet {
 
+class OnnxSource;
+
 // A Hugging Face decoder: config.json and safetensors.
-std::shared_ptr<LanguageModel> load_causal_checkpoint(const std::filesystem::path& folder,
+std::shared_ptr<LanguageModel> load_causal_checkpoint(const ModelPath& folder,
                                                       const LanguageOptions& options);
 
 // The same with an encoder, such as T5.
-std::shared_ptr<LanguageModel> load_encoder_decoder_checkpoint(const std::filesystem::path& folder,
+std::shared_ptr<LanguageModel> load_encoder_decoder_checkpoint(const ModelPath& folder,
                                                                const LanguageOptions& options);
 
 // Causal, or with an encoder.
 std::shared_ptr<LanguageModel> load_blueprint(const blueprint::Files& files,
                                               const LanguageOptions& options);
 
-// `folder` has its tokenizer and any configs.
-std::shared_ptr<LanguageModel> load_onnx_decoder(const std::filesystem::path& file,
-                                                 const std::filesystem::path& folder,
+// `file` is the source's, and `folder` has its tokenizer and any configs.
+std::shared_ptr<LanguageModel> load_onnx_decoder(const std::shared_ptr<const OnnxSource>& source, const ModelPath& file,
+                                                 const ModelPath& folder,
                                                  const LanguageOptions& options);
+
+// The graph that it runs, as onnx_step.h describes it. Throws if the source is no decoder.
+std::shared_ptr<const ModelSource> onnx_decoder_step(const std::shared_ptr<const OnnxSource>& source,
+                                                     const ModelPath& folder,
+                                                     const LanguageOptions& options);
 
 }  // namespace linnet

@@ -12,8 +12,6 @@
 namespace linnet {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr int64_t kMaxSize = int64_t{1} << 24;
 
 // What only a config can tell.
@@ -46,13 +44,12 @@ Settings genai_settings_in(const JsonField& config) {
   return settings;
 }
 
-Settings read_settings(const fs::path& file, const fs::path& folder) {
-  for (const fs::path& place : {file.parent_path(), folder}) {
-    std::error_code absent;
-    if (const fs::path config = place / "config.json"; fs::exists(config, absent)) {
+Settings read_settings(const ModelPath& file, const ModelPath& folder) {
+  for (const ModelPath& place : {file.parent(), folder}) {
+    if (const ModelPath config = place / "config.json"; config.exists()) {
       return read_json_file(config, settings_in);
     }
-    if (const fs::path config = place / "genai_config.json"; fs::exists(config, absent)) {
+    if (const ModelPath config = place / "genai_config.json"; config.exists()) {
       return read_json_file(config, genai_settings_in);
     }
   }
@@ -225,11 +222,11 @@ bool can_read_several(const Network& network, const std::shared_ptr<const OnnxSo
 
 class OnnxDecoder : public LanguageModel {
  public:
-  OnnxDecoder(const fs::path& file, const fs::path& files, Network network, int64_t positions)
+  OnnxDecoder(const ModelPath& file, const ModelPath& files, Network network, int64_t positions)
       : LanguageModel(files), network_(std::move(network)) {
     context = positions;
     vocabulary = network_.vocabulary;
-    if (end_tokens.empty()) end_tokens = read_end_tokens(file.parent_path());
+    if (end_tokens.empty()) end_tokens = read_end_tokens(file.parent());
   }
 
   std::unique_ptr<Context> open() const override {
@@ -242,9 +239,16 @@ class OnnxDecoder : public LanguageModel {
 
 }  // namespace
 
-std::shared_ptr<LanguageModel> load_onnx_decoder(const fs::path& file, const fs::path& folder,
+std::shared_ptr<const ModelSource> onnx_decoder_step(const std::shared_ptr<const OnnxSource>& source,
+                                                     const ModelPath& folder,
+                                                     const LanguageOptions& options) {
+  const Settings settings = read_settings(folder / "model.onnx", folder);
+  return onnx_step_source(
+      source, DecoderPorts::read(source->declare(standard_ops()), settings.head_depth), options);
+}
+
+std::shared_ptr<LanguageModel> load_onnx_decoder(const std::shared_ptr<const OnnxSource>& source, const ModelPath& file, const ModelPath& folder,
                                                  const LanguageOptions& options) {
-  const std::shared_ptr<const OnnxSource> source = OnnxSource::from_file(file);
   const ImportedModel declared =
       source->declare(options.engine.ops ? *options.engine.ops : standard_ops());
   const Settings settings = read_settings(file, folder);
@@ -252,17 +256,17 @@ std::shared_ptr<LanguageModel> load_onnx_decoder(const fs::path& file, const fs:
   try {
     ports = DecoderPorts::read(declared, settings.head_depth);
   } catch (const Error& error) {
-    throw error.within(file.string());
+    throw error.within(source->name());
   }
   for (const std::string& warning : declared.warnings) warn(warning);
   if (ports.pasts.empty()) {
     warn(fmt::format("{} takes no past, so each token reads all those before it again",
-                     file.string()));
+ source->name()));
   }
   Network network = load_network(source, ports, options);
   const bool is_for_later_tokens =
       !ports.pasts.empty() && (ports.has(DecoderPorts::Role::kUsesCache) ||
-                               file.filename().string().find("with_past") != std::string::npos);
+                               file.filename().find("with_past") != std::string::npos);
   network.reads_one_at_a_time =
       ports.takes_one_token ||
       (is_for_later_tokens && !can_read_several(network, source, options, settings.context));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/identity.h"
 #include "ir/patch.h"
 #include "ops/common/expr.h"
 #include "passes/passes.h"
@@ -226,6 +227,16 @@ class StepSource : public ModelSource {
         all_logits_(options.all_logits) {}
 
   std::string name() const override { return decoder_->name(); }
+
+  // The ports follow from the decoder, but for their sizes and the branch that is taken.
+  std::string identity() const override {
+    std::string settings = fmt::format("step {} {} {} {}", storage_, all_logits_,
+                                       ports_.takes_one_token, ports_.takes_cache_branch);
+    for (const DecoderPorts::Past& past : ports_.pasts) {
+      settings += fmt::format(" {} {}", past.shape.to_string(), past.time_axis);
+    }
+    return joined_identity({settings, decoder_->identity()});
+  }
 
   ImportedModel import(const ImportRequest& request) const override {
     ImportedModel model = declare();

@@ -11,6 +11,7 @@
 #include "base/convert.h"
 #include "base/error.h"
 #include "engine/model.h"
+#include "formats/identity.h"
 #include "formats/model_source.h"
 
 namespace linnet {
@@ -75,6 +76,9 @@ class SourceWithDurations : public ModelSource {
       : source_(std::move(source)) {}
 
   std::string name() const override { return source_->name(); }
+  std::string identity() const override {
+    return joined_identity({"with durations", source_->identity()});
+  }
 
   ImportedModel import(const ImportRequest& request) const override {
     ImportedModel model = source_->import(request);

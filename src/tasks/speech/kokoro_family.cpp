@@ -7,10 +7,12 @@
 
 #include "base/convert.h"
 #include "base/error.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "base/unicode.h"
 #include "engine/model.h"
 #include "formats/onnx/import.h"
+#include "formats/onnx/wire.h"
 #include "hub/kokoro.h"
 #include "ops/registry.h"
 #include "tasks/speech/utterance.h"
@@ -149,14 +151,17 @@ ModelInput input_for(const Port& port, const Tensor& value) {
 
 class KokoroFamily : public VoiceFamily {
  public:
-  KokoroFamily(char language, std::vector<WeightedStyles> blend, std::vector<StoredVoice> others)
+  KokoroFamily(char language, Vocabulary vocabulary, std::vector<WeightedStyles> blend, std::vector<StoredVoice> others)
       : language_(language),
         rules_(rules_for(language)),
+        vocabulary_(std::move(vocabulary)),
         blend_(std::move(blend)),
         others_(std::move(others)) {}
 
   char language() const { return language_; }
   const std::vector<WeightedStyles>& blend() const { return blend_; }
+  const std::vector<StoredVoice>& others() const { return others_; }
+  const Vocabulary& vocabulary() const { return vocabulary_; }
 
   // Its instance normalisations read the whole utterance.
   Traits traits() const override {
@@ -247,7 +252,7 @@ class KokoroFamily : public VoiceFamily {
     std::vector<float> style(Styles::kWidth);
     const size_t symbols = utterance.symbols.size();
     if (speaker == 0) {
-      for (const auto& [styles, weight] : blend_) styles->add_to(style, symbols, weight);
+      for (const WeightedStyles& part : blend_) part.styles->add_to(style, symbols, part.weight);
     } else if (speaker > 0 && speaker <= std::ssize(others_)) {
       const StoredVoice& other = others_[speaker - 1];
       Styles::read(other.file, other.name).add_to(style, symbols, 1);
@@ -259,9 +264,39 @@ class KokoroFamily : public VoiceFamily {
 
   char language_;
   std::vector<Respelling> rules_;
+  Vocabulary vocabulary_;
   std::vector<WeightedStyles> blend_;
   std::vector<StoredVoice> others_;
 };
+
+// Far quicker than parsing the model. The field numbers are those of onnx.proto.
+bool lists_style_input(std::string_view model) {
+  const auto any_field = [](std::string_view message, uint32_t number, const auto& suits) {
+    for (onnx::Fields field(message); field.next();) {
+      if (field.number() == number && suits(field.bytes())) return true;
+    }
+    return false;
+  };
+  const auto is_its = [&](std::string_view input) { return any_field(input, 1, is_style); };
+  try {
+    return any_field(model, 7, [&](std::string_view graph) { return any_field(graph, 11, is_its); });
+  } catch (const onnx::WireError&) {
+    return false;
+  }
+}
+
+// As a voice file of bare floats, which gives the very styles that the blend does.
+std::string mixed_styles(std::span<const WeightedStyles> blend) {
+  size_t rows = 0;
+  for (const WeightedStyles& part : blend) rows = std::max(rows, part.styles->rows());
+  std::string bytes;
+  for (size_t symbols = 1; symbols <= rows; ++symbols) {
+    std::array<float, Styles::kWidth> style{};
+    for (const WeightedStyles& part : blend) part.styles->add_to(style, symbols, part.weight);
+    bytes.append(reinterpret_cast<const char*>(style.data()), sizeof style);
+  }
+  return bytes;
+}
 
 }  // namespace
 
@@ -274,6 +309,8 @@ Vocabulary kokoro_vocabulary() {
 }
 
 bool is_kokoro_model(const std::filesystem::path& model) {
+  if (lists_style_input(MappedFile(model).text())) return true;
+  // This says what is wrong with a file that is no model.
   const ImportedModel declared = OnnxSource::from_file(model)->declare(standard_ops());
   return std::ranges::any_of(declared.inputs, is_style, &DeclaredPort::name);
 }
@@ -298,23 +335,45 @@ VoiceConfig kokoro_config(const KokoroLanguage& language, const Vocabulary& voca
   config.ids[U"_"] = {};
   for (const StoredVoice& other : others) config.speaker_ids[other.name] = config.speakers++;
   config.family =
-      std::make_shared<KokoroFamily>(language.letter, std::move(blend), std::move(others));
+      std::make_shared<KokoroFamily>(language.letter, vocabulary, std::move(blend), std::move(others));
   return config;
+}
+
+std::map<std::string, std::string> kokoro_files(const VoiceConfig& config) {
+  const auto& family = dynamic_cast<const KokoroFamily&>(*config.family);
+  Json::Members ids;
+  for (const auto& [symbol, id] : family.vocabulary()) ids.emplace_back(to_utf8({&symbol, 1}), id);
+  std::map<std::string, std::string> files = {
+      {"config.json", Json::object({{"vocab", Json::object(ids)}}).text()}};
+  const auto add = [&](const std::string& name, std::span<const WeightedStyles> blend) {
+    files[fmt::format("voices/{}.bin", name)] = mixed_styles(blend);
+  };
+  for (const StoredVoice& other : family.others()) {
+    const WeightedStyles styles = {std::make_shared<Styles>(Styles::read(other.file, other.name))};
+    add(other.name, {&styles, 1});
+  }
+  // A name's start tells the language.
+  const std::string& first = family.blend().front().name;
+  const std::string blend = (is_kokoro_name(first) ? first.substr(0, 3) : "") + "blend";
+  add(family.blend().size() == 1 ? first : blend, family.blend());
+  return files;
 }
 
 Voice blend_kokoro_voices(std::span<const std::pair<const Voice*, double>> parts) {
   std::vector<WeightedStyles> blend;
-  char language = 0;
+  const KokoroFamily* first = nullptr;
   for (const auto& [voice, share] : parts) {
     const auto* family = dynamic_cast<const KokoroFamily*>(voice->config.family.get());
     if (family == nullptr) fail(ErrorCode::kInvalidArgument, "only Kokoro's voices can be blended");
-    if (blend.empty()) language = family->language();
-    for (const auto& [styles, weight] : family->blend()) blend.push_back({styles, weight * share});
+    if (first == nullptr) first = family;
+    for (const auto& [styles, weight, name] : family->blend()) {
+ blend.push_back({styles, weight * share, name});
+}
   }
-  if (blend.empty()) fail(ErrorCode::kInvalidArgument, "a blend needs a voice");
+  if (first == nullptr) fail(ErrorCode::kInvalidArgument, "a blend needs a voice");
   Voice voice = *parts.front().first;
   voice.config.family =
-      std::make_shared<KokoroFamily>(language, std::move(blend), std::vector<StoredVoice>());
+      std::make_shared<KokoroFamily>(first->language(), first->vocabulary(), std::move(blend), std::vector<StoredVoice>());
   voice.config.speakers = 1;
   voice.config.speaker_ids.clear();
   return voice;

@@ -9,7 +9,6 @@
 
 #include "base/convert.h"
 #include "base/error.h"
-#include "base/mapped_file.h"
 #include "base/suggest.h"
 #include "formats/npy.h"
 
@@ -141,8 +140,8 @@ std::vector<float> values_in(std::string_view bytes, const std::string& name) {
 
 }  // namespace
 
-Styles Styles::read(const std::filesystem::path& file, const std::string& name) {
-  const MappedFile content(file);
+Styles Styles::read(const ModelPath& file, const std::string& name) {
+  const FileContent content = file.read();
   try {
     Styles styles;
     styles.values_ = values_in(content.text(), name);
@@ -156,8 +155,8 @@ Styles Styles::read(const std::filesystem::path& file, const std::string& name) 
   }
 }
 
-std::vector<std::string> Styles::names_in(const std::filesystem::path& file) {
-  const MappedFile content(file);
+std::vector<std::string> Styles::names_in(const ModelPath& file) {
+  const FileContent content = file.read();
   if (!content.text().starts_with(kZipMagic)) return {};
   try {
     return array_names(members_of(content.text()));
@@ -168,7 +167,7 @@ std::vector<std::string> Styles::names_in(const std::filesystem::path& file) {
 
 // The first row is for one symbol, as in the PyTorch original.
 void Styles::add_to(std::span<float> style, size_t symbols, double weight) const {
-  const size_t row = std::clamp<size_t>(symbols, 1, values_.size() / kWidth) - 1;
+  const size_t row = std::clamp<size_t>(symbols, 1, rows()) - 1;
   for (size_t column = 0; column < kWidth; ++column) {
     style[column] += static_cast<float>(weight * values_[row * kWidth + column]);
   }

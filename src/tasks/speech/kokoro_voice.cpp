@@ -8,6 +8,7 @@
 #include "base/json_field.h"
 #include "base/log.h"
 #include "base/unicode.h"
+#include "formats/packed_folder.h"
 #include "hub/cache.h"
 #include "hub/kokoro.h"
 #include "hub/names.h"
@@ -84,6 +85,14 @@ std::vector<StoredVoice> voices_around(const fs::path& model) {
   return voices;
 }
 
+std::vector<StoredVoice> voices_within(const ModelPath& packed) {
+  std::vector<StoredVoice> voices;
+  for (const std::string& name : packed.archive()->names()) {
+    if (name.starts_with("voices/")) voices.push_back({fs::path(name).stem(), packed / name});
+  }
+  return voices;
+}
+
 // Of those with the name of a variant, or else of all, the one with the plainest name.
 std::optional<fs::path> model_around(const fs::path& file, const std::string& variant) {
   const fs::path wanted = fs::path(kokoro_variant_path(variant).value_or("")).filename();
@@ -149,8 +158,19 @@ class Finder {
   }
 
   void use_model(const fs::path& model) {
+    if (const ModelPath packed = open_if_packed(model); packed.archive()) return use_packed(packed);
     model_ = model;
     stored_ = voices_around(model);
+  }
+
+  void use_packed(const ModelPath& folder) {
+    const Manifest manifest = Manifest::of(folder);
+    if (manifest.origin != Manifest::Origin::kKokoro) {
+      fail(ErrorCode::kInvalidArgument, "{} is not a Kokoro model", folder.string());
+    }
+    model_ = folder.string();
+    packed_ = folder;
+    stored_ = voices_within(folder);
   }
 
   void use_repository(const std::string& repository) { repository_ = repository; }
@@ -164,7 +184,8 @@ class Finder {
   }
 
   // `speaker` chooses among the stored voices, and those of its language become its speakers.
-  Voice open_speaker(const std::optional<std::string>& speaker) {
+  Voice open_speaker(const VoiceChoice& choice) {
+    const std::optional<std::string>& speaker = choice.speaker;
     std::string name = kDefaultKokoroVoice;
     if (speaker && (find_stored(stored_, *speaker) != nullptr || is_kokoro_blend(*speaker))) {
       name = *speaker;
@@ -176,7 +197,8 @@ class Finder {
                                              : parse_kokoro_blend(name);
     std::vector<StoredVoice> others = stored_;
     std::erase_if(others, [&](const StoredVoice& other) {
-      return other.name == name || kokoro_language(other.name).letter != language_of(parts).letter;
+      const bool is_foreign = kokoro_language(other.name).letter != language_of(parts).letter;
+      return other.name == name || (is_foreign && !choice.has_all_languages);
     });
     Voice voice = open(parts, std::move(others));
     voice.config.speaker_ids[name] = 0;
@@ -186,11 +208,18 @@ class Finder {
   Voice open(const std::vector<BlendPart>& parts, std::vector<StoredVoice> others = {}) {
     std::vector<WeightedStyles> blend;
     blend.reserve(parts.size());
-    for (const BlendPart& part : parts)
-      blend.push_back({std::make_shared<Styles>(read(part.voice)), part.weight});
+    for (const BlendPart& part : parts) {
+      const bool is_stored = find_stored(stored_, part.voice) != nullptr;
+      blend.push_back({std::make_shared<Styles>(read(part.voice)), part.weight,
+                       is_stored ? part.voice : fs::path(part.voice).stem().string()});
+    }
     const fs::path model = model_ ? *model_ : fetch_model();
-    return {model, kokoro_config(language_of(parts), vocabulary_around(model), std::move(blend),
-                                 std::move(others))};
+    if (!packed_.archive()) packed_ = open_if_packed(model);
+    const Vocabulary vocabulary = packed_.archive()
+                                      ? read_json_file(packed_ / "config.json", vocabulary_in)
+                                      : vocabulary_around(model);
+    return {model, kokoro_config(language_of(parts), vocabulary, std::move(blend), std::move(others)),
+            nullptr, provider_of(packed_)};
   }
 
  private:
@@ -224,6 +253,7 @@ class Finder {
   std::string hub_model_;
   std::string repository_ = kKokoroRepository;
   std::optional<fs::path> model_;
+  ModelPath packed_;  // the model, if it is a LEF
   std::optional<fs::path> archive_;
   std::vector<StoredVoice> stored_;
 };
@@ -261,7 +291,7 @@ std::string variant_of(const std::string& name, const VoiceChoice& choice) {
 std::optional<Voice> open_named_kokoro(const std::string& name, const VoiceChoice& choice) {
   if (repository_of(name) == kKokoroRepository && !is_kokoro_blend(name)) {
     const std::string variant = variant_of(name, choice);
-    return Finder(name == kKokoroRepository ? variant : name).open_speaker(choice.speaker);
+    return Finder(name == kKokoroRepository ? variant : name).open_speaker(choice);
   }
   const auto [voice, model] = split_model(name);
   // What exists here wins over a name.
@@ -270,9 +300,15 @@ std::optional<Voice> open_named_kokoro(const std::string& name, const VoiceChoic
   const std::vector<BlendPart> parts =
       is_local ? std::vector<BlendPart>{{voice}} : parse_kokoro_blend(voice);
   Finder finder(model.empty() ? choice.model : model);
-  if (!is_local || Styles::names_in(voice).empty()) return finder.open(parts);
+  if (!is_local || Styles::names_in(fs::path(voice)).empty()) return finder.open(parts);
   finder.use_archive(voice);
-  return finder.open_speaker(choice.speaker);
+  return finder.open_speaker(choice);
+}
+
+Voice open_packed_kokoro(const ModelPath& folder, const VoiceChoice& choice) {
+  Finder finder(variant_of(folder.string(), choice));
+  finder.use_packed(folder);
+  return finder.open_speaker(choice);
 }
 
 Voice open_kokoro_model(const std::string& name, const fs::path& model, const VoiceChoice& choice) {
@@ -284,7 +320,7 @@ Voice open_kokoro_model(const std::string& name, const fs::path& model, const Vo
   Finder finder(variant);
   finder.use_model(*chosen);
   if (const auto repository = repository_of(name)) finder.use_repository(*repository);
-  return finder.open_speaker(choice.speaker);
+  return finder.open_speaker(choice);
 }
 
 }  // namespace linnet

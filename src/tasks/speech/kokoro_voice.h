@@ -16,4 +16,7 @@ std::optional<Voice> open_named_kokoro(const std::string& name, const VoiceChoic
 Voice open_kokoro_model(const std::string& name, const std::filesystem::path& model,
                         const VoiceChoice& choice);
 
+// For a packed folder that holds Kokoro's model and voices.
+Voice open_packed_kokoro(const ModelPath& folder, const VoiceChoice& choice);
+
 }  // namespace linnet

@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "base/error.h"
-#include "formats/onnx/import.h"
 #include "runtime/scheduler.h"
 
 namespace linnet {
@@ -74,7 +73,7 @@ class SharedModel {
         allocator_(std::make_shared<CountingAllocator>(options.allocator)),
         choice_{options_.device, options.quality} {
     // Compiling again must not depend on the file still being where it was.
-    if (voice_.source == nullptr) voice_.source = OnnxSource::from_file(voice_.model);
+    voice_.source = voice.open_source();
     change([](Choice&) {});
   }
 

@@ -8,7 +8,9 @@
 #include <variant>
 
 #include "audio/mel.h"
+#include "formats/model_source.h"
 #include "ops/common/expr.h"
+#include "ops/registry.h"
 
 namespace linnet {
 namespace {
@@ -185,14 +187,6 @@ Values expand_inverse_stft(Builder& builder, const SourceNode& source) {
   return {sum / envelope.apply("Max", envelope.scalar(kSmallestEnvelope))};
 }
 
-struct GriffinLimSettings : AttributeObject {
-  GriffinLimSettings(const StftOptions& stft, const MelOptions& mel, int rounds)
-      : spectrogram(stft, mel), iterations(rounds) {}
-
-  MelSpectrogram spectrogram;
-  int iterations;
-};
-
 // The defaults are those of HiFi-GAN's spectrograms, on which most acoustic models are trained.
 MelOptions mel_attributes(const Attributes& attributes, int64_t bands) {
   return {
@@ -213,27 +207,42 @@ MelOptions mel_attributes(const Attributes& attributes, int64_t bands) {
   };
 }
 
-constexpr std::string_view kGriffinLim = "linnet.GriffinLim";
+MelSpectrogram mel_spectrogram(const Attributes& attributes, int64_t bands) {
+  return {stft_attributes(attributes), mel_attributes(attributes, bands)};
+}
+
+int iterations_attribute(const Attributes& attributes) {
+  return int_attribute(attributes, "iterations", 0, GriffinLimOptions::kMaxIterations,
+                       GriffinLimOptions().iterations);
+}
 
 Values expand_griffin_lim(Builder& builder, const SourceNode& source) {
-  const Attributes& attributes = source.attributes;
   const Expr mel = spectrogram(ops::Inputs(builder, source)[0], "the spectrogram");
-  const StftOptions stft = stft_attributes(attributes);
-  const auto settings = std::make_shared<GriffinLimSettings>(
-      stft, mel_attributes(attributes, *mel.size(1).constant()),
-      int_attribute(attributes, "iterations", 0, GriffinLimOptions::kMaxIterations,
-                    GriffinLimOptions().iterations));
   builder.require_at_least(mel.size(2), 1, "there are no frames");
-  const Dim samples = (mel.size(2) - 1) * stft.hop + (stft.size - 2 * *stft.padding);
-  return builder.add(glue_operators().get(kGriffinLim), {mel},
-                     {{"settings", settings}, {"shape", Dims{1, samples}}}, 1);
+  // A graph that is to be stored has it among its own.
+  const OpSet& ops = builder.ops().find(kGriffinLim) != nullptr ? builder.ops() : glue_operators();
+  return builder.add(ops.get(kGriffinLim), {mel}, source.attributes, 1);
+}
+
+void infer_griffin_lim(ShapeRule& rule) {
+  const Value& mel = rule.input(0);
+  const bool suits = mel.dtype == DType::kF32 && mel.rank() == 3 && mel.shape[0] == 1;
+  if (!suits || !mel.shape[1].is_constant()) {
+    fail(ErrorCode::kModel, "the spectrogram must be float32 [1, bands, frames]");
+  }
+  // These throw at a wrong setting.
+  mel_spectrogram(rule.attributes(), *mel.shape[1].constant());
+  iterations_attribute(rule.attributes());
+  const StftOptions stft = stft_attributes(rule.attributes());
+  rule.set_output(0, DType::kF32,
+                  {1, (mel.shape[2] - 1) * stft.hop + (stft.size - 2 * *stft.padding)});
 }
 
 void run_griffin_lim(const Call& call) {
-  const auto& settings = call.attributes.object<GriffinLimSettings>("settings");
-  const std::vector<float> samples = settings.spectrogram.stft().griffin_lim(
-      settings.spectrogram.to_magnitudes(call.input(0).span<const float>()),
-      {.iterations = settings.iterations, .seed = call.seed});
+  const MelSpectrogram mel = mel_spectrogram(call.attributes, call.input(0).shape[1]);
+  const std::vector<float> samples = mel.stft().griffin_lim(
+      mel.to_magnitudes(call.input(0).span<const float>()),
+      {.iterations = iterations_attribute(call.attributes), .seed = call.seed});
   if (std::ssize(samples) != call.output().elements()) {
     fail(ErrorCode::kRuntime, "Griffin-Lim gave {} samples, not {}", samples.size(),
          call.output().elements());
@@ -253,18 +262,14 @@ void define_transforms(OpSet& glue) {
   for (const char* name : {"low_hz", "high_hz", "scale", "norm", "power", "log", "iterations"}) {
     attributes.push_back({name});
   }
-  attributes.push_back({.name = "shape", .symbolic = true, .internal = true});
-  for (const std::string_view name : {kSampleRateAttribute, std::string_view("settings")}) {
-    attributes.push_back({.name = name, .internal = true});
-  }
+  attributes.push_back({.name = kSampleRateAttribute, .internal = true});
   glue.add({
       .name = kGriffinLim,
       .attributes = std::move(attributes),
       .profile = {.computation_structures = {Structure::kRandom},
                   .summary = "Finds a signal with a given mel spectrogram."},
       .expand = expand_griffin_lim,
-      .infer =
-          [](ShapeRule& rule) { rule.set_output(0, DType::kF32, rule.attributes().dims("shape")); },
+      .infer = infer_griffin_lim,
       .run = run_griffin_lim,
   });
 }
@@ -287,7 +292,31 @@ OpSet define_glue() {
   return glue;
 }
 
+class GriffinLimSource : public ModelSource {
+ public:
+  explicit GriffinLimSource(std::shared_ptr<const ModelSource> source)
+      : source_(std::move(source)) {}
+
+  std::string name() const override { return source_->name(); }
+
+  ImportedModel import(const ImportRequest& request) const override {
+    static const OpSet ops = [] {
+      OpSet all = standard_ops();
+      all.add(glue_operators().get(kGriffinLim));
+      return all;
+    }();
+    return source_->import({ops, request.known, request.answers});
+  }
+
+ private:
+  std::shared_ptr<const ModelSource> source_;
+};
+
 }  // namespace
+
+std::shared_ptr<const ModelSource> with_griffin_lim(std::shared_ptr<const ModelSource> source) {
+  return std::make_shared<GriffinLimSource>(std::move(source));
+}
 
 const OpSet& glue_operators() {
   static const OpSet glue = define_glue();

@@ -6,7 +6,9 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/json_field.h"
 #include "base/suggest.h"
+#include "formats/identity.h"
 #include "formats/onnx/external_path.h"
 #include "formats/onnx/import.h"
 #include "formats/onnx/library.h"
@@ -306,8 +308,9 @@ class Assembler {
 
 class StagedSource : public ModelSource {
  public:
-  StagedSource(fs::path path, StagedManifest manifest, int sample_rate)
+  StagedSource(fs::path path, const JsonField& root, StagedManifest manifest, int sample_rate)
       : path_(std::move(path)),
+        document_(root.dump()),
         audio_(manifest.audio),
         has_speaker_(manifest.reads(kSpeakerWire)),
         sample_rate_(sample_rate) {
@@ -316,6 +319,20 @@ class StagedSource : public ModelSource {
   }
 
   std::string name() const override { return path_.string(); }
+
+  std::string identity() const override {
+    std::vector<std::string> parts = {fmt::format("stages {}", sample_rate_), document_};
+    for (const OpenStage& stage : stages_) {
+      // The cache could not find that operator again.
+      if (stage.kind == Kind::kOperator && stage.subject == kGriffinLim) return {};
+      if (stage.model) parts.push_back(stage.model->identity());
+      if (!stage.constant) continue;
+      if (stage.constant->dtype == DType::kString) return {};
+      parts.push_back(stage.constant->describe() +
+                      std::string(stage.constant->as<char>(), stage.constant->byte_size()));
+    }
+    return joined_identity(parts);
+  }
 
   ImportedModel import(const ImportRequest& request) const override {
     ImportedModel model = {
@@ -352,6 +369,7 @@ class StagedSource : public ModelSource {
   }
 
   fs::path path_;
+  std::string document_;  // the manifest
   std::vector<OpenStage> stages_;
   WireName audio_;
   bool has_speaker_;
@@ -376,9 +394,9 @@ fs::path file_of_voice(const fs::path& manifest, const std::string& name) {
   return file;
 }
 
-std::shared_ptr<const ModelSource> open_stages(const fs::path& path, StagedManifest manifest,
+std::shared_ptr<const ModelSource> open_stages(const fs::path& path, const JsonField& root, StagedManifest manifest,
                                                int sample_rate) {
-  return std::make_shared<StagedSource>(path, std::move(manifest), sample_rate);
+  return std::make_shared<StagedSource>(path, root, std::move(manifest), sample_rate);
 }
 
 }  // namespace linnet

@@ -9,7 +9,10 @@
 #include "base/convert.h"
 #include "base/error.h"
 #include "engine/model.h"
+#include "formats/identity.h"
+#include "formats/lef/source.h"
 #include "formats/onnx/import.h"
+#include "formats/packed_folder.h"
 
 namespace linnet {
 
@@ -124,6 +127,9 @@ class SingleBatchSource : public ModelSource {
       : onnx_(std::move(onnx)), input_(std::move(input)) {}
 
   std::string name() const override { return onnx_->name(); }
+  std::string identity() const override {
+    return joined_identity({"single batch " + input_, onnx_->identity()});
+  }
 
   ImportedModel import(const ImportRequest& request) const override {
     ImportedModel model = onnx_->declare(request.ops);
@@ -275,8 +281,10 @@ std::unique_ptr<Vocoder> Vocoder::of_model(std::shared_ptr<const Model> model,
 std::unique_ptr<Vocoder> Vocoder::load(const std::filesystem::path& path,
                                        const ModelOptions& model_options,
                                        const VocoderOptions& options) {
-  const auto source =
-      std::make_shared<SingleBatchSource>(OnnxSource::from_file(path), options.input);
+  const std::shared_ptr<const lef::Provider> packed = provider_of(open_if_packed(path));
+  const auto onnx = packed ? lef::onnx_source_of(packed) : OnnxSource::from_file(path);
+  const std::shared_ptr<const ModelSource> source =
+      onnx ? std::make_shared<SingleBatchSource>(onnx, options.input) : lef::source_of(packed);
   return of_model(Model::load(source, model_options), options);
 }
 

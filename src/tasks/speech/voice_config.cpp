@@ -9,11 +9,16 @@
 #include "base/suggest.h"
 #include "base/unicode.h"
 #include "engine/model.h"
+#include "formats/lef/reader.h"
+#include "formats/lef/source.h"
 #include "formats/onnx/import.h"
+#include "formats/packed_folder.h"
+#include "hub/model_folder.h"
 #include "hub/resolve.h"
 #include "tasks/speech/durations.h"
 #include "tasks/speech/kokoro_family.h"
 #include "tasks/speech/kokoro_voice.h"
+#include "tasks/speech/staged_glue.h"
 #include "tasks/speech/staged_voice.h"
 
 namespace linnet {
@@ -120,7 +125,7 @@ Voice open_staged(const fs::path& file, const JsonField& root) {
   }
   voice.config.has_speed =
       manifest.reads(kSpeedWire) || manifest.reads(kLengthScaleWire) || manifest.reads(kScalesWire);
-  voice.source = open_stages(file, std::move(manifest), voice.config.sample_rate);
+  voice.source = open_stages(file, root, std::move(manifest), voice.config.sample_rate);
   return voice;
 }
 
@@ -180,13 +185,38 @@ int64_t VoiceConfig::find_speaker(const std::string& name_or_number) const {
 }
 
 Voice Voice::named(const std::string& name, const VoiceChoice& choice) {
+  if (is_packed_file(name)) return open(name, choice);
   if (std::optional<Voice> voice = open_named_kokoro(name, choice)) return std::move(*voice);
   const fs::path file = resolve_voice(name);
+  if (is_packed_file(file)) return open(file, choice);
   const bool is_kokoro = file.extension() != ".json" && !find_config(file) && is_kokoro_model(file);
   return is_kokoro ? open_kokoro_model(name, file, choice) : open(file);
 }
 
-Voice Voice::open(const fs::path& path) {
+Voice Voice::of(const ModelPath& folder, const VoiceChoice& choice) {
+  const Manifest manifest = Manifest::of(folder);
+  Voice voice = {folder.string()};
+  if (manifest.origin == Manifest::Origin::kKokoro) {
+    voice = open_packed_kokoro(folder, choice);
+  } else if (const ModelPath config = folder / kPackedVoiceConfig; config.exists()) {
+    voice.config = read_json_file(config, VoiceConfig::read);
+    voice.config.has_speed = manifest.has_speed;
+  } else {
+    fail_other_task(folder.string(), manifest.task);
+  }
+  voice.packed = provider_of(folder);
+  voice.source = lef::source_of(voice.packed);
+  if (manifest.has_griffin_lim) voice.source = with_griffin_lim(voice.source);
+  return voice;
+}
+
+Voice Voice::open(const fs::path& path, const VoiceChoice& choice) {
+  if (const ModelPath folder = open_if_packed(path); folder.archive()) {
+    Voice voice = of(folder, choice);
+    // Voices of one file then share its model.
+    if (!Manifest::of(folder).has_griffin_lim) voice.source = nullptr;
+    return voice;
+  }
   std::error_code unreadable;
   const fs::path file = fs::is_directory(path, unreadable) ? path / kStagedManifestName : path;
   if (file.extension() != ".json") {
@@ -202,7 +232,16 @@ Voice Voice::open(const fs::path& path) {
 
 Voice Voice::from_memory(std::span<const std::byte> model, std::string_view config) {
   const std::string name = "the voice in memory";
+  const std::string_view bytes(reinterpret_cast<const char*>(model.data()), model.size());
   Voice voice = {name};
+  if (lef::begins_as_lef(bytes)) {
+    voice = of(folder_of(lef::Reader::copying(name, bytes)));
+    if (config.empty()) return voice;
+  } else if (config.empty()) {
+    fail(ErrorCode::kInvalidArgument, "'config' is null or empty, and only a LEF holds its own");
+  } else {
+    voice.source = OnnxSource::copying(name, bytes);
+  }
   try {
     const JsonField root = JsonField::parse(config);
     if (StagedManifest::is_one(root)) {
@@ -212,13 +251,32 @@ Voice Voice::from_memory(std::span<const std::byte> model, std::string_view conf
   } catch (const Error& error) {
     throw error.within("the config of " + name);
   }
-  voice.source =
-      OnnxSource::copying(name, {reinterpret_cast<const char*>(model.data()), model.size()});
   return voice;
 }
 
+bool Voice::is_described(const fs::path& file) {
+  const std::optional<fs::path> config = file.extension() == ".json" ? file : find_config(file);
+  return config && read_json_file(*config, [&](const JsonField& root) {
+           const bool is_piper = root.is_object() && root["phoneme_id_map"].present();
+           return is_piper || (config == file && StagedManifest::is_one(root));
+         });
+}
+
+std::string Voice::config_text() const {
+  const auto text_of = [](const ModelPath& file) { return std::string(file.read().text()); };
+  if (packed != nullptr) return text_of(folder_of(packed) / kPackedVoiceConfig);
+  if (model.extension() != ".json") return text_of(config_beside(model));
+  const JsonField field = read_json_file(model, [](const JsonField& root) { return root["config"]; });
+  return field.is_text() ? text_of(file_of_voice(model, field.text())) : field.dump();
+}
+
+std::shared_ptr<const ModelSource> Voice::open_source() const {
+  if (source != nullptr) return source;
+  return packed != nullptr ? lef::source_of(packed) : open_graph_file(model);
+}
+
 std::shared_ptr<const Model> Voice::load_model(const ModelOptions& options) const {
-  return Model::load(with_durations(source ? source : OnnxSource::from_file(model)), options);
+  return Model::load(with_durations(open_source()), options);
 }
 
 }  // namespace linnet

@@ -17,8 +17,16 @@ namespace linnet {
 
 class JsonField;
 class Model;
+class ModelPath;
 class ModelSource;
 struct ModelOptions;
+
+namespace lef {
+class Provider;
+}
+
+// What a packed folder calls a Piper voice's config.
+inline constexpr const char* kPackedVoiceConfig = "voice.json";
 
 enum class PhonemeType : uint8_t { kEspeak, kText };
 
@@ -61,22 +69,33 @@ struct VoiceConfig {
 struct VoiceChoice {
   std::string model;                   // for Kokoro's voices: a variant such as fp16, or a model
   std::optional<std::string> speaker;  // a Kokoro model's speaker decides its language
+  bool has_all_languages = false;  // whether the voices of its other languages are speakers too
 };
 
 struct Voice {
   std::filesystem::path model;  // or a staged voice's manifest; what messages call the voice
   VoiceConfig config;
-  std::shared_ptr<const ModelSource> source;  // null if that is the ONNX file `model`
+  std::shared_ptr<const ModelSource> source;  // null if that is the file `model`
+  std::shared_ptr<const lef::Provider> packed;  // the LEF that it is from, if any
 
   // Anything that `--voice` takes, downloaded if need be.
   static Voice named(const std::string& name, const VoiceChoice& choice = {});
 
   // `path` is a model, with NAME.onnx.json or NAME.json beside it, or is that config. Or it is a
-  // staged voice's manifest, or the folder of one.
-  static Voice open(const std::filesystem::path& path);
+  // staged voice's manifest, or the folder of one, or a LEF file.
+  static Voice open(const std::filesystem::path& path, const VoiceChoice& choice = {});
 
-  // An ONNX model, which is copied, and its config.
+  // A packed folder, which need not be a file's.
+  static Voice of(const ModelPath& folder, const VoiceChoice& choice = {});
+
+  // An ONNX model and its config, or a LEF, whose own config an empty one leaves. It is copied.
   static Voice from_memory(std::span<const std::byte> model, std::string_view config);
+
+  // Whether a file that is not packed is a voice's manifest or config, or a model with a config.
+  static bool is_described(const std::filesystem::path& file);
+
+  std::string config_text() const;  // as its file has it; not for Kokoro
+  std::shared_ptr<const ModelSource> open_source() const;
 
   // Compiles it. A staged voice's model has a Piper voice's interface, for a batch of one.
   std::shared_ptr<const Model> load_model(const ModelOptions& options) const;

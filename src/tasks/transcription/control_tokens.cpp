@@ -152,11 +152,10 @@ class Reader {
 
 }  // namespace
 
-ControlTokens ControlTokens::read(const std::filesystem::path& folder, const Tokenizer& tokenizer,
+ControlTokens ControlTokens::read(const ModelPath& folder, const Tokenizer& tokenizer,
                                   int64_t vocabulary) {
-  std::filesystem::path file = folder / "generation_config.json";
-  std::error_code absent;
-  if (!std::filesystem::exists(file, absent)) file = folder / "config.json";
+  ModelPath file = folder / "generation_config.json";
+  if (!file.exists()) file = folder / "config.json";
   return read_json_file(
       file, [&](const JsonField& config) { return Reader(config, tokenizer, vocabulary).read(); });
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <map>
 #include <string>
 #include <string_view>
@@ -10,11 +9,12 @@
 
 namespace linnet {
 
+class ModelPath;
 class Tokenizer;
 
 struct ControlTokens {
   // From generation_config.json, or config.json, with the tokenizer for what those leave out.
-  static ControlTokens read(const std::filesystem::path& folder, const Tokenizer& tokenizer,
+  static ControlTokens read(const ModelPath& folder, const Tokenizer& tokenizer,
                             int64_t vocabulary);
 
   int32_t first_timestamp() const { return no_timestamps + 1; }

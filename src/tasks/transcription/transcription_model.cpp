@@ -7,7 +7,7 @@
 namespace linnet {
 namespace {
 
-MelSpectrogram read_mel(const std::filesystem::path& file, int bands) {
+MelSpectrogram read_mel(const ModelPath& file, int bands) {
   const auto read = [&](const JsonField& config) {
     const auto setting = [&](const char* name, int low, int high, int fallback) {
       return static_cast<int>(config[name].integer(low, high, fallback));
@@ -21,9 +21,7 @@ MelSpectrogram read_mel(const std::filesystem::path& file, int bands) {
                            .high_hz = 8000,
                            .log = MelLog::kBase10});
   };
-  std::error_code absent;
-  return std::filesystem::exists(file, absent) ? read_json_file(file, read)
-                                               : read(JsonField::parse("{}"));
+  return file.exists() ? read_json_file(file, read) : read(JsonField::parse("{}"));
 }
 
 }  // namespace
@@ -31,12 +29,16 @@ MelSpectrogram read_mel(const std::filesystem::path& file, int bands) {
 std::shared_ptr<const TranscriptionModel> TranscriptionModel::load(const std::string& model,
                                                                    ModelOptions options,
                                                                    const std::string& storage) {
-  const std::filesystem::path folder = resolve_model_folder(model, ModelFiles::kAll);
+  return load(open_if_packed(resolve_model_folder(model, ModelFiles::kAll)), model,
+              std::move(options), storage);
+}
+
+std::shared_ptr<const TranscriptionModel> TranscriptionModel::load(const ModelPath& folder, const std::string& name, ModelOptions options, const std::string& storage) {
   const auto checkpoint =
       EncoderDecoderCheckpoint::open(folder, EncoderDecoderCheckpoint::Reads::kSpeech, storage);
   const std::shared_ptr<const Tokenizer> tokenizer = Tokenizer::load(folder);
   TranscriptionModel loaded = {
-      .name = model,
+      .name = name,
       .tokenizer = tokenizer,
       .controls = ControlTokens::read(folder, *tokenizer, checkpoint.decoder_sizes.vocabulary),
       .mel = read_mel(folder / "preprocessor_config.json",

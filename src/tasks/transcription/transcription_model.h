@@ -13,10 +13,11 @@ namespace linnet {
 
 // A Whisper model. Threads may share one, each with a Transcriber of its own.
 struct TranscriptionModel {
-  // `model` is a folder or a name on the hub. CheckpointOptions describes `storage`.
+  // `model` is a folder, a LEF file or a name on the hub. CheckpointOptions describes `storage`.
   static std::shared_ptr<const TranscriptionModel> load(const std::string& model,
                                                         ModelOptions options = {},
                                                         const std::string& storage = "");
+  static std::shared_ptr<const TranscriptionModel> load(const ModelPath& folder, const std::string& name, ModelOptions options, const std::string& storage);
 
   int sample_rate() const { return mel.options().sample_rate; }
   double frame_seconds() const { return static_cast<double>(mel.stft().hop()) / sample_rate(); }

@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include "base/error.h"
-#include "base/mapped_file.h"
 #include "base/text_decoder.h"
 #include "base/unicode.h"
 #include "text/tokenizers/byte_level.h"
@@ -15,20 +14,13 @@
 namespace linnet::tokenizers {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr size_t kMaxFileBytes = size_t{256} << 20;
 constexpr std::string_view kByteOrderMark = "\uFEFF";
 
-bool is_present(const fs::path& path) {
-  std::error_code unreadable;
-  return fs::exists(fs::symlink_status(path, unreadable));
-}
-
 // Gives `read` each line without its end. Errors name the file and the line.
 template <typename Read>
-void read_lines(const fs::path& file, const Read& read) {
-  const MappedFile content(file);
+void read_lines(const ModelPath& file, const Read& read) {
+  const FileContent content = file.read();
   int64_t number = 0;
   try {
     std::string storage;
@@ -50,7 +42,7 @@ void read_lines(const fs::path& file, const Read& read) {
   }
 }
 
-MergeList read_merges_txt(const fs::path& file) {
+MergeList read_merges_txt(const ModelPath& file) {
   MergeList merges;
   read_lines(file, [&](std::string_view line, int64_t number) {
     if (!line.empty() && !(number == 1 && line.starts_with("#version"))) merges.add(line);
@@ -81,8 +73,8 @@ std::vector<std::string_view> split_vocab_bin(std::string_view bytes) {
 }
 
 // In the printable spelling, whether the file has that or literal bytes.
-Vocabulary read_vocab_bin(const fs::path& file) {
-  const MappedFile content(file);
+Vocabulary read_vocab_bin(const ModelPath& file) {
+  const FileContent content = file.read();
   try {
     check_download(content.text());
     const std::vector<std::string_view> tokens = split_vocab_bin(content.text());
@@ -102,44 +94,43 @@ Vocabulary read_vocab_bin(const fs::path& file) {
   }
 }
 
-Description read_blueprint(const fs::path& file) {
+Description read_blueprint(const ModelPath& file) {
   Description description{.file = file, .vocabulary = read_vocab_bin(file)};
-  const fs::path merges = file.parent_path() / "merges.txt";
-  if (is_present(merges)) description.merges = read_merges_txt(merges);
+  const ModelPath merges = file.parent() / "merges.txt";
+  if (merges.exists()) description.merges = read_merges_txt(merges);
   if (description.merges.size() == 0) description.kind = ModelKind::kLongestMatch;
   describe_blueprint(description);
   return description;
 }
 
-Description read_byte_level_files(const fs::path& file) {
+Description read_byte_level_files(const ModelPath& file) {
   Description description{.file = file, .vocabulary = read_vocab_json(file)};
-  description.merges = read_merges_txt(file.parent_path() / "merges.txt");
+  description.merges = read_merges_txt(file.parent() / "merges.txt");
   describe_family(description);
   return description;
 }
 
-Description read_vocab_txt(const fs::path& file) {
+Description read_vocab_txt(const ModelPath& file) {
   Description description{.file = file, .kind = ModelKind::kWordPiece};
   read_lines(file, [&](std::string_view line, int64_t) { description.vocabulary.add(line); });
   describe_family(description);
   return description;
 }
 
-[[noreturn]] void fail_sentencepiece(const fs::path& file) {
+[[noreturn]] void fail_sentencepiece(const ModelPath& file) {
   fail(ErrorCode::kNotImplemented,
        "{} is in SentencePiece's format; convert it to tokenizer.json with transformers' "
        "save_pretrained",
        file.string());
 }
 
-Description read_folder(const fs::path& folder) {
+Description read_folder(const ModelPath& folder) {
   for (const char* name : {"tokenizer.json", "vocab.json", "vocab.txt", "vocab.bin"}) {
-    std::error_code unreadable;
-    const fs::path file = folder / name;
-    if (is_present(file) && !fs::is_directory(file, unreadable)) return read_description(file);
+    const ModelPath file = folder / name;
+    if (file.exists() && !file.is_folder()) return read_description(file);
   }
   for (const char* name : {"tokenizer.model", "spiece.model", "sentencepiece.bpe.model"}) {
-    if (is_present(folder / name)) fail_sentencepiece(folder / name);
+    if ((folder / name).exists()) fail_sentencepiece(folder / name);
   }
   fail(ErrorCode::kModel,
        "{} holds no tokenizer; add its tokenizer.json, vocab.json and merges.txt, vocab.txt or "
@@ -201,18 +192,17 @@ std::string_view file_text(std::string_view bytes, std::string& storage) {
   return bytes.substr(bytes.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
 }
 
-Description read_description(const fs::path& folder_or_file) {
-  const fs::path& path = folder_or_file;
-  std::error_code unreadable;
-  if (fs::is_directory(path, unreadable)) return read_folder(path);
-  const std::string name = path.filename().string();
+Description read_description(const ModelPath& folder_or_file) {
+  const ModelPath& path = folder_or_file;
+  if (path.is_folder()) return read_folder(path);
+  const std::string name = path.filename();
   const bool is_companion = name == "merges.txt" || name == "config.json" ||
                             name == "tokenizer_config.json" || name.ends_with(".safetensors") ||
                             name.ends_with(".onnx") || name.ends_with(".gguf");
-  if (is_companion && is_present(path)) {
-    return read_folder(path.has_parent_path() ? path.parent_path() : ".");
+  if (is_companion && path.exists()) {
+    return read_folder(path.parent().string().empty() ? std::filesystem::path(".") : path.parent());
   }
-  if (name.ends_with(".model") && is_present(path)) fail_sentencepiece(path);
+  if (name.ends_with(".model") && path.exists()) fail_sentencepiece(path);
   if (name.ends_with("vocab.json")) return read_byte_level_files(path);
   if (name.ends_with("vocab.bin")) return read_blueprint(path);
   return name.ends_with(".txt") ? read_vocab_txt(path) : read_tokenizer_json(path);

@@ -2,13 +2,12 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "base/json_field.h"
+#include "base/model_path.h"
 #include "text/tokenizers/vocabulary.h"
 
 namespace linnet::tokenizers {
@@ -47,7 +46,7 @@ struct AddedToken {
 enum class ModelKind : uint8_t { kBpe, kWordPiece, kUnigram, kLongestMatch };
 
 struct Description {
-  std::filesystem::path file;  // for messages
+  ModelPath file;  // for messages
   ModelKind kind = ModelKind::kBpe;
   JsonField settings = JsonField::parse("{}");  // laid out as tokenizer.json, without its lists
   Vocabulary vocabulary;
@@ -57,9 +56,9 @@ struct Description {
 };
 
 // Errors name the file.
-Description read_description(const std::filesystem::path& folder_or_file);
-Description read_tokenizer_json(const std::filesystem::path& file);
-Vocabulary read_vocab_json(const std::filesystem::path& file);
+Description read_description(const ModelPath& folder_or_file);
+Description read_tokenizer_json(const ModelPath& file);
+Vocabulary read_vocab_json(const ModelPath& file);
 
 // Throws if a file is too large, empty or a failed download.
 void check_download(std::string_view bytes);

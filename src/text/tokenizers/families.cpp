@@ -9,8 +9,6 @@
 namespace linnet::tokenizers {
 namespace {
 
-namespace fs = std::filesystem;
-
 enum class Family : uint8_t { kBert, kGpt2, kQwen, kRoberta, kWhisper };
 
 constexpr const char* kEndOfText = "<|endoftext|>";
@@ -18,9 +16,8 @@ constexpr const char* kQwenWords = R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p
                                    R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
 
 // An absent file counts as an empty object. Messages about its fields name it.
-JsonField read_config(const fs::path& folder, const std::string& name) {
-  std::error_code unreadable;
-  if (!fs::exists(folder / name, unreadable)) return JsonField::parse("{}");
+JsonField read_config(const ModelPath& folder, const std::string& name) {
+  if (!(folder / name).exists()) return JsonField::parse("{}");
   return read_json_file(folder / name, [&](const JsonField& root) { return root.called(name); });
 }
 
@@ -49,7 +46,7 @@ Family family_of(const Description& description, const JsonField& config) {
   const bool is_word_piece = description.kind == ModelKind::kWordPiece;
   std::string name = text_or(config["tokenizer_class"], "");
   if (name.empty()) {
-    name = text_or(read_config(description.file.parent_path(), "config.json")["model_type"], "");
+    name = text_or(read_config(description.file.parent(), "config.json")["model_type"], "");
   }
   if (name.empty()) return is_word_piece ? kBert : kGpt2;
   if (name.ends_with("Fast")) name.resize(name.size() - 4);
@@ -80,7 +77,7 @@ Roles usual_roles(Family family) {
 }
 
 // The tokens with ids of their own, in the order of those.
-std::vector<AddedToken> numbered_tokens(const JsonField& listed, const fs::path& folder) {
+std::vector<AddedToken> numbered_tokens(const JsonField& listed, const ModelPath& folder) {
   std::map<int64_t, AddedToken> by_id;
   for (const std::string& key : listed.keys()) {
     int64_t id = 0;
@@ -102,7 +99,7 @@ std::vector<AddedToken> numbered_tokens(const JsonField& listed, const fs::path&
 
 // Fills in the added tokens, and returns those that have a role.
 Roles add_tokens(Description& description, Family family, const JsonField& config) {
-  const fs::path folder = description.file.parent_path();
+  const ModelPath folder = description.file.parent();
   const JsonField listed = config["added_tokens_decoder"];
   std::vector<AddedToken>& tokens = description.added_tokens;
   tokens = numbered_tokens(listed, folder);
@@ -210,7 +207,7 @@ JsonField as_field(const Json::Members& settings) {
 }  // namespace
 
 void describe_family(Description& description) {
-  const JsonField config = read_config(description.file.parent_path(), "tokenizer_config.json");
+  const JsonField config = read_config(description.file.parent(), "tokenizer_config.json");
   try {
     const Family family = family_of(description, config);
     Roles roles = add_tokens(description, family, config);

@@ -8,7 +8,6 @@
 
 #include "base/error.h"
 #include "base/json.h"
-#include "base/mapped_file.h"
 #include "text/tokenizers/components.h"
 #include "text/tokenizers/description.h"
 
@@ -140,8 +139,8 @@ ModelKind kind_of(const JsonField& model) {
 // Gives `read` the file's root. simdjson tells little of what is wrong, so after a fault the whole
 // file goes to JsonField, which finds the line of any mistake in the syntax.
 template <typename Read>
-void parse_file(const std::filesystem::path& file, const Read& read) {
-  const MappedFile content(file);
+void parse_file(const ModelPath& file, const Read& read) {
+  const FileContent content = file.read();
   try {
     std::string storage;
     const simdjson::padded_string text(file_text(content.text(), storage));
@@ -169,7 +168,7 @@ void parse_file(const std::filesystem::path& file, const Read& read) {
 
 }  // namespace
 
-Description read_tokenizer_json(const std::filesystem::path& file) {
+Description read_tokenizer_json(const ModelPath& file) {
   Description description{.file = file};
   parse_file(file, [&](json::object root) {
     const std::string settings = copy_object(root, [&](std::string_view key, json::value value) {
@@ -184,7 +183,7 @@ Description read_tokenizer_json(const std::filesystem::path& file) {
   return description;
 }
 
-Vocabulary read_vocab_json(const std::filesystem::path& file) {
+Vocabulary read_vocab_json(const ModelPath& file) {
   Vocabulary vocabulary;
   parse_file(file, [&](json::object root) { read_ids(root, vocabulary); });
   return vocabulary;

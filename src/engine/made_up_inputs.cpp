@@ -1,4 +1,4 @@
-#include "made_up_inputs.h"
+#include "engine/made_up_inputs.h"
 
 #include <algorithm>
 
@@ -8,7 +8,7 @@
 #include "base/strings.h"
 #include "formats/declared_shape.h"
 
-namespace linnet::cli {
+namespace linnet {
 namespace {
 
 constexpr int64_t kDefaultSize = 64;
@@ -72,14 +72,14 @@ Tensor filled(DType dtype, const Shape& shape, int64_t value) {
 
 }  // namespace
 
-void make_up_inputs(std::span<const Port> ports, ShapesByName shapes, uint64_t seed,
-                    Inputs& inputs) {
-  for (const NamedTensor& input : inputs.named()) shapes[input.name] = input.tensor.shape;
+std::map<std::string, Tensor> make_up_inputs(std::span<const Port> ports, std::span<const NamedTensor> given, ShapesByName shapes, uint64_t seed) {
+  for (const NamedTensor& input : given) shapes[input.name] = input.tensor.shape;
   complete_shapes(ports, shapes);
 
+  std::map<std::string, Tensor> inputs;
   for (size_t index = 0; index < ports.size(); ++index) {
     const Port& port = ports[index];
-    if (inputs.find(port.name) != nullptr) continue;
+    if (std::ranges::count(given, port.name, &NamedTensor::name) > 0) continue;
     const Shape& shape = shapes.at(port.name);
     // 1 serves as an index, a divisor and a mask. As a length it would mask nearly all the work.
     const Shape& first = shapes.at(ports[0].name);
@@ -90,8 +90,9 @@ void make_up_inputs(std::span<const Port> ports, ShapesByName shapes, uint64_t s
     if (port.container != Container::kNone) {
       tensor = owning_view_of(port.dtype, Sequence({tensor}, port.container));
     }
-    inputs.add(port.name, std::move(tensor));
+    inputs.emplace(port.name, std::move(tensor));
   }
+  return inputs;
 }
 
-}  // namespace linnet::cli
+}  // namespace linnet

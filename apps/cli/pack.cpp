@@ -1,0 +1,157 @@
+#include "tasks/packing/pack.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/thread_pool.h"
+#include "command.h"
+#include "print.h"
+
+namespace linnet::cli {
+namespace {
+
+using packing::Distance;
+using packing::OutputKind;
+using packing::PackReport;
+
+struct MetadataFlag {
+  const char* names;
+  const char* key;
+};
+
+constexpr auto kMetadataFlags = std::to_array<MetadataFlag>({
+    {"--name", "name"},
+    {"--version", "version"},
+    {"--author", "author"},
+    {"--description", "description"},
+    {"--license,--licence", "license"},
+});
+
+double share_of_source(const PackReport& report) {
+  return static_cast<double>(report.file.header.file_size()) /
+         static_cast<double>(report.source_bytes);
+}
+
+std::vector<std::string> names_of(const PackReport& report, lef::Entry::Kind kind) {
+  std::vector<std::string> names;
+  for (const lef::Entry& entry : report.file.entries) {
+    if (entry.kind == kind) names.push_back(entry.name);
+  }
+  return names;
+}
+
+Json distance_json(const Distance& distance) {
+  Json::Members members = {{"measure", distance.measure()},
+                           {"value", distance.value},
+                           {"samples", distance.samples},
+                           {"identical", distance.is_identical}};
+  if (distance.length_change) members.emplace_back("length_change", *distance.length_change);
+  if (distance.agreement) members.emplace_back("agreement", *distance.agreement);
+  return Json::object(members);
+}
+
+Json report_json(const PackReport& report, const std::string& output) {
+  return Json::object({{"output", output},
+                       {"task", name_of(report.task)},
+                       {"source_bytes", report.source_bytes},
+                       {"bytes", report.file.header.file_size()},
+                       {"ratio", share_of_source(report)},
+                       {"hash", report.file.header.hash.to_string()},
+                       {"tensors", names_of(report, lef::Entry::Kind::kTensor).size()},
+                       {"files", names_of(report, lef::Entry::Kind::kFile)},
+                       {"metadata", Json::object({report.metadata.begin(), report.metadata.end()})},
+                       {"error", report.distance ? distance_json(*report.distance) : Json()},
+                       {"notes", report.notes}});
+}
+
+// The source is what the error is measured from.
+void add_distance_rows(Table& rows, const Distance& distance) {
+  if (distance.kind == OutputKind::kAudio) {
+    rows.push_back({"log-mel error", "0 dB", fmt::format("{:.3g} dB", distance.value)});
+  } else {
+    rows.push_back({distance.kind == OutputKind::kLogits ? "error (KL)" : "relative error", "0",
+                    fmt::format("{:.3g}", distance.value)});
+  }
+  if (distance.length_change) {
+    rows.push_back({"length change", "0%", fmt::format("{:.2g}%", 100 * *distance.length_change)});
+  }
+  if (distance.agreement) {
+    rows.push_back({"same best token", "100%", fmt::format("{:.3g}%", 100 * *distance.agreement)});
+  }
+}
+
+std::string report_text(const PackReport& report, const std::string& output) {
+  Table rows = {{"", "BEFORE", "AFTER"},
+                {"size", bytes_text(report.source_bytes),
+                 fmt::format("{} ({:.1f}%)", bytes_text(report.file.header.file_size()),
+                             100 * share_of_source(report))}};
+  if (report.distance) add_distance_rows(rows, *report.distance);
+  std::string text = format_table(rows) + '\n';
+  if (const std::optional<Distance>& distance = report.distance) {
+    text += fmt::format("{} on {} sample{}.\n",
+                        distance->is_identical ? "The outputs are identical" : "Measured",
+                        distance->samples, distance->samples == 1 ? "" : "s");
+  }
+  for (const std::string& note : report.notes) text += on_one_line(note) + '\n';
+  std::vector<std::string> files = names_of(report, lef::Entry::Kind::kFile);
+  std::erase(files, Manifest::kFile);
+  return text + on_one_line(fmt::format("Wrote {}, with {} tensors{}{}.", output,
+                                        names_of(report, lef::Entry::Kind::kTensor).size(),
+                                        files.empty() ? "" : " and ", join(files, ", "))) + '\n';
+}
+
+class PackCommand : public Command {
+ public:
+  void declare(Options& options) override {
+    options.add("MODEL", pack_.model, "Any model or voice that a command takes").required();
+    options.add("-o,--output", output_, "The file to write").required().value_name("FILE");
+    options.add("--weights", pack_.weights, "How to store the weights (default: as they are)")
+        .choices({"f32", "f16", "bf16", "int8", "int4", "mixed"});
+    options.flag("--compress,--zstd", pack_.compress, "Compress what zstd makes smaller");
+    for (size_t index = 0; index < kMetadataFlags.size(); ++index) {
+      const auto& [names, key] = kMetadataFlags[index];
+      options.add(names, metadata_[index], fmt::format("The model's {}", key)).value_name("TEXT");
+    }
+    options.add("--labels", labels_, "Include these names of the model's classes")
+        .value_name("FILE");
+    const Option samples =
+        options.add("--samples", samples_, "Measure the error on these tensors, texts or recordings")
+            .value_name("DIR");
+    options.flag("--no-measure", no_measure_, "Do not run the model to measure the error")
+        .excludes(samples);
+    options.add("--threads", pack_.engine.threads, "Threads to use (default: one for each core)")
+        .range(0, kMaxThreads);
+    options.flag("--json", json_, "Print the report as JSON");
+  }
+
+  void run() override {
+    if (json_ && output_ == "/dev/stdout") throw UsageError("--json needs standard output itself");
+    pack_.output = output_;
+    pack_.labels = labels_;
+    pack_.samples = samples_;
+    pack_.measures = !no_measure_;
+    for (size_t index = 0; index < kMetadataFlags.size(); ++index) {
+      if (const auto& text = metadata_[index]) pack_.metadata[kMetadataFlags[index].key] = *text;
+    }
+    const PackReport report = packing::pack(pack_);
+    if (output_ == "/dev/stdout") return;
+    json_ ? print_json(report_json(report, output_)) : print(report_text(report, output_));
+  }
+
+ private:
+  packing::PackOptions pack_;
+  std::string output_;
+  std::array<std::optional<std::string>, kMetadataFlags.size()> metadata_;
+  std::optional<std::string> labels_;
+  std::optional<std::string> samples_;
+  bool no_measure_ = false;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> pack_command() { return std::make_unique<PackCommand>(); }
+
+}  // namespace linnet::cli

@@ -1,0 +1,79 @@
+#include "tasks/packing/pack.h"
+
+#include "base/log.h"
+#include "base/output_file.h"
+#include "base/unicode.h"
+#include "formats/lef/reader.h"
+#include "tasks/packing/sources.h"
+#include "tasks/packing/trial.h"
+
+namespace linnet::packing {
+namespace {
+
+void add_own_words(Package& package, const PackOptions& options) {
+  for (const auto& [key, value] : options.metadata) {
+    if (!is_utf8(value)) fail(ErrorCode::kInvalidArgument, "the {} is not in UTF-8", key);
+    package.metadata[key] = value;
+  }
+  if (!options.labels) return;
+  const char* name = options.labels->extension() == ".json" ? "labels.json" : "labels.txt";
+  package.files[name] = lef::Bytes::of(std::string(MappedFile(*options.labels).text()));
+}
+
+// These models run once, so they would only crowd the cache.
+std::shared_ptr<const Model> load(std::shared_ptr<const ModelSource> source, ModelOptions options) {
+  options.uses_cache = false;
+  return Model::load(std::move(source), options);
+}
+
+// Nothing if the model does not take the usual samples, as happens with made-up tensors.
+std::optional<Trial> start_trial(const Package& package, const PackOptions& options) {
+  const std::shared_ptr<const Model> model = load(package.original, options.engine);
+  try {
+    return Trial(package, model, options.samples);
+  } catch (const Error& error) {
+    if (options.samples) throw;
+    warn(fmt::format("the error is not measured, since the usual samples fail ({}); give a folder "
+                     "of others with --samples",
+                     error.what()));
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+PackReport pack(const PackOptions& options) {
+  OutputFile output(options.output);  // first, so that a bad path fails early
+  Package package = open_package(options.model);
+  add_own_words(package, options);
+  PackReport report = {package.manifest().task, package.original_bytes};
+  const std::optional<Trial> trial = options.measures ? start_trial(package, options) : std::nullopt;
+
+  // Calibration edits the graph here.
+
+  // Pruning and the choice of codings fill package.coded here.
+  if (!options.weights.empty()) {
+    if (options.weights != "f32") {
+      fail(ErrorCode::kNotImplemented, "weights cannot be packed as {} yet", options.weights);
+    }
+    package.coded.clear();
+    package.metadata["quantization"] = "none";
+  }
+
+  // The file is tried out in memory, so that a fault leaves the old one in place.
+  const auto bytes = std::make_shared<std::string>();
+  lef::Writer writer(bytes.get(), {.compress = options.compress});
+  package.write(writer);
+  report.file = writer.commit();
+  report.metadata = package.metadata;
+  package = {};
+  if (trial) {
+    const ModelPath folder = folder_of(lef::Reader::borrowing(options.output, {*bytes, bytes}));
+    report.distance = trial->measure(load(subject_in(folder), options.engine));
+  }
+  output.write(*bytes);
+  output.commit();
+  return report;
+}
+
+}  // namespace linnet::packing
