@@ -20,7 +20,7 @@ import tiny_encoders
 import tiny_kokoro
 import tiny_llama
 import tiny_vits
-from bench import networks
+from bench import kokoro_files, networks
 from packed_models import IMAGE, convolutional, pack, same_run, speech
 from speech_support import RATE, error_of, make_voice, tiny_config
 from staged_support import operator, write_voice
@@ -101,7 +101,9 @@ def test_a_piper_voice(tmp_path):
         return linnet("piper", *flags, stdin="Hello.", text=False).stdout
 
     source = make_voice(tmp_path / "source")
-    packed = assert_same(source, tmp_path, lambda v: speech(v, tmp_path, "--speaker", "anna"), piped)
+    packed = assert_same(
+        source, tmp_path, lambda v: speech(v, tmp_path, "--speaker", "anna"), piped
+    )
     [listed] = linnet_json("voices", packed)
     assert (listed["family"], listed["speakers"]) == ("piper", tiny_vits.SPEAKERS)
 
@@ -201,7 +203,9 @@ def test_whisper(tmp_path):
 
 @pytest.mark.parametrize("form", ["plain", "cached", "merged"])
 def test_an_onnx_decoder(form, tmp_path):
-    source = onnx_decoders.write(tmp_path / "source", onnx_decoders.decoder(form), "onnx/model.onnx")
+    source = onnx_decoders.write(
+        tmp_path / "source", onnx_decoders.decoder(form), "onnx/model.onnx"
+    )
     assert_same(source, tmp_path, generated, chatted, perplexity)
 
 
@@ -285,7 +289,10 @@ def test_a_folder_or_a_repository_of_one_file(packed, tmp_path):
 def test_a_model_on_the_hub_is_packed_with_its_licence(packed, tmp_path):
     hub = mock_hub.MockHub(tmp_path / "home")
     files = {file.name: file.read_bytes() for file in (packed / "llama").iterdir()}
-    hub.files["owner/name"] = files | {"README.md": b"---\nlicense: mit\n---", "onnx/model.onnx": b""}
+    hub.files["owner/name"] = files | {
+        "README.md": b"---\nlicense: mit\n---",
+        "onnx/model.onnx": b"",
+    }
     try:
         metadata = pack("owner/name", tmp_path / "a.lef", env=hub.env)["metadata"]
     finally:
@@ -315,6 +322,13 @@ def test_a_real_voice(tmp_path):
     report = pack(support.DEFAULT_VOICE, tmp_path / "voice.lef", "--no-measure")
     assert report["ratio"] < 1
     assert speech(tmp_path / "voice.lef", tmp_path) == speech(support.DEFAULT_VOICE, tmp_path)
+
+
+@pytest.mark.full
+def test_real_kokoro(tmp_path):
+    voice = f"{kokoro_files.voice_path('af_heart')}@fp32"
+    assert pack(voice, tmp_path / "a.lef", "--no-measure")["ratio"] < 1.01
+    assert speech(tmp_path / "a.lef", tmp_path) == speech(voice, tmp_path)
 
 
 @pytest.mark.full
