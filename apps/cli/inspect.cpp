@@ -1,3 +1,5 @@
+#include <array>
+
 #include "base/error.h"
 #include "base/log.h"
 #include "command.h"
@@ -8,6 +10,7 @@
 #include "formats/onnx/summary.h"
 #include "hub/resolve.h"
 #include "ir/text.h"
+#include "lef_summary.h"
 #include "ops/registry.h"
 #include "print.h"
 
@@ -52,17 +55,19 @@ Json ports_json(const std::vector<OnnxSummary::Port>& ports) {
   return entries;
 }
 
-enum class Format : uint8_t { kOnnx, kBlueprint };
+enum class Format : uint8_t { kOnnx, kBlueprint, kLef };
 
-Json summary_json(const std::filesystem::path& path, const OnnxSummary& summary, Format kind) {
+Json summary_json(const std::filesystem::path& path, const OnnxSummary& summary, Format kind,
+                  const Json::Members& more = {}) {
+  constexpr std::array kFormatNames = {"onnx", "blueprint", "lef"};
   Json::Members operators;
   for (const OnnxSummary::Operator& op : summary.operators) {
     operators.emplace_back(op.name, op.count);
   }
   const std::string problem = find_problem(path, summary);
-  return Json::object({
+  Json::Members members = {
       {"path", path.string()},
-      {"format", kind == Format::kOnnx ? "onnx" : "blueprint"},
+      {"format", kFormatNames[static_cast<size_t>(kind)]},
       {"ir_version", kind == Format::kOnnx ? Json(summary.ir_version) : Json()},
       {"opsets", Json::object(Json::Members(summary.opsets.begin(), summary.opsets.end()))},
       {"producer", summary.producer},
@@ -75,7 +80,9 @@ Json summary_json(const std::filesystem::path& path, const OnnxSummary& summary,
       {"parameters", summary.parameters},
       {"parameter_bytes", summary.parameter_bytes},
       {"metadata", Json::object(Json::Members(summary.metadata.begin(), summary.metadata.end()))},
-  });
+  };
+  members.insert(members.end(), more.begin(), more.end());
+  return Json::object(members);
 }
 
 Table ports_table(const std::vector<OnnxSummary::Port>& ports) {
@@ -93,14 +100,18 @@ std::string shortened(const std::string& text) {
   return text.substr(0, end) + "...";
 }
 
-std::string summary_text(const std::filesystem::path& path, const OnnxSummary& summary,
-                         Format kind) {
+Table format_facts(const OnnxSummary& summary, Format kind) {
   std::string format =
       kind == Format::kOnnx ? fmt::format("ONNX, IR version {}", summary.ir_version) : "blueprint";
   for (const auto& [domain, version] : summary.opsets) {
     format += fmt::format(", {} opset {}", domain, version);
   }
-  Table facts = {{"file", path.string()}, {"format", format}};
+  return {{"format", format}};
+}
+
+std::string summary_text(const std::filesystem::path& path, const OnnxSummary& summary,
+                         Table facts) {
+  facts.insert(facts.begin(), {"file", path.string()});
   if (!summary.producer.empty()) facts.push_back({"producer", summary.producer});
   facts.push_back({"nodes", std::to_string(node_count(summary))});
   facts.push_back({"parameters", fmt::format("{} ({})", summary.parameters,
@@ -133,11 +144,12 @@ std::string describe_imported(const std::filesystem::path& path) {
 class InspectCommand : public Command {
  public:
   void declare(Options& options) override {
-    options.add("MODEL", model_, "An .onnx file, a model's folder, or a name on the hub")
+    options.add("MODEL", model_, "An .onnx or .lef file, a model's folder, or a name on the hub")
         .required();
     const Option graph = options.flag("--graph", graph_, "Print the graph as imported");
     options.flag("--optimized", optimized_, "Print the graph as compiled for the CPU")
         .excludes(graph);
+    options.flag("--tensors", tensors_, "List each tensor of a .lef file");
     options.flag("--json", json_, "Print JSON");
   }
 
@@ -150,18 +162,28 @@ class InspectCommand : public Command {
       print(json_ ? Json::object({{"graph", text}}).text() + '\n' : text);
       return;
     }
+    if (lef::is_lef(path)) return print_packed(path);
     const Format kind = files ? Format::kBlueprint : Format::kOnnx;
     const OnnxSummary summary = files ? summarize(*blueprint::Blueprint::read(*files))
                                       : summarize_onnx(path, standard_ops());
-    const std::filesystem::path& file = files ? std::filesystem::path(files->config.string()) : path;
+    const std::filesystem::path& file =
+        files ? std::filesystem::path(files->config.string()) : path;
     print(json_ ? summary_json(file, summary, kind).text() + '\n'
-                : summary_text(file, summary, kind));
+                : summary_text(file, summary, format_facts(summary, kind)));
   }
 
  private:
+  void print_packed(const std::filesystem::path& path) const {
+    const std::shared_ptr<const lef::Reader> file = lef::Reader::open(path);
+    const OnnxSummary summary = summarize(file);
+    print(json_ ? summary_json(path, summary, Format::kLef, lef_members(*file)).text() + '\n'
+                : summary_text(path, summary, lef_facts(*file)) + lef_sections(*file, tensors_));
+  }
+
   std::string model_;
   bool graph_ = false;
   bool optimized_ = false;
+  bool tensors_ = false;
   bool json_ = false;
 };
 

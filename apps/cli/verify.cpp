@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "command.h"
 #include "engine_flags.h"
+#include "formats/lef/reader.h"
 #include "hub/resolve.h"
 #include "inputs.h"
 #include "print.h"
@@ -48,7 +49,7 @@ std::string report_text(const Verification& result, double tolerance) {
 class VerifyCommand : public Command {
  public:
   void declare(Options& options) override {
-    options.add("MODEL", model_, "An .onnx file, or a name on the hub").required();
+    options.add("MODEL", model_, "An .onnx or .lef file, or a name on the hub").required();
     inputs_.declare_files(options);
     inputs_.declare_shapes(options);
     options.add("--tolerance", tolerance_, "The largest relative L2 error (default: 0.001)")
@@ -62,6 +63,8 @@ class VerifyCommand : public Command {
     ModelOptions options = engine_.model_options();
     TraceReport report(engine_);
     const std::filesystem::path path = resolve_model(model_);
+    const bool is_packed = lef::is_lef(path);
+    if (is_packed) lef::Reader::open(path)->verify();
 
     std::shared_ptr<const Model> model = Model::load(path, options);
     options.device = model->device();  // any fallback has been reported
@@ -80,6 +83,7 @@ class VerifyCommand : public Command {
     if (json_) {
       print_json(report_json(result, tolerance_));
     } else {
+      if (is_packed) print("every checksum and the hash are right\n");
       print(report_text(result, tolerance_));
     }
     report.commit();

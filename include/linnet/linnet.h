@@ -7,6 +7,7 @@
 #include "linnet/embedding.h"
 #include "linnet/graph.h"
 #include "linnet/language.h"
+#include "linnet/lef.h"
 #include "linnet/model.h"
 #include "linnet/profiler.h"
 #include "linnet/scheduler.h"

@@ -7,6 +7,7 @@
 #include "linnet/cpp/embedding.hpp"
 #include "linnet/cpp/graph.hpp"
 #include "linnet/cpp/language.hpp"
+#include "linnet/cpp/lef.hpp"
 #include "linnet/cpp/model.hpp"
 #include "linnet/cpp/profiler.hpp"
 #include "linnet/cpp/scheduler.hpp"

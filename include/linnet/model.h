@@ -53,8 +53,8 @@ typedef struct linnet_model_options {
 #define LINNET_MODEL_OPTIONS_INIT \
   {sizeof(linnet_model_options), NULL, false, 0, NULL, NULL, NULL, 0, 0}
 
-// Loads an ONNX file, and never uses the network. The file may be deleted afterwards, but must not
-// be rewritten in place while the model lives.
+// Loads an ONNX or LEF file, and never uses the network. The file may be deleted afterwards, but
+// must not be rewritten in place while the model lives.
 LINNET_API linnet_status linnet_model_load_file(const char* path,
                                                 const linnet_model_options* options,
                                                 linnet_model** model);
@@ -64,7 +64,7 @@ LINNET_API linnet_status linnet_model_load_file(const char* path,
 LINNET_API linnet_status linnet_model_load(const char* name, const linnet_model_options* options,
                                            linnet_model** model);
 
-// Loads a copy of the bytes of an ONNX file, which cannot have external data.
+// Loads a copy of the bytes of a LEF file, or of an ONNX file without external data.
 LINNET_API linnet_status linnet_model_load_memory(const void* data, size_t bytes,
                                                   const linnet_model_options* options,
                                                   linnet_model** model);

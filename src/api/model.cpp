@@ -10,13 +10,13 @@
 #include "engine/devices.h"
 #include "engine/open_source.h"
 #include "formats/declared_shape.h"
+#include "formats/lef/reader.h"
+#include "formats/lef/source.h"
 #include "formats/onnx/import.h"
 #include "hub/resolve.h"
 
 namespace linnet::api {
 namespace {
-
-constexpr const char* kNameInMemory = "the model in memory";
 
 // Never destroyed, since its text is handed out as static.
 const std::vector<DeviceInfo>& devices() {
@@ -72,9 +72,20 @@ struct ModelObject : SharedModel {
   std::vector<PortRecord> outputs;
 };
 
-std::string_view bytes_argument(const void* data, size_t bytes) {
-  check_array(data, bytes, 1, "data");
-  return {static_cast<const char*>(data), bytes};
+std::shared_ptr<const ModelSource> source_in_file(const std::filesystem::path& path) {
+  if (lef::is_lef(path)) return lef::source_of(lef::Reader::open(path));
+  return OnnxSource::from_file(path);
+}
+
+// With no owner, the bytes are copied.
+std::shared_ptr<const ModelSource> source_in_memory(std::string_view bytes,
+                                                    const std::shared_ptr<const void>& owner) {
+  if (lef::begins_as_lef(bytes)) {
+    return lef::source_of(owner ? lef::Reader::borrowing(kNameInMemory, {bytes, owner})
+                                : lef::Reader::copying(kNameInMemory, bytes));
+  }
+  return owner ? OnnxSource::borrowing(kNameInMemory, bytes, owner)
+               : OnnxSource::copying(kNameInMemory, bytes);
 }
 
 // The body of a function that loads the source that `open` returns.
@@ -90,6 +101,11 @@ linnet_status load(const char* function, const linnet_model_options* options, li
 }
 
 }  // namespace
+
+std::string_view bytes_argument(const void* data, size_t bytes) {
+  check_array(data, bytes, 1, "data");
+  return {static_cast<const char*>(data), bytes};
+}
 
 const char* static_device_name(const std::string& device) {
   return std::ranges::find(devices(), device, &DeviceInfo::name)->name.c_str();
@@ -162,7 +178,7 @@ linnet_status linnet_device_get_info(size_t index, linnet_device_info* info) {
 linnet_status linnet_model_load_file(const char* path, const linnet_model_options* options,
                                      linnet_model** model) {
   return load(__func__, options, model,
-              [&] { return OnnxSource::from_file(text_argument(path, "path")); });
+              [&] { return source_in_file(text_argument(path, "path")); });
 }
 
 linnet_status linnet_model_load(const char* name, const linnet_model_options* options,
@@ -174,7 +190,7 @@ linnet_status linnet_model_load(const char* name, const linnet_model_options* op
 linnet_status linnet_model_load_memory(const void* data, size_t bytes,
                                        const linnet_model_options* options, linnet_model** model) {
   return load(__func__, options, model,
-              [&] { return OnnxSource::copying(kNameInMemory, bytes_argument(data, bytes)); });
+              [&] { return source_in_memory(bytes_argument(data, bytes), nullptr); });
 }
 
 linnet_status linnet_model_load_borrowed(const void* data, size_t bytes, void* user,
@@ -184,7 +200,7 @@ linnet_status linnet_model_load_borrowed(const void* data, size_t bytes, void* u
   std::shared_ptr<UserData> owner;
   const linnet_status status = load(__func__, options, model, [&] {
     owner = std::make_shared<UserData>(user);
-    return OnnxSource::borrowing(kNameInMemory, bytes_argument(data, bytes), owner);
+    return source_in_memory(bytes_argument(data, bytes), owner);
   });
   if (status == LINNET_OK) owner->adopt(release);
   return status;

@@ -14,6 +14,11 @@ struct ModelSettings {
   std::shared_ptr<Allocator> allocator;  // to have in scope while loading and running
 };
 
+inline constexpr const char* kNameInMemory = "the model in memory";
+
+// The parameters `data` and `bytes`, checked.
+std::string_view bytes_argument(const void* data, size_t bytes);
+
 ModelSettings model_settings(const linnet_model_options* options);
 
 // Compiles `source`, and gives a new handle.

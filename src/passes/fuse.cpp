@@ -29,7 +29,9 @@ class RegionWriter {
     absorb(core, core);
     terms_[core.output()] = push({.kind = Term::Kind::kElement});
     if (limits_.reads_views(core)) {
-      for (size_t i = 0; i < core.inputs.size(); ++i) view_core_input(core, i);
+      for (size_t i = 0; i < core.inputs.size(); ++i) {
+        if (core.has_input(i)) view_core_input(core, i);
+      }
     }
   }
 

@@ -1,7 +1,5 @@
 #include "formats/lef/prefetcher.h"
 
-#include <exception>
-
 namespace linnet::lef {
 
 Prefetcher::~Prefetcher() {
@@ -72,7 +70,7 @@ void Prefetcher::work() {
     std::optional<Bytes> bytes;
     try {
       bytes = fetch_(item);
-    } catch (const std::exception&) {
+    } catch (...) {
       bytes.reset();  // take() tries again, and reports it
     }
     lock.lock();
