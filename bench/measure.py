@@ -5,9 +5,11 @@ import os
 import re
 import statistics
 import subprocess
+import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from unittest import mock
 
 # Engines' threads spin for a while after a run, which would slow the next contestant.
 PAUSE_SECONDS = 0.25
@@ -35,6 +37,16 @@ def interleaved_medians(timers: Mapping[str, Callable[[], float]], rounds: int) 
             time.sleep(PAUSE_SECONDS)
             times[name].append(timers[name]())
     return {name: statistics.median(values) for name, values in times.items()}
+
+
+@contextlib.contextmanager
+def own_cache() -> Iterator[Path]:
+    """Gives the Linnets that start meanwhile an empty cache of compiled models."""
+    with (
+        tempfile.TemporaryDirectory(prefix="linnet-cache-") as folder,
+        mock.patch.dict(os.environ, LINNET_CACHE_DIR=folder),
+    ):
+        yield Path(folder)
 
 
 def time_command(command: Sequence[str]) -> float:

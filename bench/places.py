@@ -3,11 +3,13 @@
 import fcntl
 import os
 import shutil
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 LINNET = Path(os.environ.get("LINNET_BIN") or ROOT / "build" / "linnet").resolve()
+PIPER = str(Path(sys.executable).with_name("piper"))
 
 # The same folder as in scripts/common.sh.
 _CACHES = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")

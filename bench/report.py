@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bench import inference, startup
+from bench import first_audio, inference, startup
 from bench.tables import table, verdict
 
 
@@ -75,3 +75,25 @@ def _startup_row(result: startup.Result) -> dict[str, str]:
 def startup_section(results: Sequence[startup.Result]) -> str:
     title = "From process start to a finished WAV, and the peak memory of all its processes:"
     return f"{title}\n\n{table([_startup_row(result) for result in results])}"
+
+
+def _first_audio_row(result: first_audio.Result) -> dict[str, str]:
+    times = result.median_ms
+    ratio = min(result.ratio("onnx"), result.ratio("lef"))
+    floor, target = first_audio.FLOOR_RATIO, first_audio.TARGET_RATIO
+    return {
+        "Voice": result.voice,
+        "Text": result.text,
+        "Piper": f"{times['piper']:.0f}",
+        "First start, int8 LEF": f"{times['first']:.0f}",
+        "Second start, int8 LEF": f"{times['lef']:.1f}",
+        "Second start, ONNX": f"{times['onnx']:.1f}",
+        "Sooner": f"{ratio:.1f}x",
+        "Floor": verdict(ratio >= floor, f"{floor:g}x"),
+        "Target": verdict(ratio >= target, f"{target:g}x"),
+    }
+
+
+def first_audio_section(results: Sequence[first_audio.Result]) -> str:
+    title = "From process start to the first audio, median ms; Sooner is the slower second start's:"
+    return f"{title}\n\n{table([_first_audio_row(result) for result in results])}"

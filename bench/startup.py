@@ -1,12 +1,10 @@
 """From process start to a finished WAV file, and peak memory, beside the `piper` command."""
 
 import functools
-import sys
 import tempfile
 import wave
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from bench import measure, places, voices
 
@@ -51,17 +49,17 @@ def _seconds(path: str) -> float:
 def run(voice: str, rounds: int) -> Iterator[Result]:
     """Both commands run as a user would run them, with their default threads and noise."""
     model = str(voices.voice_path(voice))
-    piper = str(Path(sys.executable).with_name("piper"))
     for label, text in TEXTS.items():
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder, measure.own_cache():
             files = {name: f"{folder}/{name}.wav" for name in ("linnet", "piper")}
             commands = {
                 "linnet": [str(places.LINNET), "speak", text, "--voice", model, "-o"],
-                "piper": [piper, text, "--model", model, "--output-file"],
+                "piper": [places.PIPER, text, "--model", model, "--output-file"],
             }
             commands = {name: [*command, files[name]] for name, command in commands.items()}
-            # These runs also bring both programs and the voice into the page cache.
+            # These runs also fill Linnet's cache, and the system's for both.
             peaks = {name: measure.peak_memory_mb(command) for name, command in commands.items()}
+            peaks["linnet"] = max(peaks["linnet"], measure.peak_memory_mb(commands["linnet"]))
             timers = {
                 name: functools.partial(measure.time_command, command)
                 for name, command in commands.items()

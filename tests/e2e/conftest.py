@@ -1,19 +1,15 @@
 """The --full option, and settings that must precede the import of any reference."""
 
-import os
-import tempfile
-
 import pytest
 
-import bench  # noqa: F401 - importing it turns the references' telemetry off
+from bench import measure  # importing bench turns the references' telemetry off
 
 pytest.register_assert_rewrite("operator_cases", "serve_support", "support")
 
 
 @pytest.fixture(scope="session", autouse=True)
 def own_cache_of_compiled_models():
-    with tempfile.TemporaryDirectory(prefix="linnet-cache-") as folder:
-        os.environ["LINNET_CACHE_DIR"] = folder
+    with measure.own_cache():
         yield
 
 
