@@ -36,7 +36,7 @@ class ProgramBuilder {
       while (chain != 0 && end < nodes.size() && nodes[end]->chain == chain) ++end;
       const auto members = std::span(nodes).subspan(first, end - first);
       add_step(members);
-      if (is_main) free_packed_constants(members);
+      if (is_main && weights_.packs()) free_packed_constants(members);
     }
     for (const GraphOutput& output : graph_.outputs()) {
       program_->outputs.push_back(tensor_of(output.value));

@@ -49,6 +49,9 @@ class WeightRecorder : public WeightStore {
   // Notes that the step being compiled reads this constant, which was kept.
   void use(const Constant& constant);
 
+  // False if every block is there already, so that no constant is read.
+  virtual bool packs() const { return true; }
+
   // For Program::Step::blocks.
   virtual Range end_step();
 

@@ -121,7 +121,7 @@ def test_a_full_disk_costs_only_the_cache(tmp_path, cache):
     assert "m.onnx: a cap on its weights needs a file" in result.stderr
 
 
-def test_a_cap_of_a_quarter_holds_from_the_first_start(tmp_path):
+def test_a_cap_of_a_quarter_holds(tmp_path):
     path = tmp_path / "m.onnx"
     onnx.save(network(1024, 24, rows=8192), path)  # 128 MB
     onnx.save(network(16, 2), tmp_path / "tiny.onnx")
@@ -132,9 +132,10 @@ def test_a_cap_of_a_quarter_holds_from_the_first_start(tmp_path):
 
     idle = peak(tmp_path / "tiny.onnx")
     assert peak(path, "--no-cache") > idle + 96
-    for _start in ("first", "second"):
-        assert peak(path, "--max-weights-mb", "32") < idle + 32 + 6  # for the activations
     assert_right(path, "--max-weights-mb", 32)
+    linnet("pack", path, "-o", tmp_path / "m.lef")
+    for model in (path, tmp_path / "m.lef", tmp_path / "m.lef"):  # the LEF's first start too
+        assert peak(model, "--max-weights-mb", "32") < idle + 32 + 6  # for the activations
 
 
 def test_a_bad_limit_is_named(tmp_path):

@@ -32,6 +32,8 @@ class EntryReplayer final : public WeightRecorder {
   EntryReplayer(std::shared_ptr<const Entry> entry, std::shared_ptr<const PackedWeights> base,
                 size_t max_bytes);
 
+  bool packs() const override { return false; }
+
  private:
   Block obtain(size_t bytes, const Fill& fill) override;
   Constant hold(const Constant& constant) override;
