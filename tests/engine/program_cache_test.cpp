@@ -44,7 +44,8 @@ class Layers : public ModelSource {
       x = g.op("Tanh", {g.op("MatMul", {x, weights})});
     }
     g.output(x);
-    return {{{"input0", DType::kF32, DeclaredShape::parse("[1, 256]")}}, {{"y"}}, std::move(g.graph())};
+    return {
+        {{"input0", DType::kF32, DeclaredShape::parse("[1, 256]")}}, {{"y"}}, std::move(g.graph())};
   }
 
   mutable int imports = 0;
@@ -63,7 +64,7 @@ std::vector<float> output_of(const std::shared_ptr<const Model>& model) {
 
 // NOLINTBEGIN(concurrency-mt-unsafe): no other thread reads the environment meanwhile
 class ProgramCacheTest : public ::testing::Test {
- protected:
+ public:
   ProgramCacheTest() {
     setenv("LINNET_CACHE_DIR", (folder.path() / "cache").c_str(), 1);
     set_log_sink([this](LogLevel, const std::string& text) { warnings.push_back(text); });

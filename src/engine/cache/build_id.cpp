@@ -41,8 +41,8 @@ int read_id_if_ours(dl_phdr_info* object, size_t /*size*/, void* result) {
   for (const Segment& segment : segments) {
     if (segment.p_type != PT_NOTE || !id.empty()) continue;
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers
-    id =
-        id_among_notes(reinterpret_cast<const char*>(object->dlpi_addr + segment.p_vaddr), segment);
+    const auto* notes = reinterpret_cast<const char*>(object->dlpi_addr + segment.p_vaddr);
+    id = id_among_notes(notes, segment);
   }
   return 1;
 }

@@ -79,6 +79,7 @@ WeightRecorder::Block EntryRecorder::obtain(size_t bytes, const Fill& fill) {
 
 Constant EntryRecorder::hold(const Constant& constant) {
   constexpr size_t kBetweenReleases = 2 << 20;
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): it frees decoded elements
   const Constant source = constant;
   const Block elements = {source.bytes(), source.byte_size()};
   if (!refer_to_base(elements)) {
