@@ -41,10 +41,10 @@ def _read_outputs(folder: Path, graph: onnx.GraphProto) -> list[Value]:
     return outputs
 
 
-def run_linnet(case: Case, device: str) -> Outcome:
+def run_linnet(case: Case, device: str, model: Path = Path("model.onnx")) -> Outcome:
     graph = case.model().graph
     with tempfile.TemporaryDirectory() as folder:
-        command = [str(places.LINNET), "run", "model.onnx", "--device", device]
+        command = [str(places.LINNET), "run", str(model), "--device", device]
         for index, port in enumerate(graph.input):
             command += ["--input", f"{port.name}=input_{index}.pb"]
         try:

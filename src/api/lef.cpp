@@ -6,7 +6,6 @@
 #include "api/handles.h"
 #include "api/lefs.h"
 #include "api/models.h"
-#include "formats/lef/source.h"
 
 namespace linnet::api {
 namespace {
@@ -160,6 +159,6 @@ linnet_status linnet_model_load_lef(const linnet_lef* lef, const linnet_model_op
                                     linnet_model** model) {
   return guarded(__func__, [&] {
     auto& result = result_argument(model, "model");
-    result = publish_model(lef::source_of(reader_of(lef)), model_settings(options));
+    result = publish_model(packed_source(reader_of(lef)), model_settings(options));
   });
 }

@@ -11,8 +11,8 @@
 #include "engine/open_source.h"
 #include "formats/declared_shape.h"
 #include "formats/lef/reader.h"
-#include "formats/lef/source.h"
 #include "formats/onnx/import.h"
+#include "formats/packed_folder.h"
 #include "hub/resolve.h"
 
 namespace linnet::api {
@@ -73,7 +73,7 @@ struct ModelObject : SharedModel {
 };
 
 std::shared_ptr<const ModelSource> source_in_file(const std::filesystem::path& path) {
-  if (lef::is_lef(path)) return lef::source_of(lef::Reader::open(path));
+  if (lef::is_lef(path)) return packed_source(lef::Reader::open(path));
   return OnnxSource::from_file(path);
 }
 
@@ -81,8 +81,8 @@ std::shared_ptr<const ModelSource> source_in_file(const std::filesystem::path& p
 std::shared_ptr<const ModelSource> source_in_memory(std::string_view bytes,
                                                     const std::shared_ptr<const void>& owner) {
   if (lef::begins_as_lef(bytes)) {
-    return lef::source_of(owner ? lef::Reader::borrowing(kNameInMemory, {bytes, owner})
-                                : lef::Reader::copying(kNameInMemory, bytes));
+    return packed_source(owner ? lef::Reader::borrowing(kNameInMemory, {bytes, owner})
+                               : lef::Reader::copying(kNameInMemory, bytes));
   }
   return owner ? OnnxSource::borrowing(kNameInMemory, bytes, owner)
                : OnnxSource::copying(kNameInMemory, bytes);
@@ -105,6 +105,10 @@ linnet_status load(const char* function, const linnet_model_options* options, li
 std::string_view bytes_argument(const void* data, size_t bytes) {
   check_array(data, bytes, 1, "data");
   return {static_cast<const char*>(data), bytes};
+}
+
+std::shared_ptr<const ModelSource> packed_source(std::shared_ptr<const lef::Provider> provider) {
+  return source_in(folder_of(std::move(provider)));
 }
 
 const char* static_device_name(const std::string& device) {

@@ -5,6 +5,7 @@
 
 #include "base/allocator.h"
 #include "engine/model.h"
+#include "formats/lef/provider.h"
 #include "linnet/model.h"
 
 namespace linnet::api {
@@ -18,6 +19,8 @@ inline constexpr const char* kNameInMemory = "the model in memory";
 
 // The parameters `data` and `bytes`, checked.
 std::string_view bytes_argument(const void* data, size_t bytes);
+
+std::shared_ptr<const ModelSource> packed_source(std::shared_ptr<const lef::Provider> provider);
 
 ModelSettings model_settings(const linnet_model_options* options);
 

@@ -15,6 +15,7 @@ import audio_api
 import capi
 import graph_support
 import language_api
+import lef_reader
 import tiny_encoders
 import tiny_llama
 from test_transcribe import babble
@@ -65,6 +66,14 @@ MODEL = onnx.parser.parse_model(
 SUCCEED = ctypes.CFUNCTYPE(ctypes.c_int)(lambda: capi.OK)
 CALLBACK = ctypes.cast(SUCCEED, ctypes.c_void_p).value
 SPEECH = np.float32(babble(1)[::2])  # at 8,000 Hz
+LEF = lef_reader.rewrite([lef_reader.Entry(lef_reader.ONNX_GRAPH, "main", MODEL)], {"name": "a"})
+
+
+@ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_uint64, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p)
+def read_lef(offset, buffer, size, _):
+    ctypes.memmove(buffer, LEF[offset : offset + size], size)
+    return capi.OK
+
 
 _checkpoints = tempfile.TemporaryDirectory()
 
@@ -99,6 +108,7 @@ class Call(graph_support.Scope):
             "embedder": "embedder_load",
             "generation": "context_generate",
             "language_model": "language_model_load",
+            "lef": "lef_open_memory",
             "lexicon": "lexicon_parse",
             "model": "model_load_memory",
             "optimization": "graph_optimize",
@@ -134,11 +144,17 @@ class Call(graph_support.Scope):
         """Where the type and the name do not tell."""
         wav = audio_api.encode(np.zeros(16), 8000, "wav") if "decode" in self.function else b""
         data = MODEL if "model_load" in self.function else wav
+        data = LEF if "lef_open" in self.function else data
         match self.function.removeprefix("linnet_").split("_"), name:
             case _, "data" if data:
                 return data
             case _, "bytes" if data:
                 return len(data)
+            case ["lef", "open"], "path":
+                (self.folder / "model.lef").write_bytes(LEF)
+                return self.folder / "model.lef"
+            case ["lef", "open", "stream"], "size" | "callback":
+                return len(LEF) if name == "size" else ctypes.cast(read_lef, ctypes.c_void_p).value
             case ["allocator", *_], "bytes":
                 return 4096
             case ["model" | "vocoder", "load", *_], "name" | "path":

@@ -108,7 +108,8 @@ struct Writer::State {
     index.entries.push_back(std::move(entry));
   }
 
-  // Gives the waiting entries a dictionary, if it saves more than its own size.
+  // Gives the waiting entries a dictionary, if it saves twice its own size. It saves about
+  // that size on any data, since it is made of pieces of it.
   void try_dictionary() {
     std::vector<std::string_view> samples;
     for (const Pending& pending : waiting) {
@@ -125,7 +126,7 @@ struct Writer::State {
       pending.try_compression(dictionary.view);
       saved += before - pending.room();
     }
-    if (saved <= aligned(dictionary.size()) + kAlignment) return;
+    if (saved <= 2 * aligned(dictionary.size())) return;
     write({{.kind = Entry::Kind::kDictionary, .size = dictionary.size()}, dictionary});
     waiting = std::move(with_it);
   }
