@@ -26,7 +26,9 @@ Tensor converted(const NamedTensor& named, DType dtype) {
 std::vector<std::string> renamed(std::vector<std::string> assignments,
                                  const Manifest::Aliases& aliases) {
   for (std::string& text : assignments) {
-    const auto has_own_name = [&](const auto& names) { return text.starts_with(names.first + '='); };
+    const auto has_own_name = [&](const auto& names) {
+      return text.starts_with(names.first + '=');
+    };
     if (std::ranges::any_of(aliases, has_own_name)) continue;
     const auto found = std::ranges::find_if(
         aliases, [&](const auto& names) { return text.starts_with(names.second + '='); });

@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "command.h"
-#include "formats/container_file.h"
 #include "engine/made_up_inputs.h"
+#include "formats/container_file.h"
 
 namespace linnet::cli {
 namespace {
@@ -111,7 +111,8 @@ Inputs InputFlags::read_or_generate(std::span<const Port> ports, uint64_t seed) 
       throw UsageError(fmt::format("the input '{}' is given twice", port.name));
     }
   }
-  for (const auto& [name, tensor] : make_up_inputs(ports, inputs.named(), std::move(chosen), seed)) {
+  for (const auto& [name, tensor] :
+       make_up_inputs(ports, inputs.named(), std::move(chosen), seed)) {
     inputs.add(name, tensor);
   }
   return inputs;

@@ -104,8 +104,9 @@ std::vector<VoiceEntry> voices_in(const std::filesystem::path& file) {
 class Voices : public Command {
  public:
   void declare(Options& options) override {
-    options.add("FILTER", filter_,
-                "Part of a name, family, language or country (en_GB, german, kokoro), or a LEF file");
+    options.add(
+        "FILTER", filter_,
+        "Part of a name, family, language or country (en_GB, german, kokoro), or a LEF file");
     options.flag("--json", json_, "Print the result as JSON");
   }
 

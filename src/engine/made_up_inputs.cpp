@@ -72,7 +72,9 @@ Tensor filled(DType dtype, const Shape& shape, int64_t value) {
 
 }  // namespace
 
-std::map<std::string, Tensor> make_up_inputs(std::span<const Port> ports, std::span<const NamedTensor> given, ShapesByName shapes, uint64_t seed) {
+std::map<std::string, Tensor> make_up_inputs(std::span<const Port> ports,
+                                             std::span<const NamedTensor> given,
+                                             ShapesByName shapes, uint64_t seed) {
   for (const NamedTensor& input : given) shapes[input.name] = input.tensor.shape;
   complete_shapes(ports, shapes);
 

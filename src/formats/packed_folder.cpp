@@ -56,14 +56,14 @@ Manifest::Aliases read_aliases(const JsonField& field) {
 
 Manifest read_manifest(const JsonField& root) {
   const JsonField file = root["source_file"];
-  return {.task = read_name<Manifest::Task>(root["task"], kTasks),
-          .origin = read_name<Manifest::Origin>(root["origin"], kOrigins),
-          .source_file = file.present() ? file.text() : "",
-          .input_aliases = read_aliases(root["input_aliases"]),
-          .output_aliases = read_aliases(root["output_aliases"]),
-          .has_speed = !root["has_speed"].present() || root["has_speed"].boolean(),
-          .has_griffin_lim =
-              root["has_griffin_lim"].present() && root["has_griffin_lim"].boolean()};
+  return {
+      .task = read_name<Manifest::Task>(root["task"], kTasks),
+      .origin = read_name<Manifest::Origin>(root["origin"], kOrigins),
+      .source_file = file.present() ? file.text() : "",
+      .input_aliases = read_aliases(root["input_aliases"]),
+      .output_aliases = read_aliases(root["output_aliases"]),
+      .has_speed = !root["has_speed"].present() || root["has_speed"].boolean(),
+      .has_griffin_lim = root["has_griffin_lim"].present() && root["has_griffin_lim"].boolean()};
 }
 
 }  // namespace

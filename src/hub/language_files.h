@@ -6,8 +6,9 @@
 namespace linnet {
 
 struct LanguageFiles {
-  std::filesystem::path folder;  // with the tokenizer and the configs, and any safetensors; or a LEF
-  std::filesystem::path onnx;    // empty if the weights are in `folder`
+  std::filesystem::path
+      folder;                  // with the tokenizer and the configs, and any safetensors; or a LEF
+  std::filesystem::path onnx;  // empty if the weights are in `folder`
 };
 
 // As resolve_model_folder() for kAll, but `model` may also be an ONNX file, or a folder or a

@@ -9,7 +9,8 @@ namespace linnet {
 // A folder or a repository with this file is a staged voice.
 inline constexpr std::string_view kStagedManifestName = "linnet-voice.json";
 
-// The ONNX or LEF file that `model` names, downloaded if need be. `model` is, in order of preference:
+// The ONNX or LEF file that `model` names, downloaded if need be. `model` is, in order of
+// preference:
 //
 //   a local file, or a folder that holds one model
 //   owner/name              a hub repository that holds one model

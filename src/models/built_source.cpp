@@ -11,7 +11,8 @@ namespace {
 
 class BuiltSource : public ModelSource {
  public:
-  BuiltSource(Weights weights, std::string variant, std::vector<DeclaredPort> inputs, OutputAdder add_outputs)
+  BuiltSource(Weights weights, std::string variant, std::vector<DeclaredPort> inputs,
+              OutputAdder add_outputs)
       : weights_(std::move(weights)),
         variant_(std::move(variant)),
         inputs_(std::move(inputs)),

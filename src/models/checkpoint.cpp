@@ -156,7 +156,7 @@ Source whole_model(const Described& files, const EncoderDecoderArchitecture& mod
     return {{"logits", model.add_logits(layers, decoder, memory)}};
   };
   return built_source(files.weights(model.encoder.prefix, options.storage),
- fmt::format("both halves {}", options.only_last_logits), ports, add);
+                      fmt::format("both halves {}", options.only_last_logits), ports, add);
 }
 
 std::string keys_name(int64_t layer) { return fmt::format("keys.{}", layer); }
@@ -173,14 +173,15 @@ Source encoder_half(Weights weights, const EncoderDecoderArchitecture& model) {
     }
     return outputs;
   };
-  return built_source(std::move(weights), "encoder half", {source_port(model.encoder.sizes, "1")}, add);
+  return built_source(std::move(weights), "encoder half", {source_port(model.encoder.sizes, "1")},
+                      add);
 }
 
 Source decoder_half(Weights weights, const EncoderDecoderArchitecture& model) {
   // Each token reads all of these weights, so their size sets its time.
   if (weights.storage.empty() && !has_compact_weights(weights.folder)) {
- weights.storage = kLosslessStorage;
-}
+    weights.storage = kLosslessStorage;
+  }
   Ports ports = cached_decoder_ports(model.sizes);
   const std::string shape =
       fmt::format("[1, {}, source_length, {}]", model.sizes.heads, model.sizes.head_depth);
@@ -225,12 +226,12 @@ Checkpoint Checkpoint::open(const ModelPath& folder, const CheckpointOptions& op
   return {std::visit(open, files.architecture), causal != nullptr ? causal->sizes : DecoderSizes()};
 }
 
-EncoderCheckpoint EncoderCheckpoint::open(const ModelPath& folder,
-                                          const std::string& storage) {
+EncoderCheckpoint EncoderCheckpoint::open(const ModelPath& folder, const std::string& storage) {
   const models::Described files(folder);
   const auto* pair = std::get_if<models::EncoderDecoderArchitecture>(&files.architecture);
-  const auto* encoder =
-      pair != nullptr ? &pair->encoder : std::get_if<models::EncoderArchitecture>(&files.architecture);
+  const auto* encoder = pair != nullptr
+                            ? &pair->encoder
+                            : std::get_if<models::EncoderArchitecture>(&files.architecture);
   if (encoder == nullptr || encoder->sizes.bands > 0) files.fail_other_task();
   const auto add = [model = *encoder](const models::Layers& layers,
                                       const models::GraphInputs& inputs) -> models::Outputs {
@@ -242,8 +243,8 @@ EncoderCheckpoint EncoderCheckpoint::open(const ModelPath& folder,
       encoder->sizes};
 }
 
-EncoderDecoderCheckpoint EncoderDecoderCheckpoint::open(const ModelPath& folder,
-                                                        Reads reads, const std::string& storage) {
+EncoderDecoderCheckpoint EncoderDecoderCheckpoint::open(const ModelPath& folder, Reads reads,
+                                                        const std::string& storage) {
   const models::Described files(folder);
   const auto* model = std::get_if<models::EncoderDecoderArchitecture>(&files.architecture);
   if (model == nullptr || (model->encoder.sizes.bands > 0) != (reads == Reads::kSpeech))

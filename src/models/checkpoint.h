@@ -64,8 +64,7 @@ struct EncoderSizes {
 // written.
 struct Checkpoint {
   // Errors name the file. The tensors are checked when the source is imported.
-  static Checkpoint open(const ModelPath& folder,
-                         const CheckpointOptions& options = {});
+  static Checkpoint open(const ModelPath& folder, const CheckpointOptions& options = {});
 
   std::shared_ptr<const ModelSource> source;
   DecoderSizes sizes;  // of a causal model

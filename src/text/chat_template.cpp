@@ -49,8 +49,7 @@ Sources sources_in_config(const JsonField& field, const std::string& name) {
 Sources find_sources(const ModelPath& folder) {
   if (const ModelPath file = folder / "chat_template.jinja"; file.exists()) {
     const ModelPath second = folder / "additional_chat_templates/tool_use.jinja";
-    return {read_source(file),
-            second.exists() ? std::optional(read_source(second)) : std::nullopt};
+    return {read_source(file), second.exists() ? std::optional(read_source(second)) : std::nullopt};
   }
   const ModelPath config = folder / kConfigFile;
   if (!config.exists()) return {};

@@ -27,8 +27,7 @@ class ChatTemplate {
   static std::optional<ChatTemplate> load(const ModelPath& folder);
 
   // The template in `file`, with the special tokens of the model in `folder`.
-  static ChatTemplate load_override(const ModelPath& folder,
-                                    const ModelPath& file);
+  static ChatTemplate load_override(const ModelPath& folder, const ModelPath& file);
 
   // `add_generation_prompt` ends the text with the opening of the assistant's turn.
   std::string render(std::span<const ChatMessage> messages, bool add_generation_prompt) const;

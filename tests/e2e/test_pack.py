@@ -1,4 +1,4 @@
-"""`linnet pack`: its report, its metadata and its output file. test_pack_sources.py has the rest."""
+"""`linnet pack`: its report, its metadata and the safety of its output file."""
 
 import contextlib
 import json

@@ -299,7 +299,8 @@ std::shared_ptr<const ModelSource> decoder_of(const std::shared_ptr<const Analys
     bind_ids(assembler, analysis->tokens, inputs[0]);
     return add_logits(assembler, *analysis, inputs);
   };
-  return make_source(analysis->blueprint, fmt::format("decoder {} {}", storage, all_logits), std::move(ports), {{"logits"}}, add_nodes);
+  return make_source(analysis->blueprint, fmt::format("decoder {} {}", storage, all_logits),
+                     std::move(ports), {{"logits"}}, add_nodes);
 }
 
 Decoding plan_for(const std::shared_ptr<const Analysis>& analysis, const std::string& storage,

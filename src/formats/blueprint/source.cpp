@@ -10,11 +10,12 @@ namespace {
 
 class AssembledSource : public ModelSource {
  public:
-  AssembledSource(const Blueprint& blueprint, const std::string& variant, std::vector<DeclaredPort> inputs,
-                  std::vector<DeclaredPort> outputs, NodeAdder add_nodes)
+  AssembledSource(const Blueprint& blueprint, const std::string& variant,
+                  std::vector<DeclaredPort> inputs, std::vector<DeclaredPort> outputs,
+                  NodeAdder add_nodes)
       : name_(blueprint.name),
- identity_(joined_identity({variant, blueprint.identity})),
- packed_(provider_of(blueprint.folder)),
+        identity_(joined_identity({variant, blueprint.identity})),
+        packed_(provider_of(blueprint.folder)),
         inputs_(std::move(inputs)),
         outputs_(std::move(outputs)),
         add_nodes_(std::move(add_nodes)) {}
@@ -44,7 +45,9 @@ class AssembledSource : public ModelSource {
 
 }  // namespace
 
-std::shared_ptr<const ModelSource> make_source(const Blueprint& blueprint, const std::string& variant, std::vector<DeclaredPort> inputs,
+std::shared_ptr<const ModelSource> make_source(const Blueprint& blueprint,
+                                               const std::string& variant,
+                                               std::vector<DeclaredPort> inputs,
                                                std::vector<DeclaredPort> outputs,
                                                NodeAdder add_nodes) {
   return std::make_shared<const AssembledSource>(blueprint, variant, std::move(inputs),

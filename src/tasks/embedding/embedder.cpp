@@ -102,7 +102,8 @@ std::shared_ptr<const EmbeddingModel> EmbeddingModel::load(const ModelPath& fold
                                                            const EmbeddingOptions& options) {
   const Manifest manifest = Manifest::of(folder);
   const bool is_graph = manifest.task == Manifest::Task::kEmbedding && !manifest.is_rebuilt();
-  return load_parts(folder, is_graph ? lef::source_of(provider_of(folder)) : nullptr, name, options);
+  return load_parts(folder, is_graph ? lef::source_of(provider_of(folder)) : nullptr, name,
+                    options);
 }
 
 std::vector<Embedding> Embedder::embed(std::span<const std::string> texts) {

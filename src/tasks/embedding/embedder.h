@@ -28,7 +28,8 @@ struct EmbeddingModel {
   static std::shared_ptr<const EmbeddingModel> load(const std::string& model,
                                                     const EmbeddingOptions& options = {});
   // Of a checkpoint's folder, or a packed one.
-  static std::shared_ptr<const EmbeddingModel> load(const ModelPath& folder, const std::string& name,
+  static std::shared_ptr<const EmbeddingModel> load(const ModelPath& folder,
+                                                    const std::string& name,
                                                     const EmbeddingOptions& options);
 
   std::string name;  // as it was given

@@ -14,8 +14,7 @@ namespace linnet {
 class TextPreparer {
  public:
   // The encoder reads at most `context` tokens. A `prompt` replaces the model's own.
-  TextPreparer(const ModelPath& folder, int64_t context,
-               const std::optional<std::string>& prompt);
+  TextPreparer(const ModelPath& folder, int64_t context, const std::optional<std::string>& prompt);
 
   int64_t vocabulary() const { return tokenizer_->size(); }
   int64_t longest() const { return longest_; }  // with the special tokens

@@ -98,8 +98,7 @@ class BlueprintContext : public Context {
 
 class BlueprintModel : public LanguageModel {
  public:
-  BlueprintModel(const ModelPath& files, blueprint::Decoding plan,
-                 const LanguageOptions& options)
+  BlueprintModel(const ModelPath& files, blueprint::Decoding plan, const LanguageOptions& options)
       : LanguageModel(files), networks_{.plan = std::move(plan), .all_logits = options.all_logits} {
     const blueprint::Decoding& decoding = networks_.plan;
     vocabulary = decoding.vocabulary;

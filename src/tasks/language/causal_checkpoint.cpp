@@ -35,8 +35,8 @@ class CheckpointContext : public Context {
 
 class CausalCheckpoint : public LanguageModel {
  public:
-  CausalCheckpoint(const ModelPath& files, const Checkpoint& checkpoint,
-                   DType cache_type, const ModelOptions& engine)
+  CausalCheckpoint(const ModelPath& files, const Checkpoint& checkpoint, DType cache_type,
+                   const ModelOptions& engine)
       : LanguageModel(files),
         sizes_(checkpoint.sizes),
         cache_type_(cache_type),
@@ -59,8 +59,10 @@ class CausalCheckpoint : public LanguageModel {
 
 std::shared_ptr<LanguageModel> load_causal_checkpoint(const ModelPath& folder,
                                                       const LanguageOptions& options) {
-  const CheckpointOptions settings = {
-      .storage = options.storage, .has_cache = true, .only_last_logits = !options.all_logits, .has_compact_weights = has_compact_weights(folder)};
+  const CheckpointOptions settings = {.storage = options.storage,
+                                      .has_cache = true,
+                                      .only_last_logits = !options.all_logits,
+                                      .has_compact_weights = has_compact_weights(folder)};
   return std::make_shared<CausalCheckpoint>(folder, Checkpoint::open(folder, settings),
                                             settings.cache_type(), options.engine);
 }

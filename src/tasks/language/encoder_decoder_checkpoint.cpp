@@ -78,8 +78,8 @@ int32_t read_start_token(const ModelPath& folder, int64_t vocabulary) {
 
 class EncoderDecoderModel : public LanguageModel {
  public:
-  EncoderDecoderModel(const ModelPath& files,
-                      const EncoderDecoderCheckpoint& checkpoint, ModelOptions engine)
+  EncoderDecoderModel(const ModelPath& files, const EncoderDecoderCheckpoint& checkpoint,
+                      ModelOptions engine)
       : LanguageModel(files), networks_{.sizes = checkpoint.decoder_sizes} {
     vocabulary = networks_.sizes.vocabulary;
     context = networks_.sizes.context;

@@ -44,8 +44,8 @@ std::shared_ptr<LanguageModel> load_named(const std::string& model,
   if (const auto local = blueprint::Files::find(model)) return load_blueprint(*local, options);
   const LanguageFiles files = resolve_language_files(model);
   if (!files.onnx.empty()) {
-return load_onnx_decoder(OnnxSource::from_file(files.onnx), files.onnx, files.folder, options);
-}
+    return load_onnx_decoder(OnnxSource::from_file(files.onnx), files.onnx, files.folder, options);
+  }
   if (const auto found = blueprint::Files::find(files.folder)) {
     return load_blueprint(*found, options);
   }
@@ -55,8 +55,7 @@ return load_onnx_decoder(OnnxSource::from_file(files.onnx), files.onnx, files.fo
 }  // namespace
 
 std::vector<int32_t> read_end_tokens(const ModelPath& folder) {
-  for (const std::string name :
-       {"generation_config.json", "config.json", "genai_config.json"}) {
+  for (const std::string name : {"generation_config.json", "config.json", "genai_config.json"}) {
     if (!(folder / name).exists()) continue;
     std::vector<int32_t> tokens = read_json_file(folder / name, [&](const JsonField& config) {
       return end_tokens_in(name.starts_with("genai") ? config["model"] : config);

@@ -44,7 +44,7 @@ class LanguageModel : public std::enable_shared_from_this<LanguageModel> {
   int64_t longest_prompt() const { return has_encoder() ? longest_source : context; }
   void check_prompt(size_t tokens) const;  // throws if it is empty or too long
 
-  std::string name;              // as it was given
+  std::string name;  // as it was given
   ModelPath folder;  // of the tokenizer and any chat template
   std::shared_ptr<const Tokenizer> tokenizer;
   std::vector<int32_t> end_tokens;

@@ -21,13 +21,13 @@ std::shared_ptr<LanguageModel> load_blueprint(const blueprint::Files& files,
                                               const LanguageOptions& options);
 
 // `file` is the source's, and `folder` has its tokenizer and any configs.
-std::shared_ptr<LanguageModel> load_onnx_decoder(const std::shared_ptr<const OnnxSource>& source, const ModelPath& file,
-                                                 const ModelPath& folder,
+std::shared_ptr<LanguageModel> load_onnx_decoder(const std::shared_ptr<const OnnxSource>& source,
+                                                 const ModelPath& file, const ModelPath& folder,
                                                  const LanguageOptions& options);
 
 // The graph that it runs, as onnx_step.h describes it. Throws if the source is no decoder.
-std::shared_ptr<const ModelSource> onnx_decoder_step(const std::shared_ptr<const OnnxSource>& source,
-                                                     const ModelPath& folder,
-                                                     const LanguageOptions& options);
+std::shared_ptr<const ModelSource> onnx_decoder_step(
+    const std::shared_ptr<const OnnxSource>& source, const ModelPath& folder,
+    const LanguageOptions& options);
 
 }  // namespace linnet

@@ -239,15 +239,16 @@ class OnnxDecoder : public LanguageModel {
 
 }  // namespace
 
-std::shared_ptr<const ModelSource> onnx_decoder_step(const std::shared_ptr<const OnnxSource>& source,
-                                                     const ModelPath& folder,
-                                                     const LanguageOptions& options) {
+std::shared_ptr<const ModelSource> onnx_decoder_step(
+    const std::shared_ptr<const OnnxSource>& source, const ModelPath& folder,
+    const LanguageOptions& options) {
   const Settings settings = read_settings(folder / "model.onnx", folder);
   return onnx_step_source(
       source, DecoderPorts::read(source->declare(standard_ops()), settings.head_depth), options);
 }
 
-std::shared_ptr<LanguageModel> load_onnx_decoder(const std::shared_ptr<const OnnxSource>& source, const ModelPath& file, const ModelPath& folder,
+std::shared_ptr<LanguageModel> load_onnx_decoder(const std::shared_ptr<const OnnxSource>& source,
+                                                 const ModelPath& file, const ModelPath& folder,
                                                  const LanguageOptions& options) {
   const ImportedModel declared =
       source->declare(options.engine.ops ? *options.engine.ops : standard_ops());
@@ -261,7 +262,7 @@ std::shared_ptr<LanguageModel> load_onnx_decoder(const std::shared_ptr<const Onn
   for (const std::string& warning : declared.warnings) warn(warning);
   if (ports.pasts.empty()) {
     warn(fmt::format("{} takes no past, so each token reads all those before it again",
- source->name()));
+                     source->name()));
   }
   Network network = load_network(source, ports, options);
   const bool is_for_later_tokens =

@@ -129,7 +129,8 @@ void compare_audio(std::span<const Outputs> expected, std::span<const Outputs> a
     const std::vector<float> wanted = floats_of(expected[sample][0]);
     const std::vector<float> got = floats_of(actual[sample][0]);
     if (wanted.empty() || !is_finite(wanted)) continue;
-    const Path path = is_finite(got) ? align(mel.forward(wanted), mel.forward(got), mel.bands()) : Path();
+    const Path path =
+        is_finite(got) ? align(mel.forward(wanted), mel.forward(got), mel.bands()) : Path();
     whole = {whole.cost + path.cost, whole.steps + path.steps};
     const double ratio = static_cast<double>(got.size()) / static_cast<double>(wanted.size());
     change = std::max(change, std::abs(ratio - 1));

@@ -15,7 +15,8 @@ namespace fs = std::filesystem;
 
 // The first value for a key stays.
 void note(lef::Metadata& metadata, std::string_view key, std::string_view value) {
-  if (!key.empty() && !value.empty() && is_utf8(key) && is_utf8(value)) metadata.emplace(key, value);
+  if (!key.empty() && !value.empty() && is_utf8(key) && is_utf8(value))
+    metadata.emplace(key, value);
 }
 
 void note_field(lef::Metadata& metadata, std::string_view key, const JsonField& field) {
@@ -27,7 +28,8 @@ void note_field(lef::Metadata& metadata, std::string_view key, const JsonField& 
 JsonField object_in(const Package& package, const char* file) {
   const auto found = package.files.find(file);
   try {
-    const JsonField root = JsonField::parse(found != package.files.end() ? found->second.view : "{}");
+    const JsonField root =
+        JsonField::parse(found != package.files.end() ? found->second.view : "{}");
     if (root.is_object()) return root;
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
   }
@@ -44,7 +46,8 @@ void note_voice(lef::Metadata& metadata, const Package& package, Manifest::Origi
     note_field(metadata, key, config["audio"][key]);
   }
   if (origin != Manifest::Origin::kOnnx) {
-    return note(metadata, "architecture", origin == Manifest::Origin::kKokoro ? "kokoro" : "staged");
+    return note(metadata, "architecture",
+                origin == Manifest::Origin::kKokoro ? "kokoro" : "staged");
   }
   // Piper trains every quality with these, and leaves them out of the config.
   metadata.insert({{"architecture", "vits"},
@@ -68,7 +71,8 @@ void note_onnx(lef::Metadata& metadata, const fs::path& file) {
   for (const auto& [key, value] : onnx::ModelProto::parse(content.text()).metadata) {
     // ONNX's own names for these two begin so.
     const bool is_usual = key == "model_author" || key == "model_license";
-    if (key != "quantization") note(metadata, is_usual ? key.substr(key.find('_') + 1) : key, value);
+    if (key != "quantization")
+      note(metadata, is_usual ? key.substr(key.find('_') + 1) : key, value);
   }
 }
 
@@ -92,7 +96,8 @@ std::string license_in(std::string_view card) {
   for (std::string line; std::getline(lines, line);) {
     if (!line.starts_with("license:") && !line.starts_with("* License:")) continue;
     const size_t start = line.find_first_not_of(" \"'", line.find(':') + 1);
-    if (start != std::string::npos) return line.substr(start, line.find_last_not_of(" \r\"'") + 1 - start);
+    if (start != std::string::npos)
+      return line.substr(start, line.find_last_not_of(" \r\"'") + 1 - start);
   }
   return {};
 }
@@ -120,7 +125,8 @@ std::string name_for(const fs::path& given) {
 
 }  // namespace
 
-lef::Metadata find_metadata(const Package& package, const std::string& model, const fs::path& path) {
+lef::Metadata find_metadata(const Package& package, const std::string& model,
+                            const fs::path& path) {
   const Manifest manifest = package.manifest();
   const bool is_voice = manifest.task == Manifest::Task::kSpeech;
   const bool is_onnx =

@@ -119,7 +119,8 @@ std::vector<std::string> read_lines(const fs::path& file) {
   std::vector<std::string> lines;
   for (size_t start = 0; start < text.size();) {
     const size_t end = std::min(text.find_first_of("\r\n", start), text.size());
-    if (text.find_first_not_of(" \t", start) < end) lines.push_back(text.substr(start, end - start));
+    if (text.find_first_not_of(" \t", start) < end)
+      lines.push_back(text.substr(start, end - start));
     start = end + 1;
   }
   return lines;
@@ -170,8 +171,9 @@ Samples read_samples(const fs::path& folder, const Package& package, const Model
     return samples_of_recordings(package, recordings);  // any texts are their transcripts
   }
   if (samples.empty()) {
-    fail(ErrorCode::kInvalidArgument, "{} holds no sample that suits {}; add its inputs as .npy files",
-         folder.string(), package.name);
+    fail(ErrorCode::kInvalidArgument,
+         "{} holds no sample that suits {}; add its inputs as .npy files", folder.string(),
+         package.name);
   }
   return samples;
 }

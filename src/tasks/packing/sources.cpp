@@ -150,12 +150,14 @@ Package of_checkpoint(const fs::path& folder) {
   add_companions(package, folder);
   const std::optional<CheckpointTask> task = checkpoint_task(folder);
   // Such a T5 often has no decoder.
-  const bool is_half = task == CheckpointTask::kRewritesText && package.files.contains("modules.json");
+  const bool is_half =
+      task == CheckpointTask::kRewritesText && package.files.contains("modules.json");
   const auto open = [&](const ModelPath& files) {
     return is_half ? EncoderCheckpoint::open(files, "").source : Checkpoint::open(files).source;
   };
   package.original = open(folder);  // which names an unknown architecture
-  set_manifest(package, {is_half ? Task::kEmbedding : packed_task(task.value()), Origin::kCheckpoint});
+  set_manifest(package,
+               {is_half ? Task::kEmbedding : packed_task(task.value()), Origin::kCheckpoint});
   package.tensors = read_safetensors_folder(folder);
   take_graph(package, package.import(*open(package.folder())));
 
@@ -271,7 +273,9 @@ Found find_voice(const std::string& model, const fs::path& file) {
 }
 
 Found find_model(const std::string& model) {
-  const auto lef = [](const fs::path& file) { return Found{file, [file] { return of_lef(file); }}; };
+  const auto lef = [](const fs::path& file) {
+    return Found{file, [file] { return of_lef(file); }};
+  };
   const auto blueprint = [](const blueprint::Files& files) {
     return Found{files.config.string(), [files] { return of_blueprint(files); }};
   };

@@ -154,9 +154,10 @@ Sample heard_sample(const TranscriptionModel& model, std::span<const float> audi
 }  // namespace
 
 std::vector<std::string> usual_texts() {
-  return {"The harbour was quiet that morning, and only two small boats went out to fish.",
-          "Would you please measure the flour, chop six onions, and switch the oven off at nine?",
-          "Although the theory looked simple, nobody could explain why each judge voted against it."};
+  return {
+      "The harbour was quiet that morning, and only two small boats went out to fish.",
+      "Would you please measure the flour, chop six onions, and switch the oven off at nine?",
+      "Although the theory looked simple, nobody could explain why each judge voted against it."};
 }
 
 Samples samples_of_texts(const Package& package, const Model& model,

@@ -151,7 +151,8 @@ ModelInput input_for(const Port& port, const Tensor& value) {
 
 class KokoroFamily : public VoiceFamily {
  public:
-  KokoroFamily(char language, Vocabulary vocabulary, std::vector<WeightedStyles> blend, std::vector<StoredVoice> others)
+  KokoroFamily(char language, Vocabulary vocabulary, std::vector<WeightedStyles> blend,
+               std::vector<StoredVoice> others)
       : language_(language),
         rules_(rules_for(language)),
         vocabulary_(std::move(vocabulary)),
@@ -279,7 +280,8 @@ bool lists_style_input(std::string_view model) {
   };
   const auto is_its = [&](std::string_view input) { return any_field(input, 1, is_style); };
   try {
-    return any_field(model, 7, [&](std::string_view graph) { return any_field(graph, 11, is_its); });
+    return any_field(model, 7,
+                     [&](std::string_view graph) { return any_field(graph, 11, is_its); });
   } catch (const onnx::WireError&) {
     return false;
   }
@@ -334,8 +336,8 @@ VoiceConfig kokoro_config(const KokoroLanguage& language, const Vocabulary& voca
   config.ids[U"^"] = config.ids[U"$"] = {0};
   config.ids[U"_"] = {};
   for (const StoredVoice& other : others) config.speaker_ids[other.name] = config.speakers++;
-  config.family =
-      std::make_shared<KokoroFamily>(language.letter, vocabulary, std::move(blend), std::move(others));
+  config.family = std::make_shared<KokoroFamily>(language.letter, vocabulary, std::move(blend),
+                                                 std::move(others));
   return config;
 }
 
@@ -367,13 +369,13 @@ Voice blend_kokoro_voices(std::span<const std::pair<const Voice*, double>> parts
     if (family == nullptr) fail(ErrorCode::kInvalidArgument, "only Kokoro's voices can be blended");
     if (first == nullptr) first = family;
     for (const auto& [styles, weight, name] : family->blend()) {
- blend.push_back({styles, weight * share, name});
-}
+      blend.push_back({styles, weight * share, name});
+    }
   }
   if (first == nullptr) fail(ErrorCode::kInvalidArgument, "a blend needs a voice");
   Voice voice = *parts.front().first;
-  voice.config.family =
-      std::make_shared<KokoroFamily>(first->language(), first->vocabulary(), std::move(blend), std::vector<StoredVoice>());
+  voice.config.family = std::make_shared<KokoroFamily>(
+      first->language(), first->vocabulary(), std::move(blend), std::vector<StoredVoice>());
   voice.config.speakers = 1;
   voice.config.speaker_ids.clear();
   return voice;

@@ -218,7 +218,8 @@ class Finder {
     const Vocabulary vocabulary = packed_.archive()
                                       ? read_json_file(packed_ / "config.json", vocabulary_in)
                                       : vocabulary_around(model);
-    return {model, kokoro_config(language_of(parts), vocabulary, std::move(blend), std::move(others)),
+    return {model,
+            kokoro_config(language_of(parts), vocabulary, std::move(blend), std::move(others)),
             nullptr, provider_of(packed_)};
   }
 

@@ -394,8 +394,8 @@ fs::path file_of_voice(const fs::path& manifest, const std::string& name) {
   return file;
 }
 
-std::shared_ptr<const ModelSource> open_stages(const fs::path& path, const JsonField& root, StagedManifest manifest,
-                                               int sample_rate) {
+std::shared_ptr<const ModelSource> open_stages(const fs::path& path, const JsonField& root,
+                                               StagedManifest manifest, int sample_rate) {
   return std::make_shared<StagedSource>(path, root, std::move(manifest), sample_rate);
 }
 

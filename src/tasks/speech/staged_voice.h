@@ -15,8 +15,10 @@ class ModelSource;
 // The file that a manifest names. Throws if it is missing, or outside the manifest's folder.
 std::filesystem::path file_of_voice(const std::filesystem::path& manifest, const std::string& name);
 
-// Opens the files of the stages that `root` lists. Its errors do not name the manifest, but those of the source do.
+// Opens the files of the stages that `root` lists. Its errors do not name the manifest, but those
+// of the source do.
 std::shared_ptr<const ModelSource> open_stages(const std::filesystem::path& path,
-                                               const JsonField& root, StagedManifest manifest, int sample_rate);
+                                               const JsonField& root, StagedManifest manifest,
+                                               int sample_rate);
 
 }  // namespace linnet

@@ -266,7 +266,8 @@ std::string Voice::config_text() const {
   const auto text_of = [](const ModelPath& file) { return std::string(file.read().text()); };
   if (packed != nullptr) return text_of(folder_of(packed) / kPackedVoiceConfig);
   if (model.extension() != ".json") return text_of(config_beside(model));
-  const JsonField field = read_json_file(model, [](const JsonField& root) { return root["config"]; });
+  const JsonField field =
+      read_json_file(model, [](const JsonField& root) { return root["config"]; });
   return field.is_text() ? text_of(file_of_voice(model, field.text())) : field.dump();
 }
 

@@ -69,13 +69,13 @@ struct VoiceConfig {
 struct VoiceChoice {
   std::string model;                   // for Kokoro's voices: a variant such as fp16, or a model
   std::optional<std::string> speaker;  // a Kokoro model's speaker decides its language
-  bool has_all_languages = false;  // whether the voices of its other languages are speakers too
+  bool has_all_languages = false;      // whether the voices of its other languages are speakers too
 };
 
 struct Voice {
   std::filesystem::path model;  // or a staged voice's manifest; what messages call the voice
   VoiceConfig config;
-  std::shared_ptr<const ModelSource> source;  // null if that is the file `model`
+  std::shared_ptr<const ModelSource> source;    // null if that is the file `model`
   std::shared_ptr<const lef::Provider> packed;  // the LEF that it is from, if any
 
   // Anything that `--voice` takes, downloaded if need be.

@@ -33,7 +33,10 @@ std::shared_ptr<const TranscriptionModel> TranscriptionModel::load(const std::st
               std::move(options), storage);
 }
 
-std::shared_ptr<const TranscriptionModel> TranscriptionModel::load(const ModelPath& folder, const std::string& name, ModelOptions options, const std::string& storage) {
+std::shared_ptr<const TranscriptionModel> TranscriptionModel::load(const ModelPath& folder,
+                                                                   const std::string& name,
+                                                                   ModelOptions options,
+                                                                   const std::string& storage) {
   const auto checkpoint =
       EncoderDecoderCheckpoint::open(folder, EncoderDecoderCheckpoint::Reads::kSpeech, storage);
   const std::shared_ptr<const Tokenizer> tokenizer = Tokenizer::load(folder);

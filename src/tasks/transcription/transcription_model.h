@@ -17,7 +17,10 @@ struct TranscriptionModel {
   static std::shared_ptr<const TranscriptionModel> load(const std::string& model,
                                                         ModelOptions options = {},
                                                         const std::string& storage = "");
-  static std::shared_ptr<const TranscriptionModel> load(const ModelPath& folder, const std::string& name, ModelOptions options, const std::string& storage);
+  static std::shared_ptr<const TranscriptionModel> load(const ModelPath& folder,
+                                                        const std::string& name,
+                                                        ModelOptions options,
+                                                        const std::string& storage);
 
   int sample_rate() const { return mel.options().sample_rate; }
   double frame_seconds() const { return static_cast<double>(mel.stft().hop()) / sample_rate(); }
