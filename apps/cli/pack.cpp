@@ -4,9 +4,12 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
+#include <utility>
 
 #include "base/thread_pool.h"
 #include "command.h"
+#include "hub/progress.h"
 #include "print.h"
 
 namespace linnet::cli {
@@ -97,10 +100,53 @@ std::string report_text(const PackReport& report, const std::string& output) {
   for (const std::string& note : report.notes) text += on_one_line(note) + '\n';
   std::vector<std::string> files = names_of(report, lef::Entry::Kind::kFile);
   std::erase(files, Manifest::kFile);
-  return text + on_one_line(fmt::format("Wrote {}, with {} tensors{}{}.", output,
-                                        names_of(report, lef::Entry::Kind::kTensor).size(),
-                                        files.empty() ? "" : " and ", join(files, ", "))) + '\n';
+  return text +
+         on_one_line(fmt::format("Wrote {}, with {} tensors{}{}.", output,
+                                 names_of(report, lef::Entry::Kind::kTensor).size(),
+                                 files.empty() ? "" : " and ", join(files, ", "))) +
+         '\n';
 }
+
+packing::SizeLimit parse_size(const std::string& text) {
+  constexpr auto kUnits = std::to_array<std::pair<std::string_view, double>>({{"%", 0.01},
+                                                                              {"", 1},
+                                                                              {"B", 1},
+                                                                              {"kB", 0x1p10},
+                                                                              {"KB", 0x1p10},
+                                                                              {"MB", 0x1p20},
+                                                                              {"GB", 0x1p30}});
+  constexpr double kLargest = 1e15;
+  char* end = nullptr;
+  const double number = std::strtod(text.c_str(), &end);
+  std::string_view unit = end;
+  if (unit.starts_with(' ')) unit.remove_prefix(1);
+  for (const auto& [name, factor] : kUnits) {
+    const double amount = number * factor;
+    const bool is_share = name == "%";
+    if (unit == name && amount > 0 && (is_share ? amount <= 1 : 1 <= amount && amount <= kLargest))
+      return {amount, is_share};
+  }
+  throw UsageError(
+      fmt::format("--max-size takes a size such as 20%, 12MB or 800kB, not '{}'", text));
+}
+
+// A bar on a terminal, which is gone when the work ends or fails.
+class LayerProgress {
+ public:
+  LayerProgress() = default;
+  ~LayerProgress() { show(1); }
+  LayerProgress(const LayerProgress&) = delete;
+  LayerProgress& operator=(const LayerProgress&) = delete;
+
+  void show(double share) {
+    const bool was_drawn = std::exchange(is_drawn_, share < 1 && can_draw_bar());
+    if (is_drawn_) draw_bar("measuring the layers", share);
+    if (was_drawn && !is_drawn_) erase_bar();
+  }
+
+ private:
+  bool is_drawn_ = false;
+};
 
 class PackCommand : public Command {
  public:
@@ -109,6 +155,15 @@ class PackCommand : public Command {
     options.add("-o,--output", output_, "The file to write").required().value_name("FILE");
     options.add("--weights", pack_.weights, "How to store the weights (default: as they are)")
         .choices({"f32", "f16", "bf16", "int8", "int4", "mixed"});
+    const Option max_error =
+        options.add("--max-error", pack_.max_error, "The most error that mixed weights may add")
+            .range(0, 1e6);
+    options.add("--max-size", max_size_, "Fit mixed weights into this size: 20%, 12MB")
+        .value_name("SIZE")
+        .excludes(max_error);
+    options.add("--prune", pack_.prune, "Drop this share of each layer's weights, in blocks")
+        .value_name("FRACTION")
+        .range(0, 0.99);
     options.flag("--compress,--zstd", pack_.compress, "Compress what zstd makes smaller");
     for (size_t index = 0; index < kMetadataFlags.size(); ++index) {
       const auto& [names, key] = kMetadataFlags[index];
@@ -117,7 +172,8 @@ class PackCommand : public Command {
     options.add("--labels", labels_, "Include these names of the model's classes")
         .value_name("FILE");
     const Option samples =
-        options.add("--samples", samples_, "Measure the error on these tensors, texts or recordings")
+        options
+            .add("--samples", samples_, "Measure the error on these tensors, texts or recordings")
             .value_name("DIR");
     options.flag("--no-measure", no_measure_, "Do not run the model to measure the error")
         .excludes(samples);
@@ -128,6 +184,11 @@ class PackCommand : public Command {
 
   void run() override {
     if (json_ && output_ == "/dev/stdout") throw UsageError("--json needs standard output itself");
+    if ((pack_.max_error || max_size_) && pack_.weights != "mixed")
+      throw UsageError("--max-error and --max-size need --weights mixed");
+    if (max_size_) pack_.max_size = parse_size(*max_size_);
+    LayerProgress progress;
+    pack_.on_progress = [&](double share) { progress.show(share); };
     pack_.output = output_;
     pack_.labels = labels_;
     pack_.samples = samples_;
@@ -144,6 +205,7 @@ class PackCommand : public Command {
   packing::PackOptions pack_;
   std::string output_;
   std::array<std::optional<std::string>, kMetadataFlags.size()> metadata_;
+  std::optional<std::string> max_size_;
   std::optional<std::string> labels_;
   std::optional<std::string> samples_;
   bool no_measure_ = false;

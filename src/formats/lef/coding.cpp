@@ -9,6 +9,7 @@
 #include "base/packing.h"
 #include "base/small_floats.h"
 #include "base/strings.h"
+#include "formats/lef/coding_matrix.h"
 #include "formats/lef/index.h"
 
 namespace linnet::lef {
@@ -130,6 +131,7 @@ CodedTensor encode(const Tensor& tensor, const Coding& coding) {
 }
 
 Tensor decode(const CodedTensor& coded) {
+  if (is_matrix_coding(coded.coding)) return decode_matrix(coded);
   check_coding(coded.coding, coded.dtype);
   if (coded.coding.name == "f16") return decode_halves<from_float16>(coded);
   if (coded.coding.name == "bf16") return decode_halves<from_bfloat16>(coded);
@@ -137,10 +139,11 @@ Tensor decode(const CodedTensor& coded) {
 }
 
 size_t word_size(const CodedTensor& coded) {
+  if (is_matrix_coding(coded.coding)) return matrix_word_size(coded.coding);
   if (is_halves(coded.coding)) return sizeof(uint16_t);
   return coded.dtype == DType::kString ? 1 : size_of(coded.dtype);
 }
 
-bool relies_on_compression(const Coding& /*coding*/) { return false; }
+bool relies_on_compression(const Coding& coding) { return coding.name == "uniform"; }
 
 }  // namespace linnet::lef

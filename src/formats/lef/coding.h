@@ -12,7 +12,7 @@ namespace linnet::lef {
 
 // The descriptor in the tensor index. docs/lef.md defines each name and its parameters.
 struct Coding {
-  std::string name = "plain";  // or "f16" or "bf16", for float32 elements
+  std::string name = "plain";  // "f16" or "bf16" for float32, or one of coding_matrix.h
   std::vector<int64_t> parameters;
 
   std::string to_string() const;  // "f16", or with parameters "name(0, 32)"

@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/mapped_file.h"
+#include "formats/lef/coding_matrix.h"
 #include "formats/lef/compression.h"
 #include "formats/lef/prefetcher.h"
 
@@ -172,7 +173,7 @@ struct Reader::State {
   std::optional<Prefetcher> prefetcher;  // last, since its thread uses all the rest
 };
 
-class Reader::Elements final : public DeferredElements {
+class Reader::Elements final : public CodedElements {
  public:
   Elements(std::shared_ptr<const Reader> reader, const Entry& entry)
       : reader_(std::move(reader)), state_(*reader_->state_), entry_(entry) {
@@ -184,11 +185,18 @@ class Reader::Elements final : public DeferredElements {
 
   void release_pages() const override { state_.release_pages(); }
 
+  Form form() const override { return form_of(entry_.coding); }
+  bool is_pruned() const override { return lef::is_pruned(entry_.coding); }
+  GroupedCodes grouped_codes() const override { return read(grouped_codes_of); }
+
  private:
-  Tensor make() const override {
+  Tensor make() const override { return read(decode); }
+
+  template <typename Result>
+  Result read(Result (*interpret)(const CodedTensor&)) const {
     const CodedTensor coded = reader_->coded(entry_);
     try {
-      return decode(coded);
+      return interpret(coded);
     } catch (const Error& error) {
       throw error.within(entry_.label()).within(state_.name);
     }

@@ -1,11 +1,15 @@
 #include "tasks/packing/pack.h"
 
+#include <algorithm>
+#include <iterator>
+
 #include "base/log.h"
 #include "base/output_file.h"
 #include "base/unicode.h"
 #include "formats/lef/reader.h"
 #include "tasks/packing/sources.h"
 #include "tasks/packing/trial.h"
+#include "tasks/packing/weight_coding.h"
 
 namespace linnet::packing {
 namespace {
@@ -33,9 +37,10 @@ std::optional<Trial> start_trial(const Package& package, const PackOptions& opti
     return Trial(package, model, options.samples);
   } catch (const Error& error) {
     if (options.samples) throw;
-    warn(fmt::format("the error is not measured, since the usual samples fail ({}); give a folder "
-                     "of others with --samples",
-                     error.what()));
+    warn(
+        fmt::format("the error is not measured, since the usual samples fail ({}); give a folder "
+                    "of others with --samples",
+                    error.what()));
     return std::nullopt;
   }
 }
@@ -47,22 +52,16 @@ PackReport pack(const PackOptions& options) {
   Package package = open_package(options.model);
   add_own_words(package, options);
   PackReport report = {package.manifest().task, package.original_bytes};
-  const std::optional<Trial> trial = options.measures ? start_trial(package, options) : std::nullopt;
+  const std::optional<Trial> trial =
+      options.measures ? start_trial(package, options) : std::nullopt;
 
   // Calibration edits the graph here.
 
-  // Pruning and the choice of codings fill package.coded here.
-  if (!options.weights.empty()) {
-    if (options.weights != "f32") {
-      fail(ErrorCode::kNotImplemented, "weights cannot be packed as {} yet", options.weights);
-    }
-    package.coded.clear();
-    package.metadata["quantization"] = "none";
-  }
+  std::ranges::move(code_weights(package, options), std::back_inserter(report.notes));
 
   // The file is tried out in memory, so that a fault leaves the old one in place.
   const auto bytes = std::make_shared<std::string>();
-  lef::Writer writer(bytes.get(), {.compress = options.compress});
+  lef::Writer writer(bytes.get(), {.compress = options.compress || options.weights == "mixed"});
   package.write(writer);
   report.file = writer.commit();
   report.metadata = package.metadata;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,6 +14,16 @@
 
 namespace linnet::packing {
 
+// In bytes, or as a share of the source's size.
+struct SizeLimit {
+  uint64_t bytes(uint64_t source_bytes) const {
+    return static_cast<uint64_t>(is_share ? amount * static_cast<double>(source_bytes) : amount);
+  }
+
+  double amount = 0;
+  bool is_share = false;
+};
+
 struct PackOptions {
   std::string model;  // any name that a command takes
   std::filesystem::path output;
@@ -21,6 +32,12 @@ struct PackOptions {
   bool compress = false;   // with zstd
   lef::Metadata metadata;  // in place of the source's
   std::optional<std::filesystem::path> labels;
+
+  double prune = 0;  // the share of each layer's blocks that become zeros
+  // For mixed weights, one at most. The error is a Distance's value.
+  std::optional<double> max_error;
+  std::optional<SizeLimit> max_size;
+  std::function<void(double share)> on_progress;  // of measuring the layers
 
   bool measures = true;
   std::optional<std::filesystem::path> samples;  // a folder, in place of the usual ones

@@ -1,0 +1,299 @@
+#include "tasks/packing/mixed.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "formats/lef/reader.h"
+#include "tasks/packing/allocation.h"
+#include "tasks/packing/probing.h"
+#include "tasks/packing/text_samples.h"
+
+namespace linnet::packing {
+namespace {
+
+// In the order of OutputKind: a relative error, decibels, and nats.
+constexpr std::array kUsualBudgets = {0.02, 1.0, 0.02};
+constexpr double kMostLengthChange = 0.015;
+
+// The error grows with the square root of the noise's power, but a divergence with the power
+// itself.
+double power_of(double error, OutputKind kind) {
+  return kind == OutputKind::kLogits ? error : error * error;
+}
+
+// More to learn the layers' inputs from than a trial's few sentences, which so stay a fair test.
+std::vector<std::string> teaching_texts() {
+  return {
+      "When the storm had passed, the children ran down to the beach and gathered shells, feathers "
+      "and bits of blue glass until their mother called them home for supper.",
+      "How much does a return ticket cost? I thought it was forty pounds, but the clerk says that "
+      "prices rose again in January, just before the new railway opened.",
+      "A compiler translates source code into machine instructions. First it parses the text, then "
+      "it checks the types, and finally it chooses registers for each value.",
+      "Oh, what a lovely surprise! We never expected you to come all this way, especially in such "
+      "awful weather; take off your coat and sit by the fire.",
+      "The government announced on Thursday that unemployment had fallen for the third month in a "
+      "row, although economists warned that wages are still growing slowly.",
+      "Bees visit hundreds of flowers each day, carrying pollen from one to another. Without them, "
+      "apples, cherries and many vegetables would soon vanish from our shops.",
+      "\"You should have told me,\" she said quietly. He shrugged, folded the yellow map, and "
+      "watched the last ferry push out through the fog towards the islands.",
+      "Mix two eggs with a cup of warm milk, add a pinch of salt, and beat the batter until it is "
+      "smooth. Usually it needs to rest for about half an hour."};
+}
+
+Package with_decoded(Package package, const CodedTensors& coded) {
+  for (const auto& [name, tensor] : coded)
+    package.tensors.insert_or_assign(name, Constant(lef::decode(tensor)));
+  return package;
+}
+
+// Runs of neighbouring layers of about equal size, which are probed together. A probe compiles the
+// whole model, so a large one gets fewer.
+std::vector<Range> group_layers(std::span<const Layer> layers) {
+  constexpr double kWork = 1.5e9;
+  double weights = 0;
+  for (const Layer& layer : layers) weights += static_cast<double>(layer.elements());
+  const double least = weights / std::clamp(kWork / weights, 24.0, 256.0);
+  std::vector<Range> groups;
+  double held = 0;
+  for (int64_t index = 0; index < std::ssize(layers); ++index) {
+    const auto size = static_cast<double>(layers[index].elements());
+    if (index == 0 || held >= least || size >= least ||
+        layers[index].sets_lengths != layers[index - 1].sets_lengths) {
+      groups.push_back({index, index});
+      held = 0;
+    }
+    ++groups.back().end;
+    held += size;
+  }
+  return groups;
+}
+
+class Mixer {
+ public:
+  Mixer(Package& package, std::span<const Layer> layers, const PackOptions& options,
+        ThreadPool& pool)
+      : package_(package),
+        layers_(layers),
+        options_(options),
+        pool_(pool),
+        ladders_(layers.size()),
+        compensations_(layers.size()),
+        latest_(layers.size()) {
+    std::vector<CodedTensors> pruned(layers.size());
+    for_each_index(pool, layers.size(), [&](size_t index) {
+      const LayerWeights weights(layers[index]);
+      ladders_[index] = Ladder::of(layers[index], weights);
+      pruned[index] = weights.code(weights.own_precision());
+    });
+    // No number of bits makes up for pruning, so errors count from the pruned model.
+    baseline_ = package;
+    for (const CodedTensors& coded : pruned) baseline_ = with_decoded(std::move(baseline_), coded);
+  }
+
+  std::vector<std::string> run(Graph graph) {
+    const Trial trial = start_trial(std::move(graph));
+    const double budget =
+        options_.max_error.value_or(kUsualBudgets[static_cast<size_t>(trial.kind())]);
+    measure_layers(trial);
+    std::vector<std::string> notes;
+    if (options_.max_size) {
+      meet_size(options_.max_size->bytes(package_.original_bytes));
+    } else {
+      const double error = meet_error(trial, budget);
+      notes.push_back(fmt::format("Rounding adds an error of {:.3g}, of the {:g} that is allowed.",
+                                  error, budget));
+    }
+    if (!has_real_samples_)
+      notes.emplace_back(
+          "The samples were made up: real ones, from --samples, give a smaller and safer file.");
+    return notes;
+  }
+
+ private:
+  std::shared_ptr<const Model> load(std::shared_ptr<const ModelSource> source) const {
+    ModelOptions engine = options_.engine;
+    engine.uses_cache = false;
+    return Model::load(std::move(source), engine);
+  }
+
+  // What made-up inputs teach about rounding would not hold for real ones.
+  Trial start_trial(Graph graph) {
+    const std::shared_ptr<const Model> model = load(baseline_.source());
+    const Manifest::Task task = package_.manifest().task;
+    has_real_samples_ = options_.samples ||
+                        (task != Manifest::Task::kGraph && task != Manifest::Task::kTranscription);
+    try {
+      Trial trial(baseline_, model, options_.samples);
+      if (!has_real_samples_) return trial;
+      const Samples own =
+          options_.samples ? Samples() : samples_of_texts(baseline_, *model, teaching_texts());
+      compensations_ = learn_compensations(std::move(graph), layers_,
+                                           own.empty() ? trial.samples() : own, pool_);
+      return trial;
+    } catch (const Error& error) {
+      if (options_.samples) throw;
+      fail(error.code(), "--weights mixed needs --samples, since the usual ones fail ({})",
+           error.what());
+    }
+  }
+
+  // Rounds each group by itself, finely enough that the error is proportional to the noise.
+  void measure_layers(const Trial& trial) {
+    constexpr size_t kMostSamples = 4;
+    constexpr double kProbeNoise = 7e-4;   // about 6 bits
+    constexpr double kUnseenNoise = 5e-5;  // about 8 bits
+    // A length that is 1% off counts as this much error, in the order of OutputKind.
+    constexpr std::array kLengthWeights = {0.02, 1.0, 0.02};
+    const OutputKind kind = trial.kind();
+    const auto samples =
+        std::span(trial.samples()).first(std::min(kMostSamples, trial.samples().size()));
+    const Prober prober(baseline_, samples, kind, pool_);
+    const std::vector<Range> groups = group_layers(layers_);
+    for (const Range group : groups) {
+      if (options_.on_progress)
+        options_.on_progress(static_cast<double>(group.begin) /
+                             static_cast<double>(layers_.size()));
+      std::vector<size_t> rungs;
+      for (const Ladder& ladder : ladders_) rungs.push_back(ladder.rung_within(kProbeNoise));
+      const CodedTensors coded = code(group, rungs);
+      double power = std::numeric_limits<double>::infinity();
+      try {
+        const Prober::Change change = prober.compare(with_decoded(baseline_, coded));
+        power = power_of(change.outputs, kind) +
+                power_of(100 * change.lengths * kLengthWeights[static_cast<size_t>(kind)], kind);
+      } catch (const Error& error) {
+        // The rounding has changed a size or an index that the model relies on.
+        if (error.code() == ErrorCode::kOutOfMemory) throw;
+      }
+      constexpr double kRuinous = 1e4;
+      power = std::isfinite(power) ? std::min(power, kRuinous) : kRuinous;
+      for (int64_t index = group.begin; index < group.end; ++index) {
+        Ladder& ladder = ladders_[index];
+        const double noise = std::max(ladder.rungs[rungs[index]].noise, 1e-9);
+        // Never 0, so that the tightest budget leaves each layer as it is.
+        ladder.sensitivity = std::max(power, 1e-20) / static_cast<double>(group.size()) / noise;
+        // The samples may just not have reached it, as in a branch that they do not take.
+        if (power <= 0 || layers_[index].node == nullptr)
+          ladder.lowest = ladder.rung_within(power <= 0 ? kUnseenNoise : kProbeNoise * 2);
+      }
+    }
+    if (options_.on_progress) options_.on_progress(1);
+  }
+
+  CodedTensors code(Range wanted, std::span<const size_t> rungs) {
+    for_each_index(pool_, wanted.size(), [&](size_t offset) {
+      const size_t index = wanted.begin + offset;
+      if (latest_[index].rung == rungs[index]) return;
+      const Precision precision = ladders_[index].rungs[rungs[index]].precision;
+      latest_[index] = {rungs[index],
+                        LayerWeights(layers_[index]).code(precision, compensations_[index])};
+    });
+    CodedTensors all;
+    for (const Coded& layer : std::span(latest_).subspan(wanted.begin, wanted.size()))
+      all.insert(layer.tensors.begin(), layer.tensors.end());
+    return all;
+  }
+
+  // Codes the package so, and gives its file.
+  lef::Bytes write(const Allocation& allocation) {
+    package_.coded = code({0, std::ssize(layers_)}, allocation.rungs);
+    std::string bytes;
+    lef::Writer writer(&bytes, {.compress = true});
+    package_.write(writer);
+    writer.commit();
+    return lef::Bytes::of(std::move(bytes));
+  }
+
+  // The prediction is only a guide: each try is measured on the finished file, and corrects the
+  // next.
+  double meet_error(const Trial& trial, double budget) {
+    constexpr int kTries = 5;
+    constexpr double kAim = 0.85;  // of the budget's power
+    constexpr double kNearEnough = 0.6;
+    const double allowed = power_of(budget, trial.kind());
+    struct Passed {
+      CodedTensors coded;
+      size_t size = 0;
+      double error = 0;
+    };
+    std::optional<Passed> best;
+    std::vector<size_t> before;
+    double target = kAim * allowed;
+    for (int tries = 0; !best || tries < kTries; ++tries) {
+      const Allocation allocation = Allocation::within_error(ladders_, target);
+      if (best && allocation.rungs == before) break;
+      before = allocation.rungs;
+      const lef::Bytes file = write(allocation);
+      const Distance distance =
+          trial.measure(load(subject_in(folder_of(lef::Reader::borrowing(package_.name, file)))));
+      const double excess =
+          std::max(power_of(distance.value, trial.kind()) / std::max(allowed, 1e-300),
+                   std::pow(distance.length_change.value_or(0) / kMostLengthChange, 2));
+      const bool passes = excess <= 1 || allocation.power == 0;
+      if (passes && (!best || file.size() < best->size))
+        best = {package_.coded, file.size(), distance.value};
+      if (passes && (excess >= kNearEnough || allocation.power == 0)) break;
+      // Something that more bits do not mend is in the way, so the steps grow.
+      const double most = tries < kTries ? 1 : 1.0 / 64;
+      target = allocation.power * std::clamp(kAim / excess, most / 16, most * 8);
+    }
+    package_.coded = std::move(best->coded);
+    return best->error;
+  }
+
+  void meet_size(uint64_t most) {
+    constexpr int kTries = 6;
+    constexpr double kAim = 0.997;
+    constexpr double kNearEnough = 0.985;
+    const auto limit = static_cast<double>(most);
+    const double smallest = Allocation::within_size(ladders_, 0).bytes;
+    std::optional<std::pair<CodedTensors, double>> best;
+    double target = limit;
+    for (int tries = 0; !best || tries < kTries; ++tries) {
+      const Allocation allocation = Allocation::within_size(ladders_, target);
+      const auto size = static_cast<double>(write(allocation).size());
+      if (size <= limit && (!best || size > best->second)) best = {package_.coded, size};
+      if (size <= limit && (size >= kNearEnough * limit || allocation.power == 0)) break;
+      if (!best && allocation.bytes <= smallest) {
+        fail(ErrorCode::kInvalidArgument,
+             "{} cannot be packed into {} bytes: with the fewest bits it takes {:.0f}, which is "
+             "{:.1f}%",
+             package_.name, most, size, 100 * size / static_cast<double>(package_.original_bytes));
+      }
+      target = allocation.bytes + kAim * limit - size;
+    }
+    package_.coded = std::move(best->first);
+  }
+
+  struct Coded {
+    std::optional<size_t> rung;
+    CodedTensors tensors;
+  };
+
+  Package& package_;
+  Package baseline_;
+  std::span<const Layer> layers_;
+  const PackOptions& options_;
+  ThreadPool& pool_;
+  bool has_real_samples_ = false;
+  std::vector<Ladder> ladders_;
+  std::vector<Compensation> compensations_;
+  std::vector<Coded> latest_;  // each layer's, which the next try may use again
+};
+
+}  // namespace
+
+std::vector<std::string> code_mixed(Package& package, Graph graph, std::span<const Layer> layers,
+                                    const PackOptions& options, ThreadPool& pool) {
+  return Mixer(package, layers, options, pool).run(std::move(graph));
+}
+
+}  // namespace linnet::packing

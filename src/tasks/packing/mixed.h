@@ -1,0 +1,15 @@
+// `--weights mixed`: as few bits for each layer as the model's error allows.
+#pragma once
+
+#include "base/thread_pool.h"
+#include "tasks/packing/layers.h"
+#include "tasks/packing/pack.h"
+#include "tasks/packing/package.h"
+
+namespace linnet::packing {
+
+// `graph` is the package's, and holds the layers' nodes. Gives lines for the report.
+std::vector<std::string> code_mixed(Package& package, Graph graph, std::span<const Layer> layers,
+                                    const PackOptions& options, ThreadPool& pool);
+
+}  // namespace linnet::packing
