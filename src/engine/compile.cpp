@@ -10,6 +10,7 @@ void optimize(Graph& graph, const Backend& backend, Tiling tiling, Sums sums) {
   const FusionLimits* limits = backend.fusion_limits();
   if (limits == nullptr) return;
   passes::widen_halves(graph);
+  passes::use_integers(graph);
   passes::lower_quantization(graph);
   passes::simplify(graph);
   passes::adopt_codings(graph);
@@ -20,6 +21,7 @@ void optimize(Graph& graph, const Backend& backend, Tiling tiling, Sums sums) {
   passes::choose_layout(graph);
   passes::restate_windows(graph, *limits);
   passes::simplify(graph);
+  passes::fuse_integers(graph);
   passes::merge_padding(graph);
   passes::hoist_pointwise(graph, *limits);
   passes::mark_exact(graph);

@@ -171,7 +171,7 @@ void propagate_contents(Node& node, const Symbols& symbols) {
 
 std::optional<std::vector<Tensor>> fold(const Node& node, const Symbols& symbols) {
   if (node.has(Structure::kRandom) || node.op->run == nullptr) return std::nullopt;
-  if (node.output()->container) return std::nullopt;
+  if (node.output()->container || node.attributes.has("keeps_codes")) return std::nullopt;
   if (!has_constant_inputs(node) || !has_constant_attributes(node)) return from_contents(node);
   if (FoldingLimit::forbids(node)) return std::nullopt;
 

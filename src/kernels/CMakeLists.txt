@@ -8,20 +8,21 @@ target_compile_definitions(
   linnet_kernels PRIVATE HWY_COMPILE_ALL_ATTAINABLE
   "HWY_DISABLED_TARGETS=~(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_NEON|HWY_EMU128|HWY_SCALAR)")
 
-# The coding of compact weights is plain loops, which GCC vectorises only at -O3 and without traps.
+# These have plain loops, which GCC vectorises only at -O3 and without traps.
 # Unoptimised, they would leave copies of inline functions in instructions that others may lack.
-file(GLOB compact_sources compact/*.cpp)
+file(GLOB target_sources compact/*.cpp integer/*.cpp)
 set_source_files_properties(
-  ${compact_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+  ${target_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON
                                 COMPILE_OPTIONS "$<IF:$<CONFIG:Release>,-O3,-O1>;-fno-trapping-math")
 function(compile_for source)
-  set_property(SOURCE compact/${source} APPEND PROPERTY COMPILE_OPTIONS ${ARGN})
+  set_property(SOURCE compact/${source} integer/${source} APPEND PROPERTY COMPILE_OPTIONS ${ARGN})
 endfunction()
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   set_source_files_properties(
     checksum/avx2.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS "-O3;-mavx2")
   compile_for(avx2.cpp -mavx2 -mfma -mf16c)
   compile_for(avx_vnni.cpp -mavx2 -mfma -mf16c -mavxvnni)
+  compile_for(avx512.cpp -mavx512f -mavx512bw -mavx512vl -mavx512dq -mfma -mf16c)
   compile_for(vnni.cpp -mavx512f -mavx512bw -mavx512vl -mavx512dq -mavx512vnni -mfma -mf16c)
 elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
   compile_for(neon_dot.cpp -march=armv8.2-a+dotprod)

@@ -42,7 +42,9 @@ class Lowering {
   explicit Lowering(Graph& graph) : graph_(graph) {}
 
   void visit(Node& node) {
-    if (node.is("QuantizeLinear") && !is_in_blocks(node)) {
+    if (node.attributes.has("keeps_codes")) {
+      decode_weights(node);
+    } else if (node.is("QuantizeLinear") && !is_in_blocks(node)) {
       lower_quantize(node);
     } else if (node.is("DequantizeLinear") && !is_in_blocks(node)) {
       lower_dequantize(node);
@@ -72,6 +74,15 @@ class Lowering {
 
   static const Value* zero_point_of(const Node& node) {
     return node.has_input(2) ? node.inputs[2] : nullptr;
+  }
+
+  // No integer layer has taken them, so they become a constant after all.
+  void decode_weights(Node& node) {
+    Patch patch(graph_, "lower quantisation", node);
+    Attributes attributes = node.attributes;
+    attributes.erase("keeps_codes");
+    patch.replace(node.output(), patch.add(node.op->name, node.inputs, attributes));
+    patch.apply();
   }
 
   void lower_quantize(Node& node) {

@@ -53,6 +53,34 @@ void add_pools(std::vector<Example>& all) {
   }
 }
 
+void add_integer_layers(std::vector<Example>& all) {
+  const auto codes = [](const Shape& shape) { return Input{shape, DType::kU8}; };
+  const Attributes attributes = {{"strides", Dims{2}},
+                                 {"dilations", Dims{1}},
+                                 {"pads", Dims{1, 0}},
+                                 {"kernel_shape", Dims{3}},
+                                 {"group", int64_t{1}},
+                                 {"channels_last", int64_t{1}},
+                                 {"input_zero", int64_t{0}},
+                                 {"scale", 9.0F},
+                                 {"to", onnx_code(DType::kU8)},
+                                 {"rounding", std::vector<float>{0, 255, 0}},
+                                 {"arithmetic", std::vector<float>{0, 255, 0, 2, 3, 1, 0}}};
+  const auto add = [&](std::string_view op, std::vector<Input> inputs) {
+    all.push_back({op, std::move(inputs), attributes, true});
+  };
+  const Input signal = codes({2, 7, 2});
+  const Input bias = {{2}, DType::kI32};
+  add("linnet.IntegerConv", {signal, {{2, 2, 3}, DType::kI8}, bias, {{2}}, {{2}}});
+  add("linnet.IntegerMatMul", {signal, {{2, 2}, DType::kI8}, bias, {{2}}, {{2}}, signal});
+  add("linnet.IntegerAveragePool", {signal});
+  add("linnet.IntegerAdd", {signal, codes({7, 1})});
+  add("linnet.IntegerMul", {codes({2}), signal});
+  add("linnet.Quantize", {{{2, 3}}});
+  add("linnet.Dequantize", {signal});
+  add("linnet.Lookup", {signal, {{256}}});
+}
+
 void add_image_operators(std::vector<Example>& all) {
   const Input image = {{2, 4, 3, 3}};
   const Attributes axis_one = {{"axis", int64_t{1}}};
@@ -136,6 +164,7 @@ std::vector<Example> examples() {
   };
   add_convolutions(all);
   add_pools(all);
+  add_integer_layers(all);
   add_image_operators(all);
   add_families(all);
   return all;

@@ -5,6 +5,7 @@
 #include <chrono>
 
 #include "backends/cpu/axis_kernels.h"
+#include "backends/cpu/integer_kernels.h"
 #include "backends/cpu/linear_kernel.h"
 #include "backends/cpu/lowering.h"
 #include "backends/cpu/sparse_kernels.h"
@@ -71,7 +72,9 @@ class CpuLimits : public FusionLimits {
 
 class CpuBackend : public Backend {
  public:
-  explicit CpuBackend(kernels::Isa isa) : table_(kernels::kernels_for(isa)) {}
+  explicit CpuBackend(kernels::Isa isa)
+      : table_(kernels::kernels_for(isa)),
+        integers_(kernels::integer::routines_within(isa).back()) {}
 
   std::string_view name() const override { return "cpu"; }
 
@@ -95,6 +98,7 @@ class CpuBackend : public Backend {
     const Node& node = *nodes.front();
     if (cpu::is_tuned_recurrence(node)) return cpu::lower_recurrence(node, table_, weights);
     if (node.is("linnet.CachedAttention")) return cpu::lower_cached_attention(node, table_);
+    if (auto kernel = cpu::lower_integer(node, integers_, weights)) return std::move(*kernel);
     if (!node.region) {
       return cpu::is_tuned_noise(node) ? cpu::lower_noise(node, table_)
                                        : cpu::lower_unfused(node, table_, weights);
@@ -126,6 +130,7 @@ class CpuBackend : public Backend {
   }
 
   kernels::KernelTable table_;
+  kernels::integer::Routines integers_;
   CpuLimits limits_;
 };
 

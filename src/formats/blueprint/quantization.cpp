@@ -4,14 +4,12 @@
 #include <array>
 
 #include "formats/blueprint/operation.h"
+#include "ops/common/quantization.h"
 
 namespace linnet::blueprint {
 namespace {
 
 using Origin = TensorInfo::Origin;
-
-constexpr double kLowestCode = -128;
-constexpr double kHighestCode = 127;
 
 int64_t read_zero_point(const JsonField& field) { return field.integer(-128, 255, 0); }
 
@@ -87,10 +85,10 @@ Codes read_codes(const JsonField& params, const std::string& side) {
 // The zero point is added before the rounding, since it decides which way a tie goes.
 Expr centred_codes(const Expr& reals, const Codes& codes) {
   const auto zero_point = static_cast<double>(codes.zero_point);
-  const Expr nearest = (reals / codes.scale + zero_point).apply("Round");
-  return nearest.apply("Max", nearest.scalar(kLowestCode))
-             .apply("Min", nearest.scalar(kHighestCode)) +
-         -zero_point;
+  Builder& builder = reals.builder();
+  Value* nearest =
+      ops::quantize(builder, reals / codes.scale + zero_point, {reals.scalar(1)}, DType::kI8);
+  return Expr(builder, nearest).cast(DType::kF32) + -zero_point;
 }
 
 Expr rounded_to(const Expr& reals, const Codes& codes) {

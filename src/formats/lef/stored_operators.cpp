@@ -172,7 +172,7 @@ void add_images(Table& table) {
 void add_quantized(Table& table) {
   table.add("ChooseQuantization", kOne, {}, kTwo);
   table.add("DequantizeLinear", {2, 3},
-            {{"axis", kInt}, {"block_size", kInt}, {"output_dtype", kInt}});
+            {{"axis", kInt}, {"block_size", kInt}, {"keeps_codes", kInt}, {"output_dtype", kInt}});
   table.add("DequantizePacked", kOne,
             {{"format", kString}, {"output_dtype", kInt}, {"shape", kInts}});
   table.add("Pack", kOne,

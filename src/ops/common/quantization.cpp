@@ -12,6 +12,7 @@ Value* add_linear(Builder& builder, std::string_view op, Value* input,
   return add_from_source(builder, op, {input, quantization.scale, quantization.zero_point},
                          {{"axis", quantization.axis},
                           {"block_size", quantization.block_size},
+                          {"keeps_codes", int64_t{0}},
                           {"output_dtype", onnx_code(to)}});
 }
 

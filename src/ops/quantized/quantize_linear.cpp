@@ -1,6 +1,7 @@
 // Between real numbers and their codes. Canonical nodes have `output_dtype`, and QuantizeLinear
 // has `precision`. Their scale and zero point are scalars, or else the node has `axis` and
-// `block_size`, as in Quantization.
+// `block_size`, as in Quantization. A DequantizeLinear with `keeps_codes` is not folded, although
+// its inputs are constant: they are weights that an integer layer may want as they are.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -58,9 +59,23 @@ Values expand_quantize(Builder& builder, const SourceNode& source) {
                          {"saturate", given.integer("saturate", 1)}})};
 }
 
+bool has_byte_weights(const Values& inputs, const Attributes& attributes) {
+  const Value& codes = *inputs[0];
+  const auto is_fixed = [](const Value* input) { return input == nullptr || input->constant; };
+  return (codes.dtype == DType::kI8 || codes.dtype == DType::kU8) && codes.rank() >= 2 &&
+         attributes.integer("block_size", 0) == 0 &&
+         std::ranges::all_of(inputs, is_fixed);
+}
+
 Values expand_dequantize(Builder& builder, const SourceNode& source) {
   const DType to = type_or(source.attributes, "output_dtype", required_input(source, 1)->dtype);
-  return {add_canonical(builder, source, "DequantizeLinear", {{"output_dtype", onnx_code(to)}})};
+  required_input(source, 0);
+  Attributes attributes = {{"output_dtype", onnx_code(to)}};
+  if (to == DType::kF32 && source.attributes.integer("keeps_codes", 1) != 0 &&
+      has_byte_weights(source.inputs, source.attributes)) {
+    attributes.set("keeps_codes", int64_t{1});
+  }
+  return {add_canonical(builder, source, "DequantizeLinear", std::move(attributes))};
 }
 
 void check_scale_shape(ShapeRule& rule) {
@@ -130,6 +145,10 @@ void infer_dequantize(ShapeRule& rule) {
     fail(ErrorCode::kModel, "it cannot dequantise {}", name_of(from));
   }
   check_parameters(rule, from);
+  if (rule.attributes().has("keeps_codes") &&
+      !has_byte_weights(rule.node().inputs, rule.attributes())) {
+    fail(ErrorCode::kModel, "'keeps_codes' needs constant 8-bit weights");
+  }
   rule.set_output(0, float_attribute(rule.attributes(), "output_dtype"), rule.input(0).shape);
 }
 
@@ -278,7 +297,10 @@ void define_quantize_linear(OpSet& ops) {
   const OpDef to_reals = {
       .name = "DequantizeLinear",
       .inputs = {2, 3},
-      .attributes = {{"axis"}, {"block_size"}, {"output_dtype"}},
+      .attributes = {{"axis"},
+                     {"block_size"},
+                     {"output_dtype"},
+                     {.name = "keeps_codes", .internal = true}},
       .profile = linear_profile("Gives the real numbers that codes stand for.", {"shift", "scale"}),
       .expand = expand_dequantize,
       .infer = infer_dequantize,
