@@ -30,6 +30,9 @@ MAY_INCLUDE: dict[str, list[str]] = {
     "apps/cli": ["apps/server", "src/tasks/packing"],
 }
 
+# It declares what others' code implements, and nothing of the C API, so any layer may include it.
+PLUGIN_HEADER = "linnet/plugin.h"
+
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(["<])([^">\n]+)[">]', re.MULTILINE)
 
 
@@ -65,6 +68,8 @@ def violations(path: str, text: str) -> list[str]:
     for line, name, quoted in includes(text):
         if quoted and ".." in PurePosixPath(name).parts:
             messages.append(f'{path}:{line}: name "{name}" from src/, without ".."')
+            continue
+        if name == PLUGIN_HEADER:
             continue
         layers = (_layer_of(base + name) for base in ("src/", "include/", "apps/", ""))
         target = next(filter(None, layers), None)

@@ -36,7 +36,9 @@ class EmbedCommand : public Command {
     const LanguageOptions loading = language_.options();
     EmbeddingOptions options = {loading.engine, loading.storage, prompt_, std::nullopt, normalize_};
     if (pooling_) options.pooling = pooling_named(*pooling_);
-    Embedder embedder(EmbeddingModel::load(language_.model, options));
+    const std::optional<ModelPath> extended = language_.extensions.extended(language_.model);
+    Embedder embedder(extended ? EmbeddingModel::load(*extended, language_.model, options)
+                               : EmbeddingModel::load(language_.model, options));
     embedder.runner().set_trace(report.trace());
 
     do {

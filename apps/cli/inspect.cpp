@@ -9,6 +9,7 @@
 #include "formats/model_source.h"
 #include "formats/onnx/summary.h"
 #include "hub/resolve.h"
+#include "inspect_extension.h"
 #include "ir/text.h"
 #include "lef_summary.h"
 #include "ops/registry.h"
@@ -155,6 +156,7 @@ class InspectCommand : public Command {
 
   void run() override {
     const std::filesystem::path path = resolve_model(model_);
+    if (!graph_ && !optimized_ && is_extension(path)) return print_extension(path, json_);
     const std::optional<blueprint::Files> files = blueprint::Files::find(path);
     // A checkpoint holds nothing to summarise but the graph that is built for it.
     if (graph_ || optimized_ || (!files && std::filesystem::is_directory(path))) {

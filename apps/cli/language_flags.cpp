@@ -38,11 +38,16 @@ void LanguageFlags::declare(Options& options) {
            "A checkpoint's or a blueprint's folder, an ONNX or LEF file, or a name on the hub")
       .required();
   options.add("--weights", weights, "Quantise the weights as they load").choices({"int8", "int4"});
+  extensions.declare(options);
   engine.declare(options);
 }
 
-std::shared_ptr<const LanguageModel> LanguageFlags::load() const {
-  return LanguageModel::load(model, options());
+std::shared_ptr<const LanguageModel> LanguageFlags::load(bool all_logits) const {
+  LanguageOptions loading = options();
+  loading.all_logits = all_logits;
+  const std::optional<ModelPath> extended = extensions.extended(model);
+  return extended ? LanguageModel::load(*extended, model, loading)
+                  : LanguageModel::load(model, loading);
 }
 
 LanguageOptions LanguageFlags::options() const {

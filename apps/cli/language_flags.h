@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "engine_flags.h"
+#include "extension_flags.h"
 #include "tasks/language/generation.h"
 
 namespace linnet::cli {
@@ -15,11 +16,13 @@ struct LanguageFlags {
   std::string model;
   std::optional<std::string> weights;
   EngineFlags engine = {.precision = ""};  // the file's own
+  ExtensionFlags extensions;
 
   void declare(Options& options);
 
   LanguageOptions options() const;
-  std::shared_ptr<const LanguageModel> load() const;  // downloaded if need be
+  std::shared_ptr<const LanguageModel> load(
+      bool all_logits = false) const;  // downloaded if need be
 };
 
 // And of those that write text with one.

@@ -10,6 +10,7 @@
 #include "base/thread_pool.h"
 #include "command.h"
 #include "hub/progress.h"
+#include "pack_extension.h"
 #include "print.h"
 
 namespace linnet::cli {
@@ -151,7 +152,7 @@ class LayerProgress {
 class PackCommand : public Command {
  public:
   void declare(Options& options) override {
-    options.add("MODEL", pack_.model, "Any model or voice that a command takes").required();
+    options.add("MODEL", pack_.model, "Any model or voice that a command takes, or a PEFT adapter");
     options.add("-o,--output", output_, "The file to write").required().value_name("FILE");
     options.add("--weights", pack_.weights, "How to store the weights (default: as they are)")
         .choices({"f32", "f16", "bf16", "int8", "int4", "mixed"});
@@ -180,6 +181,7 @@ class PackCommand : public Command {
     options.add("--threads", pack_.engine.threads, "Threads to use (default: one for each core)")
         .range(0, kMaxThreads);
     options.flag("--json", json_, "Print the report as JSON");
+    extension_.declare(options);
   }
 
   void run() override {
@@ -196,6 +198,7 @@ class PackCommand : public Command {
     for (size_t index = 0; index < kMetadataFlags.size(); ++index) {
       if (const auto& text = metadata_[index]) pack_.metadata[kMetadataFlags[index].key] = *text;
     }
+    if (extension_.are_used(pack_)) return extension_.run(pack_, json_);
     const PackReport report = packing::pack(pack_);
     if (output_ == "/dev/stdout") return;
     json_ ? print_json(report_json(report, output_)) : print(report_text(report, output_));
@@ -210,6 +213,7 @@ class PackCommand : public Command {
   std::optional<std::string> samples_;
   bool no_measure_ = false;
   bool json_ = false;
+  PackExtensionFlags extension_;
 };
 
 }  // namespace

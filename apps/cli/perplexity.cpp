@@ -48,10 +48,7 @@ class PerplexityCommand : public Command {
   void run() override {
     TraceReport report(language_.engine);
     const std::string text = read_whole_text(file_);
-    LanguageOptions options = language_.options();
-    options.all_logits = true;
-    const std::shared_ptr<const LanguageModel> model =
-        LanguageModel::load(language_.model, options);
+    const std::shared_ptr<const LanguageModel> model = language_.load(/*all_logits=*/true);
     if (model->has_encoder()) {
       fail(ErrorCode::kInvalidArgument, "{} has an encoder; perplexity is for causal models",
            model->name);

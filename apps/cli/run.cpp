@@ -8,7 +8,9 @@
 #include "base/strided.h"
 #include "blueprint_ports.h"
 #include "command.h"
+#include "engine/open_source.h"
 #include "engine_flags.h"
+#include "extension_flags.h"
 #include "formats/container_file.h"
 #include "formats/tensor_file.h"
 #include "hub/resolve.h"
@@ -100,6 +102,7 @@ class RunCommand : public Command {
         .add("--last-token", last_token_, "Keep only this position of each output; -1 is the last")
         .value_name("I");
     options.flag("--json", json_, "Print the summary of the outputs as JSON");
+    extensions_.declare(options);
     engine_.declare(options);
   }
 
@@ -108,7 +111,9 @@ class RunCommand : public Command {
     check_assignments("--output", outputs_);
     const ModelOptions options = engine_.model_options();
     const fs::path path = resolve_model(model_);
-    const std::shared_ptr<const Model> model = Model::load(path, options);
+    const std::optional<ModelPath> extended = extensions_.extended(path.string());
+    const std::shared_ptr<const Model> model =
+        Model::load(extended ? source_in(*extended) : open_source(path), options);
     const BlueprintPorts blueprint(path);
     inputs_.files = blueprint.with_input_names(inputs_.files);
     outputs_ = blueprint.with_output_names(outputs_);
@@ -175,6 +180,7 @@ class RunCommand : public Command {
   std::optional<std::string> output_dir_;
   int last_token_ = kAllTokens;
   bool json_ = false;
+  ExtensionFlags extensions_;
   EngineFlags engine_;
 };
 

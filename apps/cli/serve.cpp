@@ -136,6 +136,8 @@ class Serve : public Command {
     declare_limits(options);
     declare_speech(options, choice_, quality_, speech_);
     declare_lexicons(options, lexicons_);
+    language_.extensions.declare(options);
+    language_.extensions.declare_plugins(options);
     options.flag("--log-requests", settings_.logs_requests, "Log each request, without its text");
     options.flag("--json", json_, "Print the addresses as JSON");
     language_.engine.declare(options);
@@ -160,10 +162,13 @@ class Serve : public Command {
     const std::shared_ptr<const Lexicon> lexicon = text_options({}, lexicons_).lexicon;
     server::Listeners listeners(settings_);
 
-    server::OfferedVoices voices(voices_, choice_, options);
+    server::OfferedExtensions extensions(language_.extensions.requests(),
+                                         language_.extensions.plugins());
+    server::OfferedVoices voices(voices_, choice_, options, extensions);
     LanguageOptions loading = language_.options();
     loading.engine.scheduler = options.model.scheduler;
-    server::OfferedModels models(models_, loading, settings_.kept_contexts);
+    server::OfferedModels models(models_, loading, settings_.kept_contexts, extensions);
+    extensions.check_all_taken();
     choose_limits(settings_, voices, !models_.empty(), threads);
     server::Service service = {settings_, std::move(voices), std::move(models), speech_, lexicon};
     warm_up(service, report.trace());

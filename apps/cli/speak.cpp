@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "command.h"
 #include "engine_flags.h"
+#include "extension_flags.h"
 #include "hub/kokoro.h"
 #include "print.h"
 #include "sound_output.h"
@@ -57,18 +58,21 @@ class Speak : public Command {
              fmt::format("A name from `linnet voices`, or a model (default: {})", kDefaultVoice))
         .value_name("VOICE");
     declare_speech(options, choice_, quality_, speech_);
+    extension_flags_.declare(options);
+    extension_flags_.declare_plugins(options);
     output_.declare(options);
     declare_reports(options);
     engine_.declare(options);
   }
 
   void run() override {
+    requests_ = extension_flags_.requests();
     if (print_text_) {
       TextInput input = open_input();
       print_sentences(input, json_);
     } else if (print_phonemes_ || print_ids_) {
       TextInput input = open_input();
-      print_utterances(input, voice().config, quality(), speech_.speed,
+      print_utterances(input, *extensions(), speech_, quality(),
                        {print_phonemes_, print_ids_, json_});
     } else {
       speak();
@@ -93,8 +97,16 @@ class Speak : public Command {
   }
 
   const Voice& voice() {
-    if (!voice_) voice_ = Voice::named(voice_name_, choice_);
+    if (!voice_) voice_ = base_voice(voice_name_, choice_, requests_);
     return *voice_;
+  }
+
+  // This also chooses the speaker, whom an extension may add.
+  const SpeechEngine::Extensions& extensions() {
+    if (extensions_ != nullptr) return extensions_;
+    extensions_ = VoiceExtensions::none(voice())->with(requests_, extension_flags_.plugins());
+    if (choice_.speaker) speech_.choose_speaker(*extensions_, *choice_.speaker);
+    return extensions_;
   }
 
   // Before any download, if the voice's name tells its language.
@@ -103,6 +115,10 @@ class Speak : public Command {
     TextOptions options =
         text_options(language ? *language : voice().config.language(), text_.lexicons);
     options.cuts_clauses = quality() == Quality::kFast;
+    if (!requests_.empty()) {
+      const VoiceExtensions& extended = *extensions();
+      options = extended.text_options(std::move(options), speech_.occasion());
+    }
     return {text_, std::move(options)};
   }
 
@@ -136,12 +152,13 @@ class Speak : public Command {
       warn(fmt::format("--voice-model is ignored, as {} is not one of Kokoro's voices",
                        voice_name_));
     }
-    if (choice_.speaker) speech_.speaker = voice().config.find_speaker(*choice_.speaker);
+    const SpeechEngine::Extensions attached = extensions();
     speech_.seed = engine_.seed;
     output.open(voice().config.sample_rate);
 
     const auto engine =
         std::make_shared<SpeechEngine>(voice(), SpeechEngine::Options{model_options, quality()});
+    engine->change_extensions([&](const VoiceExtensions& /*none*/) { return attached; });
     Narrator narrator(engine, {.speech = speech_,
                                .chunking = Chunking(),
                                .timings = output.timing_kinds(),
@@ -210,7 +227,10 @@ class Speak : public Command {
   SoundFlags output_;
   SpeechOptions speech_;
   EngineFlags engine_;
+  ExtensionFlags extension_flags_;
+  std::vector<lefx::Request> requests_;
   std::optional<Voice> voice_;
+  SpeechEngine::Extensions extensions_;
 };
 
 }  // namespace

@@ -12,6 +12,18 @@
 namespace linnet::cli {
 namespace {
 
+// For a voice as some of its extensions make it.
+struct Reader {
+  Reader(const VoiceExtensions& voice, VoiceExtensions::Active chosen, Quality quality)
+      : active(std::move(chosen)),
+        config(voice.voice_for(active).config),
+        phonemizer(config, std::make_shared<PhonemeHelper>(config), quality) {}
+
+  VoiceExtensions::Active active;
+  VoiceConfig config;
+  Phonemizer phonemizer;
+};
+
 Json json_of(const Word& word, const Passage& passage) {
   return Json::object({{"word", word.written},
                        {"spoken", to_utf8(passage.text.substr(word.begin, word.end - word.begin))},
@@ -53,9 +65,8 @@ void print_sentences(TextInput& input, bool json) {
   if (json) print_json(all);
 }
 
-void print_utterances(TextInput& input, const VoiceConfig& config, Quality quality, double speed,
-                      const UtteranceFormat& format) {
-  Phonemizer phonemizer(config, std::make_shared<PhonemeHelper>(config), quality);
+void print_utterances(TextInput& input, const VoiceExtensions& voice, const SpeechOptions& speech,
+                      Quality quality, const UtteranceFormat& format) {
   std::vector<Json> all;
   bool any = false;
   const auto show = [&](const std::vector<Utterance>& utterances) {
@@ -71,13 +82,16 @@ void print_utterances(TextInput& input, const VoiceConfig& config, Quality quali
     }
   };
   Delivery delivery;
+  auto reader = std::make_unique<Reader>(voice, voice.active(speech.occasion()), quality);
   while (const std::optional<Passage> passage = input.next()) {
-    if (passage->pause_before || passage->delivery != delivery) show(phonemizer.flush());
+    if (passage->pause_before || passage->delivery != delivery) show(reader->phonemizer.flush());
     delivery = passage->delivery;
-    phonemizer.set_speed(speed * delivery.speed);
-    show(phonemizer.add(*passage));
+    const VoiceExtensions::Active active = voice.active(voice.within(speech.occasion(), delivery));
+    if (active != reader->active) reader = std::make_unique<Reader>(voice, active, quality);
+    reader->phonemizer.set_speed(speech.speed * delivery.speed * VoiceExtensions::speed_of(active));
+    show(reader->phonemizer.add(*passage));
   }
-  show(phonemizer.flush());
+  show(reader->phonemizer.flush());
   if (!any) input.fail_wordless();
   if (format.json) print_json(all);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tasks/speech/quality.h"
-#include "tasks/speech/voice_config.h"
+#include "tasks/speech/synthesizer.h"
 #include "text_input.h"
 
 namespace linnet::cli {
@@ -17,7 +17,7 @@ struct UtteranceFormat {
 };
 
 // A line for each run of the model.
-void print_utterances(TextInput& input, const VoiceConfig& config, Quality quality, double speed,
-                      const UtteranceFormat& format);
+void print_utterances(TextInput& input, const VoiceExtensions& voice, const SpeechOptions& speech,
+                      Quality quality, const UtteranceFormat& format);
 
 }  // namespace linnet::cli

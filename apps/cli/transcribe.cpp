@@ -103,8 +103,11 @@ class TranscribeCommand : public Command {
 
     TraceReport report(language_.engine);
     const LanguageOptions options = language_.options();
+    const std::optional<ModelPath> extended = language_.extensions.extended(language_.model);
     Transcriber transcriber(
-        TranscriptionModel::load(language_.model, options.engine, options.storage));
+        extended
+            ? TranscriptionModel::load(*extended, language_.model, options.engine, options.storage)
+            : TranscriptionModel::load(language_.model, options.engine, options.storage));
     transcriber.check(settings_);
     transcriber.set_trace(report.trace());
     mic_ ? listen(transcriber) : read_file(transcriber);

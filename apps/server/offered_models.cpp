@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "formats/blueprint/blueprint.h"
+#include "formats/lefx/overlay.h"
 #include "formats/onnx/import.h"
 #include "hub/language_files.h"
 #include "models/checkpoint.h"
@@ -65,18 +66,34 @@ ModelKind kind_of(const std::string& given) {
   return is_encoder ? ModelKind::kEmbedding : ModelKind::kLanguage;
 }
 
-OfferedModel load(const std::string& given, const LanguageOptions& options, size_t kept_contexts) {
+// Nothing if no extension changes it.
+std::optional<ModelPath> extended(const std::string& given, OfferedExtensions& extensions) {
+  if (extensions.all().empty() || blueprint::Files::find(given)) return std::nullopt;
+  const lefx::Attachments none(given,
+                               provider_of(open_if_packed(resolve_language_files(given).folder)));
+  auto parts =
+      lefx::overlay_without_speech(none.with(extensions.take_for(none, /*is_voice=*/false)));
+  return parts != nullptr ? std::optional(folder_of(std::move(parts))) : std::nullopt;
+}
+
+OfferedModel load(const std::string& given, const LanguageOptions& options, size_t kept_contexts,
+                  OfferedExtensions& extensions) {
   OfferedModel offered = {name_of(given), given, kind_of(given)};
-  if (offered.kind == ModelKind::kLanguage) {
-    offered.language =
-        std::make_unique<OfferedLanguage>(LanguageModel::load(given, options), kept_contexts);
-  } else if (offered.kind == ModelKind::kEmbedding) {
-    offered.embedding = std::make_unique<OfferedEmbedding>(
-        EmbeddingModel::load(given, {.engine = options.engine, .storage = options.storage}));
-  } else {
-    offered.transcription = std::make_unique<OfferedTranscription>(
-        TranscriptionModel::load(given, options.engine, options.storage));
-  }
+  // `source` is a name, or a folder and a name.
+  const auto load_from = [&](const auto&... source) {
+    if (offered.kind == ModelKind::kLanguage) {
+      offered.language =
+          std::make_unique<OfferedLanguage>(LanguageModel::load(source..., options), kept_contexts);
+    } else if (offered.kind == ModelKind::kEmbedding) {
+      offered.embedding = std::make_unique<OfferedEmbedding>(
+          EmbeddingModel::load(source..., {.engine = options.engine, .storage = options.storage}));
+    } else {
+      offered.transcription = std::make_unique<OfferedTranscription>(
+          TranscriptionModel::load(source..., options.engine, options.storage));
+    }
+  };
+  const std::optional<ModelPath> folder = extended(given, extensions);
+  folder ? load_from(*folder, given) : load_from(given);
   return offered;
 }
 
@@ -118,13 +135,13 @@ IdlePool<Context>::Lease OfferedLanguage::context_for(std::span<const int32_t> p
 }
 
 OfferedModels::OfferedModels(const std::vector<std::string>& names, const LanguageOptions& options,
-                             size_t kept_contexts) {
+                             size_t kept_contexts, OfferedExtensions& extensions) {
   for (const std::string& given : names) {
     if (std::ranges::count(models_, name_of(given), &OfferedModel::name) > 0) {
       fail(ErrorCode::kInvalidArgument, "two models would be called {}; rename or leave out {}",
            name_of(given), given);
     }
-    models_.push_back(load(given, options, kept_contexts));
+    models_.push_back(load(given, options, kept_contexts, extensions));
   }
 }
 

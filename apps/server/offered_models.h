@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/idle_pool.h"
+#include "server/offered_extensions.h"
 #include "tasks/embedding/embedder.h"
 #include "tasks/language/conversation.h"
 #include "tasks/transcription/transcriber.h"
@@ -56,7 +57,7 @@ class OfferedModels {
  public:
   // Loads what `--model` takes, and tells the kind of each from its files.
   OfferedModels(const std::vector<std::string>& names, const LanguageOptions& options,
-                size_t kept_contexts);
+                size_t kept_contexts, OfferedExtensions& extensions);
 
   const std::vector<OfferedModel>& all() const { return models_; }
 

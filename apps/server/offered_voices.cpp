@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "base/json_field.h"
+#include "formats/lefx/overlay.h"
 #include "hub/kokoro.h"
 #include "hub/resolve.h"
 #include "server/http.h"
@@ -101,6 +102,10 @@ bool OfferedVoice::has_timestamps() const {
   }
 }
 
+bool OfferedVoice::has_speakers() const {
+  return engine->voice().config.speakers > 1 || !engine->extensions()->added_speakers().empty();
+}
+
 std::vector<std::string> OfferedVoice::speakers() const {
   const VoiceConfig& voice = engine->voice().config;
   std::vector<std::string> names;
@@ -111,23 +116,35 @@ std::vector<std::string> OfferedVoice::speakers() const {
 }
 
 OfferedVoices::OfferedVoices(const std::vector<std::string>& names, const VoiceChoice& choice,
-                             const SpeechEngine::Options& options) {
+                             const SpeechEngine::Options& options, OfferedExtensions& extensions) {
   for (const std::string& given : names) {
     const std::optional<std::string> speaker = voices_.empty() ? choice.speaker : std::nullopt;
-    const Voice voice = Voice::named(given, {choice.model, speaker});
-    const std::optional<int64_t> id =
-        speaker ? std::optional(voice.config.find_speaker(*speaker)) : std::nullopt;
-    add(given, voice, options).speaker = id;
+    const Voice voice = base_voice(given, {choice.model, speaker}, extensions.all());
+    OfferedVoice& offered = add(given, voice, options, extensions);
+    if (speaker) offered.engine->extensions()->find_speaker(*speaker);  // which may refuse
+    offered.speaker = speaker;
     // Clients know the speakers of a whole Kokoro model as voices.
     for (const auto& [other, number] : voice.config.speaker_ids) {
       if (!is_kokoro(voice) || number == 0) continue;
-      add(given, Voice::named(given, {choice.model, other}), options);
+      add(given, Voice::named(given, {choice.model, other}), options, extensions);
+    }
+  }
+  add_speakers_as_voices();
+}
+
+void OfferedVoices::add_speakers_as_voices() {
+  for (OfferedVoice voice : std::vector(voices_)) {
+    for (const std::string& speaker : voice.engine->extensions()->added_speakers()) {
+      if (named(speaker) != nullptr) continue;
+      voice.speaker = voice.name = speaker;
+      voices_.push_back(voice);
     }
   }
 }
 
 OfferedVoice& OfferedVoices::add(const std::string& given, const Voice& voice,
-                                 const SpeechEngine::Options& options) {
+                                 const SpeechEngine::Options& options,
+                                 OfferedExtensions& extensions) {
   OfferedVoice offered = describe(given, voice);
   if (named(offered.name) != nullptr) {
     fail(ErrorCode::kInvalidArgument, "two voices would be called {}; rename or leave out {}",
@@ -135,6 +152,10 @@ OfferedVoice& OfferedVoices::add(const std::string& given, const Voice& voice,
   }
   offered.engine = voices_.empty() ? std::make_shared<SpeechEngine>(voice, options)
                                    : voices_.front().engine->with_voice(voice);
+  offered.engine->change_extensions([&](const VoiceExtensions& none) {
+    return none.with(extensions.take_for(none.attachments(), /*is_voice=*/true),
+                     extensions.plugins());
+  });
   return voices_.emplace_back(std::move(offered));
 }
 
@@ -168,7 +189,17 @@ OfferedVoice OfferedVoices::blend(const std::string& text) const {
     parts.emplace_back(&voice->engine->voice(), part.weight);
   }
   Voice mixed = from_client("voice", [&] { return blend_kokoro_voices(parts); });
-  return {text, first->language, first->config, first->engine->with_voice(std::move(mixed))};
+  const std::shared_ptr<SpeechEngine> engine = first->engine->with_voice(std::move(mixed));
+  const SpeechEngine::Extensions attached = first->engine->extensions();
+  if (!lefx::changing_model(attached->attachments().all()).empty()) {
+    throw Refusal(400, "invalid_value", "voices whose weights are extended cannot be blended",
+                  "voice");
+  }
+  engine->change_extensions([&](const VoiceExtensions& /*none*/) {
+    return std::make_shared<VoiceExtensions>(engine->voice(), attached->attachments(),
+                                             attached->plugins());
+  });
+  return {text, first->language, first->config, engine};
 }
 
 OfferedVoice OfferedVoices::find_by_language(std::string_view language) const {

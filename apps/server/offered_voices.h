@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "server/offered_extensions.h"
 #include "tasks/speech/speech_engine.h"
 
 namespace linnet::server {
@@ -15,9 +16,10 @@ struct OfferedVoice {
   std::string language;  // "en_US" or "de"; empty if it is not known
   std::string config;    // JSON, in Piper's form
   std::shared_ptr<SpeechEngine> engine;
-  std::optional<int64_t> speaker;  // in place of the config's default
+  std::optional<std::string> speaker;  // in place of the config's default
 
   bool has_timestamps() const;
+  bool has_speakers() const;                  // more than one
   std::vector<std::string> speakers() const;  // their names, in order; none if there is only one
 };
 
@@ -25,8 +27,9 @@ struct OfferedVoice {
 class OfferedVoices {
  public:
   // Loads what `--voice` takes. The first is the default, and `choice.speaker` is its speaker.
+  // Each speaker that an extension adds is a voice too.
   OfferedVoices(const std::vector<std::string>& names, const VoiceChoice& choice,
-                const SpeechEngine::Options& options);
+                const SpeechEngine::Options& options, OfferedExtensions& extensions);
 
   const std::vector<OfferedVoice>& all() const { return voices_; }
 
@@ -37,7 +40,8 @@ class OfferedVoices {
 
  private:
   OfferedVoice& add(const std::string& given, const Voice& voice,
-                    const SpeechEngine::Options& options);
+                    const SpeechEngine::Options& options, OfferedExtensions& extensions);
+  void add_speakers_as_voices();
   const OfferedVoice* named(std::string_view name) const;
   OfferedVoice blend(const std::string& text) const;
   [[noreturn]] void refuse(std::string_view what) const;

@@ -127,8 +127,8 @@ SpeechRequest read_request(const JsonField& fields, const Service& service) {
   request.read_text_format(fields);
   // As Piper does, since clients send these whatever the voice.
   if (config.speakers > 1 && fields["speaker_id"].present()) {
-    request.speech.speaker = read_speaker_id(fields["speaker_id"], config);
-  } else if (config.speakers > 1) {
+    request.set_speaker(read_speaker_id(fields["speaker_id"], config));
+  } else if (request.voice.has_speakers()) {
     request.read_speaker(fields);
   }
   constexpr double kStretch = VoiceConfig::kMaxStretch;

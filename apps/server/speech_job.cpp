@@ -34,18 +34,24 @@ std::optional<bool> starts_as_ssml(std::string_view text, bool is_whole) {
 
 SpeechRequest::SpeechRequest(const Service& service, OfferedVoice chosen)
     : voice(std::move(chosen)), speech(service.speech) {
-  speech.speaker = voice.speaker;
+  if (voice.speaker) speech.choose_speaker(*voice.engine->extensions(), *voice.speaker);
 }
 
 void SpeechRequest::read_speaker(const JsonField& object) {
   const JsonField field = object["speaker"];
   const VoiceConfig& config = voice.engine->voice().config;
   if (!field.present() || (field.is_text() && field.text().empty())) return;
-  speech.speaker = from_client("speaker", [&] {
-    if (field.is_number()) return field.integer(0, config.speakers - 1);
+  from_client("speaker", [&] {
+    if (field.is_number()) return set_speaker(field.integer(0, config.speakers - 1));
+    const SpeechEngine::Extensions extended = voice.engine->extensions();
     const std::string speaker = field.text();
-    return config.find_speaker(config.speaker_ids.contains(speaker) ? speaker : excerpt(speaker));
+    speech.choose_speaker(*extended, extended->has_speaker(speaker) ? speaker : excerpt(speaker));
   });
+}
+
+void SpeechRequest::set_speaker(int64_t id) {
+  speech.speaker = id;
+  speech.speaker_name.clear();
 }
 
 void SpeechRequest::read_text_format(const JsonField& object) {
@@ -100,11 +106,10 @@ void SpeechJob::end_text() {
 
 void SpeechJob::read_markup() {
   const SpeechEngine& engine = *request_.voice.engine;
-  const VoiceConfig& config = engine.voice().config;
   Ssml ssml;
   try {
     ssml = read_ssml(std::exchange(text_, {}),
-                     text_options_for(config, engine.quality(), service_.lexicon));
+                     text_options_for(engine, request_.speech, service_.lexicon));
   } catch (const Error& error) {
     throw Refusal(400, "invalid_ssml", error.what(), request_.text_param);
   }
@@ -118,11 +123,11 @@ void SpeechJob::check_voices() const {
   const auto refusal = [&](const std::string& message) {
     return Refusal(400, "invalid_ssml", message, request_.text_param);
   };
-  const VoiceConfig& config = request_.voice.engine->voice().config;
+  const SpeechEngine::Extensions own = request_.voice.engine->extensions();
   std::map<std::string, OfferedVoice> guests;
   for (const Passage& passage : passages_) {
     const std::string& name = passage.delivery.voice;
-    const bool is_guest = !name.empty() && !config.speaker_ids.contains(name);
+    const bool is_guest = !name.empty() && !own->has_speaker(name);
     if (is_guest && !guests.contains(name)) guests[name] = service_.voices.find(name);
     if (guests.size() > kMaxVoicesInText) {
       throw refusal(fmt::format("a text may name at most {} voices", kMaxVoicesInText));

@@ -23,6 +23,7 @@ struct SpeechRequest {
   // These read the fields "speaker", a name or a number, and "text_format".
   void read_speaker(const JsonField& object);
   void read_text_format(const JsonField& object);
+  void set_speaker(int64_t id);
   void set_speed(double speed);  // on top of the server's
 
   OfferedVoice voice;

@@ -144,7 +144,7 @@ SpeechRequest read_request(const Event& event, const Service& service) {
   SpeechRequest request(service, name.empty() && !language.empty()
                                      ? service.voices.find_by_language(language)
                                      : service.voices.find(name));
-  if (request.voice.engine->voice().config.speakers > 1) request.read_speaker(voice);
+  if (request.voice.has_speakers()) request.read_speaker(voice);
   request.read_text_format(event.holder_of("text_format"));
   return request;
 }

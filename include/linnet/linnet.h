@@ -5,6 +5,7 @@
 #include "linnet/audio.h"
 #include "linnet/base.h"
 #include "linnet/embedding.h"
+#include "linnet/extension.h"
 #include "linnet/graph.h"
 #include "linnet/language.h"
 #include "linnet/lef.h"

@@ -5,6 +5,7 @@
 #include "linnet/cpp/audio.hpp"
 #include "linnet/cpp/base.hpp"
 #include "linnet/cpp/embedding.hpp"
+#include "linnet/cpp/extension.hpp"
 #include "linnet/cpp/graph.hpp"
 #include "linnet/cpp/language.hpp"
 #include "linnet/cpp/lef.hpp"

@@ -139,7 +139,7 @@ SpeechSettings speech_settings(const linnet_speech_options* options, const Speec
       .noise_scale = noise_of(given.noise_scale, "noise_scale"),
       .noise_w = noise_of(given.noise_w, "noise_w"),
       .seed = given.seed};
-  if (given.speaker != nullptr) speech.speaker = engine.voice().config.find_speaker(given.speaker);
+  if (given.speaker != nullptr) speech.choose_speaker(*engine.extensions(), given.speaker);
   return {speech, urgency_of(given.priority, LINNET_FOREVER).priority,
           lookup_optional<LexiconObject>(given.lexicon)};
 }
@@ -309,9 +309,9 @@ linnet_status linnet_engine_preview(linnet_engine* engine, const char* text,
   return guarded(__func__, [&] {
     auto& result = result_argument(transcript, "transcript");
     const std::shared_ptr<SpeechEngine> found = engine_of(engine);
+    const SpeechSettings settings = speech_settings(options, *found);
     TextQueue queue = read_text(text_argument(text, "text"), format,
-                                text_options_for(found->voice().config, found->quality(),
-                                                 speech_settings(options, *found).lexicon));
+                                text_options_for(*found, settings.speech, settings.lexicon));
     const auto object = std::make_shared<TranscriptObject>();
     while (const std::optional<Passage> passage = queue.take().passage) object->add(*passage);
     result = publish(object);

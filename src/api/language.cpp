@@ -14,6 +14,7 @@
 #include "api/tensors.h"
 #include "audio/pcm.h"
 #include "base/unicode.h"
+#include "formats/packed_folder.h"
 #include "tasks/language/conversation.h"
 #include "tasks/language/generation.h"
 
@@ -31,13 +32,9 @@ namespace {
 
 using Tokens = std::vector<int32_t>;
 
-struct LanguageModelObject {
-  using Handle = linnet_language_model;
-  static constexpr std::string_view kKind = "language model";
-
+struct LoadedLanguage {
   // The template is read now, since its file may be gone or out of reach by the first chat.
-  LanguageModelObject(std::shared_ptr<const LanguageModel> loaded, std::shared_ptr<Allocator> from)
-      : allocator(std::move(from)), model(std::move(loaded)) {
+  explicit LoadedLanguage(std::shared_ptr<const LanguageModel> loaded) : model(std::move(loaded)) {
     try {
       chat.emplace(model);
     } catch (const Error&) {
@@ -45,20 +42,60 @@ struct LanguageModelObject {
     }
   }
 
-  std::shared_ptr<Allocator> allocator;
   std::shared_ptr<const LanguageModel> model;
   std::optional<ChatFormat> chat;
   std::exception_ptr why_no_chat;
+};
+
+struct LanguageModelObject : Extended<LoadedLanguage> {
+  using Handle = linnet_language_model;
+  static constexpr std::string_view kKind = "language model";
+
+  LanguageModelObject(const std::shared_ptr<const LanguageModel>& base,
+                      const LanguageOptions& options, const std::shared_ptr<Allocator>& from)
+      : Extended(std::make_shared<LoadedLanguage>(base), {base->name, provider_of(base->folder)},
+                 [=](std::shared_ptr<const lef::Provider> parts) {
+                   const AllocatorScope scope(from);
+                   LanguageOptions sharing = options;
+                   sharing.engine.shares_with = base->open()->decoder();
+                   return std::make_shared<LoadedLanguage>(
+                       LanguageModel::load(folder_of(std::move(parts)), base->name, sharing));
+                 }),
+        allocator(from) {}
+
+  std::shared_ptr<Allocator> allocator;
 };
 
 struct ContextObject {
   using Handle = linnet_context;
   static constexpr std::string_view kKind = "context";
 
+  // Takes up any change to the model's extensions, after which nothing that was read still holds.
+  void follow() {
+    std::shared_ptr<const LoadedLanguage> current = parent->current();
+    if (current == loaded) return;
+    const AllocatorScope scope(allocator);
+    std::unique_ptr<Context> other = current->model->open();  // the old one is freed after the lock
+    std::swap(loaded, current);
+    const std::lock_guard lock(mutex);
+    std::swap(context, other);
+    if (is_cancelled) context->cancel();
+  }
+
+  void set_cancelled(bool value) {
+    const std::lock_guard lock(mutex);
+    is_cancelled = value;
+    value ? context->cancel() : context->resume();
+  }
+
   std::shared_ptr<const LanguageModelObject> parent;
   std::shared_ptr<Allocator> allocator;
-  std::unique_ptr<Context> context;
+  std::mutex mutex;  // for replacing the context, and cancelling it
+  bool is_cancelled = false;
   std::atomic<bool> is_busy = false;
+  // These belong to the call that has set that.
+  std::shared_ptr<const LoadedLanguage> loaded;
+  std::unique_ptr<Context> context;
 };
 
 struct GenerationObject {
@@ -118,13 +155,15 @@ class WritingCall {
       : object_(lookup<ContextObject>(context)),
         use_(object_->is_busy, "the context is busy with another call; give each thread its own"),
         options_(read_options(given, linnet_generation_options LINNET_GENERATION_OPTIONS_INIT)),
-        limits_(limits_of(options_)) {}
+        limits_(limits_of(options_)) {
+    object_->follow();
+  }
 
-  const LanguageModel& model() const { return *object_->parent->model; }
+  const LanguageModel& model() const { return *object_->loaded->model; }
 
   Tokens prompt_of(std::span<const ChatMessage> messages) {
-    const std::optional<ChatFormat>& format = object_->parent->chat;
-    if (!format) std::rethrow_exception(object_->parent->why_no_chat);
+    const std::optional<ChatFormat>& format = object_->loaded->chat;
+    if (!format) std::rethrow_exception(object_->loaded->why_no_chat);
     limits_.continues_prompt = false;
     for (std::string& stop : format->stops()) limits_.stops.push_back(std::move(stop));
     return format->prompt(messages);
@@ -169,6 +208,11 @@ linnet_stop_reason reason_of(Generation::End end) {
 }
 
 }  // namespace
+
+std::shared_ptr<Extensible> extensible_of(const linnet_language_model* model) {
+  return lookup<LanguageModelObject>(model, "model");
+}
+
 }  // namespace linnet::api
 
 using namespace linnet;       // NOLINT(google-build-using-namespace)
@@ -185,7 +229,7 @@ linnet_status linnet_language_model_load(const char* name,
     const LanguageOptions loading = {settings.engine, storage_of(given.weights)};
     const AllocatorScope scope(settings.allocator);
     result = publish(std::make_shared<LanguageModelObject>(
-        LanguageModel::load(required(name, "name"), loading), settings.allocator));
+        LanguageModel::load(required(name, "name"), loading), loading, settings.allocator));
   });
 }
 
@@ -197,7 +241,7 @@ linnet_status linnet_language_model_get_info(const linnet_language_model* model,
                                              linnet_language_model_info* info) {
   return guarded(__func__, [&] {
     const StructResult result(info, "info");
-    const auto object = lookup<LanguageModelObject>(model, "model");
+    const auto object = lookup<LanguageModelObject>(model, "model")->current();
     const auto& loaded = object->model;
     result.set({.vocabulary = static_cast<size_t>(loaded->vocabulary),
                 .context_length = static_cast<size_t>(loaded->context),
@@ -211,7 +255,8 @@ linnet_status linnet_language_model_get_tokenizer(const linnet_language_model* m
                                                   linnet_tokenizer** tokenizer) {
   return guarded(__func__, [&] {
     linnet_tokenizer*& result = result_argument(tokenizer, "tokenizer");
-    result = publish_tokenizer(lookup<LanguageModelObject>(model, "model")->model->tokenizer);
+    result =
+        publish_tokenizer(lookup<LanguageModelObject>(model, "model")->current()->model->tokenizer);
   });
 }
 
@@ -226,8 +271,7 @@ linnet_status linnet_context_create(const linnet_language_model* model,
     object->parent = parent;
     object->allocator =
         given.allocator != nullptr ? allocator_of(given.allocator) : parent->allocator;
-    const AllocatorScope scope(object->allocator);
-    object->context = parent->model->open();
+    object->follow();
     result = publish(std::move(object));
   });
 }
@@ -237,11 +281,11 @@ linnet_status linnet_context_destroy(linnet_context* context) {
 }
 
 linnet_status linnet_context_cancel(linnet_context* context) {
-  return guarded(__func__, [&] { lookup<ContextObject>(context)->context->cancel(); });
+  return guarded(__func__, [&] { lookup<ContextObject>(context)->set_cancelled(true); });
 }
 
 linnet_status linnet_context_resume(linnet_context* context) {
-  return guarded(__func__, [&] { lookup<ContextObject>(context)->context->resume(); });
+  return guarded(__func__, [&] { lookup<ContextObject>(context)->set_cancelled(false); });
 }
 
 linnet_status linnet_context_generate(linnet_context* context, const char* prompt,

@@ -88,6 +88,25 @@ std::shared_ptr<const ModelSource> source_in_memory(std::string_view bytes,
                : OnnxSource::copying(kNameInMemory, bytes);
 }
 
+// Callers hold on to what they have been told of the ports.
+std::shared_ptr<const Model> load_extended(const ModelPath& folder,
+                                           const std::shared_ptr<const Model>& base,
+                                           ModelSettings settings) {
+  const AllocatorScope scope(settings.allocator);
+  settings.engine.shares_with = base;
+  std::shared_ptr<const Model> model = Model::load(source_in(folder), settings.engine);
+  const auto are_same = [](const Port& a, const Port& b) {
+    return a.name == b.name && a.dtype == b.dtype && a.shape == b.shape &&
+           a.container == b.container;
+  };
+  if (std::ranges::equal(model->inputs(), base->inputs(), are_same) &&
+      std::ranges::equal(model->outputs(), base->outputs(), are_same)) {
+    return model;
+  }
+  fail(ErrorCode::kInvalidArgument, "{} has other inputs or outputs than its base",
+       folder.string());
+}
+
 // The body of a function that loads the source that `open` returns.
 template <typename Open>
 linnet_status load(const char* function, const linnet_model_options* options, linnet_model** model,
@@ -138,8 +157,13 @@ ModelSettings model_settings(const linnet_model_options* options) {
 linnet_model* publish_model(std::shared_ptr<const ModelSource> source,
                             const ModelSettings& settings) {
   const AllocatorScope scope(settings.allocator);
-  SharedModel shared = {Model::load(std::move(source), settings.engine), settings.allocator};
-  return publish(std::make_shared<ModelObject>(std::move(shared)));
+  lefx::Attachments none(source->name(), provider_behind(*source));
+  const std::shared_ptr<const Model> base = Model::load(std::move(source), settings.engine);
+  auto extended = std::make_shared<Extended<Model>>(
+      base, std::move(none), [base, settings](std::shared_ptr<const lef::Provider> parts) {
+        return load_extended(folder_of(std::move(parts)), base, settings);
+      });
+  return publish(std::make_shared<ModelObject>(SharedModel{base, settings.allocator, extended}));
 }
 
 std::shared_ptr<const linnet_port> describe_port(Port port) {
@@ -154,7 +178,14 @@ std::shared_ptr<const linnet_port> describe_port(Port port) {
   return {owner, &owner->described};
 }
 
-SharedModel model_of(const linnet_model* model) { return *lookup<ModelObject>(model); }
+SharedModel model_of(const linnet_model* model) {
+  const auto object = lookup<ModelObject>(model);
+  return {object->extended->current(), object->allocator, object->extended};
+}
+
+std::shared_ptr<Extensible> extensible_of(const linnet_model* model) {
+  return lookup<ModelObject>(model)->extended;
+}
 
 }  // namespace linnet::api
 
@@ -217,7 +248,7 @@ linnet_status linnet_model_destroy(linnet_model* model) {
 linnet_status linnet_model_get_info(const linnet_model* model, linnet_model_info* info) {
   return guarded(__func__, [&] {
     const StructResult result(info, "info");
-    const std::shared_ptr<const Model> loaded = model_of(model).model;
+    const std::shared_ptr<const Model> loaded = lookup<ModelObject>(model)->model;
     result.set({.name = loaded->name().c_str(),
                 .device = loaded->device().c_str(),
                 .threads = loaded->threads(),

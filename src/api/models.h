@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "api/extensible.h"
 #include "base/allocator.h"
 #include "engine/model.h"
 #include "formats/lef/provider.h"
@@ -34,8 +35,9 @@ std::shared_ptr<const linnet_port> describe_port(Port port);
 const char* static_device_name(const std::string& device);
 
 struct SharedModel {
-  std::shared_ptr<const Model> model;
+  std::shared_ptr<const Model> model;  // with the extensions that it had when it was asked for
   std::shared_ptr<Allocator> allocator;
+  std::shared_ptr<Extended<Model>> extended;
 };
 
 SharedModel model_of(const linnet_model* model);

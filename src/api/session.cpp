@@ -23,14 +23,45 @@ struct SessionObject {
 
   SessionObject(const SharedModel& shared, const std::shared_ptr<Allocator>& own_allocator)
       : model(shared.model),
+        extended(shared.extended),
         allocator(own_allocator ? own_allocator : shared.allocator),
-        runner(model) {}
+        output_count(model->outputs().size()),
+        runner(std::make_unique<Runner>(model)) {}
 
-  const std::shared_ptr<const Model> model;
+  // Takes up any change to the model's extensions.
+  void follow() {
+    std::shared_ptr<const Model> current = extended->current();
+    if (current == model) return;
+    auto other = std::make_unique<Runner>(current);  // the old one is freed after the lock
+    other->set_seed(seed);
+    stream.reset();
+    std::swap(model, current);
+    const std::lock_guard lock(mutex);
+    std::swap(runner, other);
+    if (is_cancelled) runner->job().cancel();
+  }
+
+  void set_seed(uint64_t value) {
+    seed = value;
+    runner->set_seed(value);
+  }
+
+  void set_cancelled(bool value) {
+    const std::lock_guard lock(mutex);
+    is_cancelled = value;
+    value ? runner->job().cancel() : runner->job().resume();
+  }
+
+  std::shared_ptr<const Model> model;
+  const std::shared_ptr<Extended<Model>> extended;
   const std::shared_ptr<Allocator> allocator;
+  const size_t output_count;
+  std::mutex mutex;  // for replacing the runner, and cancelling its job
+  bool is_cancelled = false;
   std::atomic<bool> is_busy = false;
-  // The rest, but for cancelling the runner's job, belongs to the call that has set is_busy.
-  Runner runner;
+  // `model` and the rest belong to the call that has set is_busy.
+  std::unique_ptr<Runner> runner;
+  uint64_t seed = 0;
   std::optional<OutputStream> stream;
   linnet_priority priority = LINNET_PRIORITY_NORMAL;
   double deadline_ms = LINNET_FOREVER;
@@ -125,8 +156,8 @@ auto compute(SessionObject& session, std::string_view name, const Work& work) {
   Profiler* const profiler = session.profiler.get();
   const ScopedSpan span(profiler, name, "session");
   session.trace.events.clear();
-  session.runner.set_trace(profiler != nullptr ? &session.trace : nullptr);
-  session.runner.job().set_urgency(urgency_of(session.priority, session.deadline_ms));
+  session.runner->set_trace(profiler != nullptr ? &session.trace : nullptr);
+  session.runner->job().set_urgency(urgency_of(session.priority, session.deadline_ms));
   auto result = work();
   if (profiler != nullptr) profiler->add_steps(session.trace);
   return result;
@@ -134,7 +165,7 @@ auto compute(SessionObject& session, std::string_view name, const Work& work) {
 
 std::span<const TensorView> run(SessionObject& session, const Inputs& inputs) {
   session.stream.reset();
-  return compute(session, "run", [&] { return session.runner.run(inputs.named()); });
+  return compute(session, "run", [&] { return session.runner->run(inputs.named()); });
 }
 
 // All of them or none.
@@ -198,7 +229,7 @@ linnet_status linnet_session_create(const linnet_model* model,
     auto& result = result_argument(session, "session");
     const auto given = read_options(options, LINNET_SESSION_OPTIONS_INIT);
     auto object = std::make_shared<SessionObject>(model_of(model), allocator_of(given.allocator));
-    object->runner.set_seed(given.seed);
+    object->set_seed(given.seed);
     object->profiler = profiler_of(given.profiler);
     result = publish(std::move(object));
   });
@@ -211,12 +242,12 @@ linnet_status linnet_session_destroy(linnet_session* session) {
 linnet_status linnet_session_output_count(const linnet_session* session, size_t* count) {
   return guarded(__func__, [&] {
     auto& result = result_argument(count, "count");
-    result = lookup<SessionObject>(session)->model->outputs().size();
+    result = lookup<SessionObject>(session)->output_count;
   });
 }
 
 linnet_status linnet_session_set_seed(linnet_session* session, uint64_t seed) {
-  return guarded(__func__, [&] { SessionUse(session)->runner.set_seed(seed); });
+  return guarded(__func__, [&] { SessionUse(session)->set_seed(seed); });
 }
 
 linnet_status linnet_session_set_profiler(linnet_session* session, linnet_profiler* profiler) {
@@ -234,11 +265,11 @@ linnet_status linnet_session_set_urgency(linnet_session* session, linnet_priorit
 }
 
 linnet_status linnet_session_cancel(linnet_session* session) {
-  return guarded(__func__, [&] { lookup<SessionObject>(session)->runner.job().cancel(); });
+  return guarded(__func__, [&] { lookup<SessionObject>(session)->set_cancelled(true); });
 }
 
 linnet_status linnet_session_resume(linnet_session* session) {
-  return guarded(__func__, [&] { lookup<SessionObject>(session)->runner.job().resume(); });
+  return guarded(__func__, [&] { lookup<SessionObject>(session)->set_cancelled(false); });
 }
 
 linnet_status linnet_session_run(linnet_session* session, const linnet_named_tensor* inputs,
@@ -248,6 +279,7 @@ linnet_status linnet_session_run(linnet_session* session, const linnet_named_ten
     const std::span<linnet_tensor*> results = array_argument(outputs, output_count, "outputs");
     std::ranges::fill(results, nullptr);
     const SessionUse use(session);
+    use->follow();
     const std::vector<size_t> chosen = chosen_outputs(*use->model, output_names, output_count);
     const Inputs given(*use->model, inputs, input_count);
     publish_copies(run(*use, given), chosen, results);
@@ -259,6 +291,7 @@ linnet_status linnet_session_run_into(linnet_session* session, const linnet_name
                                       size_t output_count) {
   return guarded(__func__, [&] {
     const SessionUse use(session);
+    use->follow();
     std::vector<Target> targets;
     for (const linnet_named_tensor& output : array_argument(outputs, output_count, "outputs")) {
       targets.push_back(
@@ -277,9 +310,10 @@ linnet_status linnet_session_start_stream(linnet_session* session,
     const StructResult result(info != nullptr ? info : &unwanted, "info");
     const SessionUse use(session);
     use->stream.reset();
+    use->follow();
     if (!use->model->outputs().empty()) check_is_tensor(*use->model, use->model->outputs().front());
     const Inputs given(*use->model, inputs, input_count);
-    use->stream = compute(*use, "start stream", [&] { return use->runner.stream(given.named()); });
+    use->stream = compute(*use, "start stream", [&] { return use->runner->stream(given.named()); });
     result.set({.axis = use->stream->axis(),
                 .length = use->stream->length(),
                 .is_incremental = use->stream->is_incremental()});

@@ -1,4 +1,5 @@
 linnet_layer(audio linnet_base)
+target_include_directories(linnet_audio PRIVATE ${PROJECT_SOURCE_DIR}/include)  # for plugin.h
 
 # Only their headers: each library is opened when it is first needed.
 foreach(header alsa/asoundlib.h mpg123.h png.h pulse/pulseaudio.h sndfile.h soxr.h)

@@ -5,10 +5,30 @@
 #include "engine/open_source.h"
 #include "formats/blueprint/source.h"
 #include "formats/lef/source.h"
+#include "formats/lefx/overlay.h"
 #include "formats/onnx/import.h"
 #include "models/checkpoint.h"
 
 namespace linnet {
+namespace {
+
+struct PackedSource : ModelSource {
+  std::string name() const override { return inner->name(); }
+  std::string identity() const override { return inner->identity(); }
+  ImportedModel import(const ImportRequest& request) const override {
+    return inner->import(request);
+  }
+
+  std::shared_ptr<const lef::Provider> provider;
+  std::shared_ptr<const ModelSource> inner;
+};
+
+}  // namespace
+
+std::shared_ptr<const lef::Provider> provider_behind(const ModelSource& source) {
+  const auto* packed = dynamic_cast<const PackedSource*>(&source);
+  return packed != nullptr ? packed->provider : nullptr;
+}
 
 std::shared_ptr<const ModelSource> source_in(const ModelPath& packed) {
   const Manifest manifest = Manifest::of(packed);
@@ -16,8 +36,11 @@ std::shared_ptr<const ModelSource> source_in(const ModelPath& packed) {
   const bool has_optional_inputs = manifest.origin == Manifest::Origin::kCheckpoint &&
                                    (manifest.task == Manifest::Task::kRewriting ||
                                     checkpoint_task(packed) == CheckpointTask::kEncodesText);
-  return has_optional_inputs ? Checkpoint::open(packed).source
-                             : lef::source_of(provider_of(packed));
+  auto source = std::make_shared<PackedSource>();
+  source->provider = provider_of(packed);
+  const bool is_built = has_optional_inputs || lefx::has_outdated_graph(*source->provider);
+  source->inner = is_built ? Checkpoint::open(packed).source : lef::source_of(source->provider);
+  return source;
 }
 
 std::shared_ptr<const ModelSource> open_source(const std::filesystem::path& path) {

@@ -13,6 +13,7 @@ import pytest
 
 import audio_api
 import capi
+import extension_support
 import graph_support
 import language_api
 import lef_reader
@@ -29,6 +30,9 @@ FUNCTIONS = [
     for name, (result, _) in capi.signatures().items()
     if result == "linnet_status" and not ELSEWHERE.match(name)
 ]
+
+WITH_EXTENSION = re.compile("_(detach|set_blend|list_extensions)")
+EXTENSIBLE = re.compile("_(attach|detach|set_blend|list_extensions)")
 
 SIZE_MAX = ctypes.c_size_t(-1).value
 ABSURD = {
@@ -84,6 +88,21 @@ def checkpoint(kind):
     return writers.get(kind, tiny_llama.write)(Path(_checkpoints.name) / kind)
 
 
+@functools.cache
+def packed(kind):
+    """A LEF, and an extension for it. That and its plug-in have the name that calls are given."""
+    source = Path(_checkpoints.name) / "model.onnx"
+    source.write_bytes(MODEL)
+    base = extension_support.pack(
+        source if kind == "model" else checkpoint(kind), source.with_name(f"{kind}.lef")
+    )
+    source.with_suffix(".json").write_text(
+        '{"name": "new", "plugins": [{"name": "new", "optional": true}]}'
+    )
+    flags = ["--base", base, "--manifest", source.with_suffix(".json")]
+    return base, extension_support.extend(base.with_suffix(".lefx"), *flags)
+
+
 class Call(graph_support.Scope):
     """Good arguments for one function, with new objects. Tensors are float32[4, 4]."""
 
@@ -103,9 +122,17 @@ class Call(graph_support.Scope):
     def handle(self, kind):
         if kind == "tensor":
             return self.tensor(np.ones((4, 4), np.float32))
+        if kind in ("model", "language_model") and EXTENSIBLE.search(self.function):
+            handle = self.make(kind, f"linnet_{kind}_load", packed(kind)[0], None)
+            self.prepare(kind, handle)
+            return handle
+        if kind == "extension" and "language" in self.function:
+            return self.make(kind, "linnet_extension_load", packed("language_model")[1])
         sources = {
             "allocator": "allocator_create_pool",
             "embedder": "embedder_load",
+            "extension": "extension_load",
+            "extension_list": "model_list_extensions",
             "generation": "context_generate",
             "language_model": "language_model_load",
             "lef": "lef_open_memory",
@@ -124,7 +151,9 @@ class Call(graph_support.Scope):
         return handle
 
     def prepare(self, kind, handle):
-        if kind == "graph":
+        if kind in ("model", "language_model") and WITH_EXTENSION.search(self.function):
+            extension_support.attach(kind, handle, packed(kind)[1])
+        elif kind == "graph":
             shape = np.array([4, -1])
             self.value = capi.make("linnet_graph_add_input", handle, "in", 1, shape, None, 2)
             nodes = np.array([self.value], np.uint64)
@@ -146,6 +175,9 @@ class Call(graph_support.Scope):
         data = MODEL if "model_load" in self.function else wav
         data = LEF if "lef_open" in self.function else data
         match self.function.removeprefix("linnet_").split("_"), name:
+            case ["extension", "load", *_], "path" | "data" | "bytes":
+                path = packed("model")[1]
+                return {"path": path, "data": path.read_bytes(), "bytes": path.stat().st_size}[name]
             case _, "data" if data:
                 return data
             case _, "bytes" if data:
@@ -157,6 +189,8 @@ class Call(graph_support.Scope):
                 return len(LEF) if name == "size" else ctypes.cast(read_lef, ctypes.c_void_p).value
             case ["allocator", *_], "bytes":
                 return 4096
+            case _, "name" if WITH_EXTENSION.search(self.function):
+                return "new"
             case ["model" | "vocoder", "load", *_], "name" | "path":
                 (self.folder / "model.onnx").write_bytes(MODEL)
                 return self.folder / "model.onnx"
@@ -229,6 +263,7 @@ GOOD_POINTERS = {
     "order": np.array([1, 0]),
     "texts": graph_support.array_of(ctypes.c_char_p, [b"a"] * 16),
     "name": "new",
+    "plugin": "new",
     "op": "Relu",
 }
 GOOD_NUMBERS = {"rank": 2, "count": 16, "bytes": 64, "index": 0, "block_size": 0}

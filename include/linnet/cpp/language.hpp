@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "linnet/cpp/base.hpp"
+#include "linnet/cpp/extension.hpp"
 #include "linnet/cpp/tensor.hpp"
 #include "linnet/language.h"
 
@@ -106,7 +107,11 @@ class Tokenizer : public Handle<linnet_tokenizer, linnet_tokenizer_destroy> {
   }
 };
 
-class LanguageModel : public Handle<linnet_language_model, linnet_language_model_destroy> {
+class LanguageModel
+    : public Handle<linnet_language_model, linnet_language_model_destroy>,
+      public detail::Extensible<LanguageModel, linnet_language_model_attach,
+                                linnet_language_model_detach, linnet_language_model_set_blend,
+                                linnet_language_model_list_extensions> {
  public:
   using Handle::Handle;
 

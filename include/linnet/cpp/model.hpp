@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "linnet/cpp/base.hpp"
+#include "linnet/cpp/extension.hpp"
 #include "linnet/cpp/profiler.hpp"
 #include "linnet/cpp/tensor.hpp"
 #include "linnet/model.h"
@@ -57,7 +58,9 @@ inline Port to_port(const linnet_port& port) {
 
 }  // namespace detail
 
-class Model : public Handle<linnet_model, linnet_model_destroy> {
+class Model : public Handle<linnet_model, linnet_model_destroy>,
+              public detail::Extensible<Model, linnet_model_attach, linnet_model_detach,
+                                        linnet_model_set_blend, linnet_model_list_extensions> {
  public:
   using Handle::Handle;
 

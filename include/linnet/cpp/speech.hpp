@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "linnet/cpp/base.hpp"
+#include "linnet/cpp/extension.hpp"
 #include "linnet/cpp/model.hpp"
 #include "linnet/cpp/tensor.hpp"
 #include "linnet/speech.h"
@@ -98,7 +99,9 @@ class Stream : public Handle<linnet_stream, linnet_stream_destroy> {
   }
 };
 
-class Engine : public Handle<linnet_engine, linnet_engine_destroy> {
+class Engine : public Handle<linnet_engine, linnet_engine_destroy>,
+               public detail::Extensible<Engine, linnet_engine_attach, linnet_engine_detach,
+                                         linnet_engine_set_blend, linnet_engine_list_extensions> {
  public:
   using Handle::Handle;
   // What it throws fails the stream. An Error with LINNET_CANCELLED cancels it.

@@ -9,7 +9,7 @@
 namespace linnet {
 
 Context::Context(std::shared_ptr<const LanguageModel> model, std::shared_ptr<const Model> decoder)
-    : model_(std::move(model)), runner_(std::move(decoder)) {}
+    : model_(std::move(model)), decoder_(std::move(decoder)), runner_(decoder_) {}
 
 void Context::cancel() { runner_.job().cancel(); }
 void Context::resume() { runner_.job().resume(); }

@@ -25,6 +25,7 @@ class Context {
 
   // The decoder's. Its job has the urgency of all the context's work.
   Runner& runner() { return runner_; }
+  const std::shared_ptr<const Model>& decoder() const { return decoder_; }
   virtual void set_trace(Trace* trace) { runner_.set_trace(trace); }
 
   // From any thread. Until resume(), reading throws Cancelled, and generate() ends early.
@@ -54,6 +55,7 @@ class Context {
   virtual std::span<const float> read_piece(std::span<const int32_t> piece) = 0;
 
   std::shared_ptr<const LanguageModel> model_;
+  std::shared_ptr<const Model> decoder_;
   Runner runner_;
   std::vector<int32_t> tokens_;
 };

@@ -47,8 +47,7 @@ std::optional<Trial> start_trial(const Package& package, const PackOptions& opti
 
 }  // namespace
 
-PackReport pack(const PackOptions& options) {
-  OutputFile output(options.output);  // first, so that a bad path fails early
+PackReport pack_in_memory(const PackOptions& options, const std::shared_ptr<std::string>& bytes) {
   Package package = open_package(options.model);
   add_own_words(package, options);
   PackReport report = {package.manifest().task, package.original_bytes};
@@ -59,8 +58,6 @@ PackReport pack(const PackOptions& options) {
 
   std::ranges::move(code_weights(package, options), std::back_inserter(report.notes));
 
-  // The file is tried out in memory, so that a fault leaves the old one in place.
-  const auto bytes = std::make_shared<std::string>();
   lef::Writer writer(bytes.get(), {.compress = options.compress || options.weights == "mixed"});
   package.write(writer);
   report.file = writer.commit();
@@ -70,6 +67,14 @@ PackReport pack(const PackOptions& options) {
     const ModelPath folder = folder_of(lef::Reader::borrowing(options.output, {*bytes, bytes}));
     report.distance = trial->measure(load(subject_in(folder), options.engine));
   }
+  return report;
+}
+
+PackReport pack(const PackOptions& options) {
+  OutputFile output(options.output);  // first, so that a bad path fails early
+  // The file is tried out in memory, so that a fault leaves the old one in place.
+  const auto bytes = std::make_shared<std::string>();
+  PackReport report = pack_in_memory(options, bytes);
   output.write(*bytes);
   output.commit();
   return report;

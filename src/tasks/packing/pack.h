@@ -56,4 +56,7 @@ struct PackReport {
 // The output appears whole or not at all, and may be the model itself.
 PackReport pack(const PackOptions& options);
 
+// The same into `bytes`. The output is only a name for messages.
+PackReport pack_in_memory(const PackOptions& options, const std::shared_ptr<std::string>& bytes);
+
 }  // namespace linnet::packing

@@ -30,6 +30,11 @@ VoiceControls controls_of(const SpeechOptions& options, const VoiceConfig& confi
   return {options.speed * stretch, options.noise_scale, options.noise_w, options.speaker};
 }
 
+TextOptions plain_options(const VoiceConfig& config, Quality quality,
+                          std::shared_ptr<const Lexicon> lexicon) {
+  return {config.language(), quality == Quality::kFast, std::move(lexicon)};
+}
+
 std::optional<int64_t> first_word_of(std::span<const Utterance> utterances) {
   for (const Utterance& utterance : utterances) {
     for (const Symbol& symbol : utterance.symbols) {
@@ -61,9 +66,11 @@ VoiceResolver voices_by_name(std::shared_ptr<SpeechEngine> engine, std::string k
   };
 }
 
-TextOptions text_options_for(const VoiceConfig& config, Quality quality,
+TextOptions text_options_for(const SpeechEngine& engine, const SpeechOptions& speech,
                              std::shared_ptr<const Lexicon> lexicon) {
-  return {config.language(), quality == Quality::kFast, std::move(lexicon)};
+  return engine.extensions()->text_options(
+      plain_options(engine.voice().config, engine.quality(), std::move(lexicon)),
+      speech.occasion());
 }
 
 Narrator::Reader::Reader(const std::shared_ptr<SpeechEngine>& engine, SpeechMeter& meter)
@@ -77,17 +84,29 @@ Narrator::Narrator(std::shared_ptr<SpeechEngine> engine, Options options)
       own_(engine_, meter_),
       timekeeper_(options_.timings) {
   begin_text();
-  check_controls(engine_->voice(), controls_);
-  if (options_.timings.any()) require_durations(engine_->voice(), own_.synthesizer.model());
+  check_controls(reader().synthesizer.voice(), controls_);
 }
 
 void Narrator::begin_text(Clock::time_point ready) {
-  set_guest(nullptr);
-  own_.phonemizer.begin_text();
-  delivery_ = {};
-  controls_ = controls_of(options_.speech, engine_->voice().config);
   text_ = {.ready = ready};
   timekeeper_ = Timekeeper(options_.timings);
+  extensions_ = engine_->extensions();
+  effects_ = EffectRack(extensions_->attachments().all(), extensions_->plugins(), sample_rate());
+  set_delivery({});
+  own_.phonemizer.begin_text();
+  reader().phonemizer.begin_text();
+}
+
+TextOptions Narrator::text_options(std::shared_ptr<const Lexicon> lexicon) const {
+  return extensions_->text_options(
+      plain_options(engine_->voice().config, quality(), std::move(lexicon)),
+      options_.speech.occasion());
+}
+
+void Narrator::set_trace(Trace* trace) {
+  trace_ = trace;
+  own_.synthesizer.set_trace(trace);
+  reader().synthesizer.set_trace(trace);
 }
 
 void Narrator::set_ready(Clock::time_point ready) { text_.ready = ready; }
@@ -114,8 +133,10 @@ void Narrator::set_urgency(Urgency urgency) {
 }
 
 void Narrator::set_guest(const std::shared_ptr<SpeechEngine>& engine) {
+  if (engine == (guest_ != nullptr ? guest_->synthesizer.engine() : nullptr)) return;
   std::unique_ptr<Reader> guest;  // the old one is freed after the lock
   if (engine != nullptr) guest = std::make_unique<Reader>(engine, meter_);
+  if (guest != nullptr && trace_ != nullptr) guest->synthesizer.set_trace(trace_);
   const std::lock_guard lock(mutex_);
   std::swap(guest_, guest);
   if (guest_ == nullptr) return;
@@ -136,21 +157,39 @@ std::shared_ptr<SpeechEngine> Narrator::engine_named(const std::string& name) {
   return engines_[name] = engine;
 }
 
-void Narrator::set_delivery(const Delivery& delivery) {
-  const std::map<std::string, int64_t>& speakers = engine_->voice().config.speaker_ids;
-  const auto speaker = speakers.find(delivery.voice);
-  const bool names_speaker = !delivery.voice.empty() && speaker != speakers.end();
-  if (delivery.voice != delivery_.voice) {
-    set_guest(delivery.voice.empty() || names_speaker ? nullptr : engine_named(delivery.voice));
+// Sets the reader, its controls and the effects.
+void Narrator::choose_voice(const Delivery& delivery) {
+  Occasion occasion = extensions_->within(options_.speech.occasion(), delivery);
+  std::shared_ptr<SpeechEngine> guest;
+  SpeechEngine::Extensions extensions = extensions_;
+  const bool names_voice = !delivery.voice.empty() && !extensions_->has_speaker(delivery.voice);
+  if (names_voice) guest = engine_named(delivery.voice);
+  if (names_voice && guest == nullptr) {
+    occasion = extensions_->within(options_.speech.occasion(), {.language = delivery.language});
   }
-  const Synthesizer& synthesizer = reader().synthesizer;
-  controls_ = controls_of(options_.speech, synthesizer.voice().config);
-  if (guest_ != nullptr) controls_.speaker.reset();
-  if (names_speaker) controls_.speaker = speaker->second;
-  if (delivery.speed != 1) {
-    controls_.speed = std::clamp(controls_.speed * delivery.speed, 1 / VoiceConfig::kMaxStretch,
+  // The effects are those of the text's own voice, whoever speaks.
+  effects_.set_active(extensions_->active(occasion));
+  if (guest != nullptr) {
+    extensions = guest->extensions();
+    const bool is_added = extensions->added_speakers().contains(delivery.voice);
+    occasion = {.language = delivery.language, .speaker_name = is_added ? delivery.voice : ""};
+  }
+  const VoiceExtensions::Active active = extensions->active(occasion);
+  const auto extended = (guest != nullptr ? guest : engine_)->extended(extensions, active);
+  set_guest(extended != nullptr ? extended : guest);
+
+  const VoiceConfig& config = reader().synthesizer.voice().config;
+  controls_ = controls_of(options_.speech, config);
+  controls_.speaker = extensions->speaker_in(config, occasion);
+  if (const double factor = delivery.speed * VoiceExtensions::speed_of(active); factor != 1) {
+    controls_.speed = std::clamp(controls_.speed * factor, 1 / VoiceConfig::kMaxStretch,
                                  VoiceConfig::kMaxStretch);
   }
+}
+
+void Narrator::set_delivery(const Delivery& delivery) {
+  choose_voice(delivery);
+  const Synthesizer& synthesizer = reader().synthesizer;
   check_controls(synthesizer.voice(), {.speed = controls_.speed});
   if (options_.timings.any()) require_durations(synthesizer.voice(), synthesizer.model());
   delivery_ = delivery;
@@ -175,6 +214,8 @@ void Narrator::speak(const Passage& passage, const Listener& listener) {
 void Narrator::end_text(const Listener& listener) {
   cut(listener);
   end_sentence(listener);
+  if (text_.utterances == 0) return;
+  add_silence(static_cast<double>(effects_.tail()) / sample_rate(), listener);
 }
 
 // Speaks what there is of the sentence.
@@ -252,17 +293,25 @@ void Narrator::add_silence(double seconds, const Listener& listener) {
   }
 }
 
+void Narrator::apply_gain_and_effects() {
+  const double own = reader().synthesizer.voice().config.family->traits().gain;
+  auto gain = static_cast<float>(own * options_.speech.volume * delivery_.volume);
+  // The listener's volume comes last, so that it does not change how a compressor sounds.
+  if (!effects_.empty()) {
+    for (float& sample : samples_) sample *= static_cast<float>(own * delivery_.volume);
+    effects_.process(samples_);
+    gain = static_cast<float>(options_.speech.volume);
+  }
+  for (float& sample : samples_) {
+    const float scaled = sample * gain;
+    sample = std::isnan(scaled) ? 0 : std::clamp(scaled, -1.0F, 1.0F);
+    clipped_ += sample != scaled ? 1 : 0;
+  }
+}
+
 void Narrator::add_audio(std::span<const float> audio, const Listener& listener) {
   samples_.assign(audio.begin(), audio.end());
-  if (!options_.is_raw) {
-    const auto gain = static_cast<float>(reader().synthesizer.voice().config.family->traits().gain *
-                                         options_.speech.volume * delivery_.volume);
-    for (float& sample : samples_) {
-      const float scaled = sample * gain;
-      sample = std::isnan(scaled) ? 0 : std::clamp(scaled, -1.0F, 1.0F);
-      clipped_ += sample != scaled ? 1 : 0;
-    }
-  }
+  if (!options_.is_raw) apply_gain_and_effects();
   // A word's timing has its end, and yet goes before its start.
   const std::optional<int64_t> open = timekeeper_.open_since();
   const int64_t count = std::ssize(samples_);

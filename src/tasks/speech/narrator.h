@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "tasks/speech/effect_rack.h"
 #include "tasks/speech/phonemizer.h"
 #include "tasks/speech/synthesizer.h"
 #include "tasks/speech/text_options.h"
@@ -27,8 +28,8 @@ using VoiceResolver = std::function<std::shared_ptr<SpeechEngine>(const std::str
 // one of them, and otherwise `kokoro_model`, as in a VoiceChoice.
 VoiceResolver voices_by_name(std::shared_ptr<SpeechEngine> engine, std::string kokoro_model = {});
 
-// How text should be read for a voice.
-TextOptions text_options_for(const VoiceConfig& config, Quality quality,
+// How text should be read for a voice, with what is attached to it now.
+TextOptions text_options_for(const SpeechEngine& engine, const SpeechOptions& speech,
                              std::shared_ptr<const Lexicon> lexicon);
 
 // Speaks the passages of a text, in order, and tells when each word is said. For one thread at a
@@ -54,7 +55,7 @@ class Narrator {
   Narrator(std::shared_ptr<SpeechEngine> engine, Options options);
 
   // Forgets any unfinished text, as is needed after an exception. The next passage was ready to be
-  // spoken at `ready`. A new narrator has begun a text already.
+  // spoken at `ready`. A new narrator has begun a text already. It keeps the extensions of now.
   void begin_text(Clock::time_point ready = Clock::now());
   // Until the text's first samples, their delay is counted from `ready` instead.
   void set_ready(Clock::time_point ready);
@@ -76,13 +77,11 @@ class Narrator {
   int64_t clipped() const { return clipped_; }
   int sample_rate() const { return engine_->voice().config.sample_rate; }
   Quality quality() const { return own_.synthesizer.quality(); }
-  TextOptions text_options(std::shared_ptr<const Lexicon> lexicon) const {
-    return text_options_for(engine_->voice().config, quality(), std::move(lexicon));
-  }
+  TextOptions text_options(std::shared_ptr<const Lexicon> lexicon) const;  // of this text
   SpeechMeter& meter() { return meter_; }
 
   // In place of the engine's profiler.
-  void set_trace(Trace* trace) { own_.synthesizer.set_trace(trace); }
+  void set_trace(Trace* trace);
 
  private:
   struct Reader {
@@ -112,6 +111,7 @@ class Narrator {
   void set_delivery(const Delivery& delivery);
   std::shared_ptr<SpeechEngine> engine_named(const std::string& name);
   void set_guest(const std::shared_ptr<SpeechEngine>& engine);
+  void choose_voice(const Delivery& delivery);
 
   void cut(const Listener& listener);
   void end_sentence(const Listener& listener);
@@ -119,6 +119,7 @@ class Narrator {
   void say(const Utterance& utterance, std::optional<int64_t> unspoken, const Listener& listener);
   void report(std::optional<int64_t> unspoken, const Listener& listener);
   void add_silence(double seconds, const Listener& listener);
+  void apply_gain_and_effects();
   void add_audio(std::span<const float> audio, const Listener& listener);
   void give(std::span<const float> samples, const Listener& listener);
 
@@ -129,10 +130,13 @@ class Narrator {
   std::map<std::string, std::shared_ptr<SpeechEngine>> engines_;  // that markup has named
 
   std::mutex mutex_;               // for changes to these three, and other threads' use of them
-  std::unique_ptr<Reader> guest_;  // while another voice speaks
+  std::unique_ptr<Reader> guest_;  // while another voice, or this one extended, speaks
   Urgency urgency_;
   std::atomic<bool> is_cancelled_ = false;
 
+  Trace* trace_ = nullptr;
+  SpeechEngine::Extensions extensions_;
+  EffectRack effects_;
   Delivery delivery_;
   VoiceControls controls_;
   Progress text_;

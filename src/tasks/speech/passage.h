@@ -45,7 +45,8 @@ struct Mark {
 struct Delivery {
   double speed = 1;
   double volume = 1;
-  std::string voice;  // empty for the speaker's own
+  std::string voice;     // empty for the speaker's own
+  std::string language;  // of xml:lang, if an extension's rule may ask for it
 
   bool operator==(const Delivery&) const = default;
 };

@@ -196,6 +196,8 @@ Phonemizer::Spelling Phonemizer::spell_without_espeak(const Passage& passage,
   for (const Stretch& stretch : stretches_of(passage)) {
     if (stretch.has_phonemes()) {
       spelling.symbols += family_.respelled(given_phonemes(*stretch.word));
+    } else if (is_literal && !passage.is_phonemes) {
+      spelling.symbols += family_.respelled(decomposed(stretch.text));
     } else {
       spelling.symbols += is_literal ? decomposed(stretch.text) : clause_marks_of(stretch.text);
     }

@@ -1,7 +1,9 @@
 #include "tasks/speech/speech_engine.h"
 
+#include <fmt/format.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -10,6 +12,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "formats/lefx/overlay.h"
 #include "runtime/scheduler.h"
 
 namespace linnet {
@@ -38,6 +41,7 @@ class WeakMap {
  private:
   std::shared_ptr<T> find_or_put(const std::string& key, const std::shared_ptr<T>& made) {
     const std::lock_guard lock(mutex_);
+    std::erase_if(entries_, [](const auto& old) { return old.second.expired(); });
     std::weak_ptr<T>& entry = entries_[key];
     if (std::shared_ptr<T> found = entry.lock()) return found;
     entry = made;
@@ -77,6 +81,16 @@ class SharedModel {
     change([](Choice&) {});
   }
 
+  // Of a voice that extensions have made from `base`, whose memory and choices it shares.
+  SharedModel(const Voice& voice, const std::shared_ptr<SharedModel>& base)
+      : voice_{.model = voice.model, .source = voice.source},
+        options_(base->options_),
+        allocator_(base->allocator_),
+        base_(base),
+        choice_(base->choice()) {
+    change([](Choice&) {});
+  }
+
   const std::shared_ptr<CountingAllocator>& allocator() const { return allocator_; }
 
   std::shared_ptr<const Model> model() const {
@@ -97,6 +111,7 @@ class SharedModel {
   Voice voice_;  // without its config
   const ModelOptions options_;
   const std::shared_ptr<CountingAllocator> allocator_;
+  const std::shared_ptr<SharedModel> base_;  // may be null
 
   mutable std::mutex mutex_;
   Choice choice_;
@@ -119,6 +134,7 @@ void SharedModel::change(const std::function<void(Choice&)>& edit) {
       ModelOptions options = options_;
       options.device = after.device;
       options.plain_sums = is_plain;
+      if (base_ != nullptr) options.shares_with = base_->model();
       const AllocatorScope scope(allocator_);
       model = voice_.load_model(options);
     }
@@ -135,6 +151,9 @@ void SharedModel::change(const std::function<void(Choice&)>& edit) {
 }
 
 SpeechEngine::Loan SharedModel::lend() {
+  if (base_ != nullptr && base_->choice() != choice()) {
+    change([this](Choice& choice) { choice = base_->choice(); });
+  }
   const std::lock_guard lock(mutex_);
   if (idle_.empty()) return {model_, std::make_unique<Runner>(model_), choice_.quality};
   Loan loan = std::move(idle_.back());
@@ -163,6 +182,18 @@ class VoicePool {
     return identity ? models_.find_or(*identity, load) : load();
   }
 
+  // The model holds all whose addresses are in its key.
+  std::shared_ptr<SharedModel> model_for(const Voice& voice, const VoiceExtensions::Active& active,
+                                         const std::shared_ptr<SharedModel>& base) {
+    const std::vector<lefx::Attached> layers = lefx::changing_model(active);
+    if (layers.empty()) return base;
+    std::string key = fmt::format("{}", fmt::ptr(base.get()));
+    for (const lefx::Attached& layer : layers) {
+      key += fmt::format(" + {} * {}", fmt::ptr(layer.extension.get()), layer.blend);
+    }
+    return models_.find_or(key, [&] { return std::make_shared<SharedModel>(voice, base); });
+  }
+
  private:
   WeakMap<PhonemeHelper> helpers_;
   WeakMap<SharedModel> models_;
@@ -170,12 +201,16 @@ class VoicePool {
 
 std::shared_ptr<VoicePool> make_voice_pool() { return std::make_shared<VoicePool>(); }
 
-// In this order, the helper gets ready while the model loads.
 SpeechEngine::SpeechEngine(Voice voice, Options options)
+    : SpeechEngine(std::move(voice), std::move(options), nullptr) {}
+
+// In this order, the helper gets ready while the model loads.
+SpeechEngine::SpeechEngine(Voice voice, Options options, std::shared_ptr<SharedModel> shared)
     : voice_(std::move(voice)),
       options_(with_pool(std::move(options))),
       helper_(options_.pool->helper_for(voice_.config)),
-      shared_(options_.pool->model_for(voice_, options_)) {
+      shared_(shared != nullptr ? std::move(shared) : options_.pool->model_for(voice_, options_)),
+      extensions_(VoiceExtensions::none(voice_)) {
   voice_.config.family->check(voice_, *model());
 }
 
@@ -201,6 +236,53 @@ void SpeechEngine::set_quality(Quality quality) {
 
 void SpeechEngine::set_device(const std::string& device) {
   shared_->change([&](SharedModel::Choice& choice) { choice.device = device; });
+}
+
+SpeechEngine::Extensions SpeechEngine::extensions() const {
+  const std::lock_guard lock(mutex_);
+  return extensions_;
+}
+
+std::shared_ptr<SpeechEngine> SpeechEngine::variant_for(
+    const VoiceExtensions& extensions, const VoiceExtensions::Active& active) const {
+  Voice voice = extensions.voice_for(active);
+  std::shared_ptr<SharedModel> shared = options_.pool->model_for(voice, active, shared_);
+  return std::shared_ptr<SpeechEngine>(
+      new SpeechEngine(std::move(voice), options_, std::move(shared)));
+}
+
+// As in SharedModel::change, no lock is held while loading.
+void SpeechEngine::change_extensions(
+    const std::function<Extensions(const VoiceExtensions&)>& edit) {
+  while (true) {
+    const Extensions before = extensions();
+    Extensions after = edit(*before);
+    std::vector<Variant> variants;
+    for (const Occasion& occasion : after->likely_occasions()) {
+      const VoiceExtensions::Active active = after->active(occasion);
+      if (!VoiceExtensions::changes_voice(active)) continue;
+      if (std::ranges::count(variants, active, &Variant::active) > 0) continue;
+      variants.push_back({active, variant_for(*after, active)});
+    }
+    const std::lock_guard lock(mutex_);
+    if (extensions_ != before) continue;
+    std::swap(extensions_, after);
+    std::swap(variants_, variants);
+    return;
+  }
+}
+
+std::shared_ptr<SpeechEngine> SpeechEngine::extended(const Extensions& extensions,
+                                                     const VoiceExtensions::Active& active) {
+  if (!VoiceExtensions::changes_voice(active)) return nullptr;
+  std::unique_lock lock(mutex_);
+  const auto known = std::ranges::find(variants_, active, &Variant::active);
+  if (known != variants_.end()) return known->engine;
+  lock.unlock();
+  std::shared_ptr<SpeechEngine> engine = variant_for(*extensions, active);
+  lock.lock();
+  if (extensions == extensions_) variants_.push_back({active, engine});
+  return engine;
 }
 
 SpeechEngine::Loan SpeechEngine::lend() { return shared_->lend(); }

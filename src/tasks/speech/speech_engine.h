@@ -1,7 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <mutex>
 #include <string>
+#include <vector>
 
 #include "base/allocator.h"
 #include "engine/model.h"
@@ -9,6 +12,7 @@
 #include "tasks/speech/quality.h"
 #include "tasks/speech/speech_meter.h"
 #include "tasks/speech/voice_config.h"
+#include "tasks/speech/voice_extensions.h"
 
 namespace linnet {
 
@@ -61,16 +65,43 @@ class SpeechEngine {
   void set_quality(Quality quality);
   void set_device(const std::string& device);
 
+  using Extensions = std::shared_ptr<const VoiceExtensions>;
+
+  // What is attached now. A text keeps those that it began with.
+  Extensions extensions() const;
+
+  // Replaces them with what `edit` makes of them, once the models that they call for have compiled.
+  // If that throws, nothing changes. `edit` runs again if another thread's change comes first.
+  void change_extensions(const std::function<Extensions(const VoiceExtensions&)>& edit);
+
+  // The engine for this voice as some of `extensions` make it. Null if they leave it as it is.
+  std::shared_ptr<SpeechEngine> extended(const Extensions& extensions,
+                                         const VoiceExtensions::Active& active);
+
   // A few runners are kept between loans, since their memory is warm.
   Loan lend();
   void take_back(Loan loan);
 
  private:
+  struct Variant {
+    VoiceExtensions::Active active;
+    std::shared_ptr<SpeechEngine> engine;
+  };
+
+  SpeechEngine(Voice voice, Options options, std::shared_ptr<SharedModel> shared);
+
+  std::shared_ptr<SpeechEngine> variant_for(const VoiceExtensions& extensions,
+                                            const VoiceExtensions::Active& active) const;
+
   const Voice voice_;
   const Options options_;
   const std::shared_ptr<PhonemeHelper> helper_;
   const std::shared_ptr<SharedModel> shared_;
   SpeechMeter meter_;
+
+  mutable std::mutex mutex_;
+  Extensions extensions_;
+  std::vector<Variant> variants_;  // of those
 };
 
 }  // namespace linnet

@@ -30,6 +30,12 @@ SpeechStream::SpeechStream(std::shared_ptr<SpeechEngine> engine, const Options& 
       narrator_(engine_, {options.speech, options.chunking, options.timings, options.voices}),
       text_(text_options()) {}
 
+TextOptions SpeechStream::text_options() const {
+  TextOptions options = text_options_for(*engine_, options_.speech, options_.lexicon);
+  options.cuts_clauses = narrator_.quality() == Quality::kFast;  // as when the stream opened
+  return options;
+}
+
 std::shared_ptr<SpeechStream> SpeechStream::open(std::shared_ptr<SpeechEngine> engine,
                                                  const Options& options, Listener listener) {
   std::shared_ptr<SpeechStream> stream(
@@ -58,6 +64,7 @@ void SpeechStream::edit_text(const std::function<void()>& edit) {
   const Lock lock(mutex_);
   check_usable();
   if (is_stopped_) fail(ErrorCode::kInvalidArgument, "the stream has been stopped");
+  if (!text_.is_open()) text_.set_options(text_options());
   edit();
   changed_.notify_all();
 }

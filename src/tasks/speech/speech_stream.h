@@ -81,7 +81,7 @@ class SpeechStream {
   bool has_listener() const { return has_listener_; }
   int sample_rate() const { return engine_->voice().config.sample_rate; }
   SpeechStatistics statistics() { return narrator_.meter().total(); }
-  TextOptions text_options() const { return narrator_.text_options(options_.lexicon); }
+  TextOptions text_options() const;  // for a text that would begin now
   const std::shared_ptr<SpeechEngine>& engine() const { return engine_; }
 
  private:

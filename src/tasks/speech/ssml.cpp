@@ -166,6 +166,7 @@ class SsmlReader {
       : document_(bytes),
         own_language_(plain_language(options.language)),
         voice_language_(own_language_),
+        lexicon_(options.lexicon),
         options_(options),
         splitter_(options) {
     options_.language = own_language_;
@@ -188,7 +189,7 @@ class SsmlReader {
   // Numbers and abbreviations are read by the rules of the voice that says them. The change waits
   // for a word, so that the punctuation after a <voice> stays with the word inside it.
   void follow_language() {
-    if (voice_language_ == options_.language) return;
+    if (voice_language_ == options_.language && lexicon_ == options_.lexicon) return;
     take_passages();
     for (Passage& passage : std::views::reverse(result_.passages)) {
       if (!is_in_sentence_) break;
@@ -196,6 +197,7 @@ class SsmlReader {
       if (!passage.text.empty()) break;
     }
     options_.language = voice_language_;
+    options_.lexicon = lexicon_;
     splitter_ = TextSplitter(options_);
     splitter_.set_delivery(delivery_);
   }
@@ -210,10 +212,21 @@ class SsmlReader {
         document_.reject(child, fmt::format("elements nest more than {} deep", Ssml::kMaxDepth));
       }
       follows_tag_ = true;
-      read_element(child);
+      read_in_its_language(child);
       follows_tag_ = true;
       --depth_;
     }
+  }
+
+  // Only an extension's rule gives xml:lang an effect.
+  void read_in_its_language(Element element) {
+    const std::optional<std::string> language = document_.attribute(element, "xml:lang");
+    if (!language || options_.ruled_languages.empty() || written_) return read_element(element);
+    Delivery inner = delivery_;
+    inner.language = *language;
+    const Delivery outer = exchange_delivery(std::move(inner));
+    read_element(element);
+    exchange_delivery(outer);
   }
 
   void read_element(Element element) {
@@ -263,6 +276,9 @@ class SsmlReader {
     const std::string language = document_.attribute(element, "xml:lang").value_or("");
     if (language.empty() || primary_language(language) == primary_language(own_language_)) return;
     if (!delivery_.voice.empty() || element.attribute("name")) return;
+    for (const std::string& ruled : options_.ruled_languages) {
+      if (primary_language(ruled) == primary_language(language)) return;
+    }
     warn_once(fmt::format("xml:lang=\"{}\" does not change the voice; name one with <voice>",
                           excerpt(language)));
   }
@@ -316,19 +332,28 @@ class SsmlReader {
     Delivery inner = delivery_;
     inner.voice = document_.attribute(element, "name").value_or(inner.voice);
     warn_of_others(element, {"name"});
-    std::string outer_language =
-        std::exchange(voice_language_,
-                      plain_language(language_of_voice_name(inner.voice).value_or(own_language_)));
+    // The language around it says nothing of another voice.
+    if (!element.attribute("xml:lang") && language_of_voice_name(inner.voice)) inner.language = {};
     read_with(element, inner);
-    voice_language_ = std::move(outer_language);
   }
 
   void read_with(Element element, Delivery delivery) {
+    const Delivery outer = exchange_delivery(std::move(delivery));
+    read_children(element);
+    exchange_delivery(outer);
+  }
+
+  Delivery exchange_delivery(Delivery delivery) {
     std::swap(delivery_, delivery);
     splitter_.set_delivery(delivery_);
-    read_children(element);
-    delivery_ = std::move(delivery);
-    splitter_.set_delivery(delivery_);
+    std::string language = own_language_;
+    if (options_.for_delivery) {
+      const TextOptions extended = options_.for_delivery(delivery_);
+      language = extended.language;
+      lexicon_ = extended.lexicon;
+    }
+    voice_language_ = plain_language(language_of_voice_name(delivery_.voice).value_or(language));
+    return delivery;
   }
 
   void read_say_as(Element element) {
@@ -459,8 +484,9 @@ class SsmlReader {
 
   XmlDocument document_;
   std::string own_language_;
-  std::string voice_language_;  // of the voice that speaks here
-  TextOptions options_;         // the splitter's
+  std::string voice_language_;              // of the voice that speaks here
+  std::shared_ptr<const Lexicon> lexicon_;  // that holds here
+  TextOptions options_;                     // the splitter's
   TextSplitter splitter_;
   Ssml result_;
   std::set<std::string_view> prefixes_;  // in the document

@@ -44,6 +44,12 @@ std::vector<int64_t> sizes_of_chunks(int64_t length, const Chunking& chunking, d
 
 }  // namespace
 
+void SpeechOptions::choose_speaker(const VoiceExtensions& voice, const std::string& name) {
+  Occasion found = voice.find_speaker(name);
+  speaker = found.speaker;
+  speaker_name = std::move(found.speaker_name);
+}
+
 Synthesizer::Synthesizer(std::shared_ptr<SpeechEngine> engine, SpeechMeter& meter)
     : engine_(std::move(engine)), loan_(engine_->lend()), meter_(meter) {
   job().set_urgency({});

@@ -26,6 +26,11 @@ struct SpeechOptions {
   std::optional<int64_t> speaker;
   uint64_t seed = 0;
   std::optional<double> length_scale;  // larger is slower; `speed` divides it
+  std::string speaker_name;            // as it was given, since only an extension may know it
+
+  // By a name or a number.
+  void choose_speaker(const VoiceExtensions& voice, const std::string& name);
+  Occasion occasion() const { return {.speaker = speaker, .speaker_name = speaker_name}; }
 };
 
 // Runs a voice's model on utterances. For one thread at a time, but for job().
@@ -52,6 +57,7 @@ class Synthesizer {
   // Throws Cancelled.
   void speak(const Utterance& utterance, const Request& request, const Sink& sink);
 
+  const std::shared_ptr<SpeechEngine>& engine() const { return engine_; }
   const Voice& voice() const { return engine_->voice(); }
   const Model& model() const { return *loan_.model; }
   Quality quality() const { return loan_.quality; }

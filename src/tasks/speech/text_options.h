@@ -1,12 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 namespace linnet {
 
 class Lexicon;
+struct Delivery;
 
 // How text is read.
 struct TextOptions {
@@ -16,6 +19,11 @@ struct TextOptions {
   bool cuts_clauses = false;  // also cut after a comma, colon or semicolon, to start sooner
   std::shared_ptr<const Lexicon> lexicon;
   bool is_phonemes = false;  // the text is a voice's symbols, and nothing above applies
+
+  // If the voice has extensions: the languages that their rules name, and the options that hold
+  // where markup has changed the speaker or the language.
+  std::vector<std::string> ruled_languages;
+  std::function<TextOptions(const Delivery&)> for_delivery;
 };
 
 // The ways to read a text that markup can ask for.

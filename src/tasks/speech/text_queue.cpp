@@ -82,6 +82,11 @@ void TextQueue::pause() {
   pause_at_ = Clock::time_point::max();
 }
 
+void TextQueue::set_options(TextOptions options) {
+  splitter_ = TextSplitter(options);
+  options_ = std::move(options);
+}
+
 void TextQueue::clear() { *this = TextQueue(options_); }
 
 void TextQueue::collect() {

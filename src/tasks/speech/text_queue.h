@@ -41,6 +41,7 @@ class TextQueue {
   void clear();
 
   const TextOptions& options() const { return options_; }
+  void set_options(TextOptions options);  // only between texts
 
   // Whether anything has been written since the last end.
   bool is_open() const { return is_open_; }

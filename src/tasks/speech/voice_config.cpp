@@ -205,6 +205,7 @@ Voice Voice::of(const ModelPath& folder, const VoiceChoice& choice) {
     fail_other_task(folder.string(), manifest.task);
   }
   voice.packed = provider_of(folder);
+  voice.choice = {.speaker = choice.speaker, .has_all_languages = choice.has_all_languages};
   voice.source = lef::source_of(voice.packed);
   if (manifest.has_griffin_lim) voice.source = with_griffin_lim(voice.source);
   return voice;

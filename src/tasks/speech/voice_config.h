@@ -77,6 +77,7 @@ struct Voice {
   VoiceConfig config;
   std::shared_ptr<const ModelSource> source;    // null if that is the file `model`
   std::shared_ptr<const lef::Provider> packed;  // the LEF that it is from, if any
+  VoiceChoice choice;                           // by which of() made it from that
 
   // Anything that `--voice` takes, downloaded if need be.
   static Voice named(const std::string& name, const VoiceChoice& choice = {});

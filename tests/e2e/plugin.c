@@ -1,0 +1,42 @@
+// A plug-in for the tests. Its data is a gain, and a delay in samples.
+#include <linnet/plugin.h>
+#include <stdlib.h>
+#include <string.h>
+
+#ifndef ABI
+#define ABI LINNET_PLUGIN_ABI
+#endif
+
+enum { kLongest = 1000 };
+
+typedef struct State {
+  float gain;
+  uint32_t delay;
+  uint32_t at;
+  float past[kLongest];
+} State;
+
+static void* create(const void* data, size_t bytes, int32_t sample_rate) {
+  State* state = bytes == 8 && sample_rate > 0 ? calloc(1, sizeof(State)) : NULL;
+  if (state != NULL) memcpy(state, data, bytes);
+  return state;
+}
+
+static int32_t process(void* user, float* samples, size_t count) {
+  State* state = user;
+  if (state->delay == 0 || state->delay > kLongest) return 42;
+  for (size_t index = 0; index < count; ++index) {
+    const float delayed = state->past[state->at];
+    state->past[state->at] = samples[index];
+    state->at = (state->at + 1) % state->delay;
+    samples[index] = state->gain * delayed;
+  }
+  return 0;
+}
+
+static size_t tail(void* user) { return ((State*)user)->delay; }
+
+const linnet_plugin* linnet_plugin_entry(void) {
+  static const linnet_plugin plugin = {ABI, "delay", create, process, tail, free};
+  return &plugin;
+}
