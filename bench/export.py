@@ -103,7 +103,7 @@ def transformer(name: str) -> nn.Module:
 def build(name: str) -> nn.Module:
     torch.manual_seed(0)
     match name:
-        case "resnet18" | "resnet50" | "mobilenetv2" | "efficientnet-b0":
+        case "resnet18" | "resnet50" | "mobilenetv2" | "mobilenetv2-trained" | "efficientnet-b0":
             return timm_model(name)
         case "detector":
             return with_realistic_statistics(Detector())

@@ -66,6 +66,7 @@ NETWORKS = {
     "resnet18": _classifier("timm/resnet18.a1_in1k"),
     "resnet50": _classifier("timm/resnet50.a1_in1k"),
     "mobilenetv2": _classifier(SEEDED),
+    "mobilenetv2-trained": _classifier("timm/mobilenetv2_100.ra_in1k"),
     "efficientnet-b0": _classifier(SEEDED),
     "vit": _classifier("google/vit-base-patch16-224"),
     "detector": Network(

@@ -12,6 +12,7 @@
 #include "hub/progress.h"
 #include "pack_extension.h"
 #include "print.h"
+#include "tasks/packing/image_samples.h"
 
 namespace linnet::cli {
 namespace {
@@ -165,6 +166,11 @@ class PackCommand : public Command {
     options.add("--prune", pack_.prune, "Drop this share of each layer's weights, in blocks")
         .value_name("FRACTION")
         .range(0, 0.99);
+    options
+        .add("--calibrate", calibration_, "Use static int8, scaled for these tensors or pictures")
+        .value_name("DIR");
+    options.add("--image-normalize", normalization_, "How the model takes a picture's pixels")
+        .choices({"zero-one", "minus-one-one", "raw-255", "imagenet"});
     options.flag("--compress,--zstd", pack_.compress, "Compress what zstd makes smaller");
     for (size_t index = 0; index < kMetadataFlags.size(); ++index) {
       const auto& [names, key] = kMetadataFlags[index];
@@ -194,6 +200,8 @@ class PackCommand : public Command {
     pack_.output = output_;
     pack_.labels = labels_;
     pack_.samples = samples_;
+    pack_.calibration = calibration_;
+    if (!normalization_.empty()) pack_.metadata[packing::kNormalizationKey] = normalization_;
     pack_.measures = !no_measure_;
     for (size_t index = 0; index < kMetadataFlags.size(); ++index) {
       if (const auto& text = metadata_[index]) pack_.metadata[kMetadataFlags[index].key] = *text;
@@ -211,6 +219,8 @@ class PackCommand : public Command {
   std::optional<std::string> max_size_;
   std::optional<std::string> labels_;
   std::optional<std::string> samples_;
+  std::optional<std::string> calibration_;
+  std::string normalization_;
   bool no_measure_ = false;
   bool json_ = false;
   PackExtensionFlags extension_;

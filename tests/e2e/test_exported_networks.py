@@ -17,6 +17,7 @@ SIZES = {
     "resnet18": IMAGES,
     "resnet50": IMAGES,
     "mobilenetv2": IMAGES,
+    "mobilenetv2-trained": IMAGES,
     "efficientnet-b0": IMAGES,
     "vit": IMAGES,
     "detector": [(1, 64), (3, 96), (1, 320)],

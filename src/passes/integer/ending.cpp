@@ -23,6 +23,17 @@ std::optional<int32_t> whole_quotient(float amount, float scale, int64_t room) {
   return static_cast<int32_t>(whole);
 }
 
+// Nothing if the axis is split, or joined with another.
+std::optional<size_t> axis_after_reshape(const Dims& from, size_t axis, const Dims& to) {
+  const Dim stride = product(std::span(from).subspan(axis + 1));
+  for (size_t candidate = 0; candidate < to.size(); ++candidate) {
+    if (to[candidate] == from[axis] && product(std::span(to).subspan(candidate + 1)) == stride) {
+      return candidate;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Node* only_reader(const Value& value) {
@@ -114,9 +125,7 @@ bool Ending::take_movement(const Node& node) {
   if (node.is("Transpose")) {
     if (channel_axis_) channel_axis_ = inverse(node.attributes.integers("perm"))[*channel_axis_];
   } else if (node.is("Reshape")) {
-    const bool stays_last =
-        channel_axis_ == from.size() - 1 && !to.empty() && to.back() == from.back();
-    channel_axis_ = stays_last ? std::optional(to.size() - 1) : std::nullopt;
+    if (channel_axis_) channel_axis_ = axis_after_reshape(from, *channel_axis_, to);
   } else if (node.is("MaxPool") && has_no_empty_window(node)) {
     keeps_order_ = true;
   } else {
@@ -178,6 +187,16 @@ std::optional<std::vector<float>> Ending::by_channel(const Value& operand) const
   const std::span<const float> numbers = elements.span<const float>();
   if (!std::ranges::all_of(numbers, [](float x) { return std::isfinite(x); })) return std::nullopt;
   return {{numbers.begin(), numbers.end()}};
+}
+
+bool only_moves(const Node& node) {
+  if (node.outputs.size() != 1 || !node.measured.empty()) return false;
+  if (node.is("Resize")) {
+    return node.attributes.text("mode", "nearest") == "nearest" && !node.has_input(2);
+  }
+  if (node.is("MaxPool")) return has_no_empty_window(node);
+  return node.has(Structure::kReshape) || (node.has(Structure::kView) && !node.is("Expand")) ||
+         node.is("Pad") || node.is("Gather");
 }
 
 bool has_no_empty_window(const Node& pool) {

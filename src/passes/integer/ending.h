@@ -16,6 +16,9 @@ Node* only_reader(const Value& value);
 // Of a node that is_plain_quantize, for numbers already divided by its scale and within `limits`.
 CodeRounding rounding_of(const Node& quantize, const CodeRounding& limits);
 
+// Whether each element of its result is one of its first input's, or its padding.
+bool only_moves(const Node& node);
+
 // Whether each window of a pool holds an element, so that its maximum has a code.
 bool has_no_empty_window(const Node& pool);
 
@@ -36,6 +39,7 @@ class Ending {
   // Takes in all that it can.
   void extend();
 
+  const std::vector<Node*>& nodes() const { return nodes_; }  // from the core on
   Node& last() const { return *nodes_.back(); }
   bool gives_codes() const { return gives_codes_; }
   DType result_type() const { return gives_codes_ ? DType::kU8 : last().output()->dtype; }

@@ -9,6 +9,7 @@
 #include "passes/integer/ending.h"
 #include "passes/integer/tables.h"
 #include "passes/integer/weights.h"
+#include "passes/passes.h"
 #include "passes/precision.h"
 #include "passes/rewriting.h"
 
@@ -182,17 +183,6 @@ bool restate_mean(Graph& graph, Node& node) {
   return patch.apply();
 }
 
-// Whether each element of its result is one of its first input's, or its padding.
-bool only_moves(const Node& node) {
-  if (node.outputs.size() != 1 || !node.measured.empty()) return false;
-  if (node.is("Resize")) {
-    return node.attributes.text("mode", "nearest") == "nearest" && !node.has_input(2);
-  }
-  if (node.is("MaxPool")) return has_no_empty_window(node);
-  return node.has(Structure::kReshape) || (node.has(Structure::kView) && !node.is("Expand")) ||
-         node.is("Pad") || node.is("Gather");
-}
-
 bool is_rising(const Tensor& table) {
   for (int64_t code = 1; code < ops::kCodeCount; ++code) {
     if (!(read_as<float>(table.dtype, table.data, code) >=
@@ -296,12 +286,12 @@ bool reads_codes(const Node& layer) {
 }  // namespace
 
 void use_integers(Graph& graph) {
-  const std::vector<Node*> nodes = graph.nodes();
   const auto is_integer_layer = [](const Node* node) {
     return has_integer_weights(*node) && reads_codes(*node);
   };
-  if (std::ranges::none_of(nodes, is_integer_layer)) return;
-  for (Node* node : nodes) {
+  if (std::ranges::none_of(graph.nodes(), is_integer_layer)) return;
+  simplify(graph);  // some quantisers round a tensor once for each of its readers
+  for (Node* node : graph.nodes()) {
     for (const auto rule : {restate_contraction, tabulate, restate_quantize, restate_pair,
                             restate_mean, move_codes, join_codes}) {
       if (node->removed || rule(graph, *node)) break;

@@ -7,6 +7,7 @@
 #include "base/output_file.h"
 #include "base/unicode.h"
 #include "formats/lef/reader.h"
+#include "tasks/packing/calibrate.h"
 #include "tasks/packing/sources.h"
 #include "tasks/packing/trial.h"
 #include "tasks/packing/weight_coding.h"
@@ -33,10 +34,11 @@ std::shared_ptr<const Model> load(std::shared_ptr<const ModelSource> source, Mod
 // Nothing if the model does not take the usual samples, as happens with made-up tensors.
 std::optional<Trial> start_trial(const Package& package, const PackOptions& options) {
   const std::shared_ptr<const Model> model = load(package.original, options.engine);
+  const auto& folder = options.samples ? options.samples : options.calibration;
   try {
-    return Trial(package, model, options.samples);
+    return Trial(package, model, folder);
   } catch (const Error& error) {
-    if (options.samples) throw;
+    if (folder) throw;
     warn(
         fmt::format("the error is not measured, since the usual samples fail ({}); give a folder "
                     "of others with --samples",
@@ -51,12 +53,19 @@ PackReport pack_in_memory(const PackOptions& options, const std::shared_ptr<std:
   Package package = open_package(options.model);
   add_own_words(package, options);
   PackReport report = {package.manifest().task, package.original_bytes};
+  if (options.calibration) check_can_calibrate(package, options);
   const std::optional<Trial> trial =
       options.measures ? start_trial(package, options) : std::nullopt;
 
-  // Calibration edits the graph here.
-
+  if (options.calibration) {
+    const Samples samples =
+        trial && !options.samples
+            ? trial->samples()
+            : read_samples(*options.calibration, package, *load(package.original, options.engine));
+    report.notes.push_back(calibrate(package, samples, options.engine.threads));
+  }
   std::ranges::move(code_weights(package, options), std::back_inserter(report.notes));
+  if (options.calibration) package.metadata["quantization"] = "static-int8";
 
   lef::Writer writer(bytes.get(), {.compress = options.compress || options.weights == "mixed"});
   package.write(writer);

@@ -33,6 +33,8 @@ struct PackOptions {
   lef::Metadata metadata;  // in place of the source's
   std::optional<std::filesystem::path> labels;
 
+  std::optional<std::filesystem::path> calibration;  // a folder of samples, for static int8
+
   double prune = 0;  // the share of each layer's blocks that become zeros
   // For mixed weights, one at most. The error is a Distance's value.
   std::optional<double> max_error;

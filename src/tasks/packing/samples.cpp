@@ -7,6 +7,7 @@
 #include "base/unicode.h"
 #include "engine/made_up_inputs.h"
 #include "formats/tensor_file.h"
+#include "tasks/packing/image_samples.h"
 #include "tasks/packing/text_samples.h"
 
 namespace linnet::packing {
@@ -161,6 +162,10 @@ Samples read_samples(const fs::path& folder, const Package& package, const Model
       samples.push_back(read_inputs(entry, ports));
     } else if (is_tensor_file(entry) && ports.size() == 1) {
       add(read_lone_input(entry, ports[0]));
+    } else if (is_image_file(entry) && ports.size() == 1) {
+      const ImageReader reader(package, ports[0]);
+      samples.emplace_back().add(ports[0].name, reader.read(entry));
+      samples.back().origin = "pictures normalised as " + reader.normalization();
     } else if (entry.extension() == ".txt") {
       add(samples_of_texts(package, model, read_lines(entry)));
     } else if (has_extension(entry, {".wav", ".flac", ".mp3", ".ogg", ".opus", ".aiff"})) {

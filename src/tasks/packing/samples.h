@@ -16,6 +16,7 @@ struct Sample {
 
   std::vector<NamedTensor> inputs;
   std::vector<Tensor> tensors;  // which keep those alive
+  std::string origin;           // how they were made, if that needs telling
 };
 using Samples = std::vector<Sample>;
 
@@ -24,7 +25,7 @@ using Samples = std::vector<Sample>;
 // A few sentences for a model that reads text, and else made-up tensors.
 Samples usual_samples(const Package& package, const Model& model);
 
-// From tensor files, texts and recordings, as docs/packing.md describes.
+// From tensor files, pictures, texts and recordings, as docs/packing.md describes.
 Samples read_samples(const std::filesystem::path& folder, const Package& package,
                      const Model& model);
 
