@@ -7,7 +7,8 @@ import re
 import numpy as np
 import onnx
 import pytest
-from onnx import numpy_helper
+import xxhash
+from onnx import TensorProto, numpy_helper
 
 import lef_reader
 import support
@@ -47,6 +48,19 @@ def test_another_reader_finds_what_was_packed(cnn, flags, tmp_path):
     assert names == ["w0", "w5"]
     for name in names:
         np.testing.assert_array_equal(file.tensors()[name], weights[name], strict=True)
+
+
+@pytest.mark.parametrize(
+    ("coding", "onnx_type"), [("f16", TensorProto.FLOAT16), ("bf16", TensorProto.BFLOAT16)]
+)
+def test_halves_round_to_nearest_even(cnn, coding, onnx_type, tmp_path):
+    pack(cnn, tmp_path / "m.lef", "--weights", coding)
+    file, original = Lef(tmp_path / "m.lef"), initializers(convolutional())["w5"]
+    entry = file.of_kind(TENSOR)["w5"]
+    assert entry.coding == coding
+    assert entry.origin == int.from_bytes(xxhash.xxh3_128_digest(original.tobytes())[:8], "little")
+    rounded = original.astype(onnx.helper.tensor_dtype_to_np_dtype(onnx_type))
+    np.testing.assert_array_equal(file.tensors()["w5"], np.float32(rounded))
 
 
 def test_a_graph_in_onnxs_form_runs_in_onnx_runtime_once_its_tensors_are_back(tmp_path):
@@ -167,7 +181,7 @@ def test_verify_finds_a_tensor_that_does_not_decode(tmp_path):
 
 def test_inspect_agrees_with_the_other_reader(cnn, tmp_path):
     path = tmp_path / "m.lef"
-    pack(cnn, path, "--compress", env={"SOURCE_DATE_EPOCH": 86400})
+    pack(cnn, path, "--weights", "f16", "--compress", env={"SOURCE_DATE_EPOCH": 86400})
     file, report = Lef(path), support.linnet_json("inspect", path)
     assert (report["format"], report["version"], report["problem"]) == ("lef", "1.0", None)
     assert (report["hash"], report["metadata"]) == (file.hash.hex(), file.metadata)
@@ -180,4 +194,4 @@ def test_inspect_agrees_with_the_other_reader(cnn, tmp_path):
     ]
     text = support.linnet("inspect", path, "--tensors").stdout
     assert "1970-01-02 00:00:00 UTC" in text
-    assert re.search(r"w5 +float32\[24, 24, 3, 3\] +plain .* zstd, shuffled", text)
+    assert re.search(r"w5 +float32\[24, 24, 3, 3\] +f16 .* zstd, shuffled", text)

@@ -94,7 +94,7 @@ class Compressor {
     std::string bytes(ZSTD_compressBound(content.size()) + parts * kBlockOverhead, '\0');
     ZSTD_outBuffer output = {bytes.data(), bytes.size(), 0};
     checked(ZSTD_CCtx_setPledgedSrcSize(context_.get(), content.size()));
-    ZSTD_inBuffer input = {content.data(), 0, 0};
+    ZSTD_inBuffer input = {content.data(), content.size(), 0};
     for (size_t part = 1; part <= parts; ++part) {
       const bool is_last = part == parts;
       input.size = is_last ? content.size() : content.size() / parts * part;

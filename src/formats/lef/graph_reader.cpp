@@ -17,12 +17,13 @@ void check_operands(const StoredOperator& stored, const OpDef& op, const Values&
       output_count < stored.outputs.min || output_count > stored.outputs.max) {
     fail(ErrorCode::kModel, "it cannot have {} inputs and {} outputs", inputs.size(), output_count);
   }
+  const bool takes_containers = op.takes_containers || op.name == "If";  // for its bodies
   for (size_t index = 0; index < inputs.size(); ++index) {
     if (inputs[index] == nullptr &&
         (index < stored.inputs.min || stored.inputs.max == Arity::kMany)) {
       fail(ErrorCode::kModel, "input {} is left out, but is not optional", index);
     }
-    if (inputs[index] != nullptr && inputs[index]->container && !op.takes_containers) {
+    if (inputs[index] != nullptr && inputs[index]->container && !takes_containers) {
       fail(ErrorCode::kModel, "input {} must be a tensor", index);
     }
   }
@@ -82,7 +83,8 @@ class GraphReader {
       if (!bound[*id]) bound[*id] = input.shape[axis];
       // The two differ only if the run has given sizes of one name different values.
       graph_.symbols().require({Requirement::Kind::kEqual, input.shape[axis], *bound[*id],
-                                "sizes that share a name must be equal in a packed model"},
+                                "sizes that share a name must be equal in a packed model; name "
+                                "them apart in its source"},
                                fmt::format("the input '{}'", input.name));
     }
   }

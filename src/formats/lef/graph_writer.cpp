@@ -18,7 +18,7 @@ template <typename... Args>
 }
 
 // For text that must come back as it is, which JSON promises of UTF-8 alone.
-const std::string& exact(const std::string& text) {
+std::string exact(std::string text) {
   if (!is_utf8(text)) give_up("a name or an attribute is not in UTF-8");
   return text;
 }

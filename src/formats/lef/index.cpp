@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <numeric>
 #include <tuple>
 
@@ -34,7 +33,7 @@ class FieldReader {
   template <typename T>
   T fixed() {
     T value;
-    std::memcpy(&value, bytes(sizeof(T)).data(), sizeof(T));
+    std::ranges::copy(bytes(sizeof(T)), reinterpret_cast<char*>(&value));
     return value;
   }
 

@@ -28,7 +28,7 @@ class OnnxHost final : public onnx::Host {
   std::string graph_;
 };
 
-std::shared_ptr<const OnnxSource> onnx_source(std::shared_ptr<const Provider> provider,
+std::shared_ptr<const OnnxSource> onnx_source(const std::shared_ptr<const Provider>& provider,
                                               std::string_view graph, const Bytes& bytes) {
   return std::make_shared<OnnxSource>(
       provider->name(), onnx::Storage{.bytes = bytes.view,
@@ -79,11 +79,11 @@ std::shared_ptr<const ModelSource> source_of(std::shared_ptr<const Provider> pro
   return std::make_shared<StoredSource>(std::move(provider), graph);
 }
 
-std::shared_ptr<const OnnxSource> onnx_source_of(std::shared_ptr<const Provider> provider,
+std::shared_ptr<const OnnxSource> onnx_source_of(const std::shared_ptr<const Provider>& provider,
                                                  std::string_view graph) {
   const std::optional<StoredGraph> stored = provider->graph(graph);
   if (!stored || stored->form != StoredGraph::Form::kOnnx) return nullptr;
-  return onnx_source(std::move(provider), graph, stored->bytes);
+  return onnx_source(provider, graph, stored->bytes);
 }
 
 }  // namespace linnet::lef

@@ -17,7 +17,7 @@ std::shared_ptr<const ModelSource> source_of(std::shared_ptr<const Provider> pro
                                              std::string_view graph = kMainGraph);
 
 // Null unless the provider has that graph in ONNX's form.
-std::shared_ptr<const OnnxSource> onnx_source_of(std::shared_ptr<const Provider> provider,
+std::shared_ptr<const OnnxSource> onnx_source_of(const std::shared_ptr<const Provider>& provider,
                                                  std::string_view graph = kMainGraph);
 
 }  // namespace linnet::lef
