@@ -108,8 +108,9 @@ run_benchmarks() {
     transcription) module=transcription lists=(bench full) ;;
     serve) module=serve lists=(bench) ;;
     onnx) module=onnx_speed lists=(bench full) ;;
+    packing) module=packing lists=(bench) ;;
     conformance) module=conformance lists=() ;;
-    *) wrong_usage "there is no benchmark suite '$suite', only speech, latency, kokoro, language, transcription, serve, onnx and conformance" ;;
+    *) wrong_usage "there is no benchmark suite '$suite', only speech, latency, kokoro, language, transcription, serve, onnx, packing and conformance" ;;
   esac
   build_library
   need_python "${lists[@]}"

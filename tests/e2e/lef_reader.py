@@ -105,11 +105,51 @@ def decode_plain(entry):
     return np.frombuffer(entry.content, dtype)
 
 
-DECODERS = {
-    "plain": decode_plain,
-    "f16": lambda entry: np.frombuffer(entry.content, "<f2").astype(np.float32),
-    "bf16": lambda entry: (np.frombuffer(entry.content, "<u2").astype("<u4") << 16).view("<f4"),
+FLOATS = {
+    "f32": lambda data: np.frombuffer(data, "<f4"),
+    "f16": lambda data: np.frombuffer(data, "<f2").astype(np.float32),
+    "bf16": lambda data: (np.frombuffer(data, "<u2").astype("<u4") << 16).view("<f4"),
 }
+
+
+def decode_matrix(entry):
+    outer, columns, flags = entry.parameters
+    depth = math.prod(entry.shape) // columns
+    fields = Fields(entry.content)
+    kept = np.ones((columns, depth), bool)
+    if flags & 1:
+        blocks = -(-columns // 16) * depth
+        bitmap = np.frombuffer(fields.take(-(-blocks // 32) * 4), np.uint8)
+        kept = np.unpackbits(bitmap, count=blocks, bitorder="little").reshape(-1, depth)
+        kept = kept.repeat(16, axis=0)[:columns] == 1
+    count = int(kept.sum())
+    factors = FLOATS["f32"](fields.take(4 * depth)) if flags & 2 else 1
+    scales = 1
+    if entry.coding in FLOATS:
+        numbers = FLOATS[entry.coding](fields.take(count * (4 if entry.coding == "f32" else 2)))
+    elif entry.coding == "uniform":
+        scales = FLOATS["f32"](fields.take(4 * columns))[:, None]
+        numbers = np.frombuffer(fields.take(count), np.int8).astype(int)
+        if flags & 4:
+            numbers += 256 * np.frombuffer(fields.take(count), np.int8).astype(int)
+    else:
+        scales = FLOATS["f16"](fields.take(2 * columns * -(-depth // 32))).reshape(columns, -1)
+        scales = scales.repeat(32, axis=1)[:, :depth]
+        numbers = np.frombuffer(
+            fields.take({"int8": count, "int4": -(-count // 2)}[entry.coding]), np.int8
+        )
+        if entry.coding == "int4":
+            numbers = np.stack([numbers << 4 >> 4, numbers >> 4], axis=1).ravel()[:count]
+    matrix = np.zeros((columns, depth), np.float32)
+    matrix[kept] = numbers
+    elements = (matrix * scales * factors).reshape(columns, outer, -1).swapaxes(0, 1)
+    return elements.astype(onnx.helper.tensor_dtype_to_np_dtype(entry.type))
+
+
+def decode(entry):
+    if entry.parameters:
+        return decode_matrix(entry)
+    return decode_plain(entry) if entry.coding == "plain" else FLOATS[entry.coding](entry.content)
 
 
 class Lef:
@@ -163,8 +203,7 @@ class Lef:
 
     def tensors(self):
         return {
-            name: DECODERS[entry.coding](entry).reshape(entry.shape)
-            for name, entry in self.of_kind(TENSOR).items()
+            name: decode(entry).reshape(entry.shape) for name, entry in self.of_kind(TENSOR).items()
         }
 
     def graph(self):

@@ -9,6 +9,7 @@ import support
 import tiny_llama
 import tiny_vits
 from bench.packing import layer_model, pruned
+from lef_reader import Lef
 from packed_models import pack
 from staged_support import model_of
 
@@ -89,6 +90,16 @@ def test_halves_are_the_nearest(tmp_path):
     pack(source, tmp_path / "a.lef", "--weights", "f16")
     [actual] = support.run_model(tmp_path / "a.lef", inputs)
     np.testing.assert_array_equal(actual, weights.astype(np.float16))
+
+
+@pytest.mark.parametrize("prune", [0, 0.6])
+@pytest.mark.parametrize("weights", ["f32", "f16", "bf16", "int8", "int4", "mixed"])
+def test_a_second_reader_decodes_the_same_weights(weights, prune, tmp_path):
+    source = saved(layer_model((45, 45), normal(45, 131)), tmp_path)
+    budget = ["--max-error", 0.002] if weights == "mixed" else []  # so that it has high bytes
+    pack(source, tmp_path / "a.lef", "--weights", weights, "--prune", prune, *budget)
+    [actual] = support.run_model(tmp_path / "a.lef", {"x": np.eye(45, dtype=np.float32)})
+    np.testing.assert_array_equal(actual, Lef(tmp_path / "a.lef").tensors()["w"])
 
 
 @pytest.mark.parametrize("weights", ["f16", "int8", "int4"])

@@ -111,6 +111,7 @@ class Mixer {
       notes.push_back(fmt::format("Rounding adds an error of {:.3g}, of the {:g} that is allowed.",
                                   error, budget));
     }
+    notes.push_back(describe_bits());
     if (!has_real_samples_)
       notes.emplace_back(
           "The samples were made up: real ones, from --samples, give a smaller and safer file.");
@@ -122,6 +123,22 @@ class Mixer {
     ModelOptions engine = options_.engine;
     engine.uses_cache = false;
     return Model::load(std::move(source), engine);
+  }
+
+  std::string describe_bits() const {
+    std::vector<double> bits;
+    double bytes = 0;
+    double weights = 0;
+    for (size_t index = 0; index < layers_.size(); ++index) {
+      const double own = ladders_[index].rungs[chosen_[index]].bytes;
+      const auto count = static_cast<double>(layers_[index].elements());
+      bits.push_back(8 * own / count);
+      bytes += own;
+      weights += count;
+    }
+    if (bits.empty()) return "No layer has weights enough to be worth rounding.";
+    return fmt::format("Layers have about {:.1f} bits for each weight, from {:.1f} to {:.1f}.",
+                       8 * bytes / weights, std::ranges::min(bits), std::ranges::max(bits));
   }
 
   // What made-up inputs teach about rounding would not hold for real ones.
@@ -202,9 +219,14 @@ class Mixer {
     return all;
   }
 
+  void choose(const std::vector<size_t>& rungs) {
+    chosen_ = rungs;
+    package_.coded = code({0, std::ssize(layers_)}, rungs);
+  }
+
   // Codes the package so, and gives its file.
   lef::Bytes write(const Allocation& allocation) {
-    package_.coded = code({0, std::ssize(layers_)}, allocation.rungs);
+    choose(allocation.rungs);
     std::string bytes;
     lef::Writer writer(&bytes, {.compress = true});
     package_.write(writer);
@@ -220,7 +242,7 @@ class Mixer {
     constexpr double kNearEnough = 0.6;
     const double allowed = power_of(budget, trial.kind());
     struct Passed {
-      CodedTensors coded;
+      std::vector<size_t> rungs;
       size_t size = 0;
       double error = 0;
     };
@@ -239,13 +261,13 @@ class Mixer {
                    std::pow(distance.length_change.value_or(0) / kMostLengthChange, 2));
       const bool passes = excess <= 1 || allocation.power == 0;
       if (passes && (!best || file.size() < best->size))
-        best = {package_.coded, file.size(), distance.value};
+        best = {allocation.rungs, file.size(), distance.value};
       if (passes && (excess >= kNearEnough || allocation.power == 0)) break;
       // Something that more bits do not mend is in the way, so the steps grow.
       const double most = tries < kTries ? 1 : 1.0 / 64;
       target = allocation.power * std::clamp(kAim / excess, most / 16, most * 8);
     }
-    package_.coded = std::move(best->coded);
+    choose(best->rungs);
     return best->error;
   }
 
@@ -255,12 +277,12 @@ class Mixer {
     constexpr double kNearEnough = 0.985;
     const auto limit = static_cast<double>(most);
     const double smallest = Allocation::within_size(ladders_, 0).bytes;
-    std::optional<std::pair<CodedTensors, double>> best;
+    std::optional<std::pair<std::vector<size_t>, double>> best;
     double target = limit;
     for (int tries = 0; !best || tries < kTries; ++tries) {
       const Allocation allocation = Allocation::within_size(ladders_, target);
       const auto size = static_cast<double>(write(allocation).size());
-      if (size <= limit && (!best || size > best->second)) best = {package_.coded, size};
+      if (size <= limit && (!best || size > best->second)) best = {allocation.rungs, size};
       if (size <= limit && (size >= kNearEnough * limit || allocation.power == 0)) break;
       if (!best && allocation.bytes <= smallest) {
         fail(ErrorCode::kInvalidArgument,
@@ -270,7 +292,7 @@ class Mixer {
       }
       target = allocation.bytes + kAim * limit - size;
     }
-    package_.coded = std::move(best->first);
+    choose(best->first);
   }
 
   struct Coded {
@@ -286,7 +308,8 @@ class Mixer {
   bool has_real_samples_ = false;
   std::vector<Ladder> ladders_;
   std::vector<Compensation> compensations_;
-  std::vector<Coded> latest_;  // each layer's, which the next try may use again
+  std::vector<size_t> chosen_;  // the rungs that the package is coded with
+  std::vector<Coded> latest_;   // each layer's, which the next try may use again
 };
 
 }  // namespace

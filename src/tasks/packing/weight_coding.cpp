@@ -165,7 +165,9 @@ std::vector<std::string> code_weights(Package& package, const PackOptions& optio
     }
     std::ranges::move(code_mixed(package, std::move(*model.graph), layers, options, pool),
                       std::back_inserter(notes));
-  } else if (const int64_t misfits = code_plainly(package, layers, weights, pool); misfits > 0) {
+    return notes;
+  }
+  if (const int64_t misfits = code_plainly(package, layers, weights, pool); misfits > 0) {
     notes.push_back(fmt::format("Layers that stay wider, since {} cannot hold their weights: {}.",
                                 weights, misfits));
   }
