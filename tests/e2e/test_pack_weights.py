@@ -193,6 +193,18 @@ def test_mixed_meets_its_budget_on_other_inputs_with_few_bits(tmp_path):
     assert pack(source, packed, "--weights", "mixed", "--max-error", 0)["error"]["identical"]
 
 
+def test_pruning_learns_from_samples(tmp_path):
+    model, packed = layer_model((2000, 256), normal(256, 64)), tmp_path / "a.lef"
+    source, samples = saved(model, tmp_path), tmp_path / "samples"
+    samples.mkdir()
+    np.save(samples / "0.npy", smooth_rows(0))
+    errors = []
+    for flags in [[], ["--samples", samples]]:
+        pack(source, packed, "--prune", 0.5, *flags)
+        errors.append(error_of(packed, model, {"x": smooth_rows(1)}))
+    assert errors[1] < errors[0] / 3
+
+
 def test_mixed_fits_a_size(tmp_path):
     source, packed = saved(two_branches(), tmp_path), tmp_path / "a.lef"
     for size, most in [("20%", 0.2 * source.stat().st_size), ("40kB", 40 * 1024)]:

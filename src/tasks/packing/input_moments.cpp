@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t kBand = Compensation::kBand;
 
 // Factors a band's moments H as U D U^T, with U upper triangular and ones on its diagonal, and
-// leaves U^T below the diagonal. If step j is rounded after adding U[i][j] times the error of each
+// leaves D on it and U^T below. If step j is rounded after adding U[i][j] times the error of each
 // earlier step i, the layer's error is the sum of D[j] times the squares of the roundings alone.
 // That is the method of GPTQ and LDLQ.
 void factor_band(float* band, int64_t size, double rows) {
@@ -34,6 +34,7 @@ void factor_band(float* band, int64_t size, double rows) {
   }
   for (int64_t j = size - 1; j >= 0; --j) {
     const double* last = &moments[j * kBand];
+    band[j * kBand + j] = static_cast<float>(last[j]);
     for (int64_t i = 0; i < j; ++i) {
       const double share = last[i] / last[j];
       band[j * kBand + i] = static_cast<float>(share);
@@ -43,6 +44,17 @@ void factor_band(float* band, int64_t size, double rows) {
 }
 
 }  // namespace
+
+Lanes Compensation::shortfall(int64_t step, const Errors& errors) const {
+  Lanes sums = {};
+  for (int64_t earlier = 0; earlier < step % kBand; ++earlier) {
+    const float share = shares[step * kBand + earlier];
+#pragma GCC unroll 16
+    for (size_t lane = 0; lane < Lanes().size(); ++lane)
+      sums[lane] += share * errors[earlier][lane];
+  }
+  return sums;
+}
 
 bool InputMoments::suits(const Node& node) {
   if (node.inputs[0]->dtype != DType::kF32 || node.inputs[0]->constant) return false;
@@ -145,7 +157,10 @@ Compensation InputMoments::finish() && {
   for (int64_t first = 0; first < depth_; first += kBand)
     factor_band(&sums_[first * kBand], std::min(kBand, depth_ - first), rows_);
   const bool is_usable = std::ranges::all_of(sums_, [](float x) { return std::isfinite(x); });
-  return is_usable ? Compensation{std::move(sums_)} : Compensation{};
+  if (!is_usable) return {};
+  std::vector<float> costs(depth_);
+  for (int64_t step = 0; step < depth_; ++step) costs[step] = sums_[step * kBand + step % kBand];
+  return {std::move(sums_), std::move(costs)};
 }
 
 }  // namespace linnet::packing

@@ -1,7 +1,7 @@
 // How a layer's inputs go together, and so how one weight can make up for another's rounding.
 #pragma once
 
-#include <span>
+#include <array>
 #include <vector>
 
 #include "base/range.h"
@@ -13,18 +13,22 @@ struct Node;
 
 namespace linnet::packing {
 
+using Lanes = std::array<float, 16>;  // one for each column of a panel
+
 // Steps of depth make up for each other only within a band. That bounds the time and the memory,
 // and asks for fewer samples than the whole covariance would.
 struct Compensation {
   static constexpr int64_t kBand = 256;
 
-  // What to add to the weight of `step` for each unit of error that is left in those before it in
-  // its band.
-  std::span<const float> shares_for(int64_t step) const {
-    return std::span(shares).subspan(step * kBand, step % kBand);
-  }
+  using Errors = std::array<Lanes, kBand>;  // of a band's steps: each weight less what it became
 
-  std::vector<float> shares;  // [step][kBand]; none if nothing is known of the inputs
+  // What to add to the weights of `step`, for the errors of those before it in its band.
+  Lanes shortfall(int64_t step, const Errors& errors) const;
+
+  // Both are empty if nothing is known of the inputs.
+  std::vector<float> shares;  // [step][kBand]
+  std::vector<float>
+      costs;  // [step]: of a squared error there, once later steps have made up for it
 };
 
 // Sums the products of the inputs that a layer's steps of depth meet together.

@@ -14,7 +14,10 @@ LayerWeights::LayerWeights(const Layer& layer) : layer_(layer) {
         std::max(largest_, matrices_.emplace_back(part.weights, part.layout).largest_magnitude());
   }
   if (layer.pruning == 0 || !std::isfinite(largest_)) return;
-  for (WeightMatrix& matrix : matrices_) matrix.prune(layer.pruning);
+  for (WeightMatrix& matrix : matrices_) {
+    matrix.prune(layer.pruning, layer.compensation);
+    largest_ = std::max(largest_, matrix.largest_magnitude());
+  }
 }
 
 Precision LayerWeights::own_precision() const {

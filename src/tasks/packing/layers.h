@@ -6,6 +6,7 @@
 
 #include "ir/coded_elements.h"
 #include "ir/graph.h"
+#include "tasks/packing/input_moments.h"
 
 namespace linnet::packing {
 
@@ -27,6 +28,7 @@ struct Layer {
   std::vector<Part> parts;
   // Its only product, if that is in the main graph and reads the steps of depth in their order.
   const Node* node = nullptr;
+  Compensation compensation;
   double pruning = 0;         // the share of its blocks that are to go
   bool is_table = false;      // whatever else reads it, a Gather takes its columns
   bool is_last = false;       // no other layer comes between it and an output

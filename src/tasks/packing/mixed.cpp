@@ -5,14 +5,13 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
+#include <limits>
 
 #include "base/error.h"
-#include "base/log.h"
 #include "formats/lef/reader.h"
 #include "tasks/packing/allocation.h"
 #include "tasks/packing/probing.h"
-#include "tasks/packing/text_samples.h"
+#include "tasks/packing/teaching.h"
 
 namespace linnet::packing {
 namespace {
@@ -25,27 +24,6 @@ constexpr double kMostLengthChange = 0.015;
 // itself.
 double power_of(double error, OutputKind kind) {
   return kind == OutputKind::kLogits ? error : error * error;
-}
-
-// More to learn the layers' inputs from than a trial's few sentences, which so stay a fair test.
-std::vector<std::string> teaching_texts() {
-  return {
-      "When the storm had passed, the children ran down to the beach and gathered shells, feathers "
-      "and bits of blue glass until their mother called them home for supper.",
-      "How much does a return ticket cost? I thought it was forty pounds, but the clerk says that "
-      "prices rose again in January, just before the new railway opened.",
-      "A compiler translates source code into machine instructions. First it parses the text, then "
-      "it checks the types, and finally it chooses registers for each value.",
-      "Oh, what a lovely surprise! We never expected you to come all this way, especially in such "
-      "awful weather; take off your coat and sit by the fire.",
-      "The government announced on Thursday that unemployment had fallen for the third month in a "
-      "row, although economists warned that wages are still growing slowly.",
-      "Bees visit hundreds of flowers each day, carrying pollen from one to another. Without them, "
-      "apples, cherries and many vegetables would soon vanish from our shops.",
-      "\"You should have told me,\" she said quietly. He shrugged, folded the yellow map, and "
-      "watched the last ferry push out through the fog towards the islands.",
-      "Mix two eggs with a cup of warm milk, add a pinch of salt, and beat the batter until it is "
-      "smooth. Usually it needs to rest for about half an hour."};
 }
 
 Package with_decoded(Package package, const CodedTensors& coded) {
@@ -85,7 +63,6 @@ class Mixer {
         options_(options),
         pool_(pool),
         ladders_(layers.size()),
-        compensations_(layers.size()),
         latest_(layers.size()) {
     std::vector<CodedTensors> pruned(layers.size());
     for_each_index(pool, layers.size(), [&](size_t index) {
@@ -98,8 +75,8 @@ class Mixer {
     for (const CodedTensors& coded : pruned) baseline_ = with_decoded(std::move(baseline_), coded);
   }
 
-  std::vector<std::string> run(Graph graph) {
-    const Trial trial = start_trial(std::move(graph));
+  std::vector<std::string> run() {
+    const Trial trial = start_trial();
     const double budget =
         options_.max_error.value_or(kUsualBudgets[static_cast<size_t>(trial.kind())]);
     measure_layers(trial);
@@ -112,7 +89,7 @@ class Mixer {
                                   error, budget));
     }
     notes.push_back(describe_bits());
-    if (!has_real_samples_)
+    if (!has_real_samples(package_, options_))
       notes.emplace_back(
           "The samples were made up: real ones, from --samples, give a smaller and safer file.");
     return notes;
@@ -141,20 +118,10 @@ class Mixer {
                        8 * bytes / weights, std::ranges::min(bits), std::ranges::max(bits));
   }
 
-  // What made-up inputs teach about rounding would not hold for real ones.
-  Trial start_trial(Graph graph) {
+  Trial start_trial() const {
     const std::shared_ptr<const Model> model = load(baseline_.source());
-    const Manifest::Task task = package_.manifest().task;
-    has_real_samples_ = options_.samples ||
-                        (task != Manifest::Task::kGraph && task != Manifest::Task::kTranscription);
     try {
-      Trial trial(baseline_, model, options_.samples);
-      if (!has_real_samples_) return trial;
-      const Samples own =
-          options_.samples ? Samples() : samples_of_texts(baseline_, *model, teaching_texts());
-      compensations_ = learn_compensations(std::move(graph), layers_,
-                                           own.empty() ? trial.samples() : own, pool_);
-      return trial;
+      return {baseline_, model, options_.samples};
     } catch (const Error& error) {
       if (options_.samples) throw;
       fail(error.code(), "--weights mixed needs --samples, since the usual ones fail ({})",
@@ -173,13 +140,13 @@ class Mixer {
     const auto samples =
         std::span(trial.samples()).first(std::min(kMostSamples, trial.samples().size()));
     const Prober prober(baseline_, samples, kind, pool_);
-    const std::vector<Range> groups = group_layers(layers_);
-    for (const Range group : groups) {
+    std::vector<size_t> rungs(ladders_.size());
+    std::ranges::transform(ladders_, rungs.begin(),
+                           [](const Ladder& ladder) { return ladder.rung_within(kProbeNoise); });
+    for (const Range group : group_layers(layers_)) {
       if (options_.on_progress)
         options_.on_progress(static_cast<double>(group.begin) /
                              static_cast<double>(layers_.size()));
-      std::vector<size_t> rungs;
-      for (const Ladder& ladder : ladders_) rungs.push_back(ladder.rung_within(kProbeNoise));
       const CodedTensors coded = code(group, rungs);
       double power = std::numeric_limits<double>::infinity();
       try {
@@ -197,8 +164,9 @@ class Mixer {
         const double noise = std::max(ladder.rungs[rungs[index]].noise, 1e-9);
         // Never 0, so that the tightest budget leaves each layer as it is.
         ladder.sensitivity = std::max(power, 1e-20) / static_cast<double>(group.size()) / noise;
-        // The samples may just not have reached it, as in a branch that they do not take.
-        if (power <= 0 || layers_[index].node == nullptr)
+        // The samples may just not have reached it, as in a branch that they do not take, and
+        // they read few of a table's rows.
+        if (power <= 0 || layers_[index].role == Layer::Role::kTable)
           ladder.lowest = ladder.rung_within(power <= 0 ? kUnseenNoise : kProbeNoise * 2);
       }
     }
@@ -211,7 +179,7 @@ class Mixer {
       if (latest_[index].rung == rungs[index]) return;
       const Precision precision = ladders_[index].rungs[rungs[index]].precision;
       latest_[index] = {rungs[index],
-                        LayerWeights(layers_[index]).code(precision, compensations_[index])};
+                        LayerWeights(layers_[index]).code(precision, layers_[index].compensation)};
     });
     CodedTensors all;
     for (const Coded& layer : std::span(latest_).subspan(wanted.begin, wanted.size()))
@@ -305,18 +273,16 @@ class Mixer {
   std::span<const Layer> layers_;
   const PackOptions& options_;
   ThreadPool& pool_;
-  bool has_real_samples_ = false;
   std::vector<Ladder> ladders_;
-  std::vector<Compensation> compensations_;
   std::vector<size_t> chosen_;  // the rungs that the package is coded with
   std::vector<Coded> latest_;   // each layer's, which the next try may use again
 };
 
 }  // namespace
 
-std::vector<std::string> code_mixed(Package& package, Graph graph, std::span<const Layer> layers,
+std::vector<std::string> code_mixed(Package& package, std::span<const Layer> layers,
                                     const PackOptions& options, ThreadPool& pool) {
-  return Mixer(package, layers, options, pool).run(std::move(graph));
+  return Mixer(package, layers, options, pool).run();
 }
 
 }  // namespace linnet::packing

@@ -8,8 +8,8 @@
 
 namespace linnet::packing {
 
-// `graph` is the package's, and holds the layers' nodes. Gives lines for the report.
-std::vector<std::string> code_mixed(Package& package, Graph graph, std::span<const Layer> layers,
+// Gives lines for the report.
+std::vector<std::string> code_mixed(Package& package, std::span<const Layer> layers,
                                     const PackOptions& options, ThreadPool& pool);
 
 }  // namespace linnet::packing

@@ -5,54 +5,17 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <optional>
 
 #include "base/convert.h"
-#include "base/error.h"
-#include "engine/backends.h"
-#include "engine/compile.h"
 #include "ir/patch.h"
 #include "ops/registry.h"
 #include "passes/rewriting.h"
-#include "runtime/session.h"
-#include "tasks/packing/layer_coding.h"
+#include "tasks/packing/graph_runner.h"
+#include "tasks/packing/layers.h"
 #include "tasks/speech/voice_config.h"
 
 namespace linnet::packing {
 namespace {
-
-// A graph that has been edited, and so is no Model.
-class GraphRunner {
- public:
-  GraphRunner(Graph graph, ThreadPool& pool)
-      : names_(input_names(graph)),
-        session_(compile(std::move(graph), *open_backend("cpu", false)), pool) {}
-
-  // `more` are the graph's last inputs.
-  std::span<const TensorView> run(const Sample& sample, std::span<const Tensor> more = {}) {
-    inputs_.clear();
-    for (const std::string& name : std::span(names_).first(names_.size() - more.size())) {
-      const auto found = std::ranges::find(sample.inputs, name, &NamedTensor::name);
-      if (found == sample.inputs.end())
-        fail(ErrorCode::kInvalidArgument, "a sample lacks the input '{}'", name);
-      inputs_.push_back(found->tensor);
-    }
-    for (const Tensor& tensor : more)
-      inputs_.push_back({tensor.dtype, {tensor.elements()}, tensor.data});
-    return session_.run(inputs_);
-  }
-
- private:
-  static std::vector<std::string> input_names(const Graph& graph) {
-    std::vector<std::string> names;
-    for (const Value* input : graph.inputs()) names.push_back(input->name);
-    return names;
-  }
-
-  std::vector<std::string> names_;
-  Session session_;
-  std::vector<TensorView> inputs_;
-};
 
 // Its readers get a new input's elements in place of its result.
 void hold(Graph& graph, Node& rounding) {
@@ -93,33 +56,6 @@ double mean_change(std::span<const Outputs> expected, std::span<const Outputs> a
 }
 
 }  // namespace
-
-std::vector<Compensation> learn_compensations(Graph graph, std::span<const Layer> layers,
-                                              std::span<const Sample> samples, ThreadPool& pool) {
-  constexpr int64_t kRows = 4096;  // of each layer's input, from all samples together
-  std::vector<std::optional<InputMoments>> moments(layers.size());
-  std::vector<size_t> outputs(layers.size());
-  for (size_t index = 0; index < layers.size(); ++index) {
-    const Node* node = layers[index].node;
-    if (node == nullptr || !InputMoments::suits(*node)) continue;
-    moments[index].emplace(*node, layers[index].depth());
-    outputs[index] = graph.outputs().size();
-    graph.add_output(fmt::format("input of layer {}", index), node->inputs[0]);
-  }
-  GraphRunner runner(std::move(graph), pool);
-  for (const Sample& sample : samples) {
-    const std::span<const TensorView> results = runner.run(sample);
-    for_each_index(pool, layers.size(), [&](size_t index) {
-      if (auto& sums = moments[index])
-        sums->add(results[outputs[index]], ceil_div(kRows, std::ssize(samples)));
-    });
-  }
-  std::vector<Compensation> compensations(layers.size());
-  for_each_index(pool, layers.size(), [&](size_t index) {
-    if (auto& sums = moments[index]) compensations[index] = std::move(*sums).finish();
-  });
-  return compensations;
-}
 
 Prober::Prober(const Package& package, std::span<const Sample> samples, OutputKind kind,
                ThreadPool& pool)

@@ -1,20 +1,12 @@
-// Runs forms of a model on samples, to learn what its layers read and how much each one matters.
+// Runs forms of a model on samples, to learn how much each layer matters.
 #pragma once
 
 #include <span>
 
 #include "base/thread_pool.h"
-#include "runtime/backend.h"
-#include "tasks/packing/input_moments.h"
-#include "tasks/packing/layers.h"
 #include "tasks/packing/trial.h"
 
 namespace linnet::packing {
-
-// One for each layer, which is empty where its inputs cannot be seen. The layers' nodes are those
-// of `graph`, and are gone afterwards.
-std::vector<Compensation> learn_compensations(Graph graph, std::span<const Layer> layers,
-                                              std::span<const Sample> samples, ThreadPool& pool);
 
 // Compares forms of a model with the first one. Its length_roundings() are held at what they gave
 // there, since one more frame in a sound would shift all that follows it.

@@ -17,9 +17,9 @@ namespace compact = kernels::compact;
 using compact::kGroup;
 using compact::kPanel;
 using lef::Numbers;
-using Lanes = std::array<float, kPanel>;  // one for each column of a panel
 
-static_assert(kPanel == lef::kBlockColumns && kGroup == GroupedCodes::kGroup);
+static_assert(kPanel == lef::kBlockColumns && kPanel == Lanes().size() &&
+              kGroup == GroupedCodes::kGroup);
 
 constexpr float kLargestByte = 127;
 
@@ -120,18 +120,6 @@ class PanelRounder {
     return {-largest, largest};
   }
 
-  // What the earlier steps of its band leave for this one to make up.
-  Lanes shortfall(int64_t step) const {
-    const Lanes* error = errors_.data();
-    Lanes sums = {};
-    for (const float share : compensation_.shares_for(step)) {
-#pragma GCC unroll 16
-      for (int64_t lane = 0; lane < kPanel; ++lane) sums[lane] += share * (*error)[lane];
-      ++error;
-    }
-    return sums;
-  }
-
   void choose_codes() {
     const auto [low, high] = code_range();
     const bool compensates = !compensation_.shares.empty();
@@ -147,7 +135,7 @@ class PanelRounder {
       const float own_factor = factor(step);
       Lanes codes = {};
       if (is_kept(step)) {
-        const Lanes extra = compensates ? shortfall(step) : Lanes{};
+        const Lanes extra = compensates ? compensation_.shortfall(step, errors_) : Lanes{};
         for (int64_t lane = 0; lane < kPanel; ++lane) {
           const float exact = (weights[lane] + extra[lane] * own_factor) * inverses[lane];
           // Adding this much leaves no fraction, and so rounds to the nearest even number.
@@ -174,7 +162,7 @@ class PanelRounder {
   std::vector<Lanes> weights_;  // [step], times its factor, in whole groups
   std::vector<Lanes> scales_;
   std::vector<Lanes> codes_;
-  std::array<Lanes, Compensation::kBand> errors_{};
+  Compensation::Errors errors_{};
 };
 
 bool is_integer(Numbers numbers) { return numbers >= Numbers::kInt8; }

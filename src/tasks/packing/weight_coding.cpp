@@ -6,11 +6,11 @@
 #include <ranges>
 
 #include "base/error.h"
-#include "base/log.h"
 #include "ir/folding_limit.h"
 #include "ops/registry.h"
 #include "tasks/packing/layer_coding.h"
 #include "tasks/packing/mixed.h"
+#include "tasks/packing/teaching.h"
 
 namespace linnet::packing {
 namespace {
@@ -157,14 +157,16 @@ std::vector<std::string> code_weights(Package& package, const PackOptions& optio
   std::vector<std::string> notes;
   if (options.prune > 0) notes.push_back(mark_for_pruning(layers, options.prune, package));
   ThreadPool pool(options.engine.threads);
+  const bool learns = weights == "mixed" || (options.prune > 0 && options.measures);
+  if (learns && model.graph && has_real_samples(package, options))
+    teach_layers(layers, std::move(*model.graph), package, options, pool);
   if (weights == "mixed") {
     if (!model.graph) {
       fail(ErrorCode::kNotImplemented,
            "the layers of {} cannot be measured, since {} depends on the run; try --weights int8",
            package.name, model.undecided);
     }
-    std::ranges::move(code_mixed(package, std::move(*model.graph), layers, options, pool),
-                      std::back_inserter(notes));
+    std::ranges::move(code_mixed(package, layers, options, pool), std::back_inserter(notes));
     return notes;
   }
   if (const int64_t misfits = code_plainly(package, layers, weights, pool); misfits > 0) {

@@ -10,6 +10,26 @@
 #include "formats/lef/coding_matrix.h"
 
 namespace linnet::packing {
+namespace {
+
+void drop_blocks(WeightMatrix& matrix, int64_t panel, Range columns,
+                 const Compensation& compensation) {
+  const int64_t depth = matrix.layout.depth();
+  Compensation::Errors errors = {};
+  for (int64_t step = 0; step < depth; ++step) {
+    const bool is_kept = matrix.kept[panel * depth + step];
+    const bool makes_up = is_kept && !compensation.shares.empty();
+    const Lanes extra = makes_up ? compensation.shortfall(step, errors) : Lanes{};
+    for (int64_t lane = 0; lane < columns.size(); ++lane) {
+      float& weight = matrix.values[(columns.begin + lane) * depth + step];
+      const float fresh = is_kept ? weight + extra[lane] : 0;
+      errors[step % Compensation::kBand][lane] = weight - fresh;
+      weight = fresh;
+    }
+  }
+}
+
+}  // namespace
 
 WeightMatrix::WeightMatrix(const Constant& weights, const MatrixLayout& matrix_layout)
     : layout(matrix_layout), values(matrix_layout.elements()) {
@@ -32,7 +52,7 @@ float WeightMatrix::largest_magnitude() const {
   return largest;
 }
 
-void WeightMatrix::prune(double fraction) {
+void WeightMatrix::prune(double fraction, const Compensation& compensation) {
   const int64_t depth = layout.depth();
   const int64_t panels = ceil_div(layout.columns, lef::kBlockColumns);
   const int64_t dropped =
@@ -48,14 +68,13 @@ void WeightMatrix::prune(double fraction) {
       for (int64_t step = 0; step < depth; ++step)
         energies[step] += double{weights[step]} * weights[step];
     }
+    for (size_t step = 0; step < compensation.costs.size(); ++step)
+      energies[step] *= compensation.costs[step];
     std::iota(steps.begin(), steps.end(), 0);
     std::ranges::nth_element(steps, steps.begin() + dropped, {},
                              [&](int64_t step) { return std::pair(energies[step], step); });
-    for (const int64_t step : std::span(steps).first(dropped)) {
-      kept[panel * depth + step] = false;
-      for (int64_t index = columns.begin; index < columns.end; ++index)
-        values[index * depth + step] = 0;
-    }
+    for (const int64_t step : std::span(steps).first(dropped)) kept[panel * depth + step] = false;
+    drop_blocks(*this, panel, columns, compensation);
   }
 }
 

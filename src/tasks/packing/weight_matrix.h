@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ir/coded_elements.h"
+#include "tasks/packing/input_moments.h"
 
 namespace linnet::packing {
 
@@ -19,9 +20,10 @@ struct WeightMatrix {
   // Infinite if any weight is not finite.
   float largest_magnitude() const;
 
-  // Makes zeros of this share of the blocks in each panel of columns: those of the least energy. So
-  // no output loses all its weights, and threads that share out panels get equal work.
-  void prune(double fraction);
+  // Makes zeros of this share of the blocks in each panel of columns, so that no output loses all
+  // its weights, and threads that share out panels get equal work. Those go that cost the least,
+  // and the others make up for them; with nothing known of the inputs, those of the least energy.
+  void prune(double fraction, const Compensation& compensation);
 
   MatrixLayout layout;
   std::vector<float> values;  // [column][step]
