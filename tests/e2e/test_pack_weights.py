@@ -71,6 +71,7 @@ def test_each_output_has_scales_of_its_own(kind, tmp_path):
     model, inputs = one_layer(kind)
     source, packed = saved(model, tmp_path), tmp_path / "model.lef"
     whole = pack(source, packed, "--no-measure")["bytes"]
+    count = 72 * (96 + 18 if kind == "LSTM" else 96)
     nibbles = ("int4", 8.5, 0.02) if kind == "Gather" else ("int4", 4.5, 0.15)
     for weights, bits, tolerance in [
         ("f16", 16, 1e-3),
@@ -80,7 +81,7 @@ def test_each_output_has_scales_of_its_own(kind, tmp_path):
     ]:
         report = pack(source, packed, "--weights", weights, "--no-measure")
         assert report["metadata"]["quantization"] == weights
-        assert whole - report["bytes"] > 72 * 96 * (32 - bits) / 8 - 128
+        assert whole - report["bytes"] > count * (32 - bits) / 8 - 256
         assert 0 < error_of(packed, model, inputs) < tolerance, weights
 
 

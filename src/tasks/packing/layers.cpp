@@ -50,11 +50,6 @@ std::optional<Layer::Part> part_of(const Value* value, size_t axis, bool& keeps_
   return Layer::Part{*value->constant, MatrixLayout::along(*shape, axis)};
 }
 
-// Each matrix of a stack has columns of its own.
-MatrixLayout stacked(const MatrixLayout& layout) {
-  return {1, layout.outer * layout.columns, layout.inner};
-}
-
 std::vector<Layer> layers_of(const Node& node) {
   std::vector<Layer> layers;
   const auto add = [&](Role role, size_t input, size_t axis) {
@@ -82,11 +77,8 @@ std::vector<Layer> layers_of(const Node& node) {
     add(node.attributes.integer("group") == 1 ? Role::kConvolution : Role::kOther, 1, 0);
   } else if (node.is("ConvTranspose")) {
     add(Role::kOther, 1, node.attributes.integer("group") == 1 ? 1 : 0);
-  } else if (node.is("RNN") || node.is("GRU") || node.is("LSTM")) {
-    for (const size_t input : {1, 2}) {
-      if (add(Role::kOther, input, 1))
-        layers.back().parts[0].layout = stacked(layers.back().parts[0].layout);
-    }
+  } else if (node.is("Recurrence")) {
+    add(Role::kOther, 1, 2);  // a recurrent layer's other weights are a MatMul's
   } else if (node.is("Gather") && rank_of(0) >= 2) {
     add(Role::kTable, 0, node.attributes.integer("axis", 0));
   }
