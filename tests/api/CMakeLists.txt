@@ -1,1 +1,3 @@
 linnet_test(api Linnet::linnet linnet_test_support)
+set_source_files_properties(lef_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS LINNET_LEF_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures/lef")
