@@ -11,6 +11,7 @@
 #include "engine/cache/recorders.h"
 #include "engine/cache/snapshot.h"
 #include "engine/cache/unusable.h"
+#include "ops/registry.h"
 #include "passes/passes.h"
 
 namespace linnet {
@@ -28,6 +29,10 @@ bool allocates_from_system() {
     if (dynamic_cast<const CountingAllocator*>(next) == nullptr) return false;
   }
   return true;
+}
+
+bool has_standard_ops(const ModelOptions& options) {
+  return options.ops == nullptr || options.ops.get() == &standard_ops();
 }
 
 bool is_unchanged(const cache::Dependency& file) {
@@ -60,7 +65,7 @@ ProgramCache::ProgramCache(const ModelSource& source, const Backend& backend,
       // Under a cap, neither model holds its weights.
       base_(max_bytes_ == 0 && base && !base->residency ? std::move(base) : nullptr),
       threads_(threads),
-      may_keep_(options.uses_cache && folder_.is_on() && options.ops == nullptr &&
+      may_keep_(options.uses_cache && folder_.is_on() && has_standard_ops(options) &&
                 backend.fusion_limits() != nullptr && allocates_from_system()) {}
 
 // Empty if the model cannot be cached.

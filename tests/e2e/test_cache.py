@@ -9,6 +9,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
+import capi
 from bench.measure import peak_memory_mb
 from support import (
     DEFAULT_VOICE,
@@ -136,6 +137,22 @@ def test_a_cap_of_a_quarter_holds(tmp_path):
     linnet("pack", path, "-o", tmp_path / "m.lef")
     for model in (path, tmp_path / "m.lef", tmp_path / "m.lef"):  # the LEF's first start too
         assert peak(model, "--max-weights-mb", "32") < idle + 32 + 6  # for the activations
+
+
+def test_the_library_caches_and_caps_as_its_options_say(tmp_path):
+    onnx.save(network(128, 3), tmp_path / "m.onnx")
+
+    def entries_after(**fields):
+        options = capi.struct("linnet_model_options", **fields)
+        model = capi.make("linnet_model_load_file", tmp_path / "m.onnx", options)
+        capi.call("linnet_model_destroy", model)
+        return linnet_json("cache")["models"]
+
+    assert entries_after(flags=1) == 0
+    assert entries_after() == 1
+    assert entries_after(max_weight_bytes=1 << 16) == 2  # whose blocks have pages of their own
+    with pytest.raises(capi.Error, match="flags"):
+        entries_after(flags=2)
 
 
 def test_a_bad_limit_is_named(tmp_path):
