@@ -53,7 +53,8 @@ struct Avx2 : Vectors<32, Tag> {
   }
 
   LINNET_INLINE static void store_part(uint8_t* to, Bytes codes, int64_t count) {
-    if (count == 16) return Base::store(to, _mm256_castsi256_si128(raw(codes)));
+    if (count == 16) [[likely]]
+      return Base::store(to, _mm256_castsi256_si128(raw(codes)));
     Base::store_part(to, codes, count);
   }
 

@@ -99,6 +99,13 @@ class Multiplier {
  private:
   using Ints = typename V::Ints;
 
+  // The weights that follow a product's are usually the next one's. Its tiles share out the
+  // fetching of those, or else the next first tile would wait for them while the memory idles now.
+  struct Ahead {
+    uintptr_t address;  // perhaps of nothing
+    int64_t step;
+  };
+
   template <int kRows, int kVectors>
   LINNET_INLINE static void add_step(Ints (&sums)[kRows][kVectors],
                                      const uint8_t* const (&rows)[kRows], int64_t at,
@@ -117,7 +124,7 @@ class Multiplier {
   // A tile that hangs over the end repeats the last pixel. It gives codes, or whole vectors of
   // sums.
   template <int kRows, int kVectors, bool kGivesCodes>
-  LINNET_REGISTER_TILE static void tile(const Product& product, int64_t first) {
+  LINNET_REGISTER_TILE static void tile(const Product& product, int64_t first, Ahead ahead) {
     const int64_t last = product.pixel_count - 1 - first;
     const uint8_t* rows[kRows];
     Ints sums[kRows][kVectors];
@@ -137,6 +144,8 @@ class Multiplier {
       const int64_t run_end = at + product.steps * kStepBytes;
       do {
         add_step(sums, rows, at, weights);
+        __builtin_prefetch(reinterpret_cast<const void*>(ahead.address), 0, 2);
+        ahead.address += ahead.step;
         weights += kVectors * V::kBytes;
         at += kStepBytes;
         V::hide(at);
@@ -161,13 +170,18 @@ class Multiplier {
   static void all_tiles(const Product& product) {
     constexpr int kRows = 2 * kVectors > V::kTileVectors ? V::kTileRows : V::kNarrowTileRows;
     constexpr int kFewerRows = kRows / 2 + 1;
+    constexpr int64_t kWeightsInStep = kVectors * V::kBytes;
+    const int64_t steps = product.run_count * product.steps;
+    Ahead ahead = {reinterpret_cast<uintptr_t>(product.weights) + steps * kWeightsInStep,
+                   V::least(64, kWeightsInStep * kRows / product.pixel_count + 1)};
     int64_t first = 0;
     for (; product.pixel_count - first > kFewerRows; first += kRows) {
-      tile<kRows, kVectors, kGivesCodes>(product, first);
+      tile<kRows, kVectors, kGivesCodes>(product, first, ahead);
+      ahead.address += steps * ahead.step;
     }
     const int64_t rest = product.pixel_count - first;
-    if (rest == 1) tile<1, kVectors, kGivesCodes>(product, first);
-    if (rest > 1) tile<kFewerRows, kVectors, kGivesCodes>(product, first);
+    if (rest == 1) tile<1, kVectors, kGivesCodes>(product, first, ahead);
+    if (rest > 1) tile<kFewerRows, kVectors, kGivesCodes>(product, first, ahead);
   }
 
   template <int kVectors>

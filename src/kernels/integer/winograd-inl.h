@@ -24,7 +24,7 @@ class Winograd {
   }
 
  private:
-  using Words = typename V::Words;
+  using Words = typename VectorOf<uint16_t, V::kBytes>::Type;  // spare lanes may hold anything
   using Ints = typename V::Ints;
   using Wrapping = typename V::Wrapping;
 

@@ -62,7 +62,10 @@ void expect_kernels_match_loops(const Recipe& recipe, const std::vector<Sizes>& 
       const auto program = program_for(&routines);
       for (ThreadPool* pool : {&one_thread, &three_threads}) {
         Session session(program, *pool);
+        session.run(views);
+        const int64_t allocations = session.allocations();
         const auto outputs = session.run(views);
+        EXPECT_EQ(session.allocations(), allocations);
         for (size_t i = 0; i < outputs.size(); ++i) {
           ASSERT_EQ(worst_error(outputs[i], expected[i]), 0)
               << "output " << i << " with " << routines.name << " on " << pool->size()
