@@ -109,6 +109,7 @@ run_benchmarks() {
     serve) module=serve lists=(bench) ;;
     onnx) module=onnx_speed lists=(bench full) ;;
     packing) module=packing lists=(bench) ;;
+    int8) module=int8 lists=(bench full) ;;
     conformance) module=conformance lists=() ;;
     *) wrong_usage "there is no benchmark suite '$suite', only speech, latency, kokoro, language, transcription, serve, onnx, packing and conformance" ;;
   esac

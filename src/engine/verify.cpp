@@ -12,12 +12,32 @@
 #include "engine/loaded_model.h"
 #include "engine/open_source.h"
 #include "formats/model_source.h"
+#include "passes/precision.h"
 #include "runtime/session.h"
 
 namespace linnet {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// In a quantised network, one tie that is rounded the other way soon changes many codes. So the
+// reference runs the plain loops of the same integer layers, with which kernels agree to the bit.
+class WithIntegerLayers : public ModelSource {
+ public:
+  explicit WithIntegerLayers(std::shared_ptr<const ModelSource> source)
+      : source_(std::move(source)) {}
+
+  std::string name() const override { return source_->name(); }
+
+  ImportedModel import(const ImportRequest& request) const override {
+    ImportedModel model = source_->import(request);
+    if (model.graph) passes::use_integers(*model.graph);
+    return model;
+  }
+
+ private:
+  std::shared_ptr<const ModelSource> source_;
+};
 
 // A copy in the model's own layout.
 Tensor as_named(const Program::TensorPlan& plan, const TensorView& tensor) {
@@ -142,7 +162,8 @@ Verification compare_runs(const LoadedModel& tested, const LoadedModel& referenc
 Verification verify_model(const std::filesystem::path& path, const ModelOptions& options,
                           std::span<const NamedTensor> inputs, uint64_t seed, double tolerance) {
   const auto source = open_source(path);
-  const LoadedModel reference(source, {.device = "reference", .threads = 1});
+  const LoadedModel reference(std::make_shared<const WithIntegerLayers>(source),
+                              {.device = "reference", .threads = 1});
   Verification result =
       compare_runs(LoadedModel(source, options), reference, inputs, seed, tolerance);
   if (result.first_difference) {

@@ -186,6 +186,7 @@ def test_calibration_is_as_close_to_float32_as_onnx_runtime(tmp_path):
     assert report["error"]["value"] == pytest.approx(relative_l2(ours, real), rel=0.8)
     assert relative_l2(run_model(packed, inputs, "--device", "reference")[0], ours) < 2e-3
     assert_all_integer(kernels_of(packed, inputs, tmp_path), others=["concat", "resize"])
+    linnet("verify", packed, *input_flags(inputs, tmp_path), "--tolerance", 1e-9)
 
 
 def test_calibration_with_several_inputs_and_float_work_between_layers(tmp_path):

@@ -24,6 +24,7 @@ struct Layer {
   Dims pads;
   uint8_t input_zero = 0;
   std::optional<CodeArithmetic> residual;
+  bool is_residual_first = false;
 };
 
 struct Extents {
@@ -331,7 +332,10 @@ class LayerRun {
     if (layer_.residual) {
       const uint8_t* residual =
           call_.inputs[ops::kResidualInput]->as<uint8_t>() + pixels.begin * stride + columns.begin;
-      layer_.routines.combine(*layer_.residual, {block.data, stride}, {residual, stride}, block);
+      integer::Rows first = {block.data, stride};
+      integer::Rows second = {residual, stride};
+      if (layer_.is_residual_first) std::swap(first, second);
+      layer_.routines.combine(*layer_.residual, first, second, block);
     }
     if (const TensorView* table = call_.inputs[ops::kTableInput]) {
       layer_.routines.look_up(table->as<uint8_t>(), {block.data, stride}, block);
@@ -376,6 +380,7 @@ class IntegerProductKernel : public Kernel {
     if (node.attributes.has("pads")) layer_.pads = node.attributes.dims("pads");
     layer_.input_zero = static_cast<uint8_t>(node.attributes.integer("input_zero"));
     if (node.has_input(ops::kResidualInput)) layer_.residual = ops::arithmetic_in(node.attributes);
+    layer_.is_residual_first = node.attributes.integer("residual_first", 0) != 0;
   }
 
   void run(const KernelCall& call) const override { LayerRun(layer_, call).run(); }

@@ -18,8 +18,8 @@
 #define LINNET_INLINE [[gnu::always_inline]] inline
 #define LINNET_UNROLL _Pragma("GCC unroll 32")
 
-// Without this, g++ 12 copies and spills the sums of a register tile in its inner loop.
-#if defined(__clang__)
+// Without this, g++ 12 copies and spills the sums of an x86 register tile in its inner loop.
+#if defined(__clang__) || !defined(__x86_64__)
 #define LINNET_REGISTER_TILE [[gnu::noinline]]
 #else
 #define LINNET_REGISTER_TILE [[gnu::noinline, gnu::optimize("no-tree-coalesce-vars")]]

@@ -16,7 +16,7 @@ inline constexpr int64_t kCodeCount = 256;
 // The inputs of linnet.IntegerConv and linnet.IntegerMatMul. They sum (code - `input_zero`) times
 // weight, and add the bias. If `to` is not int32, that is multiplied by the scale, the offset is
 // added, and `rounding` clamps it. A uint8 result is then rounded, added to the residual as
-// `arithmetic` says, and looked up in the table.
+// `arithmetic` and `residual_first` say, and looked up in the table.
 enum IntegerInput : size_t {  // NOLINT(performance-enum-size): they index inputs
   kCodesInput,
   kWeightsInput,  // int8 or int16, with the output channels first

@@ -85,7 +85,11 @@ void finish_layer(const Call& call, std::span<double> sums, int64_t inner) {
   if (call.has_input(kResidualInput)) {
     const CodeArithmetic sum = arithmetic_in(call.attributes);
     const auto* residual = call.input(kResidualInput).as<uint8_t>();
-    for (uint8_t& code : output.span<uint8_t>()) code = sum.code_of(code, *residual++);
+    const bool comes_first = call.attributes.integer("residual_first", 0) != 0;
+    for (uint8_t& code : output.span<uint8_t>()) {
+      code = comes_first ? sum.code_of(*residual, code) : sum.code_of(code, *residual);
+      ++residual;
+    }
   }
   if (call.has_input(kTableInput)) {
     for (uint8_t& code : output.span<uint8_t>()) code = call.input(kTableInput).as<uint8_t>()[code];
@@ -240,7 +244,8 @@ Profile element_profile(std::string_view summary, AccessRule access = first_inpu
 }
 
 void define_layers(OpSet& ops) {
-  const std::vector<AttributeDef> common = {{"input_zero"}, {"to"}, {"rounding"}, {"arithmetic"}};
+  const std::vector<AttributeDef> common = {
+      {"input_zero"}, {"to"}, {"rounding"}, {"arithmetic"}, {"residual_first"}};
   std::vector<AttributeDef> conv_attributes = convolution_attributes();
   conv_attributes.insert(conv_attributes.end(), common.begin(), common.end());
   ops.add({.name = "linnet.IntegerConv",

@@ -1,5 +1,3 @@
-#include <utility>
-
 #include "ops/common/integer_layers.h"
 #include "passes/integer/ending.h"
 #include "passes/integer/tables.h"
@@ -38,10 +36,9 @@ bool fuse_residual(Graph& graph, Node& node) {
     const Node* layer = open_layer(*node.inputs[side], ops::kResidualInput);
     // With a residual, a convolution of a signal would no longer stream.
     if (layer == nullptr || layer->inputs[ops::kWeightsInput]->rank() == 3) continue;
-    CodeArithmetic sum = ops::arithmetic_in(node.attributes);
-    if (side == 1) std::swap(sum.first, sum.second);
     Attributes attributes = layer->attributes;
-    attributes.set("arithmetic", ops::to_attribute(sum));
+    attributes.set("arithmetic", ops::to_attribute(ops::arithmetic_in(node.attributes)));
+    attributes.set("residual_first", static_cast<int64_t>(side));
     return extend_layer(graph, node, *layer, ops::kResidualInput, node.inputs[1 - side],
                         attributes);
   }
