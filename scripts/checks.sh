@@ -111,7 +111,7 @@ run_benchmarks() {
     packing) module=packing lists=(bench) ;;
     int8) module=int8 lists=(bench full) ;;
     conformance) module=conformance lists=() ;;
-    *) wrong_usage "there is no benchmark suite '$suite', only speech, latency, kokoro, language, transcription, serve, onnx, packing and conformance" ;;
+    *) wrong_usage "there is no benchmark suite '$suite', only speech, latency, kokoro, language, transcription, serve, onnx, int8, packing and conformance" ;;
   esac
   build_library
   need_python "${lists[@]}"

@@ -10,6 +10,7 @@ import pytest
 import capi
 from bench import node_cases
 from test_api_models import named, run_one, session_of
+from typed_models import TypedCase
 
 
 class TensorInfo(capi.Struct):
@@ -101,3 +102,20 @@ def test_onnxs_node_tests_stream_along_every_axis(choose, least):
                 wrong.append(f"{case.name}: {error}")
     assert wrong == []
     assert streamed > least
+
+
+@pytest.mark.parametrize("width", [(), (5,)], ids=["signal", "image"])
+def test_integer_layers_stream(width):
+    def rounded(reals):
+        parameters = np.float32(0.05), np.int8(-9)
+        return c("DequantizeLinear", c("QuantizeLinear", reals, *parameters), *parameters)
+
+    def conv(x, **attributes):
+        codes = c.codes(np.int8, 6, 6, 3, *(1 for _ in width))
+        return rounded(c("Conv", x, c("DequantizeLinear", codes, np.float32(0.004)), **attributes))
+
+    c = TypedCase()
+    same = [1, 0] * 2 if width else [1, 1]
+    x = conv(rounded(c.input(1, 6, "n", *width)), strides=[2, *(1 for _ in width)])
+    x = rounded(c("Add", x, conv(rounded(c("LeakyRelu", x)), pads=same)))
+    assert compare(c.model([conv(x, pads=same)]), c.inputs_for(61))
