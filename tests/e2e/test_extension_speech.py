@@ -108,7 +108,7 @@ def test_rules_decide_by_speaker(voices, tmp_path):
             heard = synthesized(engine, speaker=speaker)
             assert np.array_equal(heard, synthesized(like, speaker=speaker)), speaker
         assert np.array_equal(synthesized(engine, speaker=b"clara"), synthesized(variant))
-        with pytest.raises(capi.Error, match="no speaker 'dora'.*clara"):
+        with pytest.raises(capi.Error, match=r"no speaker 'dora'.*clara"):
             synthesized(engine, speaker=b"dora")
 
 

@@ -105,8 +105,8 @@ def test_dora_and_saved_modules(tmp_path):
     assert_merges(tmp_path, weights, tensors, merged, use_dora=True)
 
 
-@pytest.mark.parametrize("part", ["embeddings", "head", "both, kept tied"])
-def test_tied_embeddings_part_ways_unless_the_config_keeps_them(tmp_path, part):
+@pytest.mark.parametrize("part", ["embeddings", "head"])
+def test_tied_embeddings_and_their_head_change_apart(tmp_path, part):
     weights = tiny_llama.weights()
     del weights["lm_head.weight"]
     table, a, b = weights[f"{TABLE}.weight"], normal(4, 258), normal(48, 4)
@@ -118,12 +118,12 @@ def test_tied_embeddings_part_ways_unless_the_config_keeps_them(tmp_path, part):
     adapted = table + 2 * (b @ a).T
     merged = {
         f"{TABLE}.weight": adapted,
-        "lm_head.weight": table if part == "embeddings" else adapted,
+        "lm_head.weight": table,
     }
     if part == "head":
         tensors = factors("lm_head", 258, 48)
         merged = {"lm_head.weight": table + 2 * product(tensors, "lm_head")}
-    assert_merges(tmp_path, weights, tensors, merged, True, ensure_weight_tying="kept" in part)
+    assert_merges(tmp_path, weights, tensors, merged, True)
 
 
 def test_an_encoder_with_biases_embeds_as_its_merge_does(tmp_path):
@@ -144,6 +144,29 @@ def test_an_encoder_with_biases_embeds_as_its_merge_does(tmp_path):
         for flags in ([base, "--extension", extension], [merged], [base])
     )
     assert support.relative_l2(actual, expected) < 1e-5 < 1e-2 < support.relative_l2(actual, plain)
+
+
+def test_a_fine_tuned_checkpoint_with_another_prefix_and_type(tmp_path):
+    weights = {name: np.float16(array) for name, array in tiny_llama.weights().items()}
+    bare = {name.removeprefix("model."): array for name, array in weights.items()}
+    base = pack(tiny_llama.write(tmp_path / "base", bare), tmp_path / "base.lef")
+    change = normal(48, 70)
+
+    def tuned(share):
+        wide = {name: np.float32(array) for name, array in weights.items()}
+        wide[f"{DOWN}.weight"] += share * change
+        return tiny_llama.write(tmp_path / str(share), wide)
+
+    extension = extend(tmp_path / "a.lefx", tuned(1), "--base", base)
+    changes = support.linnet_json("inspect", extension)["tensors"]
+    assert [one["name"] for one in changes if one["form"] not in ("same", "removed")] == [
+        f"{DOWN}.weight"
+    ]
+    for share in (1, 0.5):
+        given = ["--extension", extension, "--blend", share]
+        [logits] = support.run_model(base, IDS, *given)
+        assert support.relative_l2(logits, *support.run_model(tuned(share), IDS)) < 1e-5
+        assert generated(base, *given) == generated(tuned(share))
 
 
 @pytest.fixture(scope="module")
@@ -249,7 +272,7 @@ REAL = {
     ),
     "dora": (GPT2, {"target_modules": ["c_proj", "wpe", "lm_head"], "use_dora": True}),
     "saved head": (GPT2, {"target_modules": ["c_fc"], "modules_to_save": ["lm_head"]}),
-    "kept tied": (GPT2, {"target_modules": ["wte"], "ensure_weight_tying": True}),
+    "kept tied": (GPT2, {"target_modules": ["lm_head"], "ensure_weight_tying": True}),
 }
 
 
@@ -276,7 +299,7 @@ def test_a_real_model_matches_peft(packed, tmp_path, case):
         model = peft.get_peft_model(model, config).eval()
         for parameter in model.parameters():
             if parameter.requires_grad:
-                parameter += 0.02 * torch.randn_like(parameter)
+                parameter.add_(0.02 * torch.randn_like(parameter))
         expected = model(tokens).logits.numpy()
         written = model.generate(tokens, max_new_tokens=12, do_sample=False)[0, tokens.shape[1] :]
     model.save_pretrained(tmp_path / "adapter")

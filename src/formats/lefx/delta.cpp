@@ -125,7 +125,8 @@ Delta::Delta(std::string file, Change change, std::optional<Constant> source, Pa
   dtype_ = change_.type.value_or(like.dtype());
   shape_ = like.shape();
   const bool sums = form == Form::kDense || form == Form::kLowRank;
-  require(sums ? is_float(like.dtype()) : !change_.type, "its form does not suit its type");
+  const bool is_converted = sums || (form == Form::kSame && change_.type);
+  require(is_converted ? is_float(like.dtype()) : !change_.type, "its form does not suit its type");
   if (form == Form::kSparse) {
     const Constant& gaps = part("gaps");
     require(has_plain_words(dtype_) && gaps.dtype() == DType::kU32 &&
@@ -170,11 +171,12 @@ void Delta::require(bool holds, std::string_view problem) const {
 
 std::optional<Constant> Delta::stored() const {
   if (change_.form == Form::kValues) return part("values");
-  return change_.form == Form::kSame ? source_ : std::nullopt;
+  return change_.form == Form::kSame && !change_.type ? source_ : std::nullopt;
 }
 
 Tensor Delta::make() const {
   if (const std::optional<Constant> whole = stored()) return whole->load();
+  if (change_.form == Form::kSame) return converted(source_.value().load(), dtype_);
   if (change_.form == Form::kSparse) return with_sparse();
   if (change_.form == Form::kBits) return with_bits(source_.value().load(), part("bits").load());
   return converted(with_sums(), dtype_);

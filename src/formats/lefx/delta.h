@@ -28,6 +28,8 @@ class Delta {
   const Shape& shape() const { return shape_; }
   const std::optional<Constant>& source() const { return source_; }
 
+  bool is_same() const { return change_.form == Change::Form::kSame; }
+
   // The result, if it lies in a file as it is.
   std::optional<Constant> stored() const;
 

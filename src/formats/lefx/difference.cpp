@@ -75,6 +75,8 @@ Tensor minus(const Tensor& a, const Tensor& b) {
   return result;
 }
 
+std::string_view without_prefix(std::string_view name) { return name.substr(name.find('.') + 1); }
+
 double sum_of_squares(const Tensor& floats) {
   double sum = 0;
   for (const double element : floats.span<const float>()) sum += element * element;
@@ -97,7 +99,9 @@ class Differ {
       }
     }
     for (const lef::Entry& entry : base_.entries()) {
-      if (entry.kind == EntryKind::kTensor && entry.origin != 0) by_origin_[entry.origin] = &entry;
+      if (entry.kind != EntryKind::kTensor) continue;
+      by_origin_[entry.origin] = &entry;
+      if (variant_.find(EntryKind::kTensor, entry.name) == nullptr) left_over_.push_back(&entry);
     }
   }
 
@@ -139,25 +143,49 @@ class Differ {
            old->dtype == entry.dtype && old->shape == entry.shape;
   }
 
+  // The base's tensor that the variant's stands for, if any. A checkpoint that has been saved again
+  // may have gained or lost a prefix, such as "transformer.".
+  const lef::Entry* counterpart(const lef::Entry& entry) const {
+    if (const lef::Entry* namesake = base_.find(EntryKind::kTensor, entry.name)) return namesake;
+    for (const lef::Entry* old : left_over_) {
+      const bool is_renamed =
+          old->name == without_prefix(entry.name) || entry.name == without_prefix(old->name);
+      if (is_renamed && old->shape == entry.shape) return old;
+    }
+    const auto twin = by_origin_.find(entry.origin);
+    return twin != by_origin_.end() && have_one_origin(twin->second, entry) ? twin->second
+                                                                            : nullptr;
+  }
+
+  // Whether it is the base's, in a type that holds it exactly.
+  static bool is_widened(const lef::Entry& old, const Tensor& tensor) {
+    if (old.dtype == tensor.dtype || old.shape != tensor.shape || !is_float(old.dtype) ||
+        !is_float(tensor.dtype)) {
+      return false;
+    }
+    const Tensor narrow = converted(tensor, old.dtype);
+    return lef::fingerprint(narrow) == old.origin &&
+           are_equal(converted(narrow, tensor.dtype), tensor);
+  }
+
   void add_tensor(const lef::Entry& entry) {
     const std::string& name = entry.name;
-    const lef::Entry* old = base_.find(EntryKind::kTensor, name);
+    const lef::Entry* old = counterpart(entry);
     if (have_one_origin(old, entry)) {
-      if (changed_below_.contains(name)) draft_.add({name, Form::kSame});
-      return;
+      if (old->name == name && !changed_below_.contains(name)) return;
+      return draft_.add({name, Form::kSame, old->name});
     }
     const lef::CodedTensor coded = variant_.coded(entry);
     const Tensor tensor = lef::decode(coded);
     const std::optional<Constant> below = below_->tensor(name);
     if (below && are_equal(below->load(), tensor)) return;
-    if (const auto twin = by_origin_.find(entry.origin);
-        old == nullptr && twin != by_origin_.end() && have_one_origin(twin->second, entry)) {
-      return draft_.add({name, Form::kSame, twin->second->name});
-    }
-    const std::optional<Constant> source = base_.tensor(name);
-    const StoredChange change =
-        source ? choose(name, *source, tensor, coded) : exact_change(std::nullopt, tensor, coded);
-    draft_.add({name, change.form}, change.parts);
+    if (old == nullptr) return draft_.add({name, Form::kValues}, {{"values", coded}});
+    if (is_widened(*old, tensor)) return draft_.add({name, Form::kSame, old->name, tensor.dtype});
+    const StoredChange change = choose(name, base_.tensor(old->name).value(), tensor, coded);
+    const bool sums = change.form == Form::kDense || change.form == Form::kLowRank;
+    const auto type =
+        sums && tensor.dtype != old->dtype ? std::optional(tensor.dtype) : std::nullopt;
+    draft_.add({name, change.form, old->name, type}, change.parts);
   }
 
   StoredChange choose(const std::string& name, const Constant& source, const Tensor& tensor,
@@ -165,17 +193,21 @@ class Differ {
     const Tensor base = source.load();
     StoredChange exact = exact_change(base, tensor, coded);
     const bool is_asked = lossy_.rank > 0 || lossy_.quantize;
-    if (!is_asked || !are_alike(base, tensor) || !is_float(base.dtype)) return exact;
+    if (!is_asked || base.shape != tensor.shape || !is_float(base.dtype) ||
+        !is_float(tensor.dtype)) {
+      return exact;
+    }
     const Tensor delta = minus(tensor, base);
     const double change = sum_of_squares(delta);
     if (!std::isfinite(change)) return exact;
     loss_.change += change;
-    if (base.dtype == DType::kF64 || base.elements() < kLeastLossyElements) return exact;
+    if (tensor.dtype == DType::kF64 || base.elements() < kLeastLossyElements) return exact;
     const std::optional<StoredChange> lossy = lossy_change(delta);
     if (!lossy || stored_size(*lossy) >= stored_size(exact)) return exact;
     Delta::Parts parts;
     for (const auto& [role, part] : lossy->parts) parts.emplace(role, lef::decode(part));
-    const Delta made(variant_.name(), {name, lossy->form}, source, std::move(parts));
+    const Delta made(variant_.name(), {name, lossy->form, name, tensor.dtype}, source,
+                     std::move(parts));
     loss_.error += sum_of_squares(minus(made.make(), tensor));
     return *lossy;
   }
@@ -201,19 +233,19 @@ class Differ {
   const LossyForms& lossy_;
   std::set<std::string> changed_below_;
   std::map<uint64_t, const lef::Entry*> by_origin_;
+  std::vector<const lef::Entry*> left_over_;  // the base's tensors whose names the variant lacks
   Loss loss_;
 };
 
 }  // namespace
 
-StoredChange exact_change(const std::optional<Tensor>& base, const Tensor& variant,
+StoredChange exact_change(const Tensor& base, const Tensor& variant,
                           const lef::CodedTensor& coded) {
   std::vector<StoredChange> changes = {{Form::kValues, {{"values", coded}}}};
   // A coded tensor stays so, since its codes choose the kernel that reads it.
-  if (base && are_alike(*base, variant) && has_plain_words(variant.dtype) &&
-      coded.coding == lef::Coding()) {
-    if (auto sparse = sparse_change(*base, variant)) changes.push_back(std::move(*sparse));
-    changes.push_back({Form::kBits, {{"bits", lef::encode(bit_difference(*base, variant))}}});
+  if (are_alike(base, variant) && has_plain_words(variant.dtype) && coded.coding == lef::Coding()) {
+    if (auto sparse = sparse_change(base, variant)) changes.push_back(std::move(*sparse));
+    changes.push_back({Form::kBits, {{"bits", lef::encode(bit_difference(base, variant))}}});
   }
   return smallest(std::move(changes));
 }

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <span>
 
 #include "formats/lefx/attachments.h"
@@ -30,8 +29,7 @@ struct StoredChange {
 };
 
 // The smallest form that gives `variant` bit for bit. `coded` is how its own file stores it.
-StoredChange exact_change(const std::optional<Tensor>& base, const Tensor& variant,
-                          const lef::CodedTensor& coded);
+StoredChange exact_change(const Tensor& base, const Tensor& variant, const lef::CodedTensor& coded);
 
 // Adds all in which `variant` differs from `base` with `dependencies` on it.
 Loss add_difference(Draft& draft, const std::shared_ptr<const lef::Reader>& base,

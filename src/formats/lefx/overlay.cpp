@@ -82,6 +82,8 @@ Constant constant_of(const std::string& name, std::vector<Term> terms) {
     terms.erase(terms.begin(), terms.end() - 1);
     terms.back().weight = 1;
   }
+  // Nor does one that is only the base's under another name.
+  if (terms.size() == 1 && terms.front().delta.is_same()) terms.front().weight = 1;
   DType dtype = terms.back().delta.dtype();
   const Shape shape = terms.back().delta.shape();
   if (terms.size() == 1 && terms.front().weight == 1) {

@@ -55,7 +55,6 @@ struct Config {
   ByModule rank;
   ByModule alpha;
   bool divides_by_root = false;
-  bool keeps_tied = false;
 };
 
 void refuse_other_kinds(const JsonField& config) {
@@ -81,8 +80,7 @@ Config read_config(const JsonField& config) {
   refuse_other_kinds(config);
   return {{config["r"].number(1, 1e9, 8), config["rank_pattern"]},
           {config["lora_alpha"].number(0, 1e9, 8), config["alpha_pattern"]},
-          is_on(config["use_rslora"]),
-          is_on(config["ensure_weight_tying"])};
+          is_on(config["use_rslora"])};
 }
 
 Tensor floats_of(const Constant& tensor) {
@@ -171,8 +169,8 @@ class Importer {
         throw error.within(fmt::format("the module '{:.200}'", name));
       }
     }
-    // PEFT leaves a tied head as it was, when it adapts the embeddings.
-    if (tied_table_ && is_changed(*tied_table_) && !is_changed(kHead) && !config_.keeps_tied) {
+    // PEFT saves a tied head too if it has adapted it along with the embeddings.
+    if (tied_table_ && is_changed(*tied_table_) && !is_changed(kHead)) {
       draft_.add({kHead, Form::kSame, *tied_table_, std::nullopt, true});
     }
     draft_.manifest().outdates_graph = true;
