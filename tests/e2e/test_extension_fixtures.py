@@ -47,7 +47,8 @@ def weights(name):
 
 def voice(name):
     graph = onnx.parser.parse_graph(
-        """letters (int64[1, n] input, int64[1] input_lengths, float[3] scales) => (float[1, 1, t] y) {
+        """letters (int64[1, n] input, int64[1] input_lengths, float[3] scales)
+          => (float[1, 1, t] y) {
           rows = Gather(table, input)
           columns = Transpose<perm = [0, 2, 1]>(rows)
           wide = ConvTranspose<strides = [8]>(columns, up)
