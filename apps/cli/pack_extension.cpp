@@ -108,8 +108,9 @@ std::string report_text(const packing::ExtensionReport& report, const std::strin
                               bytes_text(report.base_bytes));
   }
   if (!manifest.changes.empty()) {
-    rows.push_back({"tensors", fmt::format("{} of {}: {}", manifest.changes.size(),
-                                           report.base_tensors, describe_forms(manifest))});
+    rows.push_back(
+        {"tensors", fmt::format("{} changes to the base's {}: {}", manifest.changes.size(),
+                                report.base_tensors, describe_forms(manifest))});
     const double lost = lost_share(report.loss);
     rows.push_back({"error", lost > 0 ? fmt::format("{:.3g}% of the change", 100 * lost) : "none"});
   }
@@ -236,6 +237,11 @@ void PackExtensionFlags::run(const packing::PackOptions& pack, bool json) const 
       packing::pack_extension(pack, {base_, recipe(pack), rank_, delta_});
   if (!pack.model.empty() && report.manifest.changes.empty()) {
     warn(fmt::format("{} has the same weights as its base", pack.model));
+  }
+  if (report.base_bytes > 0 && !pack.model.empty() && share_of_base(report) > 1) {
+    warn(
+        "the extension is larger than its base; give the options that the base was packed with, "
+        "such as --weights or --calibrate");
   }
   const std::string output = pack.output.string();
   if (output == "/dev/stdout") return;
