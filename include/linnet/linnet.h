@@ -10,6 +10,7 @@
 #include "linnet/language.h"
 #include "linnet/lef.h"
 #include "linnet/model.h"
+#include "linnet/packing.h"
 #include "linnet/profiler.h"
 #include "linnet/scheduler.h"
 #include "linnet/speech.h"

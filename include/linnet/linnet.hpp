@@ -10,6 +10,7 @@
 #include "linnet/cpp/language.hpp"
 #include "linnet/cpp/lef.hpp"
 #include "linnet/cpp/model.hpp"
+#include "linnet/cpp/packing.hpp"
 #include "linnet/cpp/profiler.hpp"
 #include "linnet/cpp/scheduler.hpp"
 #include "linnet/cpp/speech.hpp"

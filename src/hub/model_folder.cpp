@@ -300,7 +300,7 @@ bool holds_tokenizer(const fs::path& folder) {
 
 fs::path resolve_model_folder(const std::string& model, ModelFiles wanted) {
   if (model.empty()) fail(ErrorCode::kInvalidArgument, "the model's name is empty");
-  const fs::path path = model;
+  fs::path path = model;
   std::error_code error;
   if (const fs::file_status status = fs::status(path, error); fs::exists(status)) {
     if (is_packed_file(path)) return path;

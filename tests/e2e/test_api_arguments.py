@@ -194,6 +194,9 @@ class Call(graph_support.Scope):
             case ["model" | "vocoder", "load", *_], "name" | "path":
                 (self.folder / "model.onnx").write_bytes(MODEL)
                 return self.folder / "model.onnx"
+            case ["pack"], "name":
+                (self.folder / "model.onnx").write_bytes(MODEL)
+                return self.folder / "model.onnx"
             case ["tokenizer" | "language" | "embedder" | "transcriber" as kind, *_], "name":
                 return checkpoint(kind)
             case (["tokenizer", "encode"], "text") | (["context", "generate"], "prompt"):

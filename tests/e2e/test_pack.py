@@ -11,11 +11,14 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
+import capi
 import support
 import tiny_encoders
 import tiny_llama
-from packed_models import convolutional, pack, same_run
+import tiny_vits
+from packed_models import IMAGE, convolutional, pack, same_run
 from speech_support import RATE, error_of, make_voice, running
+from staged_support import FLOAT, INT64, model_of
 from support import linnet
 
 
@@ -38,6 +41,59 @@ def test_the_report_gives_sizes_and_the_error(cnn, tmp_path):
     text = linnet("pack", cnn, "-o", tmp_path / "b.lef").stdout
     assert all(word in text for word in ("BEFORE", "AFTER", "size", "error", "identical"))
     assert pack(cnn, tmp_path / "c.lef", "--no-measure")["error"] is None
+
+
+def test_the_relative_error_is_that_of_the_outputs(cnn, tmp_path):
+    (tmp_path / "samples").mkdir()
+    np.save(tmp_path / "samples/x.npy", IMAGE["x"])
+    flags = ["--weights", "int8", "--samples", tmp_path / "samples"]
+    error = pack(cnn, tmp_path / "a.lef", *flags)["error"]
+    [expected] = support.reference_session(cnn).run(None, IMAGE)
+    [actual] = support.run_model(tmp_path / "a.lef", IMAGE)
+    assert not error["identical"]
+    assert error["value"] == pytest.approx(support.relative_l2(actual, expected), rel=0.02)
+
+
+def test_the_divergence_is_that_of_the_logits(tmp_path):
+    model = tiny_llama.write(tmp_path / "llama")
+    inputs = {"input_ids": np.arange(30)[None]}
+    (tmp_path / "samples").mkdir()
+    np.save(tmp_path / "samples/ids.npy", inputs["input_ids"])
+    flags = ["--weights", "int4", "--samples", tmp_path / "samples"]
+    error = pack(model, tmp_path / "a.lef", *flags)["error"]
+    logits = np.float64([support.run_model(m, inputs)[0][0] for m in (model, tmp_path / "a.lef")])
+    p, q = logits - np.logaddexp.reduce(logits, -1, keepdims=True)
+    assert error["value"] == pytest.approx((np.exp(p) * (p - q)).sum(-1).mean(), rel=1e-4)
+    assert error["agreement"] == pytest.approx((p.argmax(-1) == q.argmax(-1)).mean())
+
+
+def test_the_log_mel_distance_of_a_change_in_gain(tmp_path):
+    """The voice is noise times one large weight, which bfloat16 rounds from 1.0035 to 1."""
+    b = tiny_vits.Builder()
+    frames = b.op("Gather", b.constant(np.full((tiny_vits.SYMBOLS, 512), 1.0035, "f")), "input")
+    noise = b.op("Mul", b.op("RandomNormalLike", frames, scale=0.1), frames)
+    b.op("Reshape", noise, b.ints(1, 1, 1, -1), name="output")
+    ports = {"input": (INT64, [1, "ids"]), "input_lengths": (INT64, [1]), "scales": (FLOAT, [3])}
+    voice = make_voice(tmp_path, num_speakers=1, speaker_id_map={})
+    onnx.save(model_of(b, ports, {"output": (FLOAT, [1, 1, 1, "samples"])}), voice)
+    error = pack(voice, tmp_path / "a.lef", "--weights", "bf16")["error"]
+    assert error["value"] == pytest.approx(20 * np.log10(1.0035), rel=0.01)
+    assert error["length_change"] == 0
+
+
+def test_the_library_writes_what_the_command_does(cnn, tmp_path):
+    wanted = pack(cnn, tmp_path / "a.lef", "--weights", "int8", "--author", "Ada")
+    options = capi.struct("linnet_pack_options", weights=b"int8", author=b"Ada")
+    report = capi.struct("linnet_pack_report")
+    capi.call("linnet_pack", cnn, tmp_path / "b.lef", options, report)
+    assert (report.bytes, report.error) == (
+        wanted["bytes"],
+        pytest.approx(wanted["error"]["value"]),
+    )
+    again = pack(tmp_path / "b.lef", tmp_path / "c.lef")
+    assert (again["hash"], again["metadata"]) == (wanted["hash"], wanted["metadata"])
+    options.weights = b"int3"
+    assert capi.status_of("linnet_pack", cnn, tmp_path / "d.lef", options, report) != capi.OK
 
 
 def test_the_same_source_gives_the_same_bytes(cnn, tmp_path):
