@@ -56,14 +56,13 @@ Manifest::Aliases read_aliases(const JsonField& field) {
 
 Manifest read_manifest(const JsonField& root) {
   const JsonField file = root["source_file"];
-  return {
-      .task = read_name<Manifest::Task>(root["task"], kTasks),
-      .origin = read_name<Manifest::Origin>(root["origin"], kOrigins),
-      .source_file = file.present() ? file.text() : "",
-      .input_aliases = read_aliases(root["input_aliases"]),
-      .output_aliases = read_aliases(root["output_aliases"]),
-      .has_speed = !root["has_speed"].present() || root["has_speed"].boolean(),
-      .has_griffin_lim = root["has_griffin_lim"].present() && root["has_griffin_lim"].boolean()};
+  return {.task = read_name<Manifest::Task>(root["task"], kTasks),
+          .origin = read_name<Manifest::Origin>(root["origin"], kOrigins),
+          .source_file = file.present() ? file.text() : "",
+          .input_aliases = read_aliases(root["input_aliases"]),
+          .output_aliases = read_aliases(root["output_aliases"]),
+          .has_speed = !root["has_speed"].present() || root["has_speed"].boolean(),
+          .keeps_stages = root["keeps_stages"].present() && root["keeps_stages"].boolean()};
 }
 
 }  // namespace
@@ -87,12 +86,13 @@ std::string Manifest::serialize() const {
   add_aliases("input_aliases", input_aliases);
   add_aliases("output_aliases", output_aliases);
   if (!has_speed) members.emplace_back("has_speed", false);
-  if (has_griffin_lim) members.emplace_back("has_griffin_lim", true);
+  if (keeps_stages) members.emplace_back("keeps_stages", true);
   return Json::object(members).text();
 }
 
 bool Manifest::is_rebuilt() const {
-  return origin == Origin::kCheckpoint || task == Task::kGeneration || task == Task::kRewriting;
+  return origin == Origin::kCheckpoint || task == Task::kGeneration || task == Task::kRewriting ||
+         keeps_stages;
 }
 
 std::string_view name_of(Manifest::Task task) { return kTasks[static_cast<size_t>(task)]; }

@@ -47,8 +47,8 @@ struct Manifest {
   std::string source_file;  // the name of a blueprint's config or of an ONNX decoder
   Aliases input_aliases;    // of a blueprint
   Aliases output_aliases;
-  bool has_speed = true;  // these two are of a staged voice
-  bool has_griffin_lim = false;
+  bool has_speed = true;      // these two are of a staged voice
+  bool keeps_stages = false;  // in place of one graph
 };
 
 std::string_view name_of(Manifest::Task task);

@@ -23,7 +23,7 @@ import tiny_vits
 from bench import kokoro_files, networks
 from packed_models import IMAGE, convolutional, pack, same_run, speech
 from speech_support import RATE, error_of, make_voice, tiny_config
-from staged_support import operator, write_voice
+from staged_support import FLOAT, operator, write_voice
 from support import linnet, linnet_json
 from test_blueprints import example, run_raw
 from test_embed import add_modules
@@ -151,12 +151,17 @@ def test_a_staged_voice(tmp_path):
 
 def test_a_staged_voice_that_ends_in_griffin_lim(tmp_path):
     mel = np.log(staged_support.plain_mel(staged_support.vowel(RATE), RATE))[None]
+    b = tiny_vits.Builder()
+    b.op("Add", "x", b.normal(mel.shape, 0.1), name="y")
+    rough = staged_support.model_of(b, *({name: (FLOAT, mel.shape)} for name in "xy"))
     stages = [
-        {"name": "mel", "constant": "mel.npy"},
+        {"name": "clean", "constant": "mel.npy"},
+        {"name": "mel", "model": "rough.onnx", "inputs": {"x": "clean"}},
         operator("audio", "linnet.GriffinLim", "mel", fft_size=512, iterations=2),
     ]
     config = tiny_config(num_speakers=1, speaker_id_map={})
-    source = write_voice(tmp_path / "source", stages, "audio", config, {"mel.npy": mel})
+    files = {"mel.npy": mel, "rough.onnx": rough}
+    source = write_voice(tmp_path / "source", stages, "audio", config, files)
 
     def spoken(voice):
         return linnet("speak", "Hi", "--voice", voice, "--raw", text=False).stdout
@@ -301,6 +306,7 @@ def test_a_model_on_the_hub_is_packed_with_its_licence(packed, tmp_path):
     assert generated(tmp_path / "a.lef") == generated(packed / "llama")
 
 
+@offered_models.QUIETLY
 def test_the_server_offers_them(packed):
     voice = ["--voice", packed / "voice.lef"]
     with offered_models.start(packed, "llama.lef bert.lef whisper.lef", *voice) as server:

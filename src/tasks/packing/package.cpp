@@ -9,7 +9,7 @@
 #include "ops/registry.h"
 #include "passes/passes.h"
 #include "tasks/language/model_kinds.h"
-#include "tasks/speech/staged_glue.h"
+#include "tasks/speech/voice_config.h"
 
 namespace linnet::packing {
 namespace {
@@ -121,8 +121,7 @@ std::shared_ptr<const ModelSource> subject_in(const ModelPath& folder) {
       return onnx_decoder_step(decoder, folder, {.all_logits = true});
     }
   }
-  const std::shared_ptr<const ModelSource> graph = source_in(folder);
-  return manifest.has_griffin_lim ? with_griffin_lim(graph) : graph;
+  return manifest.keeps_stages ? Voice::of(folder).source : source_in(folder);
 }
 
 }  // namespace linnet::packing

@@ -9,6 +9,7 @@
 #include "formats/blueprint/source.h"
 #include "formats/lef/reader.h"
 #include "formats/onnx/import.h"
+#include "formats/tensor_file.h"
 #include "hub/language_files.h"
 #include "hub/model_folder.h"
 #include "hub/names.h"
@@ -21,7 +22,7 @@
 #include "tasks/packing/metadata.h"
 #include "tasks/speech/kokoro_family.h"
 #include "tasks/speech/kokoro_voice.h"
-#include "tasks/speech/staged_glue.h"
+#include "tasks/speech/staged_voice.h"
 
 namespace linnet::packing {
 namespace {
@@ -96,6 +97,27 @@ void take_onnx(Package& package, const std::shared_ptr<const OnnxSource>& source
   if (!package.set_graph(model)) package.set_graph(lef::store_onnx(*source));
 }
 
+// For a voice that no stored graph can hold, as when it ends in Griffin-Lim.
+void take_stages(Package& package, const fs::path& manifest) {
+  package.files[std::string(kStagedManifestName)] =
+      lef::Bytes::of(std::string(MappedFile(manifest).text()));
+  for (const VoiceStage& stage : read_json_file(manifest, StagedManifest::parse).stages) {
+    const std::string& name = stage.subject;
+    if (stage.kind == VoiceStage::Kind::kOperator || name.empty()) continue;
+    const fs::path file = file_of_voice(manifest, name);
+    if (stage.kind == VoiceStage::Kind::kConstant) {
+      package.tensors.emplace(name, Constant(read_tensor_file(file)));
+      continue;
+    }
+    const lef::GraphParts parts =
+        lef::store_onnx(*OnnxSource::from_file(file), nullptr, name + '/');
+    package.graphs[name] = parts.graph;
+    for (const lef::GraphTensor& tensor : parts.tensors) {
+      package.tensors.emplace(tensor.name, tensor.constant);
+    }
+  }
+}
+
 Package of_lef(const fs::path& file) {
   const std::shared_ptr<const lef::Reader> reader = lef::Reader::open(file);
   reader->check();
@@ -136,12 +158,11 @@ Package of_voice(const Voice& voice) {
     return package;
   }
   package.original = voice.source;
-  ImportedModel model = package.import(*with_griffin_lim(voice.source));
-  const auto is_glue = [](const Node* node) { return node->is(kGriffinLim); };
+  ImportedModel model = package.import(*voice.source);
   manifest.origin = Origin::kStages;
-  manifest.has_griffin_lim = model.graph && std::ranges::any_of(model.graph->nodes(), is_glue);
+  manifest.keeps_stages = !package.set_graph(model);
+  if (manifest.keeps_stages) take_stages(package, voice.model);
   set_manifest(package, manifest);
-  take_graph(package, std::move(model));
   return package;
 }
 

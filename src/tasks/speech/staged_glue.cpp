@@ -8,9 +8,7 @@
 #include <variant>
 
 #include "audio/mel.h"
-#include "formats/model_source.h"
 #include "ops/common/expr.h"
-#include "ops/registry.h"
 
 namespace linnet {
 namespace {
@@ -219,9 +217,7 @@ int iterations_attribute(const Attributes& attributes) {
 Values expand_griffin_lim(Builder& builder, const SourceNode& source) {
   const Expr mel = spectrogram(ops::Inputs(builder, source)[0], "the spectrogram");
   builder.require_at_least(mel.size(2), 1, "there are no frames");
-  // A graph that is to be stored has it among its own.
-  const OpSet& ops = builder.ops().find(kGriffinLim) != nullptr ? builder.ops() : glue_operators();
-  return builder.add(ops.get(kGriffinLim), {mel}, source.attributes, 1);
+  return builder.add(glue_operators().get(kGriffinLim), {mel}, source.attributes, 1);
 }
 
 void infer_griffin_lim(ShapeRule& rule) {
@@ -292,31 +288,7 @@ OpSet define_glue() {
   return glue;
 }
 
-class GriffinLimSource : public ModelSource {
- public:
-  explicit GriffinLimSource(std::shared_ptr<const ModelSource> source)
-      : source_(std::move(source)) {}
-
-  std::string name() const override { return source_->name(); }
-
-  ImportedModel import(const ImportRequest& request) const override {
-    static const OpSet ops = [] {
-      OpSet all = standard_ops();
-      all.add(glue_operators().get(kGriffinLim));
-      return all;
-    }();
-    return source_->import({ops, request.known, request.answers});
-  }
-
- private:
-  std::shared_ptr<const ModelSource> source_;
-};
-
 }  // namespace
-
-std::shared_ptr<const ModelSource> with_griffin_lim(std::shared_ptr<const ModelSource> source) {
-  return std::make_shared<GriffinLimSource>(std::move(source));
-}
 
 const OpSet& glue_operators() {
   static const OpSet glue = define_glue();

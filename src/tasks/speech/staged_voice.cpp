@@ -9,12 +9,15 @@
 #include "base/json_field.h"
 #include "base/suggest.h"
 #include "formats/identity.h"
+#include "formats/lef/source.h"
 #include "formats/onnx/external_path.h"
 #include "formats/onnx/import.h"
 #include "formats/onnx/library.h"
 #include "formats/onnx/model_file.h"
 #include "formats/onnx/signature.h"
+#include "formats/packed_folder.h"
 #include "formats/tensor_file.h"
+#include "hub/resolve.h"
 #include "ops/common/expr.h"
 #include "tasks/speech/staged_glue.h"
 
@@ -308,8 +311,10 @@ class Assembler {
 
 class StagedSource : public ModelSource {
  public:
-  StagedSource(fs::path path, const JsonField& root, StagedManifest manifest, int sample_rate)
+  StagedSource(fs::path path, const JsonField& root, StagedManifest manifest, int sample_rate,
+               std::shared_ptr<const lef::Provider> packed = nullptr)
       : path_(std::move(path)),
+        packed_(std::move(packed)),
         document_(root.dump()),
         audio_(manifest.audio),
         has_speaker_(manifest.reads(kSpeakerWire)),
@@ -350,13 +355,16 @@ class StagedSource : public ModelSource {
     } catch (const Error& error) {
       throw error.within(name());
     }
+    if (packed_ != nullptr) packed_->check();
     return model;
   }
 
  private:
   void open(OpenStage& stage) const {
     try {
-      if (stage.kind == Kind::kModel) {
+      if (packed_ != nullptr && stage.kind != Kind::kOperator && !stage.subject.empty()) {
+        open_packed(stage);
+      } else if (stage.kind == Kind::kModel) {
         stage.model = OnnxSource::from_file(file_of_voice(path_, stage.subject));
       } else if (stage.kind == Kind::kConstant) {
         stage.constant = stage.inputs.empty()
@@ -368,8 +376,18 @@ class StagedSource : public ModelSource {
     }
   }
 
+  void open_packed(OpenStage& stage) const {
+    if (stage.kind == Kind::kModel) {
+      stage.model = lef::onnx_source_of(packed_, stage.subject);
+    } else if (const std::optional<Constant> tensor = packed_->tensor(stage.subject)) {
+      stage.constant = tensor->load();
+    }
+    if (!stage.model && !stage.constant) fail(ErrorCode::kModel, "'{}' is missing", stage.subject);
+  }
+
   fs::path path_;
-  std::string document_;  // the manifest
+  std::shared_ptr<const lef::Provider> packed_;  // null unless the stages' files are in it
+  std::string document_;                         // the manifest
   std::vector<OpenStage> stages_;
   WireName audio_;
   bool has_speaker_;
@@ -392,6 +410,13 @@ fs::path file_of_voice(const fs::path& manifest, const std::string& name) {
     fail(ErrorCode::kModel, "'{}' is outside the voice's folder; copy the file into it", name);
   }
   return file;
+}
+
+std::shared_ptr<const ModelSource> open_packed_stages(const ModelPath& folder, int sample_rate) {
+  return read_json_file(folder / std::string(kStagedManifestName), [&](const JsonField& root) {
+    return std::make_shared<StagedSource>(folder.string(), root, StagedManifest::parse(root),
+                                          sample_rate, provider_of(folder));
+  });
 }
 
 std::shared_ptr<const ModelSource> open_stages(const fs::path& path, const JsonField& root,

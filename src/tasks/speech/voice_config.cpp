@@ -18,7 +18,6 @@
 #include "tasks/speech/durations.h"
 #include "tasks/speech/kokoro_family.h"
 #include "tasks/speech/kokoro_voice.h"
-#include "tasks/speech/staged_glue.h"
 #include "tasks/speech/staged_voice.h"
 
 namespace linnet {
@@ -206,8 +205,8 @@ Voice Voice::of(const ModelPath& folder, const VoiceChoice& choice) {
   }
   voice.packed = provider_of(folder);
   voice.choice = {.speaker = choice.speaker, .has_all_languages = choice.has_all_languages};
-  voice.source = lef::source_of(voice.packed);
-  if (manifest.has_griffin_lim) voice.source = with_griffin_lim(voice.source);
+  voice.source = manifest.keeps_stages ? open_packed_stages(folder, voice.config.sample_rate)
+                                       : lef::source_of(voice.packed);
   return voice;
 }
 
@@ -215,7 +214,7 @@ Voice Voice::open(const fs::path& path, const VoiceChoice& choice) {
   if (const ModelPath folder = open_if_packed(path); folder.archive()) {
     Voice voice = of(folder, choice);
     // Voices of one file then share its model.
-    if (!Manifest::of(folder).has_griffin_lim) voice.source = nullptr;
+    if (!Manifest::of(folder).keeps_stages) voice.source = nullptr;
     return voice;
   }
   std::error_code unreadable;
