@@ -15,6 +15,7 @@ typedef struct linnet_pack_options {
   const linnet_model_options* model;  // for the runs that measure the error
   const char* weights;                // "f32", "f16", "bf16", "int8", "int4" or "mixed"
   const char* samples;                // a folder
+  const char* calibration;            // a folder, as for --calibrate
   const char* name;
   const char* version;
   const char* author;
@@ -29,6 +30,7 @@ typedef struct linnet_pack_options {
 
 #define LINNET_PACK_OPTIONS_INIT \
   {sizeof(linnet_pack_options),  \
+   NULL,                         \
    NULL,                         \
    NULL,                         \
    NULL,                         \

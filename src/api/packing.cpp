@@ -43,6 +43,7 @@ packing::PackOptions pack_options(const linnet_pack_options& given) {
   }
   options.compress = given.compress;
   options.measures = !given.skip_measuring;
+  if (given.calibration != nullptr) options.calibration = given.calibration;
   if (given.samples != nullptr) options.samples = given.samples;
   for (const auto& [key, text] :
        {std::pair("name", given.name), std::pair("version", given.version),

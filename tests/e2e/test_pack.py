@@ -92,6 +92,12 @@ def test_the_library_writes_what_the_command_does(cnn, tmp_path):
     )
     again = pack(tmp_path / "b.lef", tmp_path / "c.lef")
     assert (again["hash"], again["metadata"]) == (wanted["hash"], wanted["metadata"])
+    (tmp_path / "samples").mkdir()
+    np.save(tmp_path / "samples/x.npy", IMAGE["x"])
+    wanted = pack(cnn, tmp_path / "a.lef", "--calibrate", tmp_path / "samples")
+    options = capi.struct("linnet_pack_options", calibration=bytes(tmp_path / "samples"))
+    capi.call("linnet_pack", cnn, tmp_path / "b.lef", options, report)
+    assert pack(tmp_path / "b.lef", tmp_path / "c.lef")["hash"] == wanted["hash"]
     options.weights = b"int3"
     assert capi.status_of("linnet_pack", cnn, tmp_path / "d.lef", options, report) != capi.OK
 
