@@ -154,7 +154,6 @@ class Elements {
   static void interleave(Rows planes, const Block result) {
     const uint8_t* __restrict source = planes.data;
     uint8_t* __restrict target = result.data;
-#pragma GCC ivdep
     for (int64_t row = 0; row < result.rows; ++row) {
       LINNET_UNROLL
       for (int plane = 0; plane < kPlanes; ++plane) {

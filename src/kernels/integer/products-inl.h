@@ -144,6 +144,7 @@ class Multiplier {
       const int64_t run_end = at + product.steps * kStepBytes;
       do {
         add_step(sums, rows, at, weights);
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie beyond the weights
         __builtin_prefetch(reinterpret_cast<const void*>(ahead.address), 0, 2);
         ahead.address += ahead.step;
         weights += kVectors * V::kBytes;

@@ -63,8 +63,7 @@ bool has_byte_weights(const Values& inputs, const Attributes& attributes) {
   const Value& codes = *inputs[0];
   const auto is_fixed = [](const Value* input) { return input == nullptr || input->constant; };
   return (codes.dtype == DType::kI8 || codes.dtype == DType::kU8) && codes.rank() >= 2 &&
-         attributes.integer("block_size", 0) == 0 &&
-         std::ranges::all_of(inputs, is_fixed);
+         attributes.integer("block_size", 0) == 0 && std::ranges::all_of(inputs, is_fixed);
 }
 
 Values expand_dequantize(Builder& builder, const SourceNode& source) {

@@ -248,7 +248,8 @@ TEST(IntegerLayers, NoSumSaturates) {
       // Each pixel is all 0 or all 255, and so are the whole first and last images.
       Value* noise = g.op("Mul", {g.input({3, 1, 12, 12}), g.number(1e6)});
       Value* push = q.constant(DType::kF32, {3, channels, 1, 1}, [&](int64_t i) {
-        return 1e9 * static_cast<double>(i / channels - 1);
+        const int64_t image = i / channels;
+        return 1e9 * static_cast<double>(image - 1);
       });
       Value* x = q.codes(g.op("Add", {noise, push}), 1, 0);
       g.output(g.op("ConvInteger", {x, extreme({16, channels, 3, 3})}, kSame));
