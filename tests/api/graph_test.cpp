@@ -215,7 +215,8 @@ TEST_F(Graphs, ShowTheirOptimization) {
 }
 
 TEST_F(Graphs, KeepWhatARunCompilesInTheModelsAllocator) {
-  const Value weights = graph.add_constant(Tensor::zeros(kF32, {64, 64}));
+  // Zeros would be packed as sparse weights, and take no room.
+  const Value weights = graph.add_constant(Tensor::from({64, 64}, std::vector<float>(4096, 1)));
   const Value product = graph.add("MatMul", {graph.add_input("rows", kF32, {2, 64}), weights});
   const Value sum = graph.add("ReduceSum", {product, graph.add_input("axes", kI64, {1})});
   graph.add_output("y", graph.add("Cast", {sum}, {{"to", kF32}}));

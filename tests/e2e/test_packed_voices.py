@@ -1,12 +1,14 @@
 """A medium voice must lose most of its size, and little else."""
 
+import wave
+
 import numpy as np
 import pytest
 
 import support
 from packed_models import pack
 from speech_support import read_wav
-from test_intelligibility import SENTENCES, word_error_rate  # noqa: F401
+from test_intelligibility import SENTENCES, WHISPER
 
 SHARES = {"int8": 0.35, "mixed": 0.20}
 DRAWS = 2  # with the noise of two seeds, a point is four words
@@ -18,6 +20,20 @@ def speak_all(voice, folder, *flags):
     for sentence, path in zip(SENTENCES, paths, strict=True):
         support.linnet("speak", sentence, "--voice", voice, "-o", path, *flags)
     return paths
+
+
+def word_error_rate(paths, joined):
+    """As one recording, which takes Whisper a few windows rather than one for each sentence."""
+    import jiwer
+    import transformers
+
+    with wave.open(str(joined), "wb") as file:
+        file.setparams((1, 2, read_wav(paths[0])[1], 0, "NONE", ""))
+        for samples, rate in map(read_wav, paths):
+            file.writeframes(samples.tobytes() + bytes(2 * (rate // 2)))
+    heard = support.linnet("transcribe", WHISPER, joined, "--language", "en").stdout
+    normalize = transformers.WhisperTokenizer.from_pretrained(WHISPER).normalize
+    return jiwer.wer(normalize(" ".join(SENTENCES)), normalize(heard))
 
 
 def log_mel_distance(expected, actual):
@@ -37,7 +53,7 @@ def log_mel_distance(expected, actual):
 
 
 @pytest.mark.full
-def test_size_words_lengths_and_spectra(word_error_rate, tmp_path, capsys):  # noqa: F811
+def test_size_words_lengths_and_spectra(tmp_path, capsys):
     source = support.voice_path(support.DEFAULT_VOICE)
     voices = {"source": source} | {weights: tmp_path / f"{weights}.lef" for weights in SHARES}
     rates, quiet = {}, {}
@@ -47,7 +63,7 @@ def test_size_words_lengths_and_spectra(word_error_rate, tmp_path, capsys):  # n
         draws = [
             speak_all(voice, tmp_path / f"{name}{seed}", "--seed", seed) for seed in range(DRAWS)
         ]
-        rates[name] = np.mean([word_error_rate(paths) for paths in draws])
+        rates[name] = np.mean([word_error_rate(paths, tmp_path / "all.wav") for paths in draws])
         quiet[name] = speak_all(voice, tmp_path / name, "--noise-scale", 0, "--noise-w", 0)
     assert rates["source"] < 0.15, "Whisper cannot follow the source, so this compares nothing"
 

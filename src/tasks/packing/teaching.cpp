@@ -13,6 +13,7 @@ namespace {
 
 // More to learn the layers' inputs from than a trial's few sentences, which so stay a fair test.
 std::vector<std::string> teaching_texts() {
+  // NOLINTBEGIN(bugprone-suspicious-missing-comma): each text takes two lines
   return {
       "When the storm had passed, the children ran down to the beach and gathered shells, feathers "
       "and bits of blue glass until their mother called them home for supper.",
@@ -30,6 +31,7 @@ std::vector<std::string> teaching_texts() {
       "watched the last ferry push out through the fog towards the islands.",
       "Mix two eggs with a cup of warm milk, add a pinch of salt, and beat the batter until it is "
       "smooth. Usually it needs to rest for about half an hour."};
+  // NOLINTEND(bugprone-suspicious-missing-comma)
 }
 
 Samples teaching_samples(const Package& package, const PackOptions& options) {
