@@ -11,7 +11,7 @@ from speech_support import read_wav
 from test_intelligibility import SENTENCES, WHISPER
 
 SHARES = {"int8": 0.35, "mixed": 0.20}
-DRAWS = 2  # with the noise of two seeds, a point is four words
+DRAWS = 4  # the rate of one draw varies by about a point
 
 
 def speak_all(voice, folder, *flags):
