@@ -123,6 +123,10 @@ OnnxSummary summarize(const std::shared_ptr<const lef::Reader>& file) {
   return summary;
 }
 
+void check_if_packed(const std::filesystem::path& path) {
+  if (lef::is_lef(path)) lef::Reader::open(path)->check();
+}
+
 Table lef_facts(const lef::Reader& file) {
   const lef::Header& header = file.header();
   return {{"format", "LEF " + version_of(header)},

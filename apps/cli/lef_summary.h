@@ -16,4 +16,7 @@ Table lef_facts(const lef::Reader& file);
 std::string lef_sections(const lef::Reader& file, bool lists_tensors);
 Json::Members lef_members(const lef::Reader& file);
 
+// For commands that read little of a model: throws if this is a LEF file with damage anywhere.
+void check_if_packed(const std::filesystem::path& path);
+
 }  // namespace linnet::cli

@@ -2,6 +2,7 @@
 #include "command.h"
 #include "formats/packed_folder.h"
 #include "hub/model_folder.h"
+#include "lef_summary.h"
 #include "print.h"
 #include "text/chat_template.h"
 #include "text/jinja/budget.h"
@@ -47,7 +48,9 @@ class PromptCommand : public Command {
 
  private:
   ChatTemplate load_template() const {
-    const ModelPath folder = open_if_packed(resolve_model_folder(model_, ModelFiles::kTokenizer));
+    const std::filesystem::path path = resolve_model_folder(model_, ModelFiles::kTokenizer);
+    check_if_packed(path);
+    const ModelPath folder = open_if_packed(path);
     if (template_) return ChatTemplate::load_override(folder, std::filesystem::path(*template_));
     const std::optional<ChatTemplate> own = ChatTemplate::load(folder);
     if (!own) {

@@ -10,6 +10,7 @@
 #include "command.h"
 #include "formats/packed_folder.h"
 #include "hub/model_folder.h"
+#include "lef_summary.h"
 #include "print.h"
 #include "text/tokenizer.h"
 #include "text_input.h"
@@ -72,7 +73,9 @@ class Tokenize : public Command {
   }
 
   void run() override {
-    tokenizer_ = Tokenizer::load(open_if_packed(resolve_tokenizer(model_)));
+    const std::filesystem::path path = resolve_tokenizer(model_);
+    check_if_packed(path);
+    tokenizer_ = Tokenizer::load(open_if_packed(path));
     if (text_) return answer(*text_);
     InputFile input(input_);
     if (is_batch_) return run_batch(input);

@@ -10,6 +10,7 @@
 #include "command.h"
 #include "hub/kokoro.h"
 #include "hub/model_folder.h"
+#include "lef_summary.h"
 #include "print.h"
 #include "tasks/speech/voice_config.h"
 
@@ -83,6 +84,7 @@ std::vector<VoiceEntry> all_voices() {
 
 // Each of Kokoro's voices, or else the one.
 std::vector<VoiceEntry> voices_in(const std::filesystem::path& file) {
+  check_if_packed(file);
   const VoiceConfig config = Voice::open(file, {.has_all_languages = true}).config;
   const VoiceEntry whole = {.name = file.stem(),
                             .family = std::string(config.family->traits().name),

@@ -40,14 +40,13 @@ std::optional<FileStamp> FileStamp::of(int descriptor) {
 }
 
 bool FileStamp::settle() const {
-  constexpr std::chrono::milliseconds kShortTick(11);  // Linux ticks at least 100 times a second
-  constexpr std::chrono::seconds kLongTick(2);         // FAT's
-  // Images that are built reproducibly give all files one time, and reuse their numbers.
-  if (changed_ns <= kSecond) return false;
+  constexpr std::chrono::milliseconds kTick(11);  // Linux ticks at least 100 times a second
+  // Whole seconds come from FAT, where a program can set this time, or from a system's image. Each
+  // release of an image that is built reproducibly has the same times and inodes.
+  if (changed_ns % kSecond == 0) return false;
   const nanoseconds age =
       std::chrono::system_clock::now().time_since_epoch() - nanoseconds(changed_ns);
-  if (changed_ns % kSecond == 0) return std::chrono::abs(age) > kLongTick;
-  if (std::chrono::abs(age) < kShortTick) std::this_thread::sleep_for(kShortTick - age);
+  if (std::chrono::abs(age) < kTick) std::this_thread::sleep_for(kTick - age);
   return true;
 }
 
@@ -59,7 +58,9 @@ MappedFileLog::MappedFileLog() : outer_(std::exchange(current_log, this)) {}
 MappedFileLog::~MappedFileLog() { current_log = outer_; }
 
 void MappedFileLog::note(const std::filesystem::path& path, const FileStamp& stamp) {
-  if (current_log != nullptr) current_log->entries_.push_back({path, stamp});
+  for (MappedFileLog* log = current_log; log != nullptr; log = log->outer_) {
+    log->entries_.push_back({path, stamp});
+  }
 }
 
 }  // namespace linnet

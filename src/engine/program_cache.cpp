@@ -7,6 +7,7 @@
 #include "base/allocator.h"
 #include "base/file_stamp.h"
 #include "base/log.h"
+#include "base/muted_log.h"
 #include "engine/cache/build_id.h"
 #include "engine/cache/recorders.h"
 #include "engine/cache/snapshot.h"
@@ -151,7 +152,7 @@ std::shared_ptr<const Program> ProgramCache::compile_to_file(ImportedModel& mode
   Graph& graph = model.graph.value();
   const OpSet& ops = graph.ops();
   cache::Snapshot snapshot = cache::take_snapshot(model);
-  if (!snapshot.foreign.empty()) description.key.clear();
+  if (!snapshot.suits_other_processes) description.key.clear();
   const bool stays = !description.key.empty();
   if (!stays && max_bytes_ == 0) {
     MemoryRecorder weights(graph, base_);
@@ -162,6 +163,7 @@ std::shared_ptr<const Program> ProgramCache::compile_to_file(ImportedModel& mode
   {
     cache::EntryWriter writer(path, max_bytes_ != 0 ? sysconf(_SC_PAGESIZE) : kCacheLine);
     cache::EntryRecorder recorder(writer, base_);
+    const MutedLog muted;  // the kernels are built again below, and would warn twice
     compile_program(graph, backend_, recorder);
     description.snapshot = std::move(snapshot.bytes);
     description.blocks = recorder.take_records();

@@ -10,6 +10,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 import capi
+import tiny_llama
 from bench.measure import peak_memory_mb
 from support import (
     DEFAULT_VOICE,
@@ -23,6 +24,7 @@ from support import (
     supported_isas,
     voice_path,
 )
+from test_source_identities import ROWS, llama_weights
 
 IDS = {"ids": np.random.default_rng(0).integers(0, 4096, 64)}
 
@@ -137,6 +139,28 @@ def test_a_cap_of_a_quarter_holds(tmp_path):
     linnet("pack", path, "-o", tmp_path / "m.lef")
     for model in (path, tmp_path / "m.lef", tmp_path / "m.lef"):  # the LEF's first start too
         assert peak(model, "--max-weights-mb", "32") < idle + 32 + 6  # for the activations
+
+
+def test_packing_holds_no_copy_of_the_file(tmp_path):
+    onnx.save(network(16, 2), tmp_path / "tiny.onnx")
+    onnx.save(network(512, 64, rows=1024), tmp_path / "m.onnx")  # 66 MB
+
+    def peak(model, *flags):
+        return peak_memory_mb([LINNET, "pack", tmp_path / model, "-o", tmp_path / "m.lef", *flags])
+
+    idle = peak("tiny.onnx")
+    assert peak("m.onnx") < idle + 1.5 * 66
+    assert peak("m.onnx", "--no-measure") < idle + 66
+
+
+def test_a_kernel_warns_once_in_each_start(tmp_path):
+    tensors = llama_weights()
+    tensors["lm_head.weight"][0, 0] = 1e12
+    model = tiny_llama.write(tmp_path / "llama", tensors, vocab_size=ROWS)
+    for _ in range(2):
+        result = linnet("generate", model, "-p", "Hi", "--max-new", 1, "--weights", "int8")
+        assert result.stderr.count("beyond the range of int8") == 1
+    assert linnet_json("cache")["models"] == 1
 
 
 def test_the_library_caches_and_caps_as_its_options_say(tmp_path):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import re
 
 import numpy as np
@@ -12,8 +13,11 @@ from onnx import TensorProto, numpy_helper
 
 import lef_reader
 import support
+import tiny_vits
 from lef_reader import FILE, GRAPH, TENSOR, Entry, Lef, rewrite
 from packed_models import IMAGE, convolutional, pack
+from speech_support import make_voice
+from test_source_identities import write_llama
 
 
 @pytest.fixture
@@ -153,6 +157,34 @@ def test_damage_after_a_cached_run_names_its_entry(cnn, tmp_path):
         name = "the graph" if entry.kind == GRAPH else f"'{entry.name}'"
         for command in (["run", path, *flags], ["verify", path], ["inspect", path]):
             assert f"{name} is damaged" in support.linnet(*command, status=1).stderr
+
+
+@pytest.mark.parametrize("kind", ["voice", "llama"])
+def test_every_command_reports_a_byte_that_flips_in_place_after_a_cached_start(kind, tmp_path):
+    path, env = tmp_path / "m.lef", {"LINNET_CACHE_DIR": tmp_path / "cache"}
+    if kind == "voice":
+        source = make_voice(tmp_path / "source")
+        onnx.save(tiny_vits.make(96), source)  # large enough to be cached
+        commands = [["speak", "Hi", "-o", tmp_path / "a.wav", "--voice"], ["voices"]]
+    else:
+        source = write_llama(tmp_path / "source")
+        commands = [["generate", "-p", "Hi", "--max-new", 1, "--json"], ["tokenize"], ["prompt"]]
+    pack(source, path, "--no-measure")
+    support.linnet(*commands[0], path, env=env)
+    assert list((tmp_path / "cache").iterdir())
+    entries = Lef(path).entries
+    for entry in {entry.kind: entry for entry in entries}.values():
+        flip(path, entry.offset)
+        name = "the graph" if entry.kind == GRAPH else f"'{entry.name}'"
+        for command in commands:
+            assert f"{name} is damaged" in support.linnet(*command, path, status=1, env=env).stderr
+        flip(path, entry.offset)
+
+
+def flip(path, offset):
+    with path.open("r+b") as file:
+        byte = os.pread(file.fileno(), 1, offset)[0]
+        os.pwrite(file.fileno(), bytes([byte ^ 1]), offset)
 
 
 @pytest.mark.parametrize(

@@ -95,6 +95,22 @@ def test_an_onnx_model_whose_axes_depend_on_the_run(tmp_path):
         same_run(tmp_path / "m.onnx", tmp_path / "m.lef", inputs)
 
 
+def test_sizes_that_share_a_name_may_differ(tmp_path):
+    text = """<ir_version: 8, opset_import: ["": 17]> g (float[n, n] a, float[n, 2] b, float[n] c)
+        => (float y) { product = MatMul(a, b)  size = Shape(c)  one = Constant<value_ints = [1]>()
+        shape = Concat<axis = 0>(size, one)  column = Reshape(c, shape)
+        y = Add(product, column) }"""
+    model = onnx.parser.parse_model(text)
+    model.graph.output[0].type.tensor_type.ClearField("shape")
+    onnx.save(model, tmp_path / "m.onnx")
+    pack(tmp_path / "m.onnx", tmp_path / "m.lef")
+    assert "MatMul" in linnet_json("inspect", tmp_path / "m.lef")["operators"]
+    random = np.random.default_rng(0)
+    for shapes in ([(3, 3), (3, 2), (3,)], [(4, 5), (5, 2), (1,)]):
+        inputs = {n: random.random(s, np.float32) for n, s in zip("abc", shapes, strict=True)}
+        same_run(tmp_path / "m.onnx", tmp_path / "m.lef", inputs)
+
+
 def test_a_piper_voice(tmp_path):
     def piped(voice):
         flags = ["-m", voice, "--output-raw", "--noise-scale", 0, "--noise-w", 0]
@@ -163,9 +179,10 @@ def test_a_staged_voice_that_ends_in_griffin_lim(tmp_path):
     files = {"mel.npy": mel, "rough.onnx": rough}
     source = write_voice(tmp_path / "source", stages, "audio", config, files)
 
-    def spoken(voice):
-        return linnet("speak", "Hi", "--voice", voice, "--raw", text=False).stdout
+    def spoken(voice, *flags):
+        return linnet("speak", "Hi", "--voice", voice, "--raw", *flags, text=False).stdout
 
+    assert spoken(source, "--max-weights-mb", 1) == spoken(source)
     assert_same(source, tmp_path, spoken)
 
 
@@ -176,6 +193,17 @@ def test_a_causal_checkpoint(dtype, tmp_path):
     source = tiny_llama.write(tmp_path / "source", tensors | {"unused": np.ones(50_000, dtype)})
     uses = [generated, chatted, perplexity, tokenized, prompted, logits]
     assert assert_same(source, tmp_path, *uses).stat().st_size < size + 50_000
+
+
+def test_a_sharded_checkpoint(tmp_path):
+    source, tensors = tiny_llama.write(tmp_path / "source"), tiny_llama.weights()
+    (source / "model.safetensors").unlink()
+    shards = {name: f"part{index % 2}.safetensors" for index, name in enumerate(tensors)}
+    for shard in set(shards.values()):
+        own = {name: array for name, array in tensors.items() if shards[name] == shard}
+        tiny_llama.write_safetensors(source / shard, own)
+    (source / "model.safetensors.index.json").write_text(json.dumps({"weight_map": shards}))
+    assert_same(source, tmp_path, generated, logits)
 
 
 def test_an_encoder_with_its_modules(tmp_path):
@@ -225,6 +253,12 @@ def test_a_causal_blueprint(tmp_path):
         return support.run_model(model, {"tokens": blueprints.padded([5, 6], 30)})[0].tobytes()
 
     assert_same(blueprints.causal(tmp_path / "source", 30), tmp_path, generated, tokenized, ran)
+
+
+def test_a_blueprints_size_counts_its_weights(tmp_path):
+    source = blueprints.causal(tmp_path / "source", 30)
+    report = pack(source, tmp_path / "a.lef", "--no-measure")
+    assert report["source_bytes"] > (source / "model.safetensors").stat().st_size
 
 
 def test_a_blueprint_with_an_encoder(tmp_path):

@@ -98,9 +98,12 @@ class Vocoder:
 def load(tmp_path):
     with contextlib.ExitStack() as stack:
 
-        def make(model, **options):
+        def make(model, is_packed=False, **options):
             path = tmp_path / f"{len(list(tmp_path.iterdir()))}.onnx"
             onnx.save(model, path)
+            if is_packed:
+                support.linnet("pack", path, "-o", path.with_suffix(".lef"), "--no-measure")
+                path = path.with_suffix(".lef")
             handle = capi.make(
                 "linnet_vocoder_load", path, None, capi.struct("linnet_vocoder_options", **options)
             )
@@ -289,15 +292,25 @@ def flattened(b, mel):
     return b.op("Reshape", hifigan(b, mel), b.ints(-1))
 
 
+@pytest.mark.parametrize("shape", [["batch", MELS, "frames"], None])
+def test_a_packed_model(load, shape):
+    model, mel = make(flattened, shape), random_mel(50)
+    check(load(model, is_packed=True), mel, reference(model, mel=mel[None]))
+
+
 @pytest.mark.parametrize(
-    "family", [hifigan, melgan, multiband_melgan, bigvgan, wavegan, flattened, levelled]
+    ("family", "is_packed"),
+    [
+        *itertools.product([hifigan, melgan, multiband_melgan, bigvgan, levelled], [False]),
+        *itertools.product([wavegan, flattened], [False, True]),
+    ],
 )
-def test_a_stream_holds_no_whole_layer_unless_it_must(load, family):
+def test_a_stream_holds_no_whole_layer_unless_it_must(load, family, is_packed):
     frames = 32000 if family == wavegan else 16000  # so that a chunk's memory counts for little
     mel, memory = random_mel(frames), capi.struct("linnet_memory_statistics")
     others = {"noise": random_mel(16 * frames, bands=1)[None]} if family == wavegan else {}
     ports = dict.fromkeys(others, (FLOAT, [1, 1, "samples"]))
-    vocoder = load(make(family, ["batch", MELS, "frames"], others=ports))
+    vocoder = load(make(family, ["batch", MELS, "frames"], others=ports), is_packed)
     capi.call("linnet_memory_reset_peak")
     capi.call("linnet_memory_get_statistics", memory)
     before = memory.bytes_in_use

@@ -79,8 +79,8 @@ class CpuBackend : public Backend {
   std::string_view name() const override { return "cpu"; }
 
   std::string variant() const override {
-    return fmt::format("cpu {} {}", kernels::name_of(table_.isa),
-                       kernels::compact::routines_within(table_.isa).back().name);
+    return fmt::format("cpu {} {} {}", kernels::name_of(table_.isa),
+                       kernels::compact::routines_within(table_.isa).back().name, integers_.name);
   }
 
   const FusionLimits* fusion_limits() const override { return &limits_; }

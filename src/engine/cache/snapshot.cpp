@@ -1,5 +1,6 @@
 #include "engine/cache/snapshot.h"
 
+#include <functional>
 #include <map>
 #include <unordered_map>
 
@@ -94,6 +95,13 @@ enum class Form : uint8_t {
   kLeftOut
 };
 
+// Where an operator is found again.
+enum class OpPlace : uint8_t { kNone, kRegion, kInSet, kAtAddress };
+
+struct OpAddress {
+  const OpDef* op = nullptr;
+};
+
 // Dims and values are numbered from 1 as they first come up, which is where they are written out.
 class GraphEncoder : public Encoder<GraphEncoder>, public GraphFields {
  public:
@@ -101,6 +109,7 @@ class GraphEncoder : public Encoder<GraphEncoder>, public GraphFields {
 
   using Encoder::put;
   std::vector<Attribute> foreign;
+  bool has_addresses = false;
 
   void put(const Graph& graph) {
     auto outer_values = std::exchange(values_, {});
@@ -145,7 +154,16 @@ class GraphEncoder : public Encoder<GraphEncoder>, public GraphFields {
   }
 
   void put(const OpDef* const& op) {
-    put_number(op == nullptr ? 0 : op == &region_op() ? 1 : 2 + (op - ops_.all().data()));
+    if (op == nullptr) return put(OpPlace::kNone);
+    if (op == &region_op()) return put(OpPlace::kRegion);
+    const std::span all(ops_.all());
+    if (std::less_equal()(all.data(), op) && std::less()(op, all.data() + all.size())) {
+      put(OpPlace::kInSet);
+      return put_number(op - all.data());
+    }
+    has_addresses = true;
+    put(OpPlace::kAtAddress);
+    put(OpAddress{op});
   }
 
   void put(const Attributes& attributes) {
@@ -292,8 +310,11 @@ class GraphDecoder : public Decoder<GraphDecoder>, public GraphFields {
   }
 
   void get(const OpDef*& op) {
-    const uint64_t number = get_number();
-    op = number == 0 ? nullptr : number == 1 ? &region_op() : &ops_.all()[number - 2];
+    const auto place = next<OpPlace>();
+    op = nullptr;
+    if (place == OpPlace::kRegion) op = &region_op();
+    if (place == OpPlace::kInSet) op = &ops_.all()[get_number()];
+    if (place == OpPlace::kAtAddress) op = next<OpAddress>().op;
   }
 
   void get(Attributes& attributes) {
@@ -402,7 +423,8 @@ Snapshot take_snapshot(const ImportedModel& model) {
   encoder.put(model.outputs);
   encoder.put(model.warnings);
   encoder.put(model.graph.value());
-  return {encoder.take(), std::move(encoder.foreign)};
+  const bool suits_others = encoder.foreign.empty() && !encoder.has_addresses;
+  return {encoder.take(), std::move(encoder.foreign), suits_others};
 }
 
 ImportedModel restore_snapshot(std::string_view bytes, std::span<const Attribute> foreign,

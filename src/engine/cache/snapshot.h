@@ -11,9 +11,9 @@ namespace linnet::cache {
 
 struct Snapshot {
   std::string bytes;
-  // What has no form as bytes, such as strings and decision trees. With any of these, the snapshot
-  // holds for this process alone.
-  std::vector<Attribute> foreign;
+  std::vector<Attribute> foreign;  // what has no form as bytes, such as strings and decision trees
+  // False with any of those, or with an operator that is not in the graph's own set.
+  bool suits_other_processes = true;
 };
 
 // `model` has a graph.

@@ -83,7 +83,7 @@ class GraphReader {
       if (!bound[*id]) bound[*id] = input.shape[axis];
       // The two differ only if the run has given sizes of one name different values.
       graph_.symbols().require({Requirement::Kind::kEqual, input.shape[axis], *bound[*id],
-                                "sizes that share a name must be equal in a packed model; name "
+                                "sizes that share a name must be equal in this packed model; name "
                                 "them apart in its source"},
                                fmt::format("the input '{}'", input.name));
     }
@@ -325,12 +325,13 @@ std::vector<DeclaredPort> ports_for(const std::vector<DeclaredPort>& declared,
 }  // namespace
 
 ImportedModel read_graph(std::string_view json, const FindTensor& find_tensor,
-                         const ImportRequest& request) {
+                         const ImportRequest& request, const InputEdit& edit) {
   if (json.size() > kMaxGraphBytes) {
     fail(ErrorCode::kModel, "it takes over {} MiB, the limit", kMaxGraphBytes >> 20);
   }
   const JsonField root = JsonField::parse_strict(json).called("model");
   ImportedModel model = {.inputs = read_inputs(root["inputs"])};
+  if (edit.apply) edit.apply(model.inputs);
   for (const JsonField& port : root["outputs"].elements()) model.outputs.push_back(read_port(port));
 
   Graph& graph = model.graph.emplace(request.ops);

@@ -4,7 +4,7 @@
 #include <functional>
 #include <string_view>
 
-#include "formats/model_source.h"
+#include "formats/input_edit.h"
 
 namespace linnet::lef {
 
@@ -14,6 +14,6 @@ using FindTensor = std::function<std::optional<Constant>(std::string_view name)>
 
 // Trusts nothing: each node goes through its shape rule again. Errors do not name the file.
 ImportedModel read_graph(std::string_view json, const FindTensor& find_tensor,
-                         const ImportRequest& request);
+                         const ImportRequest& request, const InputEdit& edit = {});
 
 }  // namespace linnet::lef

@@ -271,8 +271,11 @@ const Entry* Reader::find(Entry::Kind kind, std::string_view name) const {
 }
 
 std::string Reader::identity() const {
-  const std::string stamp = state_->file != nullptr ? state_->file->stamp() : "";
-  return stamp.empty() ? "" : fmt::format("lef {} {}", stamp, hash().to_string());
+  if (state_->file == nullptr) return {};
+  // The header stands for all the content. The stamp only tells that this was checked before.
+  const std::string stamp = state_->file->stamp();
+  if (stamp.empty()) check();
+  return fmt::format("lef {} {} {:x}", stamp, hash().to_string(), header().index_crc);
 }
 
 std::vector<std::string> Reader::tensor_names() const {

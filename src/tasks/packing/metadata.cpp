@@ -49,11 +49,11 @@ void note_voice(lef::Metadata& metadata, const Package& package, Manifest::Origi
     return note(metadata, "architecture",
                 origin == Manifest::Origin::kKokoro ? "kokoro" : "staged");
   }
-  // Piper trains every quality with these, and leaves them out of the config.
-  metadata.insert({{"architecture", "vits"},
-                   {"mel_channels", "80"},
-                   {"hop_length", "256"},
-                   {"window_length", "1024"}});
+  // Piper's trainer has these for every quality (VitsModel in its vits/lightning.py), and leaves
+  // them out of the config. Nothing follows for a voice that states another hop.
+  metadata.insert({{"architecture", "vits"}, {"hop_length", "256"}});
+  if (metadata.at("hop_length") != "256") return;
+  metadata.insert({{"mel_channels", "80"}, {"window_length", "1024"}});
 }
 
 void note_configs(lef::Metadata& metadata, const Package& package) {

@@ -1,7 +1,10 @@
 #include "tasks/packing/pack.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <iterator>
+#include <random>
 
 #include "base/log.h"
 #include "base/output_file.h"
@@ -14,6 +17,8 @@
 
 namespace linnet::packing {
 namespace {
+
+namespace fs = std::filesystem;
 
 void add_own_words(Package& package, const PackOptions& options) {
   for (const auto& [key, value] : options.metadata) {
@@ -47,46 +52,122 @@ std::optional<Trial> start_trial(const Package& package, const PackOptions& opti
   }
 }
 
+// A model on its way into a file.
+class Packing {
+ public:
+  explicit Packing(const PackOptions& options)
+      : options_(options), package_(open_package(options.model)) {
+    add_own_words(package_, options);
+    report_ = {package_.manifest().task, package_.original_bytes};
+    if (options.calibration) check_can_calibrate(package_, options);
+    if (options.measures) trial_ = start_trial(package_, options);
+    if (options.calibration) {
+      report_.notes.push_back(calibrate(package_, calibration_samples(), options.engine.threads));
+    }
+    std::ranges::move(code_weights(package_, options), std::back_inserter(report_.notes));
+    if (options.calibration) package_.metadata["quantization"] = "static-int8";
+  }
+
+  void write(lef::Writer& writer) {
+    package_.write(writer);
+    report_.file = writer.commit();
+    report_.metadata = package_.metadata;
+    package_ = {};  // which makes room for the trial
+  }
+
+  void measure(std::shared_ptr<const lef::Reader> file) {
+    if (!trial_) return;
+    const ModelPath folder = folder_of(std::move(file));
+    report_.distance = trial_->measure(load(subject_in(folder), options_.engine));
+  }
+
+  const PackReport& report() const { return report_; }
+
+ private:
+  Samples calibration_samples() const {
+    if (trial_ && !options_.samples) return trial_->samples();
+    return read_samples(options_.calibration.value(), package_,
+                        *load(package_.original, options_.engine));
+  }
+
+  const PackOptions& options_;
+  Package package_;
+  std::optional<Trial> trial_;
+  PackReport report_;
+};
+
+lef::WriteOptions write_options(const PackOptions& options) {
+  return {.compress = options.compress || options.weights == "mixed"};
+}
+
+// Beside the output, whose disk has room for such files, unless that is a pipe or a device.
+fs::path draft_path(const fs::path& output) {
+  std::error_code absent;
+  fs::path folder = fs::weakly_canonical(fs::absolute(output), absent).parent_path();
+  if (fs::is_other(output, absent) || access(folder.c_str(), W_OK) != 0) {
+    folder = fs::temp_directory_path(absent);
+  }
+  std::random_device random;
+  return folder / fmt::format(".linnet-{:08x}{:08x}.tmp", random(), random());
+}
+
+// The file as it was written. It loses its name at once, so that a kill leaves nothing behind.
+struct Draft {
+  explicit Draft(const fs::path& path) {
+    const auto remove = [](const fs::path* name) { unlink(name->c_str()); };
+    const std::unique_ptr<const fs::path, decltype(remove)> removal(&path);
+    bytes.emplace(path);
+    reader = lef::Reader::open(path);
+  }
+
+  void copy_to(OutputFile& output) const {
+    constexpr size_t kAtOnce = 4 << 20;
+    const std::string_view all = bytes.value().text();
+    for (size_t done = 0; done < all.size(); done += kAtOnce) {
+      output.write(all.substr(done, kAtOnce));
+      bytes.value().release_pages();
+    }
+  }
+
+  std::optional<MappedFile> bytes;
+  std::shared_ptr<const lef::Reader> reader;
+};
+
+// A draft is tried out first, so that a fault leaves the old file in place.
+PackReport pack_and_measure(const PackOptions& options) {
+  OutputFile output(options.output);
+  Packing packing(options);
+  std::optional<Draft> draft;
+  try {
+    const fs::path path = draft_path(options.output);
+    lef::Writer writer(path, write_options(options));
+    packing.write(writer);
+    packing.measure(draft.emplace(path).reader);
+  } catch (const Error& error) {
+    throw error.within(options.output.string());
+  }
+  draft.value().copy_to(output);
+  output.commit();
+  return packing.report();
+}
+
 }  // namespace
 
 PackReport pack_in_memory(const PackOptions& options, const std::shared_ptr<std::string>& bytes) {
-  Package package = open_package(options.model);
-  add_own_words(package, options);
-  PackReport report = {package.manifest().task, package.original_bytes};
-  if (options.calibration) check_can_calibrate(package, options);
-  const std::optional<Trial> trial =
-      options.measures ? start_trial(package, options) : std::nullopt;
-
-  if (options.calibration) {
-    const Samples samples =
-        trial && !options.samples
-            ? trial->samples()
-            : read_samples(*options.calibration, package, *load(package.original, options.engine));
-    report.notes.push_back(calibrate(package, samples, options.engine.threads));
-  }
-  std::ranges::move(code_weights(package, options), std::back_inserter(report.notes));
-  if (options.calibration) package.metadata["quantization"] = "static-int8";
-
-  lef::Writer writer(bytes.get(), {.compress = options.compress || options.weights == "mixed"});
-  package.write(writer);
-  report.file = writer.commit();
-  report.metadata = package.metadata;
-  package = {};
-  if (trial) {
-    const ModelPath folder = folder_of(lef::Reader::borrowing(options.output, {*bytes, bytes}));
-    report.distance = trial->measure(load(subject_in(folder), options.engine));
-  }
-  return report;
+  lef::Writer writer(bytes.get(), write_options(options));
+  Packing packing(options);
+  packing.write(writer);
+  packing.measure(lef::Reader::borrowing(options.output, {*bytes, bytes}));
+  return packing.report();
 }
 
+// Either way the output is opened first, so that a bad path fails early.
 PackReport pack(const PackOptions& options) {
-  OutputFile output(options.output);  // first, so that a bad path fails early
-  // The file is tried out in memory, so that a fault leaves the old one in place.
-  const auto bytes = std::make_shared<std::string>();
-  PackReport report = pack_in_memory(options, bytes);
-  output.write(*bytes);
-  output.commit();
-  return report;
+  if (options.measures) return pack_and_measure(options);
+  lef::Writer writer(options.output, write_options(options));
+  Packing packing(options);
+  packing.write(writer);
+  return packing.report();
 }
 
 }  // namespace linnet::packing

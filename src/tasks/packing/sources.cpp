@@ -20,6 +20,7 @@
 #include "ops/registry.h"
 #include "tasks/language/model_kinds.h"
 #include "tasks/packing/metadata.h"
+#include "tasks/packing/shared_sizes.h"
 #include "tasks/speech/kokoro_family.h"
 #include "tasks/speech/kokoro_voice.h"
 #include "tasks/speech/staged_voice.h"
@@ -94,7 +95,9 @@ void take_onnx(Package& package, const std::shared_ptr<const OnnxSource>& source
   package.original = source;
   ImportedModel model = package.import(*source);
   for (const std::string& warning : model.warnings) warn(warning);
-  if (!package.set_graph(model)) package.set_graph(lef::store_onnx(*source));
+  if (!package.set_graph(model)) return package.set_graph(lef::store_onnx(*source));
+  // A voice's inputs are Linnet's own.
+  if (package.manifest().task != Task::kSpeech) untie_sizes(package, source, model);
 }
 
 // For a voice that no stored graph can hold, as when it ends in Griffin-Lim.

@@ -328,8 +328,6 @@ class StagedSource : public ModelSource {
   std::string identity() const override {
     std::vector<std::string> parts = {fmt::format("stages {}", sample_rate_), document_};
     for (const OpenStage& stage : stages_) {
-      // The cache could not find that operator again.
-      if (stage.kind == Kind::kOperator && stage.subject == kGriffinLim) return {};
       if (stage.model) parts.push_back(stage.model->identity());
       if (!stage.constant) continue;
       if (stage.constant->dtype == DType::kString) return {};

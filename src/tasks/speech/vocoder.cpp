@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <mutex>
 
 #include "audio/mel.h"
 #include "base/convert.h"
 #include "base/error.h"
 #include "engine/model.h"
-#include "formats/identity.h"
+#include "formats/input_edit.h"
 #include "formats/lef/source.h"
 #include "formats/onnx/import.h"
 #include "formats/packed_folder.h"
@@ -104,67 +103,47 @@ bool looks_like_spectrogram(const Port& port) {
   return rows != 1 && columns != 1 && !(rows && columns);
 }
 
-const Port& spectrogram_port(const std::vector<Port>& ports, const std::string& name,
-                             const std::string& model) {
-  if (!name.empty()) {
-    const auto named = std::ranges::find(ports, name, &Port::name);
-    if (named != ports.end() && can_hold_spectrogram(*named)) return *named;
-    fail(ErrorCode::kInvalidArgument, "{} has no input '{}' of floats with two axes or more", model,
-         name);
-  }
+// Null if there is none. `name` may be empty.
+const Port* find_spectrogram(const std::vector<Port>& ports, const std::string& name) {
   for (const auto suits : {looks_like_spectrogram, can_hold_spectrogram}) {
-    const auto found = std::ranges::find_if(ports, suits);
-    if (found != ports.end()) return *found;
+    for (const Port& port : ports) {
+      if (suits(port) && (name.empty() || port.name == name)) return &port;
+    }
   }
-  fail(ErrorCode::kModel, "{} is not a vocoder, as it has no input of floats with two axes or more",
-       model);
+  return nullptr;
 }
 
-// An ONNX model whose spectrogram has the size 1 on all axes but the last two.
-class SingleBatchSource : public ModelSource {
- public:
-  SingleBatchSource(std::shared_ptr<const OnnxSource> onnx, std::string input)
-      : onnx_(std::move(onnx)), input_(std::move(input)) {}
-
-  std::string name() const override { return onnx_->name(); }
-  std::string identity() const override {
-    return joined_identity({"single batch " + input_, onnx_->identity()});
+const Port& spectrogram_port(const Model& model, const std::string& name) {
+  if (const Port* port = find_spectrogram(model.inputs(), name)) return *port;
+  if (!name.empty()) {
+    fail(ErrorCode::kInvalidArgument, "{} has no input '{}' of floats with two axes or more",
+         model.name(), name);
   }
+  fail(ErrorCode::kModel, "{} is not a vocoder, as it has no input of floats with two axes or more",
+       model.name());
+}
 
-  ImportedModel import(const ImportRequest& request) const override {
-    ImportedModel model = onnx_->declare(request.ops);
-    fix_batch(model.inputs);
-    build_graph(model, request, [&](Builder& builder, const Values& inputs) {
-      std::map<std::string, Value*> named;
-      for (Value* input : inputs) named[input->name] = input;
-      return onnx_->add_to(builder, named, "", 0);
-    });
-    return model;
+// Gives the spectrogram the size 1 on all axes but the last two, without which a reshape that
+// merges the batch with time could not be streamed.
+void fix_batch(std::vector<DeclaredPort>& inputs, const std::string& name) {
+  std::vector<Port> ports;
+  for (const DeclaredPort& input : inputs) {
+    if (input.has_default) continue;
+    ports.push_back({input.name, input.dtype, input.shape.to_string(), input.container});
   }
-
- private:
-  void fix_batch(std::vector<DeclaredPort>& inputs) const {
-    std::vector<Port> ports;
-    for (const DeclaredPort& input : inputs) {
-      if (input.has_default) continue;
-      ports.push_back({input.name, input.dtype, input.shape.to_string(), input.container});
-    }
-    const Port& port = spectrogram_port(ports, input_, name());
-    auto& sizes = std::ranges::find(inputs, port.name, &DeclaredPort::name)->shape.sizes;
-    for (size_t axis = 0; axis + 2 < sizes.size(); ++axis) {
-      if (!sizes[axis].fixed) sizes[axis] = {1};
-    }
+  const Port* port = find_spectrogram(ports, name);
+  if (port == nullptr) return;
+  auto& sizes = std::ranges::find(inputs, port->name, &DeclaredPort::name)->shape.sizes;
+  for (size_t axis = 0; axis + 2 < sizes.size(); ++axis) {
+    if (!sizes[axis].fixed) sizes[axis] = {1};
   }
-
-  std::shared_ptr<const OnnxSource> onnx_;
-  std::string input_;
-};
+}
 
 class ModelVocoder : public Vocoder {
  public:
   ModelVocoder(std::shared_ptr<const Model> model, const VocoderOptions& options)
       : model_(std::move(model)),
-        port_(spectrogram_port(model_->inputs(), options.input, model_->name())),
+        port_(spectrogram_port(*model_, options.input)),
         sizes_(DeclaredShape::parse(port_.shape).sizes),
         priority_(options.priority) {
     const Port& output = model_->outputs().front();
@@ -282,9 +261,12 @@ std::unique_ptr<Vocoder> Vocoder::load(const std::filesystem::path& path,
                                        const ModelOptions& model_options,
                                        const VocoderOptions& options) {
   const std::shared_ptr<const lef::Provider> packed = provider_of(open_if_packed(path));
-  const auto onnx = packed ? lef::onnx_source_of(packed) : OnnxSource::from_file(path);
+  const InputEdit single_batch = {
+      "single batch " + options.input,
+      [name = options.input](std::vector<DeclaredPort>& inputs) { fix_batch(inputs, name); }};
   const std::shared_ptr<const ModelSource> source =
-      onnx ? std::make_shared<SingleBatchSource>(onnx, options.input) : lef::source_of(packed);
+      packed ? lef::edited_source_of(packed, single_batch)
+             : with_edited_inputs(OnnxSource::from_file(path), single_batch);
   return of_model(Model::load(source, model_options), options);
 }
 
