@@ -20,7 +20,7 @@ struct FileStamp {
   static std::optional<FileStamp> of(int descriptor);
 
   // Two changes within one tick of the file system's clock have one stamp. This waits for the end
-  // of a short tick, and is false within a long one.
+  // of the tick. It is false if the times are whole seconds, which cannot be trusted.
   bool settle() const;
 
   std::string text() const;

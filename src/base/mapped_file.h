@@ -21,8 +21,8 @@ class MappedFile {
   std::span<const std::byte> bytes() const { return {static_cast<const std::byte*>(data_), size_}; }
   std::string_view text() const { return {static_cast<const char*>(data_), size_}; }
 
-  // Changes whenever the file does. Empty if it changed so lately that another change might not
-  // show. For ModelSource::identity().
+  // Changes whenever the file does. Empty if the file system's times are too coarse to show a
+  // change. For ModelSource::identity().
   std::string stamp() const;
 
   // Stops the pages read so far from counting as this process's memory. They stay readable.

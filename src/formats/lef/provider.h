@@ -51,7 +51,7 @@ class Provider {
   virtual std::optional<StoredGraph> graph(std::string_view name) const = 0;
 
   // Throws if any byte is damaged. It reads the whole file, but only the first time, so every
-  // ModelSource::import() over these parts ends by calling it, and nothing earlier does.
+  // ModelSource::import() over these parts ends by calling it. Opening does not.
   virtual void check() const = 0;
 };
 
