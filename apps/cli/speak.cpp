@@ -152,7 +152,7 @@ class Speak : public Command {
       warn(fmt::format("--voice-model is ignored, as {} is not one of Kokoro's voices",
                        voice_name_));
     }
-    const SpeechEngine::Extensions attached = extensions();
+    const SpeechEngine::Extensions& attached = extensions();
     speech_.seed = engine_.seed;
     output.open(voice().config.sample_rate);
 

@@ -7,7 +7,7 @@
 
 #include "audio/effect.h"
 
-struct linnet_plugin;
+struct linnet_plugin;  // NOLINT(readability-identifier-naming)
 
 namespace linnet {
 

@@ -70,6 +70,9 @@ class Extensible {
   }
 
  private:
+  friend Self;
+  Extensible() = default;
+
   auto* handle() const { return static_cast<const Self*>(this)->get(); }
 };
 

@@ -132,7 +132,7 @@ Reader open_base(const std::string& name, const fs::path& output) {
 
 }  // namespace
 
-ExtensionReport pack_extension(PackOptions variant, const ExtensionOptions& options) {
+ExtensionReport pack_extension(const PackOptions& variant, const ExtensionOptions& options) {
   const ExtensionRecipe& recipe = options.recipe;
   const bool has_model = !variant.model.empty();
   // Reading it back finds all that would stop the file from opening.

@@ -28,6 +28,6 @@ struct ExtensionReport {
 
 // `variant.model` may be empty. Otherwise it is packed in memory as `variant` says, and compared
 // with the base. The file at `variant.output` appears whole or not at all.
-ExtensionReport pack_extension(PackOptions variant, const ExtensionOptions& options);
+ExtensionReport pack_extension(const PackOptions& variant, const ExtensionOptions& options);
 
 }  // namespace linnet::packing
