@@ -23,3 +23,9 @@ foreach(source IN LISTS sources)
   target_link_libraries(${program} PRIVATE Linnet::linnet Threads::Threads)
   add_dependencies(linnet_examples ${program})
 endforeach()
+
+# A plug-in needs only the header.
+add_library(delay MODULE plugin/delay.c)
+target_include_directories(delay PRIVATE $<TARGET_PROPERTY:Linnet::linnet,INTERFACE_INCLUDE_DIRECTORIES>)
+set_target_properties(delay PROPERTIES PREFIX "")
+add_dependencies(linnet_examples delay)

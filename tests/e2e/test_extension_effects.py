@@ -171,11 +171,13 @@ def test_streamed_speech_has_the_same_effects_as_whole(voice, tmp_path):
     np.testing.assert_allclose(streamed, heard(voice, extension), atol=1e-4)
 
 
-def build_plugin(path, *flags):
-    source, headers = support.ROOT / "tests/e2e/plugin.c", support.ROOT / "include"
+def build_plugin(path, abi="LINNET_PLUGIN_ABI"):
+    source, headers = path.with_suffix(".c"), support.ROOT / "include"
+    text = (support.ROOT / "examples/plugin/delay.c").read_text()
+    source.write_text(text.replace("LINNET_PLUGIN_ABI", abi))
     strict = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-fvisibility=hidden"]
     subprocess.run(
-        ["gcc", *strict, "-shared", "-fPIC", f"-I{headers}", *flags, source, "-o", path], check=True
+        ["gcc", *strict, "-shared", "-fPIC", f"-I{headers}", source, "-o", path], check=True
     )
     return path
 
@@ -215,5 +217,5 @@ def test_a_plugin_is_loaded_only_if_it_is_named_and_sound(voice, tmp_path):
     assert "failed with the code 42" in refusal(bytes(8), "--plugin", plugin)
     assert "cannot load the plug-in" in refusal(good, "--plugin", "libm.so.6")
     assert "must export linnet_plugin_entry" in refusal(good, "--plugin", capi.LIBRARY)
-    assert "interface 2" in refusal(good, "--plugin", build_plugin(tmp_path / "new.so", "-DABI=2"))
+    assert "interface 2" in refusal(good, "--plugin", build_plugin(tmp_path / "new.so", abi="2"))
     assert not (tmp_path / "x.wav").exists()

@@ -1,19 +1,15 @@
-// A plug-in for the tests. Its data is a gain, and a delay in samples.
+// A plug-in that delays speech. Its data is a float gain, and a uint32_t delay in samples.
 #include <linnet/plugin.h>
 #include <stdlib.h>
 #include <string.h>
 
-#ifndef ABI
-#define ABI LINNET_PLUGIN_ABI
-#endif
-
-enum { kLongest = 1000 };
+#define LONGEST 1000
 
 typedef struct State {
   float gain;
   uint32_t delay;
   uint32_t at;
-  float past[kLongest];
+  float past[LONGEST];
 } State;
 
 static void* create(const void* data, size_t bytes, int32_t sample_rate) {
@@ -24,7 +20,7 @@ static void* create(const void* data, size_t bytes, int32_t sample_rate) {
 
 static int32_t process(void* user, float* samples, size_t count) {
   State* state = user;
-  if (state->delay == 0 || state->delay > kLongest) return 42;
+  if (state->delay == 0 || state->delay > LONGEST) return 42;
   for (size_t index = 0; index < count; ++index) {
     const float delayed = state->past[state->at];
     state->past[state->at] = samples[index];
@@ -37,6 +33,6 @@ static int32_t process(void* user, float* samples, size_t count) {
 static size_t tail(void* user) { return ((State*)user)->delay; }
 
 const linnet_plugin* linnet_plugin_entry(void) {
-  static const linnet_plugin plugin = {ABI, "delay", create, process, tail, free};
+  static const linnet_plugin plugin = {LINNET_PLUGIN_ABI, "delay", create, process, tail, free};
   return &plugin;
 }
