@@ -80,6 +80,13 @@ void put(uint8_t* column, int64_t stride, int64_t position, Operands operands, i
   }
 }
 
+bool has_small_pairs(const int8_t* weights, int64_t count) {
+  for (int64_t i = 0; i < count; i += 2) {
+    if (std::abs(weights[i] + weights[i + 1]) > integer::kMaxPairSum) return false;
+  }
+  return true;
+}
+
 // Rough cycles for one image, by tiles of `points`, or directly if that is 0.
 double cycles_for(const Node& node, int64_t points, int64_t step_length, int64_t lanes) {
   constexpr double kStepsPerCycle = 2;
@@ -116,14 +123,14 @@ IntegerFilter::IntegerFilter(const Node& node, const integer::Routines& routines
   columns = stored.shape[0].evaluate({});
   channels = stored.shape[1].evaluate({}) * stated_groups;
   depth = channels / stated_groups * window.taps();
-  if (stored.dtype == DType::kI8 && routines.bytes.multiply != nullptr) operands = Operands::kBytes;
+  const bool fits_bytes = stored.dtype == DType::kI8 && routines.bytes.multiply != nullptr;
+  if (fits_bytes && !routines.bytes.adds_pairs) operands = Operands::kBytes;
   const Weights weights(node);
   choose_method(node, weights, packer);
 
   if (method == Method::kDepthwise) {
     panel_width_ = 4 * lanes_;
     run_count = window.taps();
-    steps = ceil_div(run_count, step_length());
     const int64_t filling = panel_width_ / std::gcd(panel_width_, columns);
     if (window.x.stride == 1 && filling <= kMaxCopies && columns < kMaxCopies * panel_width_)
       copies = filling;
@@ -135,17 +142,15 @@ IntegerFilter::IntegerFilter(const Node& node, const integer::Routines& routines
     joins_taps_ = method == Method::kDirect && groups_ == 1 && window.x.dilation == 1;
     run_count = points > 0 ? points * points : (joins_taps_ ? window.y.taps : window.taps());
     run_length = channels / groups_ * (joins_taps_ ? window.x.taps : 1);
-    steps = ceil_div(run_length, step_length());
   }
   panels_in_group_ = ceil_div(group_columns(), panel_width_);
 
-  const uint8_t* block = packer.pack<uint8_t>(weight_bytes(), [&](uint8_t* packed) {
-    std::fill_n(packed, weight_bytes(), 0);
-    if (method == Method::kDirect) pack_direct(weights, packed);
-    if (method == Method::kDepthwise) pack_depthwise(weights, packed);
-    if (points == 4) pack_winograd(weights, integer::kWinogradFilter4, packed);
-    if (points == 6) pack_winograd(weights, integer::kWinogradFilter6, packed);
-  });
+  const Operands usual = operands;
+  const uint8_t* block = nullptr;
+  if (fits_bytes && routines.bytes.adds_pairs && method == Method::kDirect) {
+    block = pack_weights(weights, Operands::kBytes, true, packer);
+  }
+  if (block == nullptr) block = pack_weights(weights, usual, false, packer);
   const integer::Products& products = routines.products(operands);
   const int shift = method == Method::kDepthwise ? products.depthwise_shift : products.shift;
   list_panels(block, pack_finish(node, weights, shift, packer));
@@ -174,6 +179,20 @@ void IntegerFilter::choose_method(const Node& node, const Weights& weights, Pack
   if (points == 0) return;
   method = Method::kWinograd;
   operands = Operands::kWords;
+}
+
+const uint8_t* IntegerFilter::pack_weights(const Weights& weights, Operands kind, bool adds_pairs,
+                                           Packer& packer) {
+  operands = kind;
+  steps = ceil_div(method == Method::kDepthwise ? run_count : run_length, step_length());
+  return packer.try_pack<uint8_t>(weight_bytes(), [&](uint8_t* packed) {
+    std::fill_n(packed, weight_bytes(), 0);
+    if (method == Method::kDirect) pack_direct(weights, packed);
+    if (method == Method::kDepthwise) pack_depthwise(weights, packed);
+    if (points == 4) pack_winograd(weights, integer::kWinogradFilter4, packed);
+    if (points == 6) pack_winograd(weights, integer::kWinogradFilter6, packed);
+    return !adds_pairs || has_small_pairs(reinterpret_cast<const int8_t*>(packed), weight_bytes());
+  });
 }
 
 int64_t IntegerFilter::column_bytes() const {

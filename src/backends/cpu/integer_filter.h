@@ -60,6 +60,9 @@ class IntegerFilter {
   int64_t group_bytes() const;
   int64_t place_of(int64_t column) const;
   void choose_method(const Node& node, const Weights& weights, Packer& packer);
+  // Null if pairs of products are to be added in 16 bits, and might saturate.
+  const uint8_t* pack_weights(const Weights& weights, integer::Operands kind, bool adds_pairs,
+                              Packer& packer);
   void pack_direct(const Weights& weights, uint8_t* packed) const;
   void pack_depthwise(const Weights& weights, uint8_t* packed) const;
   template <int kPoints>

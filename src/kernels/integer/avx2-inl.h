@@ -9,6 +9,9 @@
 
 namespace linnet::kernels::integer {
 
+// In memory, since a tile has no register left for them.
+constexpr VectorOf<int16_t, 32>::Type kOnes = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+
 template <typename Tag>
 struct Avx2 : Vectors<32, Tag> {
   using Base = Vectors<32, Tag>;
@@ -86,8 +89,17 @@ struct Avx2 : Vectors<32, Tag> {
     Bytes differences[16];
   };
 
-  // The product of bytes would saturate. It also needs a second multiplication to widen its pairs,
-  // so that words take no more of those.
+  // For weights whose pairs cannot saturate.
+  struct PairDot : PlainDot<Base, DotOf<Operands::kBytes>> {
+    LINNET_INLINE static Ints add(Ints sums, Bytes x, Bytes w) {
+      Ints pairs;
+      asm("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+          : "+x"(sums), "=&x"(pairs)
+          : "x"(x), "x"(w), "m"(kOnes));
+      return sums;
+    }
+  };
+
   struct WordDot : PlainDot<Base, DotOf<Operands::kWords>> {
     LINNET_INLINE static Ints add(Ints sums, Bytes x, Bytes w) {
       // With intrinsics, g++ regroups the additions, and then spills every product.

@@ -93,7 +93,17 @@ struct Avx512 : Vectors<64, Tag> {
     Bytes quarters[4];
   };
 
-  // As for AVX2.
+  // For weights whose pairs cannot saturate.
+  struct PairDot : PlainDot<Base, DotOf<Operands::kBytes>> {
+    LINNET_INLINE static Ints add(Ints sums, Bytes x, Bytes w) {
+      Ints pairs;
+      asm("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+          : "+v"(sums), "=&v"(pairs)
+          : "v"(x), "v"(w), "v"(Words{} + 1));
+      return sums;
+    }
+  };
+
   struct WordDot : PlainDot<Base, DotOf<Operands::kWords>> {
     LINNET_INLINE static Ints add(Ints sums, Bytes x, Bytes w) {
       Ints pairs;

@@ -20,6 +20,8 @@ enum class Operands : uint8_t {
 inline constexpr int64_t kStepBytes = 4;
 inline constexpr int64_t kMaxVectorBytes = 64;  // staged inputs may be read this far past their end
 
+inline constexpr int kMaxPairSum = 128;
+
 enum class Result : uint8_t { kSums, kFloats, kCodes };
 
 // A column's sum begins at its start. A float is the sum times its scale plus its offset, clamped,
@@ -103,6 +105,9 @@ struct Block {
 
 // The routines for one kind of operands.
 struct Products {
+  // The products of each two neighbouring bytes are added in 16 bits, which is exact only if their
+  // weights add up to at most kMaxPairSum in magnitude. There is then no `depthwise`.
+  bool adds_pairs = false;
   int shift = 0;            // what staging subtracts from each code
   int depthwise_shift = 0;  // the same for a depthwise filter
   void (*stage)(const uint8_t* codes, int64_t count, uint8_t* staged) = nullptr;
@@ -114,7 +119,7 @@ struct Routines {
   std::string_view name;
   int64_t lanes = 0;
   int64_t panel = 0;  // columns
-  Products bytes;     // empty without dot products of bytes
+  Products bytes;     // empty without products of bytes
   Products words;
 
   // From staged words that cover all the tiles; and from one panel's sums, of which only those

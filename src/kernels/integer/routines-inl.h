@@ -34,6 +34,9 @@ Routines routines_of(std::string_view name) {
                        .transpose = Elements<V>::transpose};
   if constexpr (requires { typename V::ByteDot; }) {
     routines.bytes = products_of<V, typename V::ByteDot>();
+  } else if constexpr (requires { typename V::PairDot; }) {
+    using Pairs = Multiplier<V, typename V::PairDot>;
+    routines.bytes = {.adds_pairs = true, .stage = Pairs::stage, .multiply = Pairs::multiply};
   }
   return routines;
 }

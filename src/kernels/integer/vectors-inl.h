@@ -6,7 +6,7 @@
 //   in_order                    puts those in the order a, b, c, d
 //   load_part, store_part       the first bytes of a vector
 //   Table                       looks up a vector of codes
-//   WordDot, perhaps ByteDot    a step of a product
+//   WordDot                     a step of a product; perhaps also ByteDot, or PairDot
 //
 // Everything is a template of the target, so that no code is shared between instruction sets.
 #pragma once

@@ -7,6 +7,7 @@
 #include "backends/cpu/cpu_backend.h"
 #include "engine/compile.h"
 #include "ir/patch.h"
+#include "kernels/integer/integer.h"
 #include "ops/common/elements.h"
 #include "ops/common/quantization.h"
 #include "ops/registry.h"
@@ -169,6 +170,7 @@ class RoundedWeights {
         outputs_(reals_.shape[is_conv_ ? 0 : 1]),
         inputs_(reals_.shape[is_conv_ ? 1 : 0]),
         taps_(reals_.shape.elements(2, reals_.shape.rank())),
+        wants_small_pairs_(has_use_for_small_pairs(layer)),
         codes_(DType::kI8, reals_.shape),
         scales_(DType::kF32, {outputs_}) {
     for (int64_t output = 0; output < outputs_; ++output) round_channel(output);
@@ -204,6 +206,28 @@ class RoundedWeights {
     return is_conv_ ? (output * inputs_ + input) * taps_ : input * outputs_ + output;
   }
 
+  // Without VNNI, x86 has a faster product for weights whose pairs cannot saturate 16 bits. It does
+  // not serve depthwise filters, or those that Winograd's algorithm takes.
+  bool has_use_for_small_pairs(const Node& layer) const {
+    const bool suits_winograd = taps_ == 9 && layer.attributes.dims("strides") == Dims{1, 1};
+    return inputs_ > 1 && !suits_winograd;
+  }
+
+  // Pairs are neighbours in a row of taps, with the channels last.
+  float largest_pair(int64_t output) const {
+    const int64_t across = reals_.shape.rank() == 4 ? reals_.shape[3] : 1;
+    float largest = 0;
+    for (int64_t first_tap = 0; first_tap < taps_; first_tap += across) {
+      const auto at = [&](int64_t i) {
+        return reals_.as<float>()[place(output, i % inputs_) + first_tap + i / inputs_];
+      };
+      for (int64_t i = 0; i + 1 < across * inputs_; i += 2) {
+        largest = std::max(largest, std::abs(at(i) + at(i + 1)));
+      }
+    }
+    return largest;
+  }
+
   void round_channel(int64_t output) {
     constexpr float kHighest = 127;
     constexpr float kSmallestScale = 1e-15F;
@@ -214,6 +238,10 @@ class RoundedWeights {
         largest = std::max(largest, std::abs(reals[i]));
       }
     }
+    // Each code ends less than 1 from its weight.
+    constexpr float kHighestPair = kernels::integer::kMaxPairSum - 2;
+    if (wants_small_pairs_)
+      largest = std::max(largest, largest_pair(output) * kHighest / kHighestPair);
     const float scale = scales_.as<float>()[output] = std::max(largest / kHighest, kSmallestScale);
     std::vector<float> errors(taps_);
     for (int64_t input = 0; input < inputs_; ++input) {
@@ -243,6 +271,7 @@ class RoundedWeights {
   int64_t outputs_;
   int64_t inputs_;  // of one group
   int64_t taps_;
+  bool wants_small_pairs_;
   Tensor codes_;
   Tensor scales_;
   Value* added_ = nullptr;

@@ -262,6 +262,29 @@ TEST(IntegerLayers, NoSumSaturates) {
   }
 }
 
+// Pairs that add up to 128 just fit the 16 bits of x86's product of bytes, and one of 129 does not.
+TEST(IntegerLayers, PairsOfWeightsAtTheLimit) {
+  const Recipe recipe = [](TestGraph& g) {
+    Quantized q(g);
+    Value* x = q.codes(g.op("Mul", {g.input({1, 22, 9, 11}), g.number(1e3)}), 1, 200);
+    for (const int excess : {0, 1, -1}) {
+      for (const Shape& shape : {Shape{75, 22, 1, 1}, Shape{9, 22, 2, 1}}) {
+        const int64_t taps = shape[2];
+        Value* weights = q.constant(DType::kI8, shape, [&](int64_t i) {
+          const int64_t channel = i / taps;
+          const int64_t first = 2 + channel / 2 % 125;
+          const int64_t sign = channel / 2 % 2 == 0 ? 1 : -1;
+          const int64_t more = channel / 2 == (excess > 0 ? 40 : 41) ? excess : 0;
+          return static_cast<double>(channel % 2 == 0 ? sign * first + more : sign * (128 - first));
+        });
+        g.output(g.op("ConvInteger", {x, weights}));
+      }
+    }
+  };
+  expect_kernels_match_loops(recipe, {{}});
+  expect_cpu_matches_reference(recipe, {{}}, 0);
+}
+
 TEST(IntegerLayers, MatrixProducts) {
   for (const DType codes : {DType::kU8, DType::kI8}) {
     check(
