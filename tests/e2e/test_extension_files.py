@@ -99,6 +99,14 @@ def test_another_graph_with_added_removed_and_resized_tensors(base):
     assert "each has a graph of its own" in refusal(base, extension, other)
 
 
+def test_a_blend_that_renamed_tensors_escape_is_warned_of(base, tmp_path):
+    variant = write_model(base.with_name("v.onnx"), {"a": WEIGHTS["a"], "d": -WEIGHTS["b"]})
+    given = ["--extension", extend(base.with_name("v.lefx"), variant, "--base", base)]
+    given += [*support.input_flags(EYE, tmp_path), "--output-dir", tmp_path]
+    assert "such as 'd'" in support.linnet("run", base, *given, "--blend", 0.5).stderr
+    assert "such as" not in support.linnet("run", base, *given).stderr
+
+
 def test_a_low_rank_delta_is_near_the_best_of_its_rank(base):
     left, _, right = np.linalg.svd(RANDOM.normal(size=(64, 64)))
     values = 0.6 ** np.arange(64)
@@ -224,7 +232,7 @@ def test_a_newer_major_version_is_named(base):
         ({"profile": {"age_range": [40, 30]}}, "age_range must be a number from 40"),
         ({"blend": 1, "profile": {"accent_strength": 0.5}}, "equal to the blend"),
         ({"effects": [{"type": "echo", "dealy": 1}]}, "no setting 'dealy'"),
-        ({"effects": [{"type": "flange"}]}, "the effect 'flange': there is no such type"),
+        ({"effects": [{"type": "flange"}]}, "m.json: the effect 'flange': there is no such type"),
         ({"effects": [{"type": "plugin", "name": "x"}]}, "not among the plugins"),
         ({"phoneme_map": {"a b": "c"}}, "cannot map 'a b'"),
         ({"phonemizer": "../x"}, "the name of an espeak-ng voice"),

@@ -46,6 +46,18 @@ def test_a_variant_and_a_blend_of_it(voices, tmp_path):
     assert np.array_equal(spoken(voices.base, *given, "--blend", 0.5), spoken(halfway))
 
 
+def test_turning_off_the_link_between_two_extensions_makes_their_changes_add(voices, tmp_path):
+    link = extend(tmp_path / "link.lefx", "--depends", "bright", "--effect", "gain:db=0")
+    upper = voices.extend(tmp_path / "upper.lefx", "--depends", "link")
+    with engine_with(voices.base, voices.extension, link, upper) as engine:
+        replaced = synthesized(engine)
+        capi.call("linnet_engine_set_blend", engine, "link", 0)
+        added = synthesized(engine)
+    with engine_with(voices.base, voices.extension, blend=2) as doubled:
+        assert np.array_equal(added, synthesized(doubled))
+    assert not np.array_equal(added, replaced)
+
+
 def test_a_variants_own_config_and_speakers(voices, tmp_path):
     inference = {"noise_scale": 0.1, "length_scale": 1.5, "noise_w": 0}
     variant = make_voice(tmp_path, inference=inference, speaker_id_map={"anna": 2, "carl": 4})

@@ -256,6 +256,20 @@ std::shared_ptr<const lef::Provider> overlay(std::shared_ptr<const lef::Reader> 
   return std::make_shared<Overlay>(std::move(base), active);
 }
 
+void warn_of_unblended(const lef::Reader& base, std::span<const Attached> active) {
+  const auto is_added = [&](const Change& change) {
+    return change.form == Change::Form::kValues &&
+           base.find(lef::Entry::Kind::kTensor, change.from) == nullptr;
+  };
+  for (const Attached& attached : active) {
+    const std::vector<Change>& changes = attached.extension->manifest().changes;
+    const auto added = std::ranges::find_if(changes, is_added);
+    if (attached.blend == 1 || added == changes.end()) continue;
+    warn(fmt::format("the tensors that {} adds, such as '{:.200}', apply in full despite its blend",
+                     attached.extension->file(), added->name));
+  }
+}
+
 bool has_outdated_graph(const lef::Provider& parts) {
   const auto* extended = dynamic_cast<const Overlay*>(&parts);
   return extended != nullptr && extended->has_outdated_graph();
@@ -274,7 +288,9 @@ std::shared_ptr<const lef::Provider> overlay_without_speech(const Attachments& a
   }
   const std::vector<Attached> active = attachments.active([](const Extension&) { return true; });
   if (changing_model(active).empty()) return nullptr;
-  return overlay(attachments.base(), active);
+  std::shared_ptr<const lef::Provider> parts = overlay(attachments.base(), active);
+  warn_of_unblended(*attachments.base(), active);
+  return parts;
 }
 
 }  // namespace linnet::lefx

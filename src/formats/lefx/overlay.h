@@ -21,4 +21,7 @@ bool has_outdated_graph(const lef::Provider& parts);
 // For any use but speech, where no rule has anything to decide by. Null if nothing would change.
 std::shared_ptr<const lef::Provider> overlay_without_speech(const Attachments& attachments);
 
+// Of tensors that have none in the base to be blended with, as when an export has renamed them.
+void warn_of_unblended(const lef::Reader& base, std::span<const Attached> active);
+
 }  // namespace linnet::lefx

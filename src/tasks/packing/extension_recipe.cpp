@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/suggest.h"
+#include "tasks/speech/effect_rack.h"
 #include "tasks/speech/lexicon.h"
 
 namespace linnet::packing {
@@ -38,6 +39,8 @@ ExtensionRecipe ExtensionRecipe::read(const fs::path& file, const std::string& d
   return read_json_file(file, [&](const JsonField& root) {
     ExtensionRecipe recipe = {lefx::Manifest::read(root, default_name), root["kind"].present()};
     check_keys(root);
+    // Here an error names the file. The plug-ins are known only once the flags have added theirs.
+    for (const JsonField& step : recipe.manifest.effects) check_effect(step);
     if (const JsonField strength = root["profile"]["accent_strength"]; strength.present()) {
       const double blend = strength.number(0, lefx::kMaxBlend);
       if (root["blend"].present() && blend != recipe.manifest.blend) {

@@ -7,9 +7,13 @@
 namespace linnet {
 namespace {
 
+bool is_plugin(const JsonField& step) {
+  return step["type"].is_text() && step["type"].text() == "plugin";
+}
+
 // The plug-in whose place in the chain this step marks, if it does.
 const lefx::PluginUse* plugin_at(const JsonField& step, const lefx::Manifest& manifest) {
-  if (!step["type"].is_text() || step["type"].text() != "plugin") return nullptr;
+  if (!is_plugin(step)) return nullptr;
   const std::string name = step["name"].text();
   const auto found = std::ranges::find(manifest.plugins, name, &lefx::PluginUse::name);
   if (found != manifest.plugins.end()) return &*found;
@@ -52,10 +56,14 @@ EffectChain effects_of(const lefx::Extension& extension,
   return chain;
 }
 
-void check_effects(const lefx::Manifest& manifest) {
+void check_effect(const JsonField& step) {
   constexpr int kAnyRate = 16'000;
+  if (!is_plugin(step)) make_effect(step, kAnyRate);
+}
+
+void check_effects(const lefx::Manifest& manifest) {
   for (const JsonField& step : manifest.effects) {
-    if (plugin_at(step, manifest) == nullptr) make_effect(step, kAnyRate);
+    if (plugin_at(step, manifest) == nullptr) check_effect(step);
   }
 }
 

@@ -20,6 +20,7 @@ EffectChain effects_of(const lefx::Extension& extension,
 
 // Throws for an effect that is wrong whatever the voice.
 void check_effects(const lefx::Manifest& manifest);
+void check_effect(const JsonField& step);  // that of a plug-in always passes
 
 // The effects of a voice's extensions, through one text. A chain that stops applying rings on.
 class EffectRack {

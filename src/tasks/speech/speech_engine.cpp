@@ -191,6 +191,12 @@ class VoicePool {
     for (const lefx::Attached& layer : layers) {
       key += fmt::format(" + {} * {}", fmt::ptr(layer.extension.get()), layer.blend);
     }
+    // Even one without weights decides whose changes count, by standing between two that have some.
+    for (const lefx::Attached& attached : active) {
+      for (const lefx::Dependency& needed : attached.extension->manifest().dependencies) {
+        key += fmt::format("\n{} on {}", attached.extension->name(), needed.name);
+      }
+    }
     return models_.find_or(key, [&] { return std::make_shared<SharedModel>(voice, base); });
   }
 
@@ -246,6 +252,7 @@ SpeechEngine::Extensions SpeechEngine::extensions() const {
 std::shared_ptr<SpeechEngine> SpeechEngine::variant_for(
     const VoiceExtensions& extensions, const VoiceExtensions::Active& active) const {
   Voice voice = extensions.voice_for(active);
+  if (const auto& base = extensions.attachments().base()) lefx::warn_of_unblended(*base, active);
   std::shared_ptr<SharedModel> shared = options_.pool->model_for(voice, active, shared_);
   return std::shared_ptr<SpeechEngine>(
       new SpeechEngine(std::move(voice), options_, std::move(shared)));
