@@ -11,6 +11,7 @@
 #include "linnet/lef.h"
 #include "linnet/model.h"
 #include "linnet/packing.h"
+#include "linnet/plugin.h"
 #include "linnet/profiler.h"
 #include "linnet/scheduler.h"
 #include "linnet/speech.h"

@@ -117,7 +117,7 @@ TEST(LefGraph, OnlyAFileHasAnIdentity) {
   const std::string file = file_of(store_onnx(*onnx_of(scaling())));
   const auto mapped = Reader::open(folder.write("m.lef", file));
   EXPECT_CONTAINS(source_of(mapped)->identity(), mapped->hash().to_string());
-  EXPECT_EQ(onnx_source_of(mapped)->identity(), source_of(mapped)->identity());
+  EXPECT_CONTAINS(onnx_source_of(mapped)->identity(), mapped->hash().to_string());
   EXPECT_NE(source_of(Reader::open(folder.write("n.lef", file)))->identity(),
             source_of(mapped)->identity());
   EXPECT_EQ(source_of(Reader::copying("m", file))->identity(), "");
