@@ -298,9 +298,10 @@ def test_a_real_voice_with_a_twentieth_of_its_tensors_changed(tmp_path, seed):
     source = support.voice_path(support.DEFAULT_VOICE)
     base = pack(source, tmp_path / "base.lef")
     weights = {name: array for name, array in weights_of(source).items() if array.dtype == "f4"}
-    chosen = np.random.default_rng(seed).choice(sorted(weights), len(weights) // 20, replace=False)
+    random, chosen = np.random.default_rng(seed), []
+    while not any(weights[name].nbytes > 400_000 for name in chosen):  # small ones prove little
+        chosen = random.choice(sorted(weights), len(weights) // 20, replace=False)
     changed = {name: nudged(weights[name], seed, 0.05) for name in chosen}
-    assert max(array.nbytes for array in changed.values()) > 400_000
     variant = save_with(source, tmp_path / "variant.onnx", changed)
     extension = extend(tmp_path / "variant.lefx", variant, "--base", base)
     assert extension.stat().st_size < 0.1 * base.stat().st_size
