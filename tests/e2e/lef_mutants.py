@@ -50,6 +50,8 @@ def changed_list(items, fresh, random):
 
 
 def change_type(outline, random):
+    if not isinstance(outline, dict):  # an earlier change has replaced it
+        return
     action = random.randrange(8)
     if action < 2:
         outline["type"] = random.choice(TYPES)

@@ -52,7 +52,7 @@ Stream stream_of(const std::string& bytes, uint64_t prefetch_bytes = 0) {
 
 // The file with another header or index, and right checksums.
 template <typename Change>
-std::string changed(std::string bytes, const Change& change) {
+std::string changed(const std::string& bytes, const Change& change) {
   Header header = Header::parse(bytes, bytes.size(), Family::kModel);
   Index index = Index::parse(std::string_view(bytes).substr(header.index_offset), header);
   change(header, index);
