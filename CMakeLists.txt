@@ -16,8 +16,9 @@ find_package(fmt REQUIRED)
 set(folders src/base src/ir src/ops src/formats src/models src/passes src/runtime
             src/kernels src/backends/reference src/backends/cpu src/engine)
 if(LINNET_APPS)
-  list(APPEND folders src/hub src/text src/audio src/tasks/language src/tasks/speech
-                      src/tasks/embedding src/tasks/transcription src/tasks/packing src/api
+  list(APPEND folders src/hub src/text src/image src/audio src/tasks/common src/tasks/language
+                      src/tasks/speech src/tasks/embedding src/tasks/transcription
+                      src/tasks/vision src/tasks/packing src/api
                       apps/espeak apps/server apps/cli)
 endif()
 if(LINNET_APPS AND LINNET_SHARED AND LINNET_TESTS)

@@ -19,9 +19,12 @@ MAY_INCLUDE: dict[str, list[str]] = {
     "src/engine": ["src/models", "src/passes", "src/backends/*"],
     "src/hub": ["src/kernels"],
     "src/text": ["src/base"],
-    "src/audio": ["src/kernels"],
-    "src/tasks/packing": ["src/tasks/*"],  # before that row, since the first match counts
-    "src/tasks/*": ["src/engine", "src/hub", "src/text", "src/audio"],
+    "src/image": ["src/kernels"],
+    "src/audio": ["src/image"],  # for plots
+    # The first row that matches counts.
+    "src/tasks/common": ["src/engine", "src/hub", "src/text", "src/audio"],
+    "src/tasks/packing": ["src/tasks/*"],
+    "src/tasks/*": ["src/tasks/common"],
     "include/linnet": [],
     "src/api": ["include/linnet", "src/tasks/packing"],
     "examples": ["include/linnet"],

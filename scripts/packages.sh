@@ -5,7 +5,8 @@ core_packages=(
   g++ cmake ninja-build ccache ca-certificates
   libhwy-dev libprotozero-dev nlohmann-json3-dev libcli11-dev libfmt-dev libutf8proc-dev libpugixml-dev
   libespeak-ng-dev espeak-ng-data libcurl4-openssl-dev libssl-dev libboost-dev
-  libpulse-dev libasound2-dev libsndfile1-dev libmpg123-dev libsoxr-dev libpng-dev
+  libpulse-dev libasound2-dev libsndfile1-dev libmpg123-dev libsoxr-dev
+  libjpeg-dev libpng-dev libwebp-dev
   libpcre2-dev libsimdjson-dev zlib1g-dev libzstd-dev libdeflate-dev libxxhash-dev
 )
 test_packages=(

@@ -31,9 +31,13 @@ class UsageError : public std::runtime_error {
 std::unique_ptr<Command> bench_command();
 std::unique_ptr<Command> cache_command();
 std::unique_ptr<Command> chat_command();
+std::unique_ptr<Command> classify_command();
+std::unique_ptr<Command> ctc_command();
+std::unique_ptr<Command> detect_command();
 std::unique_ptr<Command> devices_command();
 std::unique_ptr<Command> embed_command();
 std::unique_ptr<Command> explain_command();
+std::unique_ptr<Command> extract_command();
 std::unique_ptr<Command> generate_command();
 std::unique_ptr<Command> inspect_command();
 std::unique_ptr<Command> ops_command();

@@ -201,7 +201,7 @@ class PackCommand : public Command {
     pack_.labels = labels_;
     pack_.samples = samples_;
     pack_.calibration = calibration_;
-    if (!normalization_.empty()) pack_.metadata[packing::kNormalizationKey] = normalization_;
+    if (!normalization_.empty()) pack_.metadata[vision::kNormalizationKey] = normalization_;
     pack_.measures = !no_measure_;
     for (size_t index = 0; index < kMetadataFlags.size(); ++index) {
       if (const auto& text = metadata_[index]) pack_.metadata[kMetadataFlags[index].key] = *text;

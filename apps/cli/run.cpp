@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/strided.h"
+#include "batch.h"
 #include "blueprint_ports.h"
 #include "command.h"
 #include "engine/open_source.h"
@@ -14,6 +15,7 @@
 #include "formats/container_file.h"
 #include "formats/tensor_file.h"
 #include "hub/resolve.h"
+#include "image_flags.h"
 #include "inputs.h"
 #include "output_set.h"
 #include "output_summary.h"
@@ -92,6 +94,8 @@ class RunCommand : public Command {
     options.add("MODEL", model_, "An .onnx file, a model's folder, or a name on the hub")
         .required();
     inputs_.declare_files(options);
+    options.add("--image", images_, "An input, as a PNG, JPEG or WebP file")
+        .value_name("NAME=FILE");
     options.add("--output", outputs_, "Write an output to a .npy, .pb, .f32 or .i32 file")
         .value_name("NAME=FILE");
     options
@@ -102,13 +106,16 @@ class RunCommand : public Command {
         .add("--last-token", last_token_, "Keep only this position of each output; -1 is the last")
         .value_name("I");
     options.flag("--json", json_, "Print the summary of the outputs as JSON");
+    image_.declare(options);
     extensions_.declare(options);
     engine_.declare(options);
   }
 
   void run() override {
     inputs_.check();
+    check_assignments("--image", images_);
     check_assignments("--output", outputs_);
+    const vision::ImageSettings image_settings = image_.settings();
     const ModelOptions options = engine_.model_options();
     const fs::path path = resolve_model(model_);
     const std::optional<ModelPath> extended = extensions_.extended(path.string());
@@ -117,7 +124,10 @@ class RunCommand : public Command {
     const BlueprintPorts blueprint(path);
     inputs_.files = blueprint.with_input_names(inputs_.files);
     outputs_ = blueprint.with_output_names(outputs_);
-    const Inputs inputs = blueprint.complete(inputs_.read(model->inputs()), model->inputs());
+    images_ = blueprint.with_input_names(images_);
+    Inputs given = inputs_.read(model->inputs());
+    if (!images_.empty()) add_pictures(given, *model, image_settings);
+    const Inputs inputs = blueprint.complete(std::move(given), model->inputs());
     OutputSet files;
     if (output_dir_) files.create_folder(*output_dir_);
     std::vector<Destination> destinations = open_named(model->outputs(), files);
@@ -153,6 +163,18 @@ class RunCommand : public Command {
   }
 
  private:
+  void add_pictures(Inputs& inputs, const Model& model,
+                    const vision::ImageSettings& settings) const {
+    const ModelBundle files = ModelBundle::open(model_);
+    for (const std::string& text : images_) {
+      const Assignment file = split_assignment(text, model.inputs());
+      const Port& port = require_port(file, model.inputs(), "input");
+      const vision::ImageInput input(vision::InputForm::of(port, settings.layout), &files, {},
+                                     settings);
+      inputs.add(port.name, input.prepare(open_picture(file.value), nullptr).tensor);
+    }
+  }
+
   // Their formats follow the outputs' types, which a model may declare wrongly or not at all.
   void open_numbered(std::span<const TensorView> outputs, OutputSet& files,
                      std::vector<Destination>& destinations) const {
@@ -176,6 +198,8 @@ class RunCommand : public Command {
 
   std::string model_;
   InputFlags inputs_;
+  std::vector<std::string> images_;
+  ImageFlags image_;
   std::vector<std::string> outputs_;
   std::optional<std::string> output_dir_;
   int last_token_ = kAllTokens;

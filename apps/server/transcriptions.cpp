@@ -7,8 +7,8 @@
 #include <cmath>
 
 #include "audio/audio_reader.h"
-#include "audio/library_function.h"
 #include "base/json.h"
+#include "base/library_function.h"
 #include "base/unicode.h"
 #include "server/http.h"
 #include "server/model_job.h"

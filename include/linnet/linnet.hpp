@@ -7,15 +7,18 @@
 #include "linnet/cpp/embedding.hpp"
 #include "linnet/cpp/extension.hpp"
 #include "linnet/cpp/graph.hpp"
+#include "linnet/cpp/image.hpp"
 #include "linnet/cpp/language.hpp"
 #include "linnet/cpp/lef.hpp"
 #include "linnet/cpp/model.hpp"
 #include "linnet/cpp/packing.hpp"
+#include "linnet/cpp/page.hpp"
 #include "linnet/cpp/profiler.hpp"
 #include "linnet/cpp/scheduler.hpp"
 #include "linnet/cpp/speech.hpp"
 #include "linnet/cpp/tensor.hpp"
 #include "linnet/cpp/transcription.hpp"
+#include "linnet/cpp/vision.hpp"
 #include "linnet/cpp/vocoder.hpp"
 
 #endif  // LINNET_LINNET_HPP

@@ -5,9 +5,9 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "audio/library_function.h"
 #include "audio/sound_port.h"
 #include "base/error.h"
+#include "base/library_function.h"
 
 namespace linnet {
 namespace {

@@ -10,10 +10,10 @@
 #include <exception>
 #include <mutex>
 
-#include "audio/library_function.h"
 #include "audio/pcm.h"
 #include "audio/resampler.h"
 #include "base/error.h"
+#include "base/library_function.h"
 
 namespace linnet {
 namespace {

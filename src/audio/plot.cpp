@@ -5,20 +5,24 @@
 #include <bit>
 #include <cmath>
 
-#include "audio/canvas.h"
 #include "audio/pcm.h"
 #include "base/error.h"
+#include "image/canvas.h"
+#include "image/png.h"
 
 namespace linnet {
 namespace {
 
+using image::Canvas;
+using image::Colour;
+using image::Rect;
 using Align = Canvas::Align;
 
 constexpr int kWidth = 1200;
 constexpr int kHeight = 720;
-constexpr Box kWaveform = {80, 40, 1000, 181};
-constexpr Box kSpectrogram = {80, 270, 1000, 385};
-constexpr Box kLegend = {1104, 270, 20, 385};
+constexpr Rect kWaveform = {80, 40, 1000, 181};
+constexpr Rect kSpectrogram = {80, 270, 1000, 385};
+constexpr Rect kLegend = {1104, 270, 20, 385};
 constexpr int kTickLength = 6;
 constexpr int kLabelGap = 12;
 constexpr int kTitleGap = 22;
@@ -75,17 +79,17 @@ std::vector<Tick> ticks_between(double low, double high, int most) {
   return ticks;
 }
 
-int row_at(const Box& box, double share) {
+int row_at(const Rect& box, double share) {
   return box.bottom() - 1 - static_cast<int>(std::lround(share * (box.height - 1)));
 }
 
-void draw_frame(Canvas& canvas, const Box& box) {
+void draw_frame(Canvas& canvas, const Rect& box) {
   canvas.fill({box.left - 1, box.top - 1, box.width + 2, box.height + 2}, kInk);
   canvas.fill(box, kPaper);
 }
 
 // `side` is where the labels go.
-void draw_scale(Canvas& canvas, const Box& box, Align side, std::string_view title,
+void draw_scale(Canvas& canvas, const Rect& box, Align side, std::string_view title,
                 const std::vector<Tick>& ticks) {
   const bool left = side == Align::kLeft;
   const int x = left ? box.left - kLabelGap : box.right() + kLabelGap;
@@ -103,7 +107,7 @@ void draw_time(Canvas& canvas, double seconds) {
     const int x =
         kWaveform.left + static_cast<int>(std::lround(tick.share * (kWaveform.width - 1)));
     canvas.fill({x, kWaveform.top, 1, kWaveform.height}, kRule);
-    for (const Box& box : {kWaveform, kSpectrogram}) {
+    for (const Rect& box : {kWaveform, kSpectrogram}) {
       canvas.fill({x, box.bottom(), 1, kTickLength}, kInk);
     }
     canvas.write(tick.label, x, kSpectrogram.bottom() + 18, Align::kCentre, kInk);
@@ -198,7 +202,7 @@ AudioPlot::AudioPlot(int sample_rate)
       pending_((stft_.size() - stft_.hop()) / 2),  // centres each frame on its hop
       peaks_(2, Columns::Merge::kMax),
       powers_(stft_.bins(), Columns::Merge::kMean) {
-  Canvas::require_png();
+  image::require_png();
 }
 
 void AudioPlot::add(std::span<const float> samples) {
@@ -236,13 +240,16 @@ std::vector<std::byte> AudioPlot::png() const {
   rest.resize(rest.size() + stft_.size() / 2);
   analyze(rest, powers);
 
-  Canvas canvas(kWidth, kHeight, kPaper);
-  for (const Box& box : {kWaveform, kSpectrogram, kLegend}) draw_frame(canvas, box);
+  Canvas canvas(image::Image({kWidth, kHeight}));
+  canvas.fill({0, 0, kWidth, kHeight}, kPaper);
+  for (const Rect& box : {kWaveform, kSpectrogram, kLegend}) draw_frame(canvas, box);
   draw_time(canvas, samples_ > 0 ? static_cast<double>(samples_) / sample_rate_ : 1);
   draw_waveform(canvas, peaks_);
   draw_spectrogram(canvas, powers, stft_.size(), sample_rate_);
   draw_legend(canvas);
-  return canvas.png();
+  const std::string file = image::encode_png(canvas.image());
+  const std::span<const std::byte> bytes = std::as_bytes(std::span(file));
+  return {bytes.begin(), bytes.end()};
 }
 
 }  // namespace linnet

@@ -8,9 +8,9 @@
 #include <cstring>
 #include <functional>
 
-#include "audio/library_function.h"
 #include "audio/sound_port.h"
 #include "base/error.h"
+#include "base/library_function.h"
 
 namespace linnet {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <mutex>
 
-#include "audio/library_function.h"
 #include "audio/pcm.h"
 #include "base/error.h"
+#include "base/library_function.h"
 
 namespace linnet {
 namespace {

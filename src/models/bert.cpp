@@ -213,8 +213,7 @@ EncoderArchitecture read_bert(const JsonField& config) {
 
   if (const auto classes = config["architectures"].elements(); !classes.empty())
     model.task = classes[0].text();
-  model.labels = config["id2label"].present() ? std::ssize(config["id2label"].keys())
-                                              : config["num_labels"].integer(1, kMaxSize, 2);
+  model.labels = read_label_count(config);
   model.is_tied = flag(config["tie_word_embeddings"], true);
   return {model.sizes, prefix, model.type_count > 0, std::bind_front(&Bert::add_states, model),
           std::bind_front(&Bert::add_head, model)};

@@ -6,12 +6,14 @@
 
 #include "formats/packed_folder.h"
 #include "models/built_source.h"
+#include "models/timm.h"
 
 namespace linnet {
 namespace models {
 namespace {
 
-using AnyArchitecture = std::variant<Architecture, EncoderArchitecture, EncoderDecoderArchitecture>;
+using AnyArchitecture = std::variant<Architecture, EncoderArchitecture, EncoderDecoderArchitecture,
+                                     NetworkArchitecture>;
 using Ports = std::vector<DeclaredPort>;
 using Source = std::shared_ptr<const ModelSource>;
 
@@ -41,14 +43,31 @@ constexpr auto kArchitectures = std::to_array<KnownArchitecture>({
     {"xlm-roberta", CheckpointTask::kEncodesText, read_any<read_bert>},
     {"t5", CheckpointTask::kRewritesText, read_any<read_t5>},
     {"whisper", CheckpointTask::kRecognisesSpeech, read_any<read_whisper>},
+    {"wav2vec2", CheckpointTask::kSpellsSpeech, read_any<read_wav2vec2>},
+    {"resnet", CheckpointTask::kClassifiesPictures, read_any<read_resnet>},
+    {"vit", CheckpointTask::kClassifiesPictures, read_any<read_vit>},
+    {"detr", CheckpointTask::kFindsObjects, read_any<read_detr>},
+    {"timm's resnet", CheckpointTask::kClassifiesPictures, read_any<read_timm_resnet>},
+    {"timm's vit", CheckpointTask::kClassifiesPictures, read_any<read_timm_vit>},
 });
+
+bool is_from_timm(const JsonField& config) {
+  return config["architecture"].is_text() && config["pretrained_cfg"].present();
+}
+
+std::string type_of(const JsonField& config) {
+  if (!is_from_timm(config)) return config["model_type"].text();
+  const std::string name = config["architecture"].text();
+  if (is_timm_resnet(name)) return "timm's resnet";
+  return timm_vit_heads(name) > 0 ? "timm's vit" : "timm's " + name;
+}
 
 AnyArchitecture read_config(const JsonField& config) {
   if (config["quantization_config"].present()) {
     fail(ErrorCode::kNotImplemented,
          "its weights are quantised for another engine; use the original model, with --weights");
   }
-  const std::string type = config["model_type"].text();
+  const std::string type = type_of(config);
   std::string known;
   for (const KnownArchitecture& entry : kArchitectures) {
     if (entry.model_type == type) return entry.read(config);
@@ -76,7 +95,7 @@ struct Described {
   }
 
   [[noreturn]] void fail_other_task() const {
-    linnet::fail_other_task(folder.string(), packed_task(checkpoint_task(folder).value()));
+    linnet::fail_other_task(folder.string(), checkpoint_task(folder).value());
   }
 
   ModelPath folder;
@@ -159,6 +178,15 @@ Source whole_model(const Described& files, const EncoderDecoderArchitecture& mod
                       fmt::format("both halves {}", options.only_last_logits), ports, add);
 }
 
+Source whole_model(const Described& files, const NetworkArchitecture& model,
+                   const CheckpointOptions& options) {
+  return built_source(files.weights(model.prefix, options.storage), "network",
+                      {port(model.input, DType::kF32, model.shape)},
+                      [model](const Layers& layers, const GraphInputs& inputs) {
+                        return model.add_outputs(layers, inputs[model.input]);
+                      });
+}
+
 std::string keys_name(int64_t layer) { return fmt::format("keys.{}", layer); }
 std::string values_name(int64_t layer) { return fmt::format("values.{}", layer); }
 
@@ -206,7 +234,8 @@ Source decoder_half(Weights weights, const EncoderDecoderArchitecture& model) {
 std::optional<CheckpointTask> checkpoint_task(const ModelPath& folder) {
   if (!(folder / "config.json").exists()) return std::nullopt;
   const std::string type = read_json_file(folder / "config.json", [](const JsonField& config) {
-    return config["model_type"].is_text() ? config["model_type"].text() : "";
+    const bool has_type = config["model_type"].is_text() || models::is_from_timm(config);
+    return has_type ? models::type_of(config) : "";
   });
   const auto* known =
       std::ranges::find(models::kArchitectures, type, &models::KnownArchitecture::model_type);
@@ -215,7 +244,17 @@ std::optional<CheckpointTask> checkpoint_task(const ModelPath& folder) {
 
 Manifest::Task packed_task(CheckpointTask task) {
   using enum Manifest::Task;
+  if (task > CheckpointTask::kRecognisesSpeech) return kGraph;  // its commands run just that
   return std::array{kGeneration, kEmbedding, kRewriting, kTranscription}[static_cast<size_t>(task)];
+}
+
+void fail_other_task(const std::string& name, CheckpointTask task) {
+  if (packed_task(task) != Manifest::Task::kGraph) fail_other_task(name, packed_task(task));
+  fail(ErrorCode::kInvalidArgument, "{} is a model that {}", name,
+       task == CheckpointTask::kClassifiesPictures
+           ? "classifies pictures; use it with `linnet classify`"
+       : task == CheckpointTask::kFindsObjects ? "finds objects; use it with `linnet detect`"
+                                               : "spells out speech; use it with `linnet ctc`");
 }
 
 Checkpoint Checkpoint::open(const ModelPath& folder, const CheckpointOptions& options) {

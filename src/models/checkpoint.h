@@ -17,13 +17,19 @@ enum class CheckpointTask : uint8_t {
   kContinuesText,
   kEncodesText,
   kRewritesText,
-  kRecognisesSpeech
+  kRecognisesSpeech,
+  kClassifiesPictures,
+  kFindsObjects,
+  kSpellsSpeech
 };
 
 // What the architecture in the folder's config.json does. Nothing if it names none that is known.
 std::optional<CheckpointTask> checkpoint_task(const ModelPath& folder);
 
 Manifest::Task packed_task(CheckpointTask task);
+
+// Throws "FOLDER is a model that ...; use it with ...".
+[[noreturn]] void fail_other_task(const std::string& name, CheckpointTask task);
 
 struct CheckpointOptions {
   // As Linear's attribute: "f32", "f16", "bf16", "int8" or "int4". Empty keeps the file's type.

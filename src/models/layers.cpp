@@ -1,5 +1,6 @@
 #include "models/layers.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -62,12 +63,27 @@ const Constant* Layers::find(const std::string& name) const {
   return found != tensors_.end() ? &found->second : nullptr;
 }
 
-Expr Layers::stored(const std::string& name, const Shape& shape) const {
-  const Constant* tensor = find(name);
-  if (tensor == nullptr) {
-    fail(ErrorCode::kModel, "the tensor '{}' is missing; the weights do not suit config.json",
-         name);
+const Constant& Layers::required(const std::string& name) const {
+  if (const Constant* tensor = find(name)) return *tensor;
+  fail(ErrorCode::kModel, "the tensor '{}' is missing; the weights do not suit config.json", name);
+}
+
+std::string Layers::either(const std::string& name, const std::string& other) const {
+  return !has(name + ".weight") && has(other + ".weight") ? other : name;
+}
+
+Shape Layers::shape_of(const std::string& tensor, size_t rank) const {
+  const Shape& shape = required(tensor).shape();
+  if (shape.rank() != rank || shape.elements() == 0) {
+    fail(ErrorCode::kModel,
+         "the tensor '{}' has the shape {}, but it needs {} axes and some values", tensor,
+         shape.to_string(), rank);
   }
+  return shape;
+}
+
+Expr Layers::stored(const std::string& name, const Shape& shape) const {
+  const Constant* tensor = &required(name);
   if (tensor->shape() != shape || !is_float(tensor->dtype())) {
     fail(ErrorCode::kModel, "the tensor '{}' is {}{}, but config.json calls for floats of shape {}",
          name, name_of(tensor->dtype()), tensor->shape().to_string(), shape.to_string());
@@ -77,10 +93,14 @@ Expr Layers::stored(const std::string& name, const Shape& shape) const {
   return {builder_, value};
 }
 
+Expr Layers::floats(const std::string& tensor, const Shape& shape) const {
+  return stored(tensor, shape).cast(DType::kF32);
+}
+
 Expr Layers::vector(const std::string& tensor, int64_t size) const {
-  const Expr floats = stored(tensor, {size}).cast(DType::kF32);
+  const Expr values = floats(tensor, {size});
   find(tensor)->release_pages();  // a few bytes bring all their neighbours into memory
-  return floats;
+  return values;
 }
 
 Expr Layers::embed(const Expr& ids, const std::string& name, int64_t rows, int64_t width) const {
@@ -90,7 +110,7 @@ Expr Layers::embed(const Expr& ids, const std::string& name, int64_t rows, int64
 
 std::string Layers::token_table(const std::string& name, bool is_tied,
                                 const std::string& head) const {
-  return is_tied && !has(name + ".weight") && has(head + ".weight") ? head : name;
+  return is_tied ? either(name, head) : name;
 }
 
 Expr Layers::product(const Expr& x, const std::vector<Part>& parts, bool depth_first,
@@ -129,12 +149,24 @@ Expr Layers::depth_first_linear(const Expr& x, const std::string& name, int64_t 
 
 Expr Layers::convolution(const Expr& x, const std::string& name, int64_t channels,
                          int64_t stride) const {
+  stored(name + ".weight", {channels, x.size(1).constant().value(), 3});
+  required(name + ".bias");
+  return convolution(x, name, Window{stride});
+}
+
+Expr Layers::convolution(const Expr& x, const std::string& name, const Window& window) const {
   builder_.set_name(name);
-  const Shape shape = {channels, x.size(1).constant().value(), 3};
-  const Values inputs = {x, stored(name + ".weight", shape).cast(DType::kF32),
-                         vector(name + ".bias", channels)};
+  const size_t axes = x->shape.size() - 2;
+  const Shape shape = shape_of(name + ".weight", axes + 2);
+  Values inputs = {x, floats(name + ".weight", shape)};
+  if (has(name + ".bias")) inputs.push_back(vector(name + ".bias", shape[0]));
+  const int64_t padding = window.is_padded ? shape.back() / 2 * window.dilation : 0;
+  const int64_t groups = std::max<int64_t>(x.size(1).constant().value() / shape[1], 1);
   return named(ops::add_from_source(builder_, "Conv", inputs,
-                                    {{"pads", Dims{1, 1}}, {"strides", Dims{stride}}}),
+                                    {{"pads", Dims(2 * axes, padding)},
+                                     {"strides", Dims(axes, window.stride)},
+                                     {"dilations", Dims(axes, window.dilation)},
+                                     {"group", groups}}),
                name);
 }
 
@@ -162,6 +194,15 @@ Expr Layers::rms_norm(const Expr& x, const std::string& name, float epsilon) con
   return named(
       ops::add_from_source(builder_, "RMSNormalization", inputs, norm_attributes(x, epsilon)),
       name);
+}
+
+Expr Layers::batch_norm(const Expr& x, const std::string& name) const {
+  builder_.set_name(name);
+  Values inputs = {x};
+  for (const char* part : {".weight", ".bias", ".running_mean", ".running_var"}) {
+    inputs.push_back(vector(name + part, x.size(1).constant().value()));
+  }
+  return named(ops::add_from_source(builder_, "BatchNormalization", inputs, {}), name);
 }
 
 void Layers::require_no_more(const std::string& stack, int64_t count) const {

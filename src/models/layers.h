@@ -36,7 +36,12 @@ class Layers {
         storage_(std::move(storage)) {}
 
   bool has(const std::string& tensor) const { return find(tensor) != nullptr; }
-  Expr vector(const std::string& tensor, int64_t size) const;  // as float32
+  // `name`, unless the file has only the layer `other`.
+  std::string either(const std::string& name, const std::string& other) const;
+  Shape shape_of(const std::string& tensor, size_t rank) const;
+  // These two give float32.
+  Expr floats(const std::string& tensor, const Shape& shape) const;
+  Expr vector(const std::string& tensor, int64_t size) const;
 
   // The table stays in the file, so only the rows that are used take memory.
   Expr embed(const Expr& ids, const std::string& name, int64_t rows, int64_t width) const;
@@ -56,6 +61,14 @@ class Layers {
 
   // Of [batch, channels, length], with three taps and a position of padding at each end.
   Expr convolution(const Expr& x, const std::string& name, int64_t channels, int64_t stride) const;
+  // Of a signal or an image, with its channels first. The weights tell the channels, the taps and
+  // the groups, and there is a bias if the file has one.
+  struct Window {
+    int64_t stride = 1;
+    int64_t dilation = 1;
+    bool is_padded = true;  // so that a stride of 1 keeps the size
+  };
+  Expr convolution(const Expr& x, const std::string& name, const Window& window) const;
 
   // By `head`, or if that is tied and not stored, by the table `embedding`.
   Expr logits(const Expr& x, int64_t vocabulary, const std::string& embedding, bool is_tied,
@@ -63,12 +76,14 @@ class Layers {
 
   Expr layer_norm(const Expr& x, const std::string& name, float epsilon) const;
   Expr rms_norm(const Expr& x, const std::string& name, float epsilon) const;
+  Expr batch_norm(const Expr& x, const std::string& name) const;
 
   // Throws if the file has a layer `stack`.`count`, which the graph would leave out.
   void require_no_more(const std::string& stack, int64_t count) const;
 
  private:
   const Constant* find(const std::string& name) const;
+  const Constant& required(const std::string& name) const;
   Expr stored(const std::string& name, const Shape& shape) const;
   Expr product(const Expr& x, const std::vector<Part>& parts, bool depth_first,
                const std::string& storage) const;

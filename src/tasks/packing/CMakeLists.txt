@@ -1,1 +1,1 @@
-linnet_layer(packing linnet_language linnet_speech linnet_transcription)
+linnet_layer(packing linnet_language linnet_speech linnet_transcription linnet_vision)

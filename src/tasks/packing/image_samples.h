@@ -1,18 +1,13 @@
 // Pictures as samples.
 #pragma once
 
-#include <array>
 #include <filesystem>
 #include <string>
 
-#include "engine/model.h"
 #include "tasks/packing/package.h"
+#include "tasks/vision/image_input.h"
 
 namespace linnet::packing {
-
-// The metadata key that says how a model takes its pixels: zero-one, minus-one-one, raw-255 or
-// imagenet.
-inline constexpr const char* kNormalizationKey = "image_normalization";
 
 bool is_image_file(const std::filesystem::path& file);
 
@@ -24,17 +19,10 @@ class ImageReader {
 
   Tensor read(const std::filesystem::path& file) const;
 
-  const std::string& normalization() const { return normalization_; }  // for people
+  std::string normalization() const;  // for people
 
  private:
-  void choose_normalization(const Package& package);
-
-  DType dtype_;
-  Shape shape_;
-  bool is_channels_last_ = false;
-  std::string normalization_;
-  std::array<double, 3> means_{};  // value = (pixel - mean) / deviation, for pixels up to 255
-  std::array<double, 3> deviations_{};
+  vision::ImageInput input_;
 };
 
 }  // namespace linnet::packing

@@ -39,6 +39,7 @@ constexpr std::array kCompanions = {"config.json",
                                     "generation_config.json",
                                     "genai_config.json",
                                     "preprocessor_config.json",
+                                    "processor_config.json",
                                     "tokenizer_config.json",
                                     "special_tokens_map.json",
                                     "chat_template.jinja",
@@ -48,7 +49,9 @@ constexpr std::array kCompanions = {"config.json",
                                     "config_sentence_transformers.json",
                                     "labels.txt",
                                     "labels.json",
-                                    "classes.txt"};
+                                    "classes.txt",
+                                    "dict.txt",
+                                    "inference.yml"};
 // tokenizer.json makes these needless.
 constexpr std::array kBareVocabularies = {"vocab.json", "merges.txt", "vocab.txt", "vocab.bin",
                                           "added_tokens.json"};

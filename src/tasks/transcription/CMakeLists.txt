@@ -1,1 +1,1 @@
-linnet_layer(transcription linnet_engine linnet_hub linnet_text linnet_audio)
+linnet_layer(transcription linnet_common linnet_audio)

@@ -1,0 +1,1 @@
+linnet_layer(common linnet_engine linnet_hub linnet_text)

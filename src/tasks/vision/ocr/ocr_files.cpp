@@ -1,0 +1,125 @@
+#include "tasks/vision/ocr/ocr_files.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "hub/names.h"
+#include "hub/repository.h"
+
+namespace linnet::vision {
+namespace {
+
+namespace fs = std::filesystem;
+
+using Paths = std::vector<std::string>;
+
+constexpr int kFolderDepth = 3;
+
+std::string lowered(std::string text) {
+  std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
+  return text;
+}
+
+// At the start of a word, so that "direction" holds no "rec".
+bool names(const std::string& path, std::string_view role) {
+  const std::string text = lowered(path);
+  for (size_t at = text.find(role); at != std::string::npos; at = text.find(role, at + 1)) {
+    if (at == 0 || std::isalpha(static_cast<unsigned char>(text[at - 1])) == 0) return true;
+  }
+  return false;
+}
+
+// A packed file, a small model, the newest version, and then the plainest name.
+auto merit_of(const std::string& path) {
+  const std::string text = lowered(path);
+  const size_t version = text.rfind("ocrv");
+  return std::tuple(text.ends_with(".lef"), !names(text, "server"),
+                    version != std::string::npos ? text.substr(version, 5) : "", -std::ssize(text));
+}
+
+Paths with_role(Paths paths, std::string_view role) {
+  std::erase_if(paths, [](const std::string& path) {
+    return !path.ends_with(".onnx") && !path.ends_with(".lef");
+  });
+  Paths by_name = paths;
+  std::erase_if(by_name,
+                [&](const std::string& path) { return !names(fs::path(path).filename(), role); });
+  std::erase_if(paths, [&](const std::string& path) { return !names(path, role); });
+  return by_name.empty() ? paths : by_name;
+}
+
+std::string choose(const Paths& all, std::string_view role, const std::string& place) {
+  const Paths paths = with_role(all, role);
+  if (paths.empty()) {
+    fail(ErrorCode::kInvalidArgument,
+         "{} holds no ONNX or LEF file with '{}' in its name; name that model with --ocr-{}", place,
+         role, role);
+  }
+  const std::string& best = *std::ranges::max_element(paths, {}, merit_of);
+  if (paths.size() > 1) {
+    warn(fmt::format("using {}, one of {} such models in {}; --ocr-{} names another", best,
+                     paths.size(), place, role));
+  }
+  return best;
+}
+
+Paths files_below(const fs::path& folder) {
+  Paths paths;
+  std::error_code error;
+  fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied,
+                                         error);
+  for (; !error && entry != fs::end(entry); entry.increment(error)) {
+    if (entry.depth() >= kFolderDepth) entry.disable_recursion_pending();
+    paths.push_back(entry->path().lexically_relative(folder));
+  }
+  std::ranges::sort(paths);
+  return paths;
+}
+
+// What is cached makes no request.
+Paths files_in(Repository& repository, const std::string& folder, const OcrFiles& given) {
+  for (const std::string& commit : repository.cache().commits()) {
+    Paths paths = files_below(repository.cache().snapshot(commit) / folder);
+    if ((given.detector || !with_role(paths, "det").empty()) &&
+        (given.recognizer || !with_role(paths, "rec").empty())) {
+      return paths;
+    }
+  }
+  Paths paths;
+  for (const std::string& path : repository.list()) {
+    if (path.starts_with(folder)) paths.push_back(path.substr(folder.size()));
+  }
+  return paths;
+}
+
+}  // namespace
+
+void OcrFiles::complete_from(const std::string& place) {
+  if (detector && recognizer) return;
+  const std::string name = place.substr(0, place.find(':'));
+  std::error_code absent;
+  Paths paths;
+  std::string prefix;
+  if (fs::is_directory(place, absent)) {
+    paths = files_below(place);
+    prefix = fs::path(place) / "";
+  } else {
+    std::string folder = place.substr(std::min(name.size() + 1, place.size()));
+    if (folder.ends_with('/')) folder.pop_back();
+    if (!is_repository_name(name) || fs::exists(fs::path(name).parent_path(), absent) ||
+        (!folder.empty() && !is_repository_path(folder))) {
+      fail(ErrorCode::kIo, "{} is neither a folder of OCR models nor a repository on the hub",
+           place);
+    }
+    if (!folder.empty()) folder += '/';
+    Repository repository(HubSettings::from_environment(), name);
+    paths = files_in(repository, folder, *this);
+    prefix = name + ':' + folder;
+  }
+  if (!detector) detector = prefix + choose(paths, "det", place);
+  if (!recognizer) recognizer = prefix + choose(paths, "rec", place);
+}
+
+}  // namespace linnet::vision

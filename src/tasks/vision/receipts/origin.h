@@ -1,0 +1,18 @@
+// Where a receipt comes from, as far as it shows.
+#pragma once
+
+#include <span>
+
+#include "tasks/vision/receipts/receipt.h"
+#include "tasks/vision/receipts/row.h"
+
+namespace linnet::vision {
+
+struct Origin {
+  static Origin of(std::span<const Row> rows, bool has_decimal_commas);
+
+  std::optional<Field<std::string>> currency;
+  DateOrder date_order = DateOrder::kAuto;  // if nothing tells
+};
+
+}  // namespace linnet::vision
