@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 from numpy.typing import NDArray
 from onnxruntime import quantization
@@ -60,11 +61,11 @@ class Result:
 
 
 class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
-    def __init__(self, images: Images) -> None:
-        self.images = iter(images)
+    def __init__(self, images: Images, name: str) -> None:
+        self.inputs = ({name: image} for image in images)
 
     def get_next(self) -> dict[str, Images] | None:
-        return next(({"image": image} for image in self.images), None)
+        return next(self.inputs, None)
 
 
 def quantized_by_peer(source: Path, images: Images, recipe: tuple[str, bool], form: str) -> Path:
@@ -79,7 +80,7 @@ def quantized_by_peer(source: Path, images: Images, recipe: tuple[str, bool], fo
             quantization.quantize_static(
                 prepared,
                 folder / "model.onnx",
-                Reader(images),
+                Reader(images, onnx.load(prepared).graph.input[0].name),
                 quant_format=quantization.QuantFormat[form],
                 per_channel=True,
                 reduce_range=gives_up_a_bit,

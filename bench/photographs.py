@@ -1,6 +1,7 @@
-"""Crops of the photographs that scikit-image and scikit-learn ship, as a classifier's inputs."""
+"""The photographs that scikit-image and scikit-learn ship, and crops as a classifier's inputs."""
 
 import importlib.resources
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,14 +26,21 @@ HELD_OUT = [
 ]
 
 
+def path_of(photograph: str) -> Path:
+    package, path = photograph.split("/", 1)
+    return Path(str(importlib.resources.files(package) / path))
+
+
+def load(photograph: str) -> Image.Image:
+    return Image.open(path_of(photograph)).convert("RGB")
+
+
 def crops(photographs: list[str], each: int) -> NDArray[np.float32]:
     """Seeded squares, from half of the shorter side up, as [crop, 1, 3, SIDE, SIDE]."""
     random = np.random.default_rng(0)
     pictures = []
     for photograph in photographs:
-        package, path = photograph.split("/", 1)
-        with (importlib.resources.files(package) / path).open("rb") as file:
-            whole = Image.open(file).convert("RGB")
+        whole = load(photograph)
         for _ in range(each):
             side = int(min(whole.size) * random.uniform(0.5, 1))
             left, top = (int(random.integers(0, size - side + 1)) for size in whole.size)

@@ -1,19 +1,16 @@
 """Speech through the shared library, as an application would call it. The tests use this too."""
 
 import ctypes
-import functools
-import os
 from collections.abc import Iterator
 from ctypes import POINTER, byref, c_char_p, c_double, c_int32, c_int64, c_size_t, c_void_p
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.places import ROOT
+from bench.library import Handle, ModelOptions, Struct, call, fields
 
-LIBRARY = Path(os.environ.get("LINNET_LIBRARY", ROOT / "build" / "liblinnet.so"))
 AUDIO, END, CANCELLED, FAILED = range(4)
 BATCH, REALTIME = -1, 1
 QUALITIES = {"fast": -1, "balanced": 0, "high": 1}
@@ -21,35 +18,20 @@ QUALITIES = {"fast": -1, "balanced": 0, "high": 1}
 Samples = NDArray[np.float32]
 
 
-class _Struct(ctypes.Structure):
-    """Each begins with its size, and may leave out the fields at its end."""
-
-    def __init__(self, **fields: Any) -> None:
-        super().__init__(ctypes.sizeof(self), **fields)
+class _EngineOptions(Struct):
+    _fields_ = fields(model=POINTER(ModelOptions), profiler=c_void_p, quality=c_int32)
 
 
-def _fields(**types: Any) -> list[tuple[str, Any]]:
-    return [("struct_size", c_size_t), *types.items()]
-
-
-class _ModelOptions(_Struct):
-    _fields_ = _fields(device=c_char_p, no_fallback=ctypes.c_bool, threads=c_int32)
-
-
-class _EngineOptions(_Struct):
-    _fields_ = _fields(model=POINTER(_ModelOptions), profiler=c_void_p, quality=c_int32)
-
-
-class _SpeechOptions(_Struct):
-    _fields_ = _fields(
+class _SpeechOptions(Struct):
+    _fields_ = fields(
         speaker=c_char_p,
         **dict.fromkeys(["speed", "volume", "silence", "noise_scale", "noise_w"], c_double),
         seed=ctypes.c_uint64,
     )
 
 
-class _StreamOptions(_Struct):
-    _fields_ = _fields(
+class _StreamOptions(Struct):
+    _fields_ = fields(
         speech=POINTER(_SpeechOptions),
         first=c_double,
         longest=c_double,
@@ -58,8 +40,8 @@ class _StreamOptions(_Struct):
     )
 
 
-class _Event(_Struct):
-    _fields_ = _fields(
+class _Event(Struct):
+    _fields_ = fields(
         kind=c_int32,
         sample_rate=c_int32,
         samples=POINTER(ctypes.c_float),
@@ -70,8 +52,8 @@ class _Event(_Struct):
     )
 
 
-class _TensorInfo(_Struct):
-    _fields_ = _fields(
+class _TensorInfo(Struct):
+    _fields_ = fields(
         rank=c_size_t,
         shape=c_void_p,
         strides=c_void_p,
@@ -80,24 +62,19 @@ class _TensorInfo(_Struct):
     )
 
 
-class Statistics(_Struct):
-    _fields_ = _fields(
+class Statistics(Struct):
+    _fields_ = fields(
         texts=c_int64,
         **dict.fromkeys(["first_audio_ms", "audio_seconds", "compute_seconds", "rtf"], c_double),
         **dict.fromkeys(["underruns", "memory_bytes", "peak_memory_bytes"], c_int64),
     )
 
 
-@functools.cache
-def _library() -> ctypes.CDLL:
-    library = ctypes.CDLL(str(LIBRARY))
-    library.linnet_last_error_message.restype = c_char_p
-    return library
-
-
-def _call(name: str, *args: Any) -> None:
-    if getattr(_library(), f"linnet_{name}")(*args) != 0:
-        raise RuntimeError(_library().linnet_last_error_message().decode())
+class _Measured(Handle):
+    def statistics(self) -> Statistics:
+        result = Statistics()
+        self.call("get_statistics", byref(result))
+        return result
 
 
 def _speech(seed: int = 0, noise: float = -1) -> _SpeechOptions:
@@ -106,48 +83,26 @@ def _speech(seed: int = 0, noise: float = -1) -> _SpeechOptions:
     )
 
 
-class _Handle:
-    kind = ""
-
-    def __init__(self, maker: str, *args: Any) -> None:
-        self.handle = c_void_p()
-        _call(maker, *args, byref(self.handle))
-
-    def call(self, verb: str, *args: Any) -> None:
-        _call(f"{self.kind}_{verb}", self.handle, *args)
-
-    def statistics(self) -> Statistics:
-        result = Statistics()
-        self.call("get_statistics", byref(result))
-        return result
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.call("destroy")
-
-
-class Engine(_Handle):
+class Engine(_Measured):
     kind = "engine"
 
     def __init__(
         self, voice: Path, threads: int = 0, quality: str = "balanced", device: str = "cpu"
     ) -> None:
-        model = ctypes.pointer(_ModelOptions(device=device.encode(), threads=threads))
+        model = ctypes.pointer(ModelOptions(device=device.encode(), threads=threads))
         options = _EngineOptions(model=model, quality=QUALITIES[quality])
         super().__init__("engine_load", bytes(voice), byref(options))
 
     def synthesize(self, text: str, verb: str = "synthesize", **speech: Any) -> Samples:
         sound, info = c_void_p(), _TensorInfo()
         self.call(verb, text.encode(), byref(_speech(**speech)), byref(sound))
-        _call("tensor_get_info", sound, byref(info))
+        call("tensor_get_info", sound, byref(info))
         samples: Samples = np.ctypeslib.as_array(info.data, (info.count,)).copy()
-        _call("tensor_destroy", sound)
+        call("tensor_destroy", sound)
         return samples
 
 
-class Stream(_Handle):
+class Stream(_Measured):
     """One with no callback."""
 
     kind = "stream"

@@ -32,6 +32,7 @@ test_unit() {
 
 test_e2e() {
   build_examples
+  need_packages "${font_packages[@]}"
   [[ -z $full ]] || need_packages "${browser_packages[@]}"
   need_python ${full:+full bench}
   (cd "$root" && "$python" -m pytest -q ${full:+--full})
@@ -110,8 +111,13 @@ run_benchmarks() {
     onnx) module=onnx_speed lists=(bench full) ;;
     packing) module=packing lists=(bench) ;;
     int8) module=int8 lists=(bench full) ;;
+    vision) module=vision lists=(bench full) ;;
+    ocr)
+      module=ocr lists=(bench full)
+      need_packages "${font_packages[@]}"
+      ;;
     conformance) module=conformance lists=() ;;
-    *) wrong_usage "there is no benchmark suite '$suite', only speech, latency, kokoro, language, transcription, serve, onnx, int8, packing and conformance" ;;
+    *) wrong_usage "there is no benchmark suite '$suite', only speech, latency, kokoro, language, transcription, serve, onnx, int8, packing, vision, ocr and conformance" ;;
   esac
   build_library
   need_python "${lists[@]}"

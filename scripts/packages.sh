@@ -13,6 +13,7 @@ test_packages=(
   libgtest-dev libgmock-dev libleptonica-dev pkgconf
   pulseaudio pulseaudio-utils libasound2-plugins flac lame opus-tools vorbis-tools
 )
+font_packages=(fonts-dejavu-core fonts-dejavu-extra fonts-liberation)
 browser_packages=(chromium chromium-driver)
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck git)
 

@@ -10,6 +10,7 @@
 #include "blueprint_ports.h"
 #include "command.h"
 #include "engine/open_source.h"
+#include "engine/shared_threads.h"
 #include "engine_flags.h"
 #include "extension_flags.h"
 #include "formats/container_file.h"
@@ -20,6 +21,7 @@
 #include "output_set.h"
 #include "output_summary.h"
 #include "print.h"
+#include "runtime/scheduler.h"
 
 namespace linnet::cli {
 namespace {
@@ -116,7 +118,8 @@ class RunCommand : public Command {
     check_assignments("--image", images_);
     check_assignments("--output", outputs_);
     const vision::ImageSettings image_settings = image_.settings();
-    const ModelOptions options = engine_.model_options();
+    ModelOptions options = engine_.model_options();
+    options.scheduler = scheduler_for(options);
     const fs::path path = resolve_model(model_);
     const std::optional<ModelPath> extended = extensions_.extended(path.string());
     const std::shared_ptr<const Model> model =
@@ -126,7 +129,7 @@ class RunCommand : public Command {
     outputs_ = blueprint.with_output_names(outputs_);
     images_ = blueprint.with_input_names(images_);
     Inputs given = inputs_.read(model->inputs());
-    if (!images_.empty()) add_pictures(given, *model, image_settings);
+    if (!images_.empty()) add_pictures(given, *model, image_settings, options.scheduler->pool());
     const Inputs inputs = blueprint.complete(std::move(given), model->inputs());
     OutputSet files;
     if (output_dir_) files.create_folder(*output_dir_);
@@ -163,15 +166,15 @@ class RunCommand : public Command {
   }
 
  private:
-  void add_pictures(Inputs& inputs, const Model& model,
-                    const vision::ImageSettings& settings) const {
+  void add_pictures(Inputs& inputs, const Model& model, const vision::ImageSettings& settings,
+                    ThreadPool& pool) const {
     const ModelBundle files = ModelBundle::open(model_);
     for (const std::string& text : images_) {
       const Assignment file = split_assignment(text, model.inputs());
       const Port& port = require_port(file, model.inputs(), "input");
-      const vision::ImageInput input(vision::InputForm::of(port, settings.layout), &files, {},
-                                     settings);
-      inputs.add(port.name, input.prepare(open_picture(file.value), nullptr).tensor);
+      const vision::ImageInput input(vision::InputForm::of(port, files, settings.layout), &files,
+                                     {}, settings);
+      inputs.add(port.name, input.prepare(open_picture(file.value), &pool).tensor);
     }
   }
 

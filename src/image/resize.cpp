@@ -55,6 +55,8 @@ class AxisFilter {
     for (kernels::Taps& taps : taps_) taps.first -= start_;
   }
 
+  int outputs() const { return static_cast<int>(taps_.size()); }
+
   // The inputs that are read.
   int start() const { return start_; }
   int length() const { return taps_.back().first + taps_.back().count; }
@@ -98,34 +100,53 @@ class AxisFilter {
   int start_ = 0;
 };
 
-}  // namespace
-
-// Pillow rounds to 8 bits between the two axes, so their order is part of the result.
-Image resize(const Picture& picture, Size scaled, Rect window, Filter filter, ThreadPool* pool) {
+// Of the rows from `top` on. A band is turned on its side, so that one kernel serves both axes.
+Image resized_across(const Picture& picture, const AxisFilter& filter, int top, int rows,
+                     ThreadPool* pool) {
   const kernels::PixelKernels routines = kernels::pixel_kernels_for(kernels::default_isa());
-  const AxisFilter across(filter, picture.size().width, scaled.width, window.left, window.width);
-  const AxisFilter down(filter, picture.size().height, scaled.height, window.top, window.height);
-  const Rect region = {across.start(), down.start(), across.length(), down.length()};
-
-  // A band is turned on its side, so that the same kernel serves both axes.
-  const Image narrowed({window.width, region.height});
-  const int scratch_rows = region.width + window.width;
+  Image result({filter.outputs(), rows});
+  const int scratch_rows = filter.length() + filter.outputs();
   const Image scratch({kBandPixels, scratch_rows * (pool != nullptr ? pool->size() : 1)});
-  picture.scan(region, pool, [&](const Rows& rows, int thread) {
-    Pixel* turned = scratch.row(thread * scratch_rows);
-    Pixel* filtered = scratch.row(thread * scratch_rows + region.width);
-    routines.transpose(rows.pixels, rows.stride, rows.count, region.width, turned, kBandPixels);
-    across.apply(routines, turned, kBandPixels, filtered, kBandPixels);
-    routines.transpose(filtered, kBandPixels, window.width, rows.count,
-                       narrowed.row(rows.top - region.top), narrowed.stride());
-  });
+  picture.scan({filter.start(), top, filter.length(), rows}, pool,
+               [&](const Rows& band, int thread) {
+                 Pixel* turned = scratch.row(thread * scratch_rows);
+                 Pixel* filtered = scratch.row(thread * scratch_rows + filter.length());
+                 routines.transpose(band.pixels, band.stride, band.count, filter.length(), turned,
+                                    kBandPixels);
+                 filter.apply(routines, turned, kBandPixels, filtered, kBandPixels);
+                 routines.transpose(filtered, kBandPixels, filter.outputs(), band.count,
+                                    result.row(band.top - top), result.stride());
+               });
+  return result;
+}
 
-  Image result(window.size());
+// Row `top` is the filter's first.
+Image resized_down(const Image& image, const AxisFilter& filter, int top, ThreadPool* pool) {
+  const kernels::PixelKernels routines = kernels::pixel_kernels_for(kernels::default_isa());
+  Image result({image.size().width, filter.outputs()});
   for_each_or_throw(pool, result.stride() / kBandPixels, [&](int64_t band, int) {
-    down.apply(routines, narrowed.row(0) + band * kBandPixels, narrowed.stride(),
-               result.row(0) + band * kBandPixels, result.stride());
+    filter.apply(routines, image.row(top) + band * kBandPixels, image.stride(),
+                 result.row(0) + band * kBandPixels, result.stride());
   });
   return result;
+}
+
+}  // namespace
+
+Image resize(const Picture& picture, Size scaled, Rect window, Filter filter, ThreadPool* pool) {
+  const auto [width, height] = picture.size();
+  const AxisFilter across(filter, width, scaled.width, window.left, window.width);
+  const AxisFilter down(filter, height, scaled.height, window.top, window.height);
+  // Levels are rounded between the two axes, so their order is part of the result. This is
+  // Pillow's.
+  const int64_t lost_rows = height - scaled.height;
+  if (lost_rows > 0 && lost_rows > int64_t{2} * (width - scaled.width)) {
+    const Picture shorter(resized_down(picture.pixels(pool), down, down.start(), pool),
+                          picture.name());
+    return resized_across(shorter, across, 0, window.height, pool);
+  }
+  return resized_down(resized_across(picture, across, down.start(), down.length(), pool), down, 0,
+                      pool);
 }
 
 }  // namespace linnet::image

@@ -56,7 +56,7 @@ enum class Opcode : uint8_t {
 
 // The costly activations, which a product can apply to each tile as it is finished.
 inline constexpr std::array kSinkFunctions = {Opcode::kGelu, Opcode::kSilu, Opcode::kTanhGelu,
-                                              Opcode::kHardSwish};
+                                              Opcode::kHardSwish, Opcode::kSigmoid};
 
 // Registers are numbered: first the inputs, then one for each instruction's result.
 inline constexpr size_t kMaxRegisters = 40;

@@ -46,13 +46,13 @@ int64_t timm_vit_heads(std::string_view name) {
 void require_timm_defaults(const JsonField& config, std::string_view pooling) {
   const JsonField arguments = config["model_args"];
   for (const std::string& key : arguments.keys()) {
-    if (key != "num_classes" && key != "in_chans" && !key.starts_with("drop")) {
+    if (key != "num_classes" && key != "in_chans" && key != "global_pool" &&
+        !key.starts_with("drop")) {
       arguments[key].reject("left out");
     }
   }
-  if (const JsonField stated = config["global_pool"];
-      stated.present() && stated.text() != pooling) {
-    stated.reject(pooling);
+  for (const JsonField& stated : {config["global_pool"], arguments["global_pool"]}) {
+    if (stated.present() && stated.text() != pooling) stated.reject(pooling);
   }
 }
 

@@ -186,6 +186,46 @@ bool raise_gelu(Graph& graph, Node& node) {
   return false;
 }
 
+// What is multiplied by 1/6 or divided by 6.
+Value* sixth_of(const Value* value) {
+  if (const Node* quotient = produced_by(value, "Div")) {
+    return is_about(quotient->inputs[1], 6) ? quotient->inputs[0] : nullptr;
+  }
+  return beside_constant(produced_by(value, "Mul"), 1.0 / 6);
+}
+
+// The x in clip(x + 3, 0, 6).
+Value* ramp_operand(const Value* ramp) {
+  const Value* low = beside_constant(produced_by(ramp, "Min"), 6);
+  return beside_constant(produced_by(beside_constant(produced_by(low, "Max"), 0), "Add"), 3);
+}
+
+// The x in x's share of the ramp, from 0 to 1.
+Value* unit_ramp_operand(const Value* share) {
+  const Node* node = produced_by(share, "HardSigmoid");
+  if (node == nullptr) return ramp_operand(sixth_of(share));
+  const bool is_it = std::abs(6 * node->attributes.real("alpha", 0) - 1) < 1e-6F &&
+                     node->attributes.real("beta", 0) == 0.5F;
+  return is_it ? node->inputs[0] : nullptr;
+}
+
+// x * clip(x + 3, 0, 6) / 6, with the division before or after the product.
+bool raise_hard_swish(Graph& graph, Node& node) {
+  const Node* inner = produced_by(sixth_of(node.output()), "Mul");
+  const Node* product = inner != nullptr ? inner : &node;
+  for (size_t side = 0; side < 2 && product->is("Mul"); ++side) {
+    Value* x = product->inputs[side];
+    const Value* gate = product->inputs[1 - side];
+    if ((inner != nullptr ? ramp_operand(gate) : unit_ramp_operand(gate)) != x) continue;
+    if (node.output()->shape != x->shape) return false;
+    Patch patch(graph, "raise HardSwish", node);
+    patch.needs(node, Preservation::kRepresentation);
+    patch.replace(node.output(), patch.add("HardSwish", {x}));
+    return patch.apply();
+  }
+  return false;
+}
+
 // Backends have products and roots, but only a plain loop for powers.
 void spell_out_power(Graph& graph, Node& node) {
   const double exponent = node.inputs[1]->scalar().value_or(0);
@@ -206,7 +246,8 @@ void spell_out_power(Graph& graph, Node& node) {
 
 void raise_idioms(Graph& graph) {
   for (Node* node : graph.nodes()) {
-    for (const auto rule : {raise_normalization, raise_softmax, raise_gelu, raise_attention}) {
+    for (const auto rule :
+         {raise_normalization, raise_softmax, raise_gelu, raise_hard_swish, raise_attention}) {
       // In other types the steps' own rounding is part of the result.
       if (!node->removed && node->output()->dtype == DType::kF32) rule(graph, *node);
     }

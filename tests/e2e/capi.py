@@ -28,6 +28,7 @@ _SCALARS = {
     "size_t": ctypes.c_size_t,
     "const char*": ctypes.c_char_p,
     "linnet_value": ctypes.c_uint64,
+    "linnet_box": ctypes.c_float * 4,
     **{
         f"{sign}int{bits}_t": getattr(ctypes, f"c_{sign}int{bits}")
         for sign in ("", "u")
@@ -93,6 +94,8 @@ def fields_of(name):
 
 
 def _constant(word):
+    if word == "ZEROS":
+        return ()
     if word.startswith("LINNET_"):
         word = re.search(rf"\b{word}(?: =)? +\(?([-\d.]+)", _text())[1]
     return json.loads(word.replace("NULL", "null"))
@@ -101,7 +104,8 @@ def _constant(word):
 @functools.cache
 def _struct_and_defaults(name):
     layout = [(field, _ctype(c_type)) for field, c_type in fields_of(name).items()]
-    words = re.search(rf"_INIT\s+\{{\s*sizeof\({name}\),(.*)\}}", _text())[1].split(",")
+    words = re.search(rf"_INIT\s+\{{\s*sizeof\({name}\),(.*)\}}", _text())[1]
+    words = re.sub(r"\{[0, ]*\}", "ZEROS", words).split(",")
     defaults = {
         field: _constant(word.strip()) for (field, _), word in zip(layout[1:], words, strict=True)
     }

@@ -19,6 +19,8 @@ import language_api
 import lef_reader
 import tiny_encoders
 import tiny_llama
+import vision_checkpoints
+import vision_support
 from test_transcribe import babble
 
 # Their objects need a voice or a sound device, or they change the whole process.
@@ -70,6 +72,7 @@ MODEL = onnx.parser.parse_model(
 SUCCEED = ctypes.CFUNCTYPE(ctypes.c_int)(lambda: capi.OK)
 CALLBACK = ctypes.cast(SUCCEED, ctypes.c_void_p).value
 SPEECH = np.float32(babble(1)[::2])  # at 8,000 Hz
+PNG = vision_support.encoded(vision_support.scene(9, 9), "png")
 LEF = lef_reader.rewrite([lef_reader.Entry(lef_reader.ONNX_GRAPH, "main", MODEL)], {"name": "a"})
 
 
@@ -86,6 +89,21 @@ _checkpoints = tempfile.TemporaryDirectory()
 def checkpoint(kind):
     writers = {"embedder": tiny_encoders.write_bert, "transcriber": tiny_encoders.write_whisper}
     return writers.get(kind, tiny_llama.write)(Path(_checkpoints.name) / kind)
+
+
+@functools.cache
+def vision_model(kind):
+    folder = Path(_checkpoints.name) / kind
+    if kind == "listener":
+        vision_checkpoints.write(folder, "wav2vec2")
+        return folder
+    if kind == "answerer":
+        return vision_support.tiny_answerer(folder)
+    if kind == "detector":
+        return vision_support.constant_model(folder / "m.onnx", {"y": [[[2.0, 2, 9, 9, 1, 0]]]})
+    if kind == "classifier":
+        return vision_support.colour_classifier(folder / "m.onnx")
+    return vision_support.tiny_ocr(folder) / ("rec.onnx" if kind == "ctc" else "")
 
 
 @functools.cache
@@ -128,7 +146,15 @@ class Call(graph_support.Scope):
             return handle
         if kind == "extension" and "language" in self.function:
             return self.make(kind, "linnet_extension_load", packed("language_model")[1])
+        if "read_sound" in self.function:
+            return self.make(kind, "linnet_ctc_reader_load", vision_model("listener"), None)
         sources = {
+            x: f"{x}_load" for x in ("answerer", "classifier", "ctc_reader", "detector", "ocr")
+        }
+        sources |= {
+            "findings": "classifier_run",
+            "image": "image_decode",
+            "page": "ocr_read",
             "allocator": "allocator_create_pool",
             "embedder": "embedder_load",
             "extension": "extension_load",
@@ -174,6 +200,7 @@ class Call(graph_support.Scope):
         wav = audio_api.encode(np.zeros(16), 8000, "wav") if "decode" in self.function else b""
         data = MODEL if "model_load" in self.function else wav
         data = LEF if "lef_open" in self.function else data
+        data = PNG if "image_decode" in self.function else data
         match self.function.removeprefix("linnet_").split("_"), name:
             case ["extension", "load", *_], "path" | "data" | "bytes":
                 path = packed("model")[1]
@@ -182,6 +209,18 @@ class Call(graph_support.Scope):
                 return data
             case _, "bytes" if data:
                 return len(data)
+            case ["image", "load"], "path":
+                (self.folder / "in.png").write_bytes(PNG)
+                return self.folder / "in.png"
+            case ["image", "from", "tensor"], "pixels":
+                return self.tensor(np.ones((4, 4), np.uint8))
+            case [
+                "answerer" | "classifier" | "ctc" | "detector" | "ocr" as kind,
+                *_,
+            ], "name" | "place":
+                return vision_model(kind)
+            case ["page", "ask"], "question":
+                return "a"
             case ["lef", "open"], "path":
                 (self.folder / "model.lef").write_bytes(LEF)
                 return self.folder / "model.lef"

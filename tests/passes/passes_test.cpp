@@ -208,6 +208,20 @@ TEST(Raise, GeluByTanh) {
       {"Mul+Gelu"});
 }
 
+TEST(Raise, HardSwishWithItsDivisionAnywhere) {
+  for (const bool divides_last : {false, true}) {
+    expect_becomes(
+        [&](TestGraph& g) {
+          Value* x = g.op("Mul", {rows(g), g.number(8)});
+          Value* low = g.op("Max", {g.op("Add", {x, g.number(3)}), g.number(0)});
+          Value* ramp = g.op("Min", {low, g.number(6)});
+          g.output(divides_last ? g.op("Div", {g.op("Mul", {x, ramp}), g.number(6)})
+                                : g.op("Mul", {g.op("Mul", {ramp, g.number(1.0F / 6)}), x}));
+        },
+        {"Mul+HardSwish"});
+  }
+}
+
 TEST(Raise, SmallPowersBecomeProductsAndRoots) {
   expect_becomes(
       [](TestGraph& g) {

@@ -46,9 +46,11 @@ image::Picture open_any(const std::filesystem::path& file) {
 }
 
 vision::ImageInput input_for(const Package& package, const Port& port) {
+  const ModelBundle files = {
+      .name = package.name, .folder = package.folder(), .manifest = package.manifest()};
   vision::InputForm form;
   try {
-    form = vision::InputForm::of(port);
+    form = vision::InputForm::of(port, files);
   } catch (const Error& error) {
     fail(error.code(), "{}; give it .npy files", error.what());
   }
@@ -57,8 +59,6 @@ vision::ImageInput input_for(const Package& package, const Port& port) {
   const image::Preprocessing usual = {
       .size = image::Size{224, 224},
       .normalization = is_like_pytorch ? image::kImageNet : image::kZeroToOne};
-  const ModelBundle files = {
-      .name = package.name, .folder = package.folder(), .manifest = package.manifest()};
   return {form, &files, usual, {}};
 }
 

@@ -36,7 +36,7 @@ Tensor converted(const Tensor& floats, DType dtype) {
 
 }  // namespace
 
-InputForm InputForm::of(const Port& port, std::optional<Layout> layout) {
+InputForm InputForm::of(const Port& port, const ModelBundle& model, std::optional<Layout> layout) {
   const std::vector<DeclaredSize> sizes = DeclaredShape::parse(port.shape).sizes;
   const size_t rank = sizes.size();
   const auto counts_channels = [&](size_t axis) {
@@ -51,7 +51,9 @@ InputForm InputForm::of(const Port& port, std::optional<Layout> layout) {
                           port.dtype == DType::kI8 || port.dtype == DType::kI32;
   if ((rank != 3 && rank != 4) || !has_levels || port.container != Container::kNone) refuse("");
   const size_t first = rank - 3;
-  const bool is_last = layout ? layout == Layout::kChannelsLast : !counts_channels(first);
+  const bool is_last = layout                 ? layout == Layout::kChannelsLast
+                       : model.is_blueprint() ? counts_channels(first + 2)
+                                              : !counts_channels(first);
   const size_t channel_axis = is_last ? first + 2 : first;
   if (!counts_channels(channel_axis)) {
     const bool is_open = !sizes[first].fixed || !sizes[first + 2].fixed;

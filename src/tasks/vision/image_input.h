@@ -29,7 +29,8 @@ struct ImageSettings {
 // What a port's type and shape tell.
 struct InputForm {
   // Throws unless it takes one grey or RGB picture, or a batch of them.
-  static InputForm of(const Port& port, std::optional<image::Layout> layout = {});
+  static InputForm of(const Port& port, const ModelBundle& model,
+                      std::optional<image::Layout> layout = {});
 
   std::string name;
   DType dtype = DType::kF32;

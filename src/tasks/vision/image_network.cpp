@@ -29,7 +29,7 @@ ImageInput input_of(const Model& model, const ModelBundle& bundle, const ImageSe
       fail(ErrorCode::kInvalidArgument,
            "it has {} inputs, and not just a picture; use it with `linnet run`", ports.size());
     }
-    const InputForm form = InputForm::of(ports[0], settings.layout);
+    const InputForm form = InputForm::of(ports[0], bundle, settings.layout);
     return {form, &bundle, usual(model, form), settings};
   } catch (const Error& error) {
     throw error.within(bundle.name);

@@ -92,6 +92,10 @@ int64_t id_from(float value) {
 // YOLO's table has either axis first.
 Table yolo_table(const HeadOutputs& outputs, const HeadSettings& settings) {
   const Table table = Table::of(outputs.boxes);
+  if (outputs.boxes.shape.rank() == 2 && table.rows == 1 && table.columns > 6) {
+    fail(ErrorCode::kInvalidArgument, "it gives {}, and no boxes; try `linnet classify`",
+         outputs.boxes.describe());
+  }
   const auto suits_labels = [&](int64_t columns) {
     const int64_t others = columns - outputs.mask_channels - settings.labels.value_or(-100);
     return others == 4 || others == 5;

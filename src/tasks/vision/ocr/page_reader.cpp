@@ -42,6 +42,15 @@ image::Placement place_for_detector(const ImageInput& input, image::Size picture
 
 float confidence_of(const Cell& cell) { return Excerpt::of(cell.letters).confidence; }
 
+// A row of dashes or stars is a line that the printer drew.
+bool is_rule(const Cell& cell) {
+  const auto is_stroke = [](const Letter& letter) {
+    return std::u32string_view(U" *★-—_=~#.").find(letter.character) != std::u32string_view::npos;
+  };
+  return cell.strip.length > 4 * cell.strip.thickness &&
+         5 * std::ranges::count_if(cell.letters, is_stroke) >= 4 * std::ssize(cell.letters);
+}
+
 // Upside down, a recogniser finds fewer letters, and doubts them.
 float evidence_in(const Cell& cell) {
   float sum = 0;
@@ -146,7 +155,9 @@ Page PageReader::read(const image::Picture& picture) {
   for (const Strip& strip : std::span(strips).subspan(cells.size())) {
     cells.push_back(read_either_way(pixels, strip, angle));
   }
-  std::erase_if(cells, [](const Cell& cell) { return confidence_of(cell) < kLeastConfidence; });
+  std::erase_if(cells, [](const Cell& cell) {
+    return confidence_of(cell) < kLeastConfidence || is_rule(cell);
+  });
   return Page::arrange(std::move(cells), angle, picture.size());
 }
 

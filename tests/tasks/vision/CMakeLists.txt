@@ -1,0 +1,1 @@
+linnet_test(vision linnet_vision GTest::gmock)
