@@ -174,7 +174,8 @@ class Plan:
 
     def head(self, net: Any, levels: list[Layer]) -> list[Layer]:
         outputs = []
-        for index, x in enumerate(levels):
+        for index, level in enumerate(levels):
+            x = level
             for block, norms in zip(net.conv_rep, net.bn_rep, strict=True):
                 x = self.separable(x, block, norms[index].bn, clamps=True)
             outputs.append(self.separable(x, net.predict, None))

@@ -3,6 +3,7 @@
 import argparse
 import importlib.resources
 import json
+import re
 import sys
 import tempfile
 import time
@@ -63,9 +64,13 @@ def their_reading(files: list[str], threads: int) -> Reading:
 
 
 def error_rate(texts: list[str], samples: list[receipts.Receipt], space: str) -> float:
-    """In percent of the characters, with each run of white space as `space`."""
-    truths = [space.join(" ".join(sample.lines).split()) for sample in samples]
-    read = [space.join(text.split()) for text in texts]
+    """In percent of the characters, with each run of white space or of a rule as `space`."""
+
+    def plain(text: str) -> str:
+        return space.join(re.sub(r"[-=*★_.·…—~#]{3,}", " ", text).split())
+
+    truths = [plain(" ".join(sample.lines)) for sample in samples]
+    read = [plain(text) for text in texts]
     errors: int = sum(map(Levenshtein.distance, truths, read))
     return 100 * errors / sum(map(len, truths))
 

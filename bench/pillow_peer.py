@@ -13,7 +13,7 @@ from PIL import Image, ImageOps
 
 
 def classifier(model: str, recipe: str, threads: int) -> Callable[[str], list[tuple[int, float]]]:
-    """`recipe` is JSON: the shorter side or null to stretch, the filter, the means, the deviations."""
+    """`recipe` is JSON: the shorter side (null stretches), the filter, means and deviations."""
     short_side, resample, mean, deviation = json.loads(recipe)
     scale = (1 / (255 * np.array(deviation))).astype(np.float32)[:, None, None]
     shift = (np.array(mean) / deviation).astype(np.float32)[:, None, None]

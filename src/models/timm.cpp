@@ -1,5 +1,6 @@
 #include "models/timm.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -44,10 +45,11 @@ int64_t timm_vit_heads(std::string_view name) {
 }
 
 void require_timm_defaults(const JsonField& config, std::string_view pooling) {
+  constexpr auto kKnown =
+      std::to_array<std::string_view>({"num_classes", "in_chans", "img_size", "global_pool"});
   const JsonField arguments = config["model_args"];
   for (const std::string& key : arguments.keys()) {
-    if (key != "num_classes" && key != "in_chans" && key != "global_pool" &&
-        !key.starts_with("drop")) {
+    if (std::ranges::count(kKnown, key) == 0 && !key.starts_with("drop")) {
       arguments[key].reject("left out");
     }
   }

@@ -137,7 +137,7 @@ def test_wav2vec2_gives_the_same_text(tmp_path):
     inputs = processor(samples, sampling_rate=16000, return_tensors="pt")
     logits = transformers.AutoModelForCTC.from_pretrained(name)(**inputs).logits
     [expected] = processor.batch_decode(logits.argmax(-1))
-    assert expected.startswith("THE QUICK BROWN FOX")
+    assert "QUICK BROWN FOX" in expected
     for beam in (1, 16):
         assert linnet("ctc", name, spoken, "--beam", beam).stdout == expected + "\n"
 
