@@ -79,7 +79,7 @@ class Layer:
     bias: Tensor = field(default_factory=lambda: torch.empty(0))
 
     def groups(self) -> int:
-        return self.inputs[0].values.shape[1] // self.weight.shape[1]
+        return int(self.inputs[0].values.shape[1] // self.weight.shape[1])
 
     def compute(self, inputs: list[Tensor], weight: Tensor) -> Tensor:
         top, left, bottom, right = self.pads

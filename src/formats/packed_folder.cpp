@@ -91,8 +91,8 @@ std::string Manifest::serialize() const {
 }
 
 bool Manifest::is_rebuilt() const {
-  return origin == Origin::kCheckpoint || task == Task::kGeneration || task == Task::kRewriting ||
-         keeps_stages;
+  return (origin == Origin::kCheckpoint && task != Task::kGraph) || task == Task::kGeneration ||
+         task == Task::kRewriting || keeps_stages;
 }
 
 std::string_view name_of(Manifest::Task task) { return kTasks[static_cast<size_t>(task)]; }

@@ -44,7 +44,7 @@ std::string choose_onnx(const Names& paths, const std::string& model, const std:
 }
 
 LanguageFiles local_onnx(const fs::path& file) {
-  const fs::path beside = file.has_parent_path() ? file.parent_path() : ".";
+  const fs::path beside = folder_with_configs(file);
   const fs::path above = (beside / "..").lexically_normal();
   return {!holds_tokenizer(beside) && holds_tokenizer(above) ? above : beside, file};
 }
@@ -61,7 +61,8 @@ LanguageFiles remote_onnx(const std::string& repository, const fs::path& inside)
     const fs::path folder = settings_in(beside);
     if (beside.empty() || holds_tokenizer(folder)) return {folder, file};
   }
-  return {settings_in(beside.parent_path()), file};
+  const fs::path above = settings_in(beside.parent_path());
+  return {holds_tokenizer(above) ? above : folder_with_configs(file), file};
 }
 
 // Nothing if that folder of the repository has no ONNX file.
@@ -81,6 +82,16 @@ std::optional<std::string> find_remote_onnx(const std::string& model, const std:
 }
 
 }  // namespace
+
+fs::path folder_with_configs(const fs::path& onnx) {
+  const fs::path beside = onnx.has_parent_path() ? onnx.parent_path() : ".";
+  const fs::path above = (beside / "..").lexically_normal();
+  std::error_code absent;
+  const bool is_below = fs::absolute(onnx, absent).parent_path().filename() == "onnx" &&
+                        !fs::exists(beside / "config.json", absent) &&
+                        fs::exists(above / "config.json", absent);
+  return is_below ? above : beside;
+}
 
 LanguageFiles resolve_language_files(const std::string& model) {
   std::error_code absent;

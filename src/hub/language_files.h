@@ -15,4 +15,7 @@ struct LanguageFiles {
 // repository that has one and no safetensors. Its tokenizer lies beside it or one folder up.
 LanguageFiles resolve_language_files(const std::string& model);
 
+// The file's own, unless it lies in `onnx` below the configs, as Optimum has it.
+std::filesystem::path folder_with_configs(const std::filesystem::path& onnx);
+
 }  // namespace linnet

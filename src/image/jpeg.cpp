@@ -33,7 +33,7 @@ enum Marker : uint8_t {
 struct Library {
   SharedLibrary library{{JPEG_LIB_VERSION >= 80 ? "libjpeg.so.8" : "libjpeg.so.62"}, "libjpeg-dev"};
   LINNET_LIBRARY_FUNCTION(jpeg_std_error);
-  LINNET_LIBRARY_FUNCTION(jpeg_CreateDecompress);
+  LINNET_LIBRARY_FUNCTION(jpeg_CreateDecompress);  // NOLINT(readability-identifier-naming)
   LINNET_LIBRARY_FUNCTION(jpeg_destroy_decompress);
   LINNET_LIBRARY_FUNCTION(jpeg_mem_src);
   LINNET_LIBRARY_FUNCTION(jpeg_read_header);

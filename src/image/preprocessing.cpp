@@ -94,6 +94,11 @@ void Preprocessing::set_size(Size wanted) {
     scaled = {side_of(static_cast<double>(wanted.width) * scaled->width / size->width),
               side_of(static_cast<double>(wanted.height) * scaled->height / size->height)};
   }
+  if (size && fit == Fit::kShortSide) {
+    const double growth = static_cast<double>(std::min(wanted.width, wanted.height)) /
+                          std::min(size->width, size->height);
+    longest_side = std::min(side_of(longest_side * growth), kMaxSide);
+  }
   size = wanted;
 }
 

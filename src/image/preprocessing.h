@@ -61,7 +61,7 @@ struct Placement {
 };
 
 struct Preprocessing {
-  // Changes `scaled` in proportion.
+  // Changes `scaled`, and the longest side of kShortSide, in proportion.
   void set_size(Size wanted);
 
   // Throws if the tensor would be past the limits of a picture.

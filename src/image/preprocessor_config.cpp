@@ -118,7 +118,7 @@ Preprocessing of_transformers(const JsonField& config, const std::string& model_
   if (const JsonField crop = config["crop_size"]; flag(config["do_center_crop"], crop.present())) {
     if (!steps.size) config["do_center_crop"].reject("false, since do_resize is");
     if (steps.fit == Fit::kShortSide) steps.fit = Fit::kCrop;
-    steps.scaled = steps.size;
+    if (!steps.scaled) steps.scaled = steps.size;
     steps.size = crop.present() ? exact_size(crop) : Size{224, 224};
   }
   const Filter usual = family == Family::kConvNext ? Filter::kBicubic : Filter::kBilinear;
@@ -132,9 +132,14 @@ Preprocessing of_transformers(const JsonField& config, const std::string& model_
   const double white = flag(config["do_rescale"], true)
                            ? 255 * config["rescale_factor"].number(1e-9, 1e3, 1 / 255.0)
                            : 255;
+  // EfficientNet's processor can take 1 off after it rescales, and divide by the deviation twice.
+  const double offset = flag(config["rescale_offset"], false) ? 1 : 0;
+  const Triple again = flag(config["include_top"], false)
+                           ? triple(config["image_std"], 1e-6, kMinusOneToOne.deviation)
+                           : kZeroToOne.deviation;
   for (size_t channel = 0; channel < 3; ++channel) {
-    steps.normalization.mean[channel] /= white;
-    steps.normalization.deviation[channel] /= white;
+    steps.normalization.mean[channel] = (steps.normalization.mean[channel] + offset) / white;
+    steps.normalization.deviation[channel] *= again[channel] / white;
     steps.padding[channel] = 255 * steps.normalization.mean[channel];
   }
   return steps;

@@ -99,13 +99,34 @@ def test_labels_that_do_not_fit_are_refused(model, orange):
     assert "it has 3 classes, but coco names 80" in refusal(model, orange, "--labels", "coco")
 
 
-def test_labels_come_from_the_hub_once(model, orange, tmp_path):
+def test_its_own_labels_that_do_not_fit_get_one_warning(model, orange):
+    model.with_name("labels.txt").write_text("background\nred\ngreen\nblue")
+    assert linnet("classify", model, orange, orange).stderr.count("labels.txt names 4") == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("config.json", '{"label_names": ["r", "g", "b"]}'), ("onnx/labels.txt", "r\ng\nb")],
+)
+def test_a_model_in_a_folder_called_onnx_is_packed_with_its_labels(tmp_path, orange, name, content):
+    model = colour_classifier(tmp_path / "onnx" / "model.onnx")
+    (tmp_path / name).write_text(content)
+    linnet("pack", model, "-o", tmp_path / "m.lef", "--no-measure")
+    assert labels_of(model, orange) == labels_of(tmp_path / "m.lef", orange) == ["r", "g", "b"]
+
+
+@pytest.mark.parametrize("folder", ["", "small/"])
+def test_labels_come_from_the_hub_once(model, orange, tmp_path, folder):
     hub = mock_hub.MockHub(tmp_path / "home")
-    hub.files["owner/name"] = {"model.onnx": model.read_bytes(), "labels.txt": b"r\ng\nb\n"}
+    hub.files["owner/name"] = {
+        f"{folder}model.onnx": model.read_bytes(),
+        f"{folder}labels.txt": b"r\ng\nb\n",
+    }
+    name = f"owner/name:{folder}model.onnx" if folder else "owner/name"
     try:
         for _ in range(2):
             hub.requests.clear()
-            assert labels_of("owner/name", orange, env=hub.env) == ["r", "g", "b"]
+            assert labels_of(name, orange, env=hub.env) == ["r", "g", "b"]
         assert hub.requests == []
     finally:
         hub.close()

@@ -25,6 +25,7 @@ def padded(rows, count):
 
 FINISHED = np.hstack([CORNERS, BEST, SCORES.argmax(1)[:, None]])[KEPT]
 YOLO = padded(np.hstack([CENTRED, SCORES]), CELLS)
+YOLO_V5 = padded(np.hstack([CENTRED, np.full((3, 1), 0.9), SCORES / 0.9]), 3 * CELLS)
 FORMS = {
     "yolov8": {"output0": YOLO.transpose(0, 2, 1)},
     "yolov8 by rows": {"output0": YOLO},
@@ -33,19 +34,32 @@ FORMS = {
         "output0": np.dstack([YOLO, np.full((1, CELLS, 2), 3)]).transpose(0, 2, 1),
         "output1": np.ones((1, 2, 16, 16)),
     },
-    "yolov5": {"y": padded(np.hstack([CENTRED, np.full((3, 1), 0.9), SCORES / 0.9]), 3 * CELLS)},
+    "yolov5": {"y": YOLO_V5},
+    "yolov5 transposed": {"y": YOLO_V5.transpose(0, 2, 1)},
+    "yolov7 finished": {"y": np.hstack([np.zeros((2, 1)), FINISHED[:, [0, 1, 2, 3, 5, 4]]])},
     "yolov10": {"y": padded(FINISHED, 30)},
     "yolo-nas": {"a": padded(CORNERS, CELLS), "b": padded(SCORES, CELLS)},
     "torchvision": {"boxes": FINISHED[:, :4], "labels": np.array([1, 2]), "scores": FINISHED[:, 4]},
+    "mask r-cnn": {
+        "p": FINISHED[:, :4],
+        "q": np.array([1, 2]),
+        "r": FINISHED[:, 4],
+        "s": np.ones((2, 1, 8, 8)),
+    },
     "tensorflow": {
         "num_detections": [2.0],
         "detection_boxes": FINISHED[None, :, [1, 0, 3, 2]] / 64,
         "detection_classes": FINISHED[None, :, 5],
+        "detection_multiclass_scores": SCORES[None, KEPT],
         "detection_scores": FINISHED[None, :, 4],
     },
     "detr": {
         "logits": np.log(np.hstack([SCORES, 1 - BEST]) + 1e-9)[None, KEPT],
         "pred_boxes": CENTRED[None, KEPT] / 64,
+    },
+    "rt-detr": {
+        "logits": np.log(padded(SCORES[KEPT] / (1 - SCORES[KEPT]), 300) + 1e-9),
+        "pred_boxes": padded(CENTRED[KEPT] / 64, 300),
     },
 }
 
@@ -71,6 +85,51 @@ def yolo(tmp_path):
 def test_each_form_of_output_is_recognised(tmp_path, square, form):
     [found] = linnet_json("detect", constant_model(tmp_path / "m.onnx", FORMS[form]), square)
     assert_found(found, 2 * CORNERS[KEPT])
+
+
+@pytest.mark.parametrize(
+    ("form", "names"),
+    [
+        ("torchvision", ["person", "bicycle"]),
+        ("tensorflow", ["person", "bicycle"]),
+        ("yolov10", ["bicycle", "car"]),
+    ],
+)
+def test_finished_boxes_number_coco_as_their_library_does(tmp_path, square, form, names):
+    model = constant_model(tmp_path / "m.onnx", FORMS[form])
+    [found] = linnet_json("detect", model, square, "--labels", "coco")
+    assert [entry["label"] for entry in found] == names
+
+
+POINTS = np.full((1, CELLS, 6), 20)
+
+
+@pytest.mark.parametrize(
+    ("output", "notes"),
+    [
+        (np.dstack([YOLO, POINTS]).transpose(0, 2, 1), {}),
+        (np.dstack([padded(FINISHED, CELLS), POINTS]), {"args": "{'batch': 1, 'nms': True}"}),
+        (np.dstack([padded(FINISHED, CELLS), POINTS]), {"end2end": "True"}),
+    ],
+    ids=range(3),
+)
+def test_the_notes_of_ultralytics_give_the_size_and_the_head(tmp_path, square, output, notes):
+    notes |= {"task": "pose", "imgsz": "[64, 64]", "kpt_shape": "[2, 3]", "names": "['a','b','c']"}
+    model = constant_model(tmp_path / "m.onnx", {"y": output}, ("n", 3, "h", "w"), **notes)
+    linnet("pack", model, "-o", tmp_path / "m.lef", "--no-measure")
+    for file in (model, tmp_path / "m.lef"):
+        [found] = linnet_json("detect", file, square)
+        assert_found(found, 2 * CORNERS[KEPT])
+        assert found[0]["label"] == "b"
+
+
+@pytest.mark.parametrize("shape", [(1, 1917, 1), (1, 1917)])
+def test_a_single_class_is_no_background(tmp_path, square, shape):
+    scores = np.where(np.arange(1917) == 1500, 0.75, 0).reshape(shape)
+    outputs = {"boxes": np.zeros((1, 1917, 4)), "scores": scores}
+    model = constant_model(tmp_path / "m.onnx", outputs, (1, 300, 300, 3))
+    [[found]] = linnet_json("detect", model, square)
+    assert (found["id"], found["score"]) == (0, 0.75)
 
 
 def test_yolox_has_to_be_named(tmp_path, square):
@@ -172,7 +231,12 @@ def test_mistakes_are_named(tmp_path, yolo, square):
     assert "must end in .png" in error_of("--draw", "a.jpg", status=2)
     assert "no output 'b'" in error_of("--boxes", "b")
     assert "--boxes and --scores" in error_of("--head", "ssd")
-    classes = constant_model(tmp_path / "m.onnx", {"y": np.full((1, 1000), 0.001)})
-    assert "linnet classify" in linnet("detect", classes, square, status=1).stderr
+    (tmp_path / "one.txt").write_text("ant")
+    assert "it has 3 classes" in error_of("--labels", tmp_path / "one.txt")
+    rotated = constant_model(tmp_path / "r.onnx", FORMS["yolov8"], task="obb", imgsz="[64, 64]")
+    assert "rotated" in linnet("detect", rotated, square, status=1).stderr
+    for count in (2, 1000):
+        classes = constant_model(tmp_path / "m.onnx", {"y": np.full((1, count), 1 / count)})
+        assert "linnet classify" in linnet("detect", classes, square, status=1).stderr
     result = linnet("detect", yolo, tmp_path / "absent.png", square, "--json", status=1)
     assert [found and len(found) for found in json.loads(result.stdout)] == [None, 2]

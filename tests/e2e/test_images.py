@@ -139,6 +139,8 @@ RAW = {
 CONVNEXT = HALVES | {"feature_extractor_type": "ConvNextFeatureExtractor", "size": 28}
 DETR = {"image_processor_type": "DetrImageProcessor", "size": 40, "max_size": 50}
 NESTED = {"image_processor": HALVES | {"size": {"shortest_edge": 30}, "crop_size": 27}}
+POOLFORMER = CONVNEXT | {"feature_extractor_type": "PoolFormerFeatureExtractor", "crop_size": 28}
+EFFICIENTNET = HALVES | {"size": 24, "rescale_offset": True, "include_top": True}
 SQUASHED = {"pretrained_cfg": TIMM | {"crop_mode": "squash"}}
 
 
@@ -150,6 +152,8 @@ SQUASHED = {"pretrained_cfg": TIMM | {"crop_mode": "squash"}}
         ("preprocessor_config", HALVES | {"size": 24}, (24, 24), 2, None, (0.5, 0.5)),
         ("preprocessor_config", RAW, (30, 20), 1, None, (0, 1 / 255)),
         ("preprocessor_config", CONVNEXT, (50, 32), 3, (11, 2, 39, 30), (0.5, 0.5)),
+        ("preprocessor_config", POOLFORMER, (50, 32), 3, (11, 2, 39, 30), (0.5, 0.5)),
+        ("preprocessor_config", EFFICIENTNET, (24, 24), 2, None, (1.5, 0.25)),
         ("preprocessor_config", DETR, (50, 31), 2, None, IMAGENET),
         ("processor_config", NESTED, (47, 30), 2, (10, 1, 37, 28), (0.5, 0.5)),
     ],
@@ -160,6 +164,28 @@ def test_a_config_decides_the_steps(tmp_path, name, config, size, resample, crop
     expected = normalised(scene().resize(size, resample).crop(crop), *levels)
     seen = seen_by(model, saved(scene(), tmp_path / "a.png"))
     np.testing.assert_allclose(seen, expected, atol=2e-5, rtol=1e-6)
+
+
+def test_a_classifier_from_ultralytics_is_cropped_and_not_normalised(tmp_path):
+    model = mirror(tmp_path / "m.onnx", (1, 3, "h", "w"), "f4", task="classify", imgsz="[32, 32]")
+    expected = normalised(scene().resize((50, 32), 2).crop((9, 0, 41, 32)), 0, 1)
+    seen = seen_by(model, saved(scene(), tmp_path / "a.png"))
+    np.testing.assert_allclose(seen, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("declared", "shape"),
+    [
+        (("batch_size", "num_channels", "height", "width"), (1, 3, 61, 97)),
+        (("n", "h", "w", "Channels"), (1, 61, 97, 3)),
+        (("n", 20, 30, "any"), (1, 20, 30, 3)),
+        (("n", 28, 28), (1, 28, 28)),
+        (None, (1, 3, 61, 97)),
+    ],
+)
+def test_open_channels_are_found(tmp_path, declared, shape):
+    model = mirror(tmp_path / "m.onnx", declared)
+    assert seen_by(model, saved(scene(), tmp_path / "a.png")).shape == shape
 
 
 def test_flags_decide_for_a_bare_file(tmp_path):

@@ -41,6 +41,20 @@ def test_what_cannot_be_honoured_is_refused(tmp_path, name, changes, cause):
     )
 
 
+@pytest.mark.parametrize("name", ["resnet", "vit"])
+def test_a_checkpoint_is_calibrated_on_pictures(tmp_path, name):
+    vision_checkpoints.write(tmp_path / "model", name)
+    (tmp_path / "model" / "preprocessor_config.json").write_text('{"size": 32}')
+    (tmp_path / "samples").mkdir()
+    files = [saved(scene(seed=seed), tmp_path / "samples" / f"{seed}.png") for seed in range(4)]
+    linnet(
+        "pack", tmp_path / "model", "-o", tmp_path / "m.lef", "--calibrate", tmp_path / "samples"
+    )
+    [exact], [coded] = (linnet_json("classify", tmp_path / x, files[0]) for x in ("model", "m.lef"))
+    assert coded != exact
+    assert coded[0] == exact[0] | {"score": pytest.approx(exact[0]["score"], abs=0.02)}
+
+
 def test_sound_of_any_length_is_spelled(tmp_path):
     vision_checkpoints.write(tmp_path, "wav2vec2", conv_stride=[50, 40])
     (tmp_path / "vocab.json").write_text(json.dumps({"<pad>": 0, "|": 1, "A": 2, "B": 3, "C": 4}))

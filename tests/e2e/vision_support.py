@@ -63,10 +63,10 @@ def _save(path, nodes, inputs, outputs, constants=(), **metadata):
     return path
 
 
-def mirror(path, shape=("h", "w", 3), dtype=np.uint8):
+def mirror(path, shape=("h", "w", 3), dtype=np.uint8, **metadata):
     """A model whose output is its input."""
     nodes = [helper.make_node("Identity", ["x"], ["y"])]
-    return _save(path, nodes, [_port("x", dtype, shape)], [_port("y", dtype, shape)])
+    return _save(path, nodes, [_port("x", dtype, shape)], [_port("y", dtype, shape)], **metadata)
 
 
 def constant_model(path, outputs, shape=(1, 3, 64, 64), **metadata):

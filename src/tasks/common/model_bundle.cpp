@@ -18,13 +18,7 @@ ModelBundle of_blueprint(const std::string& name, const blueprint::Files& files)
           blueprint::manifest_of(*blueprint)};
 }
 
-// Optimum puts its ONNX files in a folder below the configs.
-ModelBundle of_onnx(const std::string& name, const fs::path& file, fs::path folder) {
-  std::error_code absent;
-  if (fs::absolute(file, absent).parent_path().filename() == "onnx" &&
-      !fs::exists(folder / "config.json", absent)) {
-    folder = (file.parent_path() / "..").lexically_normal();
-  }
+ModelBundle of_onnx(const std::string& name, const fs::path& file, const fs::path& folder) {
   return {name, OnnxSource::from_file(file), folder, {}, file};
 }
 
@@ -37,7 +31,7 @@ ModelBundle ModelBundle::open(const std::string& model) {
   const bool is_bare_file = fs::is_regular_file(path, absent) && path.filename() != "config.json" &&
                             path.extension() != ".safetensors";
   if (is_bare_file && open_if_packed(path).archive() == nullptr) {
-    return of_onnx(model, path, path.has_parent_path() ? path.parent_path() : ".");
+    return of_onnx(model, path, folder_with_configs(path));
   }
 
   const auto [folder, onnx] = resolve_language_files(model);

@@ -20,9 +20,9 @@ image::Preprocessing usual_steps(const Model& /*model*/, const InputForm& form) 
           .normalization = image::kImageNet};
 }
 
-const ModelBundle& checked(const ModelBundle& model) {
+ImageNetwork network_of(const ModelBundle& model, const VisionOptions& options) {
   model.require_task(CheckpointTask::kClassifiesPictures);
-  return model;
+  return {model, options, usual_steps};
 }
 
 Scoring stated_scoring(const ModelBundle& model) {
@@ -35,7 +35,7 @@ Scoring stated_scoring(const ModelBundle& model) {
 }  // namespace
 
 Classifier::Classifier(const ModelBundle& model, const ClassifierOptions& options)
-    : network_(checked(model), options, usual_steps),
+    : network_(network_of(model, options)),
       labels_(Labels::of(model, options.labels)),
       scoring_(options.scoring == Scoring::kAuto ? stated_scoring(model) : options.scoring),
       gives_logits_(model.is_checkpoint()) {

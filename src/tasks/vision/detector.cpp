@@ -7,6 +7,7 @@
 #include "image/canvas.h"
 #include "tasks/vision/detection/anchors.h"
 #include "tasks/vision/detection/suppression.h"
+#include "tasks/vision/ultralytics.h"
 
 namespace linnet::vision {
 namespace {
@@ -30,25 +31,22 @@ Habits habits_of(Head head) {
 }
 
 image::Preprocessing steps_of(Head head, bool has_one_table) {
-  constexpr image::Size kYoloSize = {640, 640};
-  constexpr image::Triple kYoloGrey = {114, 114, 114};
   constexpr image::Filter kPlain = image::Filter::kHalfPixel;
   if (head == Head::kYoloX) {
     return {.fit = Fit::kLetterboxCorner,
-            .size = kYoloSize,
+            .size = kYoloSteps.size,
             .filter = kPlain,
-            .padding = kYoloGrey,
+            .padding = kYoloSteps.padding,
             .is_bgr = true,
             .normalization = image::kRawLevels};
   }
-  if (has_one_table) {
-    return {.fit = Fit::kLetterbox, .size = kYoloSize, .filter = kPlain, .padding = kYoloGrey};
-  }
-  if (head == Head::kDetr || head == Head::kDetrSigmoid) {
+  if (has_one_table) return kYoloSteps;
+  if (head == Head::kDetr || head == Head::kDetrSigmoid || head == Head::kFinished) {
+    // torchvision's detectors scale as DETR does, but normalise for themselves.
     return {.fit = Fit::kShortSide,
             .size = image::Size{800, 800},
             .longest_side = 1333,
-            .normalization = image::kImageNet};
+            .normalization = head == Head::kFinished ? image::kZeroToOne : image::kImageNet};
   }
   if (head == Head::kEfficientDet) {
     return {.fit = Fit::kLetterboxCorner,
@@ -61,7 +59,7 @@ image::Preprocessing steps_of(Head head, bool has_one_table) {
             .filter = kPlain,
             .normalization = {{0.48235, 0.45882, 0.40784}, image::kRawLevels.deviation}};
   }
-  if (!has_anchors(head)) return {.size = kYoloSize};
+  if (!has_anchors(head)) return {.size = kYoloSteps.size};
   return {.size = image::Size{320, 320}, .filter = kPlain, .normalization = image::kMinusOneToOne};
 }
 
@@ -104,21 +102,18 @@ size_t output_named(const std::string& name, const Model& network, const Manifes
 // Its original has a class for no object. Most of its descendants score each class by itself.
 Head kind_of_detr(const ModelBundle& model) {
   const JsonField type = model.json("config.json")["model_type"];
-  const std::string name = type.is_text() ? type.text() : "detr";
+  if (!type.is_text()) return Head::kAuto;
+  const std::string name = type.text();
   return name == "detr" || name == "yolos" || name == "table-transformer" ? Head::kDetr
                                                                           : Head::kDetrSigmoid;
 }
 
-// The anchors, if the declared shapes tell them.
-Head head_by_shapes(const Model& network, const InputForm& form, size_t boxes) {
-  const auto sizes = DeclaredShape::parse(network.outputs()[boxes].shape).sizes;
-  if (!form.width || !form.height || sizes.size() < 3) return Head::kAuto;
-  return head_with_anchors(sizes[1].fixed.value_or(0), {*form.width, *form.height});
-}
-
-const ModelBundle& checked(const ModelBundle& model) {
-  model.require_task(CheckpointTask::kFindsObjects);
-  return model;
+std::optional<UltralyticsNotes> checked_notes(const ModelBundle& model) {
+  auto notes = UltralyticsNotes::of(model);
+  if (notes && notes->task == "obb") {
+    fail(ErrorCode::kNotImplemented, "its boxes are rotated; use it with `linnet run`");
+  }
+  return notes;
 }
 
 }  // namespace
@@ -140,15 +135,23 @@ Detector::Roles Detector::Roles::of(const Model& network, const ModelBundle& mod
     return !output.sizes.empty() && output.sizes.back().fixed == 4 && !output.is_called("score");
   });
   roles.boxes = boxes.value_or(0);
+  if (const auto notes = checked_notes(model)) {
+    if (notes->is_finished && roles.head == Head::kAuto) roles.head = Head::kYoloFinished;
+    roles.point_channels = notes->point_channels;
+  }
   if (has_one_output(roles.head) ||
       ((!boxes || outputs.size() == 1) && roles.head == Head::kAuto)) {
-    return {roles.head, roles.boxes};
+    roles.scores.reset();
+    return roles;
   }
 
+  // TensorFlow gives the scores of all classes too, before that of each box's own.
+  choose(roles.scores, [](const Output& output) { return output.is_called("detection_scores"); });
   choose(roles.scores, [](const Output& output) { return output.is_called("score"); });
   choose(roles.scores, [](const Output& output) { return output.is_called("logit"); });
-  choose(roles.scores,
-         [](const Output& output) { return output.has_floats && output.sizes.size() != 1; });
+  choose(roles.scores, [](const Output& output) {
+    return output.has_floats && (output.sizes.size() == 2 || output.sizes.size() == 3);
+  });
   choose(roles.scores, [](const Output& output) { return output.has_floats; });
   if (!boxes || !roles.scores) {
     fail(ErrorCode::kInvalidArgument,
@@ -157,23 +160,39 @@ Detector::Roles Detector::Roles::of(const Model& network, const ModelBundle& mod
   choose(roles.ids, [](const Output& output) {
     return output.is_called("label") || output.is_called("class");
   });
-  choose(roles.ids,
-         [&](const Output& output) { return !output.has_floats && outputs.size() == 3; });
-  if (roles.head == Head::kAuto && outputs[*boxes].is_called("pred_boxes")) {
-    roles.head = kind_of_detr(model);
-  }
+  choose(roles.ids, [](const Output& output) {
+    return !output.has_floats && !output.is_called("num") && !output.is_called("count");
+  });
+  roles.is_like_detr = outputs[*boxes].is_called("pred_boxes") && !roles.ids;
+  if (roles.head == Head::kAuto && roles.is_like_detr) roles.head = kind_of_detr(model);
   return roles;
 }
 
+// They are needed before the first run, so only the names and the declared shapes can tell.
+image::Preprocessing Detector::usual_steps(const Roles& roles, const Model& network,
+                                           const InputForm& form) {
+  if (roles.head != Head::kAuto || !roles.scores) return steps_of(roles.head, !roles.scores);
+  const auto sizes = DeclaredShape::parse(network.outputs()[roles.boxes].shape).sizes;
+  Head head = Head::kAuto;
+  if (roles.is_like_detr) {
+    head = Head::kDetr;
+  } else if (roles.ids && sizes.size() == 2) {
+    head = Head::kFinished;
+  } else if (form.width && form.height && sizes.size() >= 3) {
+    head = head_with_anchors(sizes[1].fixed.value_or(0), {*form.width, *form.height});
+  }
+  return steps_of(head, false);
+}
+
+ImageNetwork Detector::network_of(const ModelBundle& model, const DetectorOptions& options) {
+  model.require_task(CheckpointTask::kFindsObjects);
+  return {model, options, [&](const Model& network, const InputForm& form) {
+            return usual_steps(Roles::of(network, model, options), network, form);
+          }};
+}
+
 Detector::Detector(const ModelBundle& model, const DetectorOptions& options)
-    : network_(checked(model), options,
-               [&](const Model& network, const InputForm& form) {
-                 const Roles roles = Roles::of(network, model, options);
-                 const bool goes_by_shapes = roles.head == Head::kAuto && roles.scores;
-                 return steps_of(
-                     goes_by_shapes ? head_by_shapes(network, form, roles.boxes) : roles.head,
-                     !roles.scores);
-               }),
+    : network_(network_of(model, options)),
       labels_(Labels::of(model, options.labels)),
       roles_(Roles::of(*network_.model(), model, options)),
       anchor_scale_(options.anchor_scale) {
@@ -187,8 +206,10 @@ HeadOutputs Detector::arrange(const std::vector<Tensor>& outputs) const {
   if (roles_.ids) arranged.ids = outputs[*roles_.ids];
   arranged.is_tensorflow =
       network_.model()->outputs()[roles_.boxes].name.starts_with("detection_boxes");
+  arranged.is_like_detr = roles_.is_like_detr;
+  arranged.extra_channels = roles_.point_channels;
   if (!roles_.scores && outputs.size() == 2 && outputs[1].shape.rank() == 4) {
-    arranged.mask_channels = outputs[1].shape[1];
+    arranged.extra_channels = outputs[1].shape[1];
   }
   return arranged;
 }
@@ -226,10 +247,15 @@ std::vector<Finding> Detector::detect(Runner& runner, const PreparedImage& image
     return !(shown.width() > 0 && shown.height() > 0);
   });
   const auto overlap = static_cast<float>(limits.overlap.value_or(habits_of(head).overlap));
+  // A finished head does not show how many classes it has. These two libraries count from 1.
+  const bool is_torchvision = outputs.boxes.shape.rank() == 2;
+  const int64_t classes = head == Head::kFinished && (is_torchvision || outputs.is_tensorflow)
+                              ? Labels::kCocoFromOne
+                              : found.classes;
   std::vector<Finding> findings;
   for (const Candidate& kept : suppress_overlaps(std::move(found.all), overlap, limits.count)) {
     findings.push_back(
-        {kept.id, labels_.name(kept.id, found.classes), kept.score, kept.box.clipped(whole)});
+        {kept.id, labels_.name(kept.id, classes), kept.score, kept.box.clipped(whole)});
   }
   return findings;
 }

@@ -43,8 +43,13 @@ class Detector {
     size_t boxes = 0;
     std::optional<size_t> scores;
     std::optional<size_t> ids;
+    bool is_like_detr = false;
+    int64_t point_channels = 0;
   };
 
+  static ImageNetwork network_of(const ModelBundle& model, const DetectorOptions& options);
+  static image::Preprocessing usual_steps(const Roles& roles, const Model& network,
+                                          const InputForm& form);
   HeadOutputs arrange(const std::vector<Tensor>& outputs) const;
 
   ImageNetwork network_;

@@ -1,11 +1,13 @@
 #include "tasks/vision/image_input.h"
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 
 #include "base/convert.h"
 #include "formats/declared_shape.h"
 #include "image/preprocessor_config.h"
+#include "tasks/vision/ultralytics.h"
 
 namespace linnet::vision {
 namespace {
@@ -34,14 +36,27 @@ Tensor converted(const Tensor& floats, DType dtype) {
   return result;
 }
 
+// Whether the channels of a picture's three axes come last. Optimum leaves all three open, and has
+// them first, as ONNX's own operators do.
+bool has_channels_last(std::span<const DeclaredSize, 3> sizes, bool is_usual) {
+  const auto likelihood = [](const DeclaredSize& size) {
+    if (size.fixed) return size.fixed == 1 || size.fixed == 3 ? 3 : 0;
+    std::string name = size.name;
+    std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+    return name == "c" || name.find("chan") != std::string::npos ? 2 : 1;
+  };
+  const int first = likelihood(sizes.front());
+  const int last = likelihood(sizes.back());
+  return first == last ? is_usual : last > first;
+}
+
 }  // namespace
 
 InputForm InputForm::of(const Port& port, const ModelBundle& model, std::optional<Layout> layout) {
-  const std::vector<DeclaredSize> sizes = DeclaredShape::parse(port.shape).sizes;
+  DeclaredShape declared = DeclaredShape::parse(port.shape);
+  if (!declared.has_rank) declared.sizes.resize(4);
+  const std::vector<DeclaredSize>& sizes = declared.sizes;
   const size_t rank = sizes.size();
-  const auto counts_channels = [&](size_t axis) {
-    return sizes[axis].fixed == 1 || sizes[axis].fixed == 3 || (layout && !sizes[axis].fixed);
-  };
   const auto refuse = [&](const char* mend) {
     fail(ErrorCode::kInvalidArgument,
          "the input '{}' is {}{}, which is not one grey or RGB picture{}", port.name,
@@ -51,19 +66,21 @@ InputForm InputForm::of(const Port& port, const ModelBundle& model, std::optiona
                           port.dtype == DType::kI8 || port.dtype == DType::kI32;
   if ((rank != 3 && rank != 4) || !has_levels || port.container != Container::kNone) refuse("");
   const size_t first = rank - 3;
-  const bool is_last = layout                 ? layout == Layout::kChannelsLast
-                       : model.is_blueprint() ? counts_channels(first + 2)
-                                              : !counts_channels(first);
-  const size_t channel_axis = is_last ? first + 2 : first;
-  if (!counts_channels(channel_axis)) {
-    const bool is_open = !sizes[first].fixed || !sizes[first + 2].fixed;
-    refuse(layout ? " in that layout" : is_open ? "; if it is, give --image-layout" : "");
+  const bool is_last = layout ? layout == Layout::kChannelsLast
+                              : has_channels_last(std::span(sizes).last<3>(), model.is_blueprint());
+  const DeclaredSize& channel_axis = sizes[is_last ? first + 2 : first];
+  // An open axis before two others is a batch of grey pictures, as Keras has MNIST's.
+  const bool is_grey_batch = rank == 3 && !is_last && !layout && sizes[1].fixed && sizes[2].fixed;
+  const int64_t channels = channel_axis.fixed.value_or(is_grey_batch ? 1 : 3);
+  if (channels != 1 && channels != 3) refuse(layout ? " in that layout" : "");
+  if (rank == 3 && !channel_axis.fixed && !is_grey_batch && !layout) {
+    refuse("; if it is, give --image-layout");
   }
   const size_t rows = is_last ? first : first + 1;
   return {.name = port.name,
           .dtype = port.dtype,
           .layout = is_last ? Layout::kChannelsLast : Layout::kChannelsFirst,
-          .channels = static_cast<int>(sizes[channel_axis].fixed.value_or(3)),
+          .channels = static_cast<int>(channels),
           .batch = rank == 4 ? std::optional(std::max<int64_t>(sizes[0].fixed.value_or(1), 1))
                              : std::nullopt,
           .height = fixed_side(sizes[rows]),
@@ -85,6 +102,9 @@ void ImageInput::take_files(const ModelBundle& model) {
   }
   if (const auto stated = image::stated_preprocessing(model.folder)) {
     steps_ = *stated;
+    is_guessed_ = false;
+  } else if (const auto notes = UltralyticsNotes::of(model)) {
+    steps_ = notes->steps;
     is_guessed_ = false;
   }
   if (!is_float(form_.dtype)) {

@@ -1,12 +1,13 @@
 #include "tasks/vision/labels.h"
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 
+#include "base/log.h"
 #include "hub/companion.h"
 #include "known_labels.h"
 #include "tasks/common/text_lines.h"
+#include "tasks/vision/ultralytics.h"
 
 namespace linnet::vision {
 namespace {
@@ -18,13 +19,11 @@ constexpr int64_t kImageNetClasses = 1000;
 constexpr int64_t kCocoUsed = 80;
 constexpr int64_t kCocoNumbers = 90;
 
-// False unless `id` is a number.
-bool put(Names& names, std::string_view id, std::string name) {
-  size_t index = 0;
-  const auto [end, error] = std::from_chars(id.begin(), id.end(), index);
-  if (error != std::errc() || end != id.end() || index >= kMaxClasses) return false;
-  names.resize(std::max(names.size(), index + 1));
-  names[index] = std::move(name);
+// False unless a class can have that number.
+bool put(Names& names, size_t id, std::string name) {
+  if (id >= kMaxClasses) return false;
+  names.resize(std::max(names.size(), id + 1));
+  names[id] = std::move(name);
   return true;
 }
 
@@ -40,29 +39,14 @@ Names in_json(const JsonField& field) {
     for (const JsonField& name : field.elements()) names.push_back(text_of(name));
     return names;
   }
-  for (const std::string& id : field.keys()) {
-    if (!put(names, id, text_of(field[id]))) field[id].reject("under the number of a class");
+  for (const std::string& key : field.keys()) {
+    size_t id = 0;
+    const auto [end, error] = std::from_chars(key.data(), key.data() + key.size(), id);
+    if (error != std::errc() || *end != '\0' || !put(names, id, text_of(field[key]))) {
+      field[key].reject("under the number of a class");
+    }
   }
   return names;
-}
-
-// Ultralytics writes a Python dict: {0: 'person', 1: "pig's ear"}.
-Names in_python(std::string_view text) {
-  Names names;
-  while (true) {
-    const size_t number = text.find_first_of("0123456789");
-    const size_t colon = text.find(':', number);
-    const size_t open = text.find_first_of("'\"", colon);
-    if (open == std::string_view::npos) return names;
-    std::string name;
-    size_t at = open + 1;
-    for (; at < text.size() && text[at] != text[open]; ++at) {
-      if (text[at] == '\\' && at + 1 < text.size()) ++at;
-      name += text[at];
-    }
-    if (!put(names, text.substr(number, colon - number), name)) return {};
-    text.remove_prefix(std::min(at + 1, text.size()));
-  }
 }
 
 Names in_file(const ModelPath& file) {
@@ -76,23 +60,31 @@ Names in_file(const ModelPath& file) {
   return names;
 }
 
-Names brought_by(const ModelBundle& model) {
+// Sets `origin` to the place that is tried last.
+Names brought_by(const ModelBundle& model, std::string& origin) {
   for (const char* name : {"labels.txt", "classes.txt", "labels.json"}) {
+    origin = (model.folder / name).string();
     if ((model.folder / name).exists()) return in_file(model.folder / name);
   }
+  origin = "its config";
   const JsonField config = model.json("config.json");
   for (const JsonField& field :
        {config["id2label"], config["label_names"], config["pretrained_cfg"]["label_names"]}) {
     if (field.present()) return in_json(field);
   }
-  if (const auto stated = model.metadata("names")) return in_python(*stated);
   if (config["pretrained_cfg"].present()) {
     // timm assumes the same.
     const bool is_imagenet = config["num_classes"].integer(0, kMaxClasses, 0) == kImageNetClasses;
     return is_imagenet ? lines_in(kImageNetLabels) : Names();
   }
-  fetch_companion(model.name, "labels.txt");
-  return (model.folder / "labels.txt").exists() ? in_file(model.folder / "labels.txt") : Names();
+  origin = "its metadata";
+  Names noted;
+  for (auto& [id, name] : ultralytics_names(model)) put(noted, id, std::move(name));
+  if (!noted.empty()) return noted;
+
+  origin = "labels.txt";
+  fetch_companion(model.name, origin);
+  return (model.folder / origin).exists() ? in_file(model.folder / origin) : Names();
 }
 
 }  // namespace
@@ -107,7 +99,7 @@ Labels Labels::of(const ModelBundle& model, const std::optional<std::string>& gi
     labels.kind_ = Kind::kGiven;
     labels.names_ = in_file(std::filesystem::path(*given));
   } else {
-    labels.names_ = brought_by(model);
+    labels.names_ = brought_by(model, labels.origin_);
   }
   return labels;
 }
@@ -119,12 +111,15 @@ std::optional<int64_t> Labels::count() const {
 
 void Labels::check(int64_t classes) const {
   const auto is_near = [&](int64_t count) { return classes == count || classes == count + 1; };
-  const bool suits = kind_ == Kind::kGiven ? classes == std::ssize(names_)
-                                           : is_near(std::ssize(names_)) ||
-                                                 (kind_ == Kind::kCoco && is_near(kCocoUsed));
-  if (suits || kind_ == Kind::kOwn || classes == 0) return;
-  fail(ErrorCode::kInvalidArgument, "it has {} classes, but {} names {}", classes, origin_,
-       count().value_or(0));
+  const bool suits =
+      kind_ == Kind::kOwn || kind_ == Kind::kGiven
+          ? classes == std::ssize(names_)
+          : is_near(std::ssize(names_)) || (kind_ == Kind::kCoco && is_near(kCocoUsed));
+  if (suits || classes == 0 || (kind_ == Kind::kOwn && names_.empty())) return;
+  const std::string fault =
+      fmt::format("has {} classes, but {} names {}", classes, origin_, count().value_or(0));
+  if (kind_ != Kind::kOwn) fail(ErrorCode::kInvalidArgument, "it {}", fault);
+  std::call_once(*warning_, [&] { warn("the model " + fault + ", so the labels may be wrong"); });
 }
 
 std::string Labels::name(int64_t id, int64_t classes) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,11 +19,15 @@ class Labels {
   // How many classes the model must have, if that follows.
   std::optional<int64_t> count() const;
 
-  // Throws unless they suit a model with so many classes.
+  // Throws unless those that were given suit a model with so many classes. Those that it brought
+  // get one warning.
   void check(int64_t classes) const;
 
   // Its number, if it has no name. `classes` is 0 where an output does not show it.
   std::string name(int64_t id, int64_t classes) const;
+
+  // The classes of COCO, where the background is 0 and ten numbers are unused.
+  static constexpr int64_t kCocoFromOne = 91;
 
  private:
   enum class Kind : uint8_t { kOwn, kGiven, kImageNet, kCoco };
@@ -29,6 +35,7 @@ class Labels {
   Kind kind_ = Kind::kOwn;
   std::string origin_;  // for messages
   std::vector<std::string> names_;
+  std::unique_ptr<std::once_flag> warning_ = std::make_unique<std::once_flag>();
 };
 
 }  // namespace linnet::vision

@@ -30,7 +30,9 @@ struct Table {
   float at(int64_t row, int64_t column) const {
     return values[row * row_stride + column * column_stride];
   }
-  Box corners(int64_t row) const { return {at(row, 0), at(row, 1), at(row, 2), at(row, 3)}; }
+  Box corners(int64_t row, int64_t first = 0) const {
+    return {at(row, first), at(row, first + 1), at(row, first + 2), at(row, first + 3)};
+  }
   Box centred(int64_t row) const {
     return centred_box(at(row, 0), at(row, 1), at(row, 2), at(row, 3));
   }
@@ -92,12 +94,12 @@ int64_t id_from(float value) {
 // YOLO's table has either axis first.
 Table yolo_table(const HeadOutputs& outputs, const HeadSettings& settings) {
   const Table table = Table::of(outputs.boxes);
-  if (outputs.boxes.shape.rank() == 2 && table.rows == 1 && table.columns > 6) {
+  if (outputs.boxes.shape.rank() == 2 && table.rows == 1 && table.columns != 6) {
     fail(ErrorCode::kInvalidArgument, "it gives {}, and no boxes; try `linnet classify`",
          outputs.boxes.describe());
   }
   const auto suits_labels = [&](int64_t columns) {
-    const int64_t others = columns - outputs.mask_channels - settings.labels.value_or(-100);
+    const int64_t others = columns - outputs.extra_channels - settings.labels.value_or(-100);
     return others == 4 || others == 5;
   };
   if (suits_labels(table.columns) != suits_labels(table.rows)) {
@@ -107,11 +109,24 @@ Table yolo_table(const HeadOutputs& outputs, const HeadSettings& settings) {
                                                                              : table;
 }
 
+// YOLOv7 and its kin, if they suppress overlaps themselves, give the rows of a whole batch: the
+// picture's number, corners, a class and a score.
+bool has_numbered_rows(const TensorView& output) {
+  if (output.shape.rank() != 2 || output.shape[1] != 7) return false;
+  const Table table = Table::of(output);
+  for (int64_t row = 0; row < table.rows; ++row) {
+    if (!is_whole(table.at(row, 0)) || !is_whole(table.at(row, 5))) return false;
+  }
+  return true;
+}
+
 Head recognize_yolo(const HeadOutputs& outputs, const HeadSettings& settings) {
+  if (has_numbered_rows(outputs.boxes)) return Head::kYoloFinished;
   const Table table = yolo_table(outputs, settings);
-  const int64_t columns = table.columns - outputs.mask_channels;
-  if (table.column_stride != 1) return Head::kYolo;
+  const int64_t columns = table.columns - outputs.extra_channels;
+  if (columns < 6) return Head::kYolo;  // the others have no room
   const int64_t cells = yolo_cells(settings.input);
+  if (table.column_stride != 1) return table.rows == 3 * cells ? Head::kYoloV5 : Head::kYolo;
   bool ends_in_ids = columns == 6 && table.rows != cells && table.rows != 3 * cells;
   for (int64_t row = 0; ends_in_ids && row < table.rows; ++row)
     ends_in_ids = is_whole(table.at(row, 5));
@@ -147,14 +162,10 @@ Candidates of_yolo(Head head, const HeadOutputs& outputs, const HeadSettings& se
                    float threshold) {
   const Table table = yolo_table(outputs, settings);
   const int64_t first = head == Head::kYolo ? 4 : 5;
-  Candidates found = {.classes = table.columns - outputs.mask_channels - first};
+  Candidates found = {.classes = table.columns - outputs.extra_channels - first};
   if (found.classes < 1) {
     fail(ErrorCode::kInvalidArgument, "it gives {}, which has no room for boxes and scores",
          outputs.boxes.describe());
-  }
-  // A pose model's points follow its scores.
-  if (head == Head::kYolo && settings.labels && found.classes > *settings.labels + 1) {
-    found.classes = *settings.labels;
   }
   std::vector<Candidate> best(table.rows, {.score = threshold});
   const bool is_by_rows = table.column_stride == 1;
@@ -186,10 +197,13 @@ Candidates of_finished_yolo(const HeadOutputs& outputs, float threshold) {
     fail(ErrorCode::kInvalidArgument, "it gives {}, and not rows of a box, a score and a class",
          outputs.boxes.describe());
   }
+  const bool is_numbered = has_numbered_rows(outputs.boxes);
   Candidates found;
   for (int64_t row = 0; row < table.rows; ++row) {
-    if (!(table.at(row, 4) > threshold)) continue;
-    found.all.push_back({table.corners(row), id_from(table.at(row, 5)), table.at(row, 4)});
+    const float score = table.at(row, is_numbered ? 6 : 4);
+    if (!(score > threshold) || (is_numbered && table.at(row, 0) != 0)) continue;
+    found.all.push_back(
+        {table.corners(row, is_numbered ? 1 : 0), id_from(table.at(row, 5)), score});
   }
   return found;
 }
@@ -238,14 +252,14 @@ Candidates of_each_class(Head head, const Table& boxes, TensorView scores,
   Candidates found = {.classes = scores.shape.back()};
   bool has_logits = head == Head::kDetrSigmoid || !are_fractions(scores.span<const float>());
   Tensor shares;
-  if (has_logits && (head == Head::kSsd300 || head == Head::kSsdLite)) {
+  const bool has_background = anchors && head != Head::kEfficientDet && found.classes > 1;
+  if (has_logits && has_background && (head == Head::kSsd300 || head == Head::kSsdLite)) {
     scores = shares = Tensor::copy_of(scores);
     for (int64_t row = 0; row < boxes.rows; ++row) {
       softmax(shares.span<float>().subspan(row * found.classes, found.classes));
     }
     has_logits = false;
   }
-  const bool has_background = anchors && head != Head::kEfficientDet;
   const float limit = has_logits ? std::log(threshold / (1 - threshold)) : threshold;
   for_each_above(scores.span<const float>(), limit, [&](int64_t index) {
     const int64_t row = index / found.classes;
@@ -264,13 +278,15 @@ Candidates of_two_tables(Head head, const HeadOutputs& outputs, const HeadSettin
   TensorView flat = outputs.boxes;  // TensorFlow's have an axis for classes, of size 1
   if (flat.shape.rank() == 4 && flat.shape[2] == 1) flat.shape = {flat.shape[1], flat.shape[3]};
   const Table boxes = Table::of(flat);
-  const Table scores = Table::of(outputs.scores);
+  TensorView by_class = outputs.scores;  // a single class may have no axis
+  if (by_class.elements() == boxes.rows) by_class.shape = {boxes.rows, 1};
+  const Table scores = Table::of(by_class);
   if (boxes.columns != 4 || scores.rows != boxes.rows || scores.columns == 0) {
     fail(ErrorCode::kInvalidArgument, "it gives {} and {}, and not [boxes, 4] and [boxes, classes]",
          outputs.boxes.describe(), outputs.scores.describe());
   }
   return head == Head::kDetr ? of_detr(boxes, scores, threshold)
-                             : of_each_class(head, boxes, outputs.scores, settings, threshold);
+                             : of_each_class(head, boxes, by_class, settings, threshold);
 }
 
 }  // namespace
@@ -278,15 +294,17 @@ Candidates of_two_tables(Head head, const HeadOutputs& outputs, const HeadSettin
 Head recognize_head(const HeadOutputs& outputs, const HeadSettings& settings) {
   if (outputs.scores.shape.rank() == 0) return recognize_yolo(outputs, settings);
   const int64_t boxes = outputs.boxes.elements() / 4;
+  // DETR has 100 queries. Its descendants that score each class by itself have 300 or more.
+  constexpr int64_t kManyQueries = 300;
+  if (outputs.is_like_detr) return boxes < kManyQueries ? Head::kDetr : Head::kDetrSigmoid;
   const Head anchored = head_with_anchors(boxes, settings.input);
   if (anchored != Head::kAuto && !outputs.ids) return anchored;
   if (outputs.scores.shape.rank() < outputs.boxes.shape.rank()) return Head::kFinished;
   if (boxes == yolo_cells(settings.input)) return Head::kBoxes;
-  fail(
-      ErrorCode::kInvalidArgument,
-      "its {} boxes suit no anchors that are known for {} by {}; if they are corners already, give "
-      "--head boxes",
-      boxes, settings.input.width, settings.input.height);
+  fail(ErrorCode::kInvalidArgument,
+       "its {} boxes suit no anchors that are known for {} by {}; give --head boxes if they are "
+       "corners, or --head detr-sigmoid if they are centres and sizes",
+       boxes, settings.input.width, settings.input.height);
 }
 
 Candidates find_candidates(Head head, const HeadOutputs& outputs, const HeadSettings& settings,

@@ -26,7 +26,8 @@ struct HeadOutputs {
   TensorView scores;
   std::optional<TensorView> ids;
   bool is_tensorflow = false;  // whose finished boxes have y first
-  int64_t mask_channels = 0;   // which follow the scores of a YOLO that segments
+  bool is_like_detr = false;   // by the outputs' names
+  int64_t extra_channels = 0;  // a YOLO's masks or points, which follow its scores
 };
 
 struct HeadSettings {
