@@ -41,15 +41,14 @@ def test_what_cannot_be_honoured_is_refused(tmp_path, name, changes, cause):
     )
 
 
-@pytest.mark.parametrize("name", ["resnet", "vit"])
-def test_a_checkpoint_is_calibrated_on_pictures(tmp_path, name):
+@pytest.mark.parametrize(("name", "layers"), [("resnet", 12), ("vit", 14)])
+def test_a_checkpoint_is_calibrated_on_pictures(tmp_path, name, layers):
     vision_checkpoints.write(tmp_path / "model", name)
     (tmp_path / "model" / "preprocessor_config.json").write_text('{"size": 32}')
     (tmp_path / "samples").mkdir()
     files = [saved(scene(seed=seed), tmp_path / "samples" / f"{seed}.png") for seed in range(4)]
-    linnet(
-        "pack", tmp_path / "model", "-o", tmp_path / "m.lef", "--calibrate", tmp_path / "samples"
-    )
+    flags = ["-o", tmp_path / "m.lef", "--calibrate", tmp_path / "samples"]
+    assert f"Calibrated {layers} layers" in linnet("pack", tmp_path / "model", *flags).stdout
     [exact], [coded] = (linnet_json("classify", tmp_path / x, files[0]) for x in ("model", "m.lef"))
     assert coded != exact
     assert coded[0] == exact[0] | {"score": pytest.approx(exact[0]["score"], abs=0.02)}

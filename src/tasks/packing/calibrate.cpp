@@ -9,6 +9,7 @@
 #include "ir/patch.h"
 #include "kernels/integer/integer.h"
 #include "ops/common/elements.h"
+#include "ops/common/expr.h"
 #include "ops/common/quantization.h"
 #include "ops/registry.h"
 #include "passes/passes.h"
@@ -20,6 +21,19 @@
 namespace linnet::packing {
 namespace {
 
+// A checkpoint's dense layers become plain products, which are what can be calibrated.
+void expand_linear_layers(Graph& graph) {
+  for (Node* node : graph.nodes()) {
+    if (!node->is("linnet.Linear") || node->has_input(2)) continue;
+    Patch patch(graph, "expand_linear", *node);
+    ops::Expr weights = ops::Expr(patch, node->inputs[1]).cast(DType::kF32);
+    if (node->attributes.integer("depth_first", 0) == 0) weights = weights.transpose({1, 0});
+    patch.replace(node->output(), patch.add("MatMul", {node->inputs[0], weights}));
+    patch.apply();
+  }
+  graph.sweep();
+}
+
 // With batch norms and padding folded into its convolutions. Each call gives the same graph.
 ImportedModel float_model(const Package& package) {
   ImportedModel model = package.source()->import({standard_ops()});
@@ -28,6 +42,7 @@ ImportedModel float_model(const Package& package) {
          package.name, model.undecided);
   }
   Graph& graph = *model.graph;
+  expand_linear_layers(graph);
   passes::widen_halves(graph);
   passes::simplify(graph);
   passes::fold_into_weights(graph);
