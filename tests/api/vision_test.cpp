@@ -1,9 +1,13 @@
 // The wrappers. tests/e2e/test_api_vision.py compares the C functions with the command line.
 #include "linnet/cpp/vision.hpp"
 
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+
 #include "api/expect_error.h"
 #include "support/onnx_writer.h"
-#include "support/scratch_folder.h"
 
 namespace linnet {
 namespace {
@@ -12,17 +16,24 @@ using testing::ElementsAre;
 
 class Vision : public testing::Test {
  protected:
-  // A model that gives these values, whatever it sees.
-  std::string model_of(const std::vector<float>& values, const std::vector<int64_t>& shape) const {
-    return folder_.write(
-        "model.onnx",
-        test::model(test::input("x", test::kFloat, {1, 3, 32, 32}) +
-                    test::initializer(test::float_tensor("values", values)) +
-                    test::initializer(test::int64_tensor("shape", shape)) +
-                    test::node("Reshape", {"values", "shape"}, {"y"}) + test::output("y")));
+  void SetUp() override { std::filesystem::create_directory(folder_); }
+  void TearDown() override { std::filesystem::remove_all(folder_); }
+
+  std::string write(const std::string& name, const std::string& content) const {
+    std::ofstream(folder_ / name, std::ios::binary) << content;
+    return folder_ / name;
   }
 
-  ScratchFolder folder_;
+  // A model that gives these values, whatever it sees.
+  std::string model_of(const std::vector<float>& values, const std::vector<int64_t>& shape) const {
+    return write("model.onnx", test::model(test::input("x", test::kFloat, {1, 3, 32, 32}) +
+                                           test::initializer(test::float_tensor("values", values)) +
+                                           test::initializer(test::int64_tensor("shape", shape)) +
+                                           test::node("Reshape", {"values", "shape"}, {"y"}) +
+                                           test::output("y")));
+  }
+
+  std::filesystem::path folder_ = testing::TempDir() + "linnet-vision-" + std::to_string(getpid());
   Image picture_ = Image::from_tensor(Tensor::zeros(LINNET_DTYPE_U8, {64, 64}));
 };
 
@@ -41,7 +52,7 @@ TEST_F(Vision, PicturesAreSavedLoadedAndPrepared) {
 }
 
 TEST_F(Vision, AClassifierGivesTheLikeliestFirst) {
-  folder_.write("labels.txt", "ant\nbee\ncat\n");
+  write("labels.txt", "ant\nbee\ncat\n");
   ClassificationOptions options;
   options.count = 2;
   const Findings best = Classifier::load(model_of({0.25, 0, 0.75}, {1, 3})).run(picture_, options);
@@ -61,7 +72,7 @@ TEST_F(Vision, ADetectorsBoxesAreInThePicturesPixelsAndCanBeDrawn) {
 }
 
 TEST_F(Vision, AReaderOfPicturesRefusesSound) {
-  const std::string alphabet = folder_.write("letters.txt", "a\nb\n");
+  const std::string alphabet = write("letters.txt", "a\nb\n");
   CtcReaderOptions options;
   options.alphabet = alphabet.c_str();
   const CtcReader reader = CtcReader::load(model_of({0, 0, 1, 0, 1, 0}, {1, 2, 3}), options);
