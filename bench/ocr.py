@@ -96,7 +96,8 @@ def scores_of(results: list[Any], samples: list[receipts.Receipt]) -> dict[str, 
             ),
             "adds up": (result["adds_up"], True),
         }
-        pairs["total and date"] = tuple(zip(pairs["total"], pairs["date"], strict=True))
+        totals, dates = pairs["total"], pairs["date"]
+        pairs["total and date"] = ((totals[0], dates[0]), (totals[1], dates[1]))
         for key, (ours, truth) in pairs.items():
             is_null = ours is None or (isinstance(ours, tuple) and None in ours)
             counts.setdefault(key, [0, 0, 0])[0 if ours == truth else 1 if is_null else 2] += 1

@@ -29,7 +29,7 @@ typedef struct linnet_ocr_options {
 
 #define LINNET_OCR_OPTIONS_INIT {sizeof(linnet_ocr_options), NULL, NULL, NULL, NULL}
 
-// `place` is a folder or a hub repository. It is not looked at if the options name both models.
+// `place` is a folder or a hub repository. It may be null if the options name both models.
 LINNET_API linnet_status linnet_ocr_load(const char* place, const linnet_ocr_options* options,
                                          linnet_ocr** ocr);
 LINNET_API linnet_status linnet_ocr_destroy(linnet_ocr* ocr);

@@ -104,7 +104,7 @@ linnet_status linnet_ocr_load(const char* place, const linnet_ocr_options* optio
     const ModelSettings settings = model_settings(given.model);
     vision::OcrFiles files = {optional_text(given.detector), optional_text(given.recognizer),
                               optional_text(given.alphabet)};
-    files.complete_from(required(place, "place"));
+    if (!files.detector || !files.recognizer) files.complete_from(required(place, "place"));
     const AllocatorScope scope(settings.allocator);
     auto object = std::make_shared<OcrObject>();
     object->models = vision::OcrModels::load(files, settings.engine);

@@ -3,8 +3,11 @@
 import collections
 import itertools
 import json
+import wave
 
 import numpy as np
+import onnx
+import onnx.parser
 import pytest
 from PIL import Image
 
@@ -71,6 +74,24 @@ def test_a_missing_or_wrong_alphabet_is_told(tmp_path, line):
     (tmp_path / "few").write_text("a\nb\n")
     message = linnet("ctc", model, line, "--alphabet", tmp_path / "few", status=1).stderr
     assert "few has 2 symbols, but the model has 20 classes" in message
+
+
+def test_long_sound_loses_no_frame_whatever_the_stride(tmp_path):
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["" : 17]>
+        signs (float[1, n] x) => (float[1, frames, 2] y)
+            <int64[1] axis = {1}, float[1, 1, 2] sides = {-9, 9}> {
+            sound = Unsqueeze(x, axis)
+            means = AveragePool<kernel_shape = [160], strides = [160]>(sound)
+            frames = Transpose<perm = [0, 2, 1]>(means)
+            y = Mul(frames, sides)
+        }""")
+    onnx.save(model, tmp_path / "m.onnx")
+    with wave.open(str(tmp_path / "a.wav"), "wb") as sound:
+        sound.setparams((1, 2, 16000, 0, "NONE", ""))
+        sound.writeframes(np.tile(np.int16([9000, -9000]).repeat(8000), 70).tobytes())
+    [result] = linnet_json("ctc", tmp_path / "m.onnx", tmp_path / "a.wav")
+    assert result["ids"] == [1] * 70
 
 
 def test_a_blueprint_reads_a_grey_line(tmp_path):

@@ -3,8 +3,9 @@
 import json
 
 import numpy as np
+import onnx
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
 import mock_hub
 from support import linnet, linnet_json
@@ -90,6 +91,12 @@ def test_columns_of_prose_are_read_one_after_the_other(tmp_path):
     assert squeezed(text.splitlines()) == squeezed([title, *PROSE])
 
 
+def test_a_word_that_fills_the_picture_is_read(tmp_path):
+    sign = Image.new("RGB", (1450, 570), "white")
+    ImageDraw.Draw(sign).text((725, 285), "STOP", "black", ImageFont.load_default(500), "mm")
+    assert extract(saved(sign, tmp_path / "a.png"), "--text")["text"] == "STOP\n"
+
+
 def test_the_layout_keeps_a_column(receipt):
     lines = linnet("extract", receipt, "--layout", "--ocr", OCR_MODELS).stdout.splitlines()
     ends = [len(line) for line in lines[3:]]
@@ -120,6 +127,30 @@ def test_models_come_from_the_hub_once(tmp_path, receipt):
         for _ in range(2):
             hub.requests.clear()
             result = linnet("extract", receipt, "--text", "--ocr", "owner/ocr", env=hub.env)
+            assert result.stdout == "Tea 1.50\n"
+        assert hub.requests == []
+    finally:
+        hub.close()
+
+
+@pytest.mark.parametrize("dictionary", ["rec/en_dict.txt", "ppocr_keys_v1.txt"])
+def test_a_dictionary_may_be_a_file_of_its_own(tmp_path, receipt, dictionary):
+    tiny = tiny_ocr(tmp_path / "tiny")
+    recognizer = onnx.load(tiny / "rec.onnx")
+    files = {
+        dictionary: recognizer.metadata_props.pop().value.encode(),
+        "receipts/det.onnx": (tiny / "det.onnx").read_bytes(),
+        "rec/model.onnx": recognizer.SerializeToString(),
+    }
+    for path, content in files.items():
+        (tmp_path / "ocr" / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "ocr" / path).write_bytes(content)
+    hub = mock_hub.MockHub(tmp_path / "home")
+    hub.files["owner/ocr"] = files
+    try:
+        for place in ("owner/ocr", tmp_path / "ocr", "owner/ocr"):
+            hub.requests.clear()
+            result = linnet("extract", receipt, "--text", "--ocr", place, env=hub.env)
             assert result.stdout == "Tea 1.50\n"
         assert hub.requests == []
     finally:

@@ -36,15 +36,11 @@ std::vector<std::string> listed_in_yaml(const ModelPath& file) {
   return symbols;
 }
 
-// Such as ppocr_keys_v1.txt or en_dict.txt, if there is just one.
 std::optional<ModelPath> dictionary_beside(const ModelBundle& model) {
   std::vector<fs::path> found;
   std::error_code unreadable;
   for (const auto& entry : fs::directory_iterator(model.folder.string(), unreadable)) {
-    const std::string name = entry.path().filename();
-    const bool is_named_so =
-        name.find("dict") != std::string::npos || name.find("keys") != std::string::npos;
-    if (is_named_so && name.ends_with(".txt")) found.push_back(entry.path());
+    if (is_named_as_dictionary(entry.path().filename().string())) found.push_back(entry.path());
   }
   if (found.size() > 1) {
     fail(ErrorCode::kInvalidArgument,
@@ -72,6 +68,13 @@ std::string special_token(const JsonField& config, const char* key, const char* 
 }
 
 }  // namespace
+
+bool is_named_as_dictionary(std::string_view file_name) {
+  const auto has = [&](std::string_view part) {
+    return file_name.find(part) != std::string_view::npos;
+  };
+  return file_name.ends_with(".txt") && (has("dict") || has("keys"));
+}
 
 Alphabet Alphabet::of(const ModelBundle& model, const std::optional<std::string>& file) {
   Alphabet alphabet;

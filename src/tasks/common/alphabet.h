@@ -9,6 +9,9 @@
 
 namespace linnet {
 
+// As ppocr_keys_v1.txt and en_dict.txt are.
+bool is_named_as_dictionary(std::string_view file_name);
+
 class Alphabet {
  public:
   // From `file` if that is given, and else from what the model brings: docs/ctc.md lists the

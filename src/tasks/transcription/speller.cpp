@@ -88,17 +88,20 @@ CtcText Speller::spell(std::span<const float> samples, int beam_width) {
   if (samples.empty()) return {};
   const int64_t hop = model_->frame_samples;
   const int64_t window = int64_t{kWindowSeconds} * model_->sample_rate / hop * hop;
-  const int64_t context = int64_t{kContextSeconds} * model_->sample_rate / hop;  // in frames
+  const int64_t context = int64_t{kContextSeconds} * model_->sample_rate / hop * hop;
   std::vector<float> all;
   int64_t classes = 0;
-  for (int64_t start = 0;; start += window - 2 * context * hop) {
+  int64_t stride = hop;
+  for (int64_t start = 0;; start += window - 2 * context) {
     const bool is_last = start + window >= std::ssize(samples);
-    const Tensor scores =
-        scores_for(samples.subspan(start, is_last ? std::dynamic_extent : window));
+    const auto part = samples.subspan(start, is_last ? std::dynamic_extent : window);
+    const Tensor scores = scores_for(part);
+    const int64_t frames = scores.shape[0];
     classes = scores.shape[1];
-    const int64_t end =
-        is_last ? scores.shape[0] : std::min(window / hop - context, scores.shape[0]);
-    const int64_t begin = std::min(start == 0 ? 0 : context, end);
+    // Measured, since a bare ONNX file does not state its stride.
+    if (start == 0 && frames > 0) stride = std::max<int64_t>((window + frames / 2) / frames, 1);
+    const int64_t end = is_last ? frames : std::min((window - context) / stride, frames);
+    const int64_t begin = std::min(start == 0 ? 0 : context / stride, end);
     all.insert(all.end(), scores.as<float>() + begin * classes, scores.as<float>() + end * classes);
     if (is_last) break;
   }

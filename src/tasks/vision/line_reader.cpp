@@ -13,19 +13,19 @@ image::Preprocessing usual_steps(const Model& /*model*/, const InputForm& /*form
           .normalization = image::kMinusOneToOne};
 }
 
-const ModelBundle& checked(const ModelBundle& model) {
+ImageNetwork network_of(const ModelBundle& model, const VisionOptions& options) {
   if (model.is_checkpoint() && checkpoint_task(model.folder) == CheckpointTask::kSpellsSpeech) {
     fail(ErrorCode::kInvalidArgument, "{} reads sound, and not pictures", model.name);
   }
   model.require_task(std::nullopt);
-  return model;
+  return {model, options, usual_steps};
 }
 
 }  // namespace
 
 LineReader::LineReader(const ModelBundle& model, const VisionOptions& options,
                        const std::optional<std::string>& alphabet)
-    : network_(checked(model), options, usual_steps), alphabet_(Alphabet::of(model, alphabet)) {}
+    : network_(network_of(model, options)), alphabet_(Alphabet::of(model, alphabet)) {}
 
 CtcFrames LineReader::frames_of(Runner& runner, const TensorView& pixels) const {
   const std::vector<Tensor> outputs = network_.run(runner, pixels);

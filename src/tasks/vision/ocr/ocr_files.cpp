@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "hub/names.h"
 #include "hub/repository.h"
+#include "tasks/common/alphabet.h"
 
 namespace linnet::vision {
 namespace {
@@ -22,11 +23,19 @@ std::string lowered(std::string text) {
   return text;
 }
 
-// At the start of a word, so that "direction" holds no "rec".
+// As a word, or as "detect" or "recog" at the start of one: "direction" and "receipts" hold no
+// "rec".
 bool names(const std::string& path, std::string_view role) {
   const std::string text = lowered(path);
+  const auto is_letter = [&](size_t at) {
+    return at < text.size() && text[at] >= 'a' && text[at] <= 'z';
+  };
   for (size_t at = text.find(role); at != std::string::npos; at = text.find(role, at + 1)) {
-    if (at == 0 || std::isalpha(static_cast<unsigned char>(text[at - 1])) == 0) return true;
+    const std::string_view rest = std::string_view(text).substr(at);
+    const bool ends = !is_letter(at + role.size()) ||
+                      rest.substr(role.size()).starts_with("model") || rest.starts_with("detect") ||
+                      rest.starts_with("recog");
+    if (!is_letter(at - 1) && ends) return true;
   }
   return false;
 }
@@ -63,6 +72,19 @@ std::string choose(const Paths& all, std::string_view role, const std::string& p
                      paths.size(), place, role));
   }
   return best;
+}
+
+// The only one in the recogniser's folder, or else the only one of all.
+std::optional<std::string> dictionary_among(Paths paths, const fs::path& recognizer) {
+  std::erase_if(paths, [](const fs::path& path) {
+    return !is_named_as_dictionary(path.filename().string());
+  });
+  if (paths.size() > 1) {
+    std::erase_if(paths, [&](const fs::path& path) {
+      return path.parent_path() != recognizer.parent_path();
+    });
+  }
+  return paths.size() == 1 ? std::optional(paths[0]) : std::nullopt;
 }
 
 Paths files_below(const fs::path& folder) {
@@ -102,11 +124,13 @@ void OcrFiles::complete_from(const std::string& place) {
   std::error_code absent;
   Paths paths;
   std::string prefix;
+  std::string folder;  // within a repository
+  std::optional<Repository> repository;
   if (fs::is_directory(place, absent)) {
     paths = files_below(place);
     prefix = fs::path(place) / "";
   } else {
-    std::string folder = place.substr(std::min(name.size() + 1, place.size()));
+    folder = place.substr(std::min(name.size() + 1, place.size()));
     if (folder.ends_with('/')) folder.pop_back();
     if (!is_repository_name(name) || fs::exists(fs::path(name).parent_path(), absent) ||
         (!folder.empty() && !is_repository_path(folder))) {
@@ -114,12 +138,25 @@ void OcrFiles::complete_from(const std::string& place) {
            place);
     }
     if (!folder.empty()) folder += '/';
-    Repository repository(HubSettings::from_environment(), name);
-    paths = files_in(repository, folder, *this);
+    repository.emplace(HubSettings::from_environment(), name);
+    paths = files_in(*repository, folder, *this);
     prefix = name + ':' + folder;
   }
   if (!detector) detector = prefix + choose(paths, "det", place);
-  if (!recognizer) recognizer = prefix + choose(paths, "rec", place);
+  if (recognizer) return;
+  const std::string chosen = choose(paths, "rec", place);
+  recognizer = prefix + chosen;
+
+  const std::optional<std::string> dictionary = dictionary_among(paths, chosen);
+  if (!dictionary) return;
+  if (!repository) {
+    spare_alphabet = prefix + *dictionary;
+    return;
+  }
+  // Even beside another alphabet, since a later run sees only what is cached.
+  const std::string path = folder + *dictionary;
+  const std::optional<fs::path> cached = repository->find({path});
+  spare_alphabet = (cached ? *cached : repository->update({path})) / path;
 }
 
 }  // namespace linnet::vision

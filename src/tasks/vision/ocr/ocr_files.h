@@ -14,6 +14,7 @@ struct OcrFiles {
   std::optional<std::string> detector;
   std::optional<std::string> recognizer;
   std::optional<std::string> alphabet;
+  std::optional<std::string> spare_alphabet;  // a file that was found, for a recogniser with none
 };
 
 }  // namespace linnet::vision

@@ -25,6 +25,11 @@ Excerpt Excerpt::of(std::span<const Letter> letters) {
   return excerpt;
 }
 
+Excerpt Excerpt::joined(std::string_view between, const Excerpt& next) const {
+  return {text + std::string(between) + next.text, box.joined(next.box),
+          std::min(confidence, next.confidence)};
+}
+
 std::vector<Letter> Line::letters() const {
   std::vector<Letter> all;
   for (const Cell& cell : cells) {

@@ -19,6 +19,8 @@ struct Excerpt {
   // Without the spaces at its ends. The confidence is the letters' mean.
   static Excerpt of(std::span<const Letter> letters);
 
+  Excerpt joined(std::string_view between, const Excerpt& next) const;  // as sure as the less sure
+
   std::string text;
   image::Box box;
   float confidence = 0;

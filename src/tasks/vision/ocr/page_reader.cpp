@@ -23,13 +23,14 @@ image::Preprocessing detector_steps(const Model& /*model*/, const InputForm& /*f
 
 // Small pictures are enlarged, since the detector misses small print. Only the area is limited, so
 // that a long receipt stays legible.
-image::Placement place_for_detector(const ImageInput& input, image::Size picture) {
+image::Placement place_for_detector(const ImageInput& input, image::Size picture, double zoom) {
   constexpr double kLeastSide = 736;
   constexpr double kMostGrowth = 3;
   constexpr double kMostArea = 3e6;
   constexpr int kStep = 32;
   if (input.form().width || input.form().height) return input.steps().place(picture);
   const double scale =
+      zoom *
       std::min(std::clamp(kLeastSide / std::min(picture.width, picture.height), 1.0, kMostGrowth),
                std::sqrt(kMostArea / static_cast<double>(picture.area())));
   const auto side = [&](int length) {
@@ -58,6 +59,14 @@ float evidence_in(const Cell& cell) {
   return sum;
 }
 
+float evidence_on(const Page& page) {
+  float sum = 0;
+  for (const Line& line : page.lines) {
+    for (const Cell& cell : line.cells) sum += evidence_in(cell);
+  }
+  return sum;
+}
+
 }  // namespace
 
 std::shared_ptr<const OcrModels> OcrModels::load(const OcrFiles& files, ModelOptions options) {
@@ -66,7 +75,10 @@ std::shared_ptr<const OcrModels> OcrModels::load(const OcrFiles& files, ModelOpt
   finder.require_task(std::nullopt);
   ImageNetwork detector(finder, {options}, detector_steps);
   options.device = detector.model()->device();  // any fallback has been reported
-  LineReader recognizer(ModelBundle::open(files.recognizer.value()), {options}, files.alphabet);
+  const ModelBundle reader = ModelBundle::open(files.recognizer.value());
+  const bool needs_spare =
+      !files.alphabet && files.spare_alphabet && Alphabet::of(reader).is_empty();
+  LineReader recognizer(reader, {options}, needs_spare ? files.spare_alphabet : files.alphabet);
   if (recognizer.alphabet().is_empty()) {
     fail(ErrorCode::kInvalidArgument,
          "{} has no list of its characters, in it or beside it; name one with --alphabet",
@@ -86,9 +98,9 @@ void PageReader::set_trace(Trace* trace) {
   recognizer_.set_trace(trace);
 }
 
-Regions PageReader::find_text(const image::Picture& picture) {
+Regions PageReader::find_text(const image::Picture& picture, double zoom) {
   const ImageNetwork& network = models_->detector;
-  const image::Placement placement = place_for_detector(network.input(), picture.size());
+  const image::Placement placement = place_for_detector(network.input(), picture.size(), zoom);
   const Tensor pixels =
       network.input().tensor_of(placement.tensor, [&](const image::TensorWriter& writer) {
         writer.write(picture, placement, &network.pool());
@@ -139,10 +151,8 @@ Cell PageReader::read_either_way(const image::Image& picture, const Strip& strip
   return evidence_in(other) > evidence_in(cell) ? other : cell;
 }
 
-Page PageReader::read(const image::Picture& picture) {
-  const Job::Turn turn(job_);
-  const image::Image pixels = picture.pixels(&models_->detector.pool());
-  auto [strips, angle] = find_text({pixels, picture.name()});
+Page PageReader::read_at(const image::Image& pixels, const std::string& name, double zoom) {
+  auto [strips, angle] = find_text({pixels, name}, zoom);
   // The longest that run with the page tell best which way is up.
   std::ranges::sort(strips, std::greater(), [page = angle](const Strip& strip) {
     return std::cos(strip.angle - page) * strip.length / strip.thickness;
@@ -158,7 +168,19 @@ Page PageReader::read(const image::Picture& picture) {
   std::erase_if(cells, [](const Cell& cell) {
     return confidence_of(cell) < kLeastConfidence || is_rule(cell);
   });
-  return Page::arrange(std::move(cells), angle, picture.size());
+  return Page::arrange(std::move(cells), angle, pixels.size());
+}
+
+Page PageReader::read(const image::Picture& picture) {
+  constexpr float kFewLetters = 8;
+  constexpr double kFromAfar = 0.2;
+  const Job::Turn turn(job_);
+  const image::Image pixels = picture.pixels(&models_->detector.pool());
+  Page page = read_at(pixels, picture.name(), 1);
+  if (evidence_on(page) >= kFewLetters) return page;
+  // The detector does not see letters that fill the picture, as on a sign.
+  Page from_afar = read_at(pixels, picture.name(), kFromAfar);
+  return std::move(evidence_on(from_afar) > evidence_on(page) + 1 ? from_afar : page);
 }
 
 }  // namespace linnet::vision

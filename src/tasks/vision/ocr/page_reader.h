@@ -31,7 +31,9 @@ class PageReader {
   Page read(const image::Picture& picture);
 
  private:
-  Regions find_text(const image::Picture& picture);
+  // `zoom` scales what the detector sees.
+  Page read_at(const image::Image& pixels, const std::string& name, double zoom);
+  Regions find_text(const image::Picture& picture, double zoom);
   bool is_upside_down(const image::Image& picture, const std::vector<Strip>& strips,
                       std::vector<Cell>& cells);
   Cell read_either_way(const image::Image& picture, const Strip& strip, float page_angle);

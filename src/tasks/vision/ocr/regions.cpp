@@ -63,7 +63,7 @@ std::vector<Run> connected_runs(std::span<const float> map, image::Size size) {
 // The points come sorted by y and then by x.
 std::vector<Point> convex_outline(const std::vector<Point>& points) {
   std::vector<Point> outline;
-  const auto add_side = [&](auto begin, auto end) {
+  const auto add_side = [&](const auto& begin, const auto& end) {
     const size_t start = outline.size();
     for (auto point = begin; point != end; ++point) {
       while (outline.size() >= start + 2) {
@@ -180,7 +180,8 @@ float usual_angle(const std::vector<Core>& cores) {
   std::ranges::sort(offsets);
   float seen = 0;
   for (const auto& [offset, weight] : offsets) {
-    if ((seen += weight) >= total / 2) return mean + offset;
+    seen += weight;
+    if (seen >= total / 2) return mean + offset;
   }
   return mean;
 }

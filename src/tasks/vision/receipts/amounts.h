@@ -14,8 +14,13 @@ struct Amount {
   char mark = 0;  // the decimal one, if it has one
 };
 
-// From the left. `is_whole` is for a receipt whose currency has no hundredths.
-std::vector<Amount> amounts_in(const Row& row, bool is_whole);
+struct Notation {
+  bool is_whole = false;         // the currency has no hundredths
+  bool groups_by_spaces = true;  // or "2 100.00" is a count and an amount
+};
+
+// From the left.
+std::vector<Amount> amounts_in(const Row& row, Notation notation);
 
 // Whether no more than a currency and a tax code follows it.
 bool ends_row(const Row& row, const Amount& amount);

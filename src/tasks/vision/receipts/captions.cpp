@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bitset>
+#include <optional>
 
 namespace linnet::vision {
 namespace {
@@ -22,50 +23,74 @@ enum Meaning : uint8_t {
   kBack,
   kAside,
   kCount,
+  kPrice,
   kMeanings
 };
 
 // English, German, French, Spanish, Italian, Portuguese, Dutch, the Nordic languages, Polish and
 // Czech. Spaces are often lost, so phrases have none.
-constexpr std::array<std::string_view, kMeanings> kWords = {
-    "EUR EURO EUROS USD GBP CHF CAD AUD NZD SEK NOK DKK PLN CZK BRL MXN INR JPY ZAR KR RS ZL KC FR "
-    "A B R S E DE DU DA DO EN IN OF ON TO AT DI LA LE IL AV SALES SALE STATE CITY COUNTY LOCAL "
-    "RATE "
-    "ORDER CHECK BILL YOUR YOU THE PURCHASE TRANSACTION INVOICE TODAY FUEL MIT PER PAR POR MED "
-    "AMOUNT AMT BETRAG MONTANT IMPORTE IMPORTO VALOR BEDRAG BELOPP SATZ TAUX TIPO US",
-    "TOTAL TOTALE TOTAAL TOTALT TOT SUMME GESAMT GESAMTBETRAG ENDSUMME SUMA SUMMA SUM RAZEM CELKEM "
-    "YHTEENSA IALT BALANCE BRUTTO GROSS RECHNUNGSBETRAG ENDBETRAG TOPLAM",
-    "DUE GRAND PAYABLE TOPAY ZUZAHLEN ZAHLBETRAG APAYER AREGLER APAGAR DAPAGARE COMPLESSIVO "
-    "TEBETALEN ATTBETALA ABETALE ATBETALE DOZAPLATY KUHRADE TTC MONTANTDU",
-    "SUBTOTAL SUB SOUSTOTAL ZWISCHENSUMME SUBTOTALE SUBTOTAAL DELSUMMA PARCIAL MERCHANDISE "
-    "MEZISOUCET ZWISCHENTOTAL PODSUMA",
-    "NET NETTO NETO HT EXCL EXCLUDING EXKL EX BEFORE PRETAX BASE IMPONIBLE IMPONIBILE TAXABLE "
-    "VATABLE SPRZEDAZ OPODATKOWANA ZAKLAD OHNE",
-    "INCL INC INKL INCLUDING INCLUIDO INCLUSA WITH AFTER",
-    "INCLUDES INCLUDED DONT DICUI DAVON ENTHALTEN ENTHALTENE ENTH VARAV HERAV HERAF WAARVAN",
-    "TAX TAXES TAXE VAT GST HST PST QST TPS TVQ CGST SGST MWST UST STEUER MEHRWERTSTEUER TVA IVA "
-    "BTW "
-    "MOMS MVA ALV PTU DPH KDV ICMS TRIBUTOS IMPOSTOS IMPUESTO IMPUESTOS CUOTA",
-    "DISCOUNT DISC COUPON PROMO PROMOTION VOUCHER RABATT RABAT NACHLASS REMISE REDUCTION DESCUENTO "
-    "DTO SCONTO DESCONTO KORTING SLEVA",
-    "TIP GRATUITY SERVICE SERVICECHARGE TRINKGELD POURBOIRE PROPINA SERVIZIO SERVICO SERVICIO "
-    "MANCIA NAPIWEK GORJETA FOOI DRICKS ROUNDING ROUNDOFF RUNDUNG ARRONDI AFRONDING AVRUNDNING "
-    "SURCHARGE DELIVERY "
-    "SHIPPING",
-    "CASH CARD CREDIT DEBIT VISA MASTERCARD MAESTRO AMEX EFTPOS INTERAC CONTACTLESS PAID PAYMENT "
-    "TENDER TEND TENDERED RECEIVED BAR GEGEBEN GEG KARTE KARTENZAHLUNG GIROCARD EC ZAHLUNG BEZAHLT "
-    "ESPECES CARTE BANCAIRE CB RECU PAIEMENT EFECTIVO TARJETA ENTREGADO PAGO PAGADO CONTANTI "
-    "CONTANTE CARTA BANCOMAT PAGAMENTO PAGATO ELETTRONICO DINHEIRO CARTAO CREDITO DEBITO PIX "
-    "CONTANT "
-    "PIN PINNEN BETAALD KONTANT KORT BANKKORT GOTOWKA KARTA HOTOVOST TWINT UPI",
-    "CHANGE CASHBACK RUCKGELD RUECKGELD WECHSELGELD ZURUCK RENDU MONNAIE CAMBIO VUELTO RESTO TROCO "
-    "RETOURGELD WISSELGELD TERUG VAXEL TILLBAKA TILBAKE RESZTA VRACENO",
-    "SAVED SAVING SAVINGS POINTS POINT REWARDS LOYALTY SUGGESTED REMAINING PREVIOUS GIFT PRICE "
-    "GESPART ERSPARNIS PUNKTE PREIS ECONOMIE ECONOMIES PRIX AHORRO PUNTOS PRECIO RISPARMIO PUNTI "
-    "PREZZO VOORDEEL",
-    "ITEMS ITEM QTY QUANTITY SOLD NUMBER ARTIKEL POSTEN ARTICLES ARTICULOS ARTICOLI PEZZI ITENS "
-    "LITRES LITERS GALLONS VOLUME",
-};
+constexpr auto kWords = std::to_array<std::pair<Meaning, std::string_view>>({
+    {kFiller,
+     "EUR EURO EUROS USD GBP CHF CAD AUD NZD SEK NOK DKK PLN CZK BRL MXN INR JPY ZAR KR RS ZL "
+     "KC FR A B R S E DE DU DA DO EN IN OF ON TO AT DI LA LE IL AV SALES SALE STATE CITY "
+     "COUNTY LOCAL RATE ORDER CHECK BILL YOUR YOU THE PURCHASE TRANSACTION INVOICE TODAY FUEL "
+     "MIT PER PAR POR MED AMOUNT AMT BETRAG MONTANT IMPORTE IMPORTO VALOR BEDRAG BELOPP SATZ "
+     "TAUX TIPO US TAKE OUT AWAY DINE EAT"},
+    {kSum,
+     "TOTAL TOTALE TOTAAL TOTALT TOT SUMME GESAMT GESAMTBETRAG ENDSUMME SUMA SUMMA SUM RAZEM "
+     "CELKEM YHTEENSA IALT BALANCE BRUTTO GROSS RECHNUNGSBETRAG ENDBETRAG TOPLAM"},
+    {kDue,
+     "DUE GRAND PAYABLE TOPAY ZUZAHLEN ZAHLBETRAG APAYER AREGLER APAGAR DAPAGARE COMPLESSIVO "
+     "TEBETALEN ATTBETALA ABETALE ATBETALE DOZAPLATY KUHRADE TTC MONTANTDU"},
+    {kPartial,
+     "SUBTOTAL SUB SOUSTOTAL ZWISCHENSUMME SUBTOTALE SUBTOTAAL DELSUMMA PARCIAL MERCHANDISE "
+     "MEZISOUCET ZWISCHENTOTAL PODSUMA"},
+    {kWithout,
+     "NET NETTO NETO HT EXCL EXCLUDING EXKL EX BEFORE PRETAX BASE IMPONIBLE IMPONIBILE TAXABLE "
+     "VATABLE SPRZEDAZ OPODATKOWANA ZAKLAD OHNE"},
+    {kWith, "INCL INC INKL INCLUDING INCLUIDO INCLUSA WITH AFTER"},
+    {kContains,
+     "INCLUDES INCLUDED DONT DICUI DAVON ENTHALTEN ENTHALTENE ENTH VARAV HERAV HERAF WAARVAN"},
+    {kTax,
+     "TAX TAXES TAXE VAT GST HST PST QST TPS TVQ CGST SGST MWST UST STEUER MEHRWERTSTEUER TVA "
+     "IVA BTW MOMS MVA ALV PTU DPH KDV ICMS TRIBUTOS IMPOSTOS IMPUESTO IMPUESTOS CUOTA TOPKDV"},
+    {kLess,
+     "DISCOUNT DISC COUPON PROMO PROMOTION VOUCHER RABATT RABAT NACHLASS REMISE REDUCTION "
+     "DESCUENTO DTO SCONTO DESCONTO KORTING SLEVA"},
+    {kExtra,
+     "TIP GRATUITY SERVICE SERVICECHARGE TRINKGELD POURBOIRE PROPINA SERVIZIO SERVICO SERVICIO "
+     "MANCIA NAPIWEK GORJETA FOOI DRICKS ROUNDING ROUNDOFF RUNDUNG ARRONDI AFRONDING "
+     "AVRUNDNING SURCHARGE DELIVERY SHIPPING"},
+    {kPaid,
+     "CASH CARD CREDIT DEBIT VISA MASTERCARD MAESTRO AMEX EFTPOS INTERAC CONTACTLESS PAID "
+     "PAYMENT TENDER TEND TENDERED RECEIVED BAR GEGEBEN GEG KARTE KARTENZAHLUNG GIROCARD EC "
+     "ZAHLUNG BEZAHLT ESPECES CARTE BANCAIRE CB RECU PAIEMENT EFECTIVO TARJETA ENTREGADO PAGO "
+     "PAGADO CONTANTI CONTANTE CARTA BANCOMAT PAGAMENTO PAGATO ELETTRONICO DINHEIRO CARTAO "
+     "CREDITO DEBITO PIX CONTANT PIN PINNEN BETAALD KONTANT KORT BANKKORT GOTOWKA KARTA "
+     "HOTOVOST TWINT UPI"},
+    {kBack,
+     "CHANGE CASHBACK RUCKGELD RUECKGELD WECHSELGELD ZURUCK RENDU MONNAIE CAMBIO VUELTO RESTO "
+     "TROCO RETOURGELD WISSELGELD TERUG VAXEL TILLBAKA TILBAKE RESZTA VRACENO"},
+    {kAside,
+     "SAVED SAVING SAVINGS POINTS POINT REWARDS LOYALTY SUGGESTED REMAINING PREVIOUS GIFT "
+     "GESPART ERSPARNIS PUNKTE ECONOMIE ECONOMIES AHORRO PUNTOS RISPARMIO PUNTI VOORDEEL"},
+    {kCount,
+     "ITEMS ITEM QTY QUANTITY SOLD NUMBER ARTIKEL POSTEN ARTICLES ARTICULOS ARTICOLI PEZZI "
+     "ITENS LITRES LITERS GALLONS VOLUME"},
+    {kPrice, "PRICE PREIS PRIX PRECIO PREZZO"},
+});
+
+// Chinese and Japanese. Each begins a caption, and the first that fits counts.
+constexpr auto kHanCaptions = std::to_array<std::pair<std::u32string_view, Role>>({
+    {U"合计数量", Role::kRemark}, {U"合計点数", Role::kRemark}, {U"小计", Role::kSubtotal},
+    {U"小計", Role::kSubtotal},   {U"合计", Role::kTotal},      {U"合計", Role::kTotal},
+    {U"总计", Role::kTotal},      {U"總計", Role::kTotal},      {U"总金额", Role::kTotal},
+    {U"应付", Role::kFinalTotal}, {U"应收", Role::kFinalTotal}, {U"税额", Role::kTax},
+    {U"消費税", Role::kTax},      {U"内消費税", Role::kTax},    {U"优惠", Role::kDiscount},
+    {U"値引", Role::kDiscount},   {U"实付", Role::kPayment},    {U"实收", Role::kPayment},
+    {U"现金", Role::kPayment},    {U"現金", Role::kPayment},    {U"お預", Role::kPayment},
+    {U"找零", Role::kChange},     {U"お釣", Role::kChange},
+});
 
 struct Word {
   std::string_view text;
@@ -75,10 +100,8 @@ struct Word {
 const std::vector<Word>& vocabulary() {
   static const std::vector<Word> words = [] {
     std::vector<Word> all;
-    for (size_t meaning = 0; meaning < kMeanings; ++meaning) {
-      for (const std::string_view text : split(kWords[meaning], ' ')) {
-        all.push_back({text, static_cast<Meaning>(meaning)});
-      }
+    for (const auto& [meaning, list] : kWords) {
+      for (const std::string_view text : split(list, ' ')) all.push_back({text, meaning});
     }
     return all;
   }();
@@ -103,8 +126,21 @@ struct Reading {
   bool is_exact = true;     // each stands alone, and is spelled right
 };
 
+// How many letters of a word are surely there. `breaks` counts the ends of `seen` that are also
+// those of a printed word, since a short word turns up within others by chance.
+std::optional<double> worth_of(std::string_view seen, std::string_view word, int breaks) {
+  const size_t size = word.size();
+  if (seen == word) {
+    const bool stands_out = size > 4 || breaks == 2 || (size > 2 && breaks == 1);
+    return stands_out ? std::optional(static_cast<double>(size)) : std::nullopt;
+  }
+  const bool may_have_typo = (size > 4 && breaks == 2) || (size > 6 && breaks == 1);
+  if (!may_have_typo || !is_near(seen, word)) return std::nullopt;
+  return static_cast<double>(std::min(size, seen.size())) - 1.5;
+}
+
+// best[n] is the best reading of the first n letters.
 Reading read_words(const std::string& letters, const std::vector<bool>& is_break) {
-  constexpr size_t kLeastForTypos = 5;
   std::vector<Reading> best(letters.size() + 1);
   for (size_t at = 0; at < letters.size(); ++at) {
     if (best[at].score >= best[at + 1].score) best[at + 1] = best[at];
@@ -123,15 +159,8 @@ Reading read_words(const std::string& letters, const std::vector<bool>& is_break
       for (size_t length = size - 1; length <= size + 1 && at + length <= letters.size();
            ++length) {
         const std::string_view seen = std::string_view(letters).substr(at, length);
-        // A short word turns up within others by chance.
         const int breaks = (is_break[at] ? 1 : 0) + (is_break[at + length] ? 1 : 0);
-        if (seen == word.text) {
-          if (breaks >= (size <= 2 ? 2 : size <= 4 ? 1 : 0))
-            offer(word, length, static_cast<double>(size));
-        } else if (size >= kLeastForTypos && breaks >= (size <= 6 ? 2 : 1) &&
-                   is_near(seen, word.text)) {
-          offer(word, length, static_cast<double>(std::min(size, length)) - 1.5);
-        }
+        if (const auto worth = worth_of(seen, word.text, breaks)) offer(word, length, *worth);
       }
     }
   }
@@ -141,7 +170,7 @@ Reading read_words(const std::string& letters, const std::vector<bool>& is_break
 Role role_from(const Reading& reading) {
   const auto has = [&](Meaning meaning) { return reading.meanings[meaning]; };
   const bool is_sum = has(kSum) || has(kDue);
-  if (has(kAside)) return Role::kRemark;
+  if (has(kAside) || (has(kPrice) && !is_sum)) return Role::kRemark;
   if (has(kBack)) return Role::kChange;
   if (has(kLess) && !has(kWith)) return is_sum ? Role::kRemark : Role::kDiscount;
   if (has(kPartial)) return Role::kSubtotal;
@@ -151,7 +180,7 @@ Role role_from(const Reading& reading) {
   }
   if (has(kExtra) && !(is_sum && has(kWith))) return Role::kSurcharge;
   if (has(kDue)) return Role::kFinalTotal;
-  if (has(kPaid) && !(reading.first == kSum)) return Role::kPayment;
+  if (has(kPaid) && reading.first != kSum) return Role::kPayment;
   if (is_sum) return Role::kTotal;
   if (has(kContains)) return Role::kTax;
   return has(kCount) ? Role::kRemark : Role::kNone;
@@ -161,6 +190,10 @@ Role role_from(const Reading& reading) {
 
 Role role_of(const Row& row) {
   constexpr size_t kMostLetters = 48;
+  const std::u32string others = row.other_letters();
+  for (const auto& [caption, role] : kHanCaptions) {
+    if (others.starts_with(caption) && others.size() <= caption.size() + 2) return role;
+  }
   std::string letters;
   std::vector<bool> is_break = {true};
   for (const Span word : row.words()) {

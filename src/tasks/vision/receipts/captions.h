@@ -20,6 +20,8 @@ enum class Role : uint8_t {
   kRemark,  // savings, points, counts and suggestions
 };
 
+inline bool is_total(Role role) { return role == Role::kTotal || role == Role::kFinalTotal; }
+
 Role role_of(const Row& row);
 
 }  // namespace linnet::vision

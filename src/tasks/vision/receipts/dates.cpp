@@ -6,6 +6,8 @@
 #include <array>
 #include <chrono>
 
+#include "tasks/vision/receipts/amounts.h"
+
 namespace linnet::vision {
 namespace {
 
@@ -25,10 +27,9 @@ constexpr std::array<std::string_view, 12> kMonths = {
     "DECEMBER DEZEMBER DECEMBRE DICIEMBRE DICEMBRE DEZEMBRO DESEMBER"};
 
 constexpr std::string_view kOtherDays =
-    "RETURN|EXCHANGE|REFUND|EXPIR|VALID|UNTIL|BEFORE|SINCE|OFFER|WARRANTY|NEXT|ENDS|USEBY|DUEDATE|"
-    "UMTAUSCH|RUCKGABE|GULTIG|ECHANGE|RETOUR|JUSQU|VALABLE|AVANT|DEVOLUCI|HASTA|CAMBIO|CADUCA|"
-    "ENTRO|"
-    "FINOAL|SCAD|TROCA|RUILEN|GELDIG|GILTIG|OPPETKOP|ZWROT";
+    "RETURN|EXCHANGE|REFUND|EXPIR|VALID|UNTIL|BEFORE|SINCE|OFFER|WARRANTY|NEXT|ENDS|USEBY|"
+    "DUEDATE|BIRTH|VERSION|UMTAUSCH|RUCKGABE|GULTIG|ECHANGE|RETOUR|JUSQU|VALABLE|AVANT|DEVOLUCI|"
+    "HASTA|CAMBIO|CADUCA|ENTRO|FINOAL|SCAD|TROCA|RUILEN|GELDIG|GILTIG|OPPETKOP|ZWROT";
 
 // A date's three numbers in the order in which they are printed.
 struct Printed {
@@ -58,11 +59,13 @@ std::optional<Printed> numeric_from(const Row& row, Span first) {
   };
   const char mark = row[first.end];
   const Span second = after_mark(first);
-  const bool has_marks = is_one_of(mark, ".,") ? is_one_of(row[second.end], ".,")
-                                               : is_one_of(mark, "/-") && row[second.end] == mark;
-  if (!has_marks || second.size() < 1 || second.size() > 2 || first.size() == 3)
-    return std::nullopt;
   const bool is_year_first = first.size() == 4;
+  const bool is_dotted = is_one_of(mark, ".,") && is_one_of(row[second.end], ".,");
+  const bool is_parted = is_one_of(mark, "/-") || (mark == kDateMark && is_year_first);
+  const bool has_marks = is_dotted || (is_parted && row[second.end] == mark);
+  if (!has_marks || second.size() < 1 || second.size() > 2 || first.size() == 3) {
+    return std::nullopt;
+  }
   const Span third = without_time(row, after_mark(second), !is_year_first);
   const bool has_third = third.size() == 2 || third.size() == (is_year_first ? 1 : 4);
   // A telephone number or a code goes on in the same way.
@@ -73,9 +76,8 @@ std::optional<Printed> numeric_from(const Row& row, Span first) {
       (goes_on(third.end, third.end + 1) && row[third.end + 3] != ':')) {
     return std::nullopt;
   }
-  const DateOrder order = is_year_first           ? DateOrder::kYearFirst
-                          : is_one_of(mark, ".,") ? DateOrder::kDayFirst
-                                                  : DateOrder::kAuto;
+  DateOrder order = is_dotted ? DateOrder::kDayFirst : DateOrder::kAuto;
+  if (is_year_first) order = DateOrder::kYearFirst;
   return Printed{{number_at(row, first), number_at(row, second), number_at(row, third)},
                  order,
                  is_year_first || third.size() == 4,
@@ -148,6 +150,8 @@ std::optional<Printed> named_from(const Row& row, size_t begin) {
       (year.size() == 2 && row[year.end] == ':')) {
     return std::nullopt;
   }
+  // "1 Mayo 10.50" and "2 Mars 45 g 3.00" are items.
+  if (year.size() == 2 && !amounts_in(row, {}).empty()) return std::nullopt;
   return Printed{{number_at(row, day), month, number_at(row, year)},
                  DateOrder::kDayFirst,
                  year.size() == 4,
@@ -172,6 +176,11 @@ DateOrder forced_order(const Printed& printed) {
   return by_day ? DateOrder::kDayFirst : DateOrder::kMonthFirst;
 }
 
+bool is_possible(const Printed& printed) {
+  if (printed.order != DateOrder::kAuto) return in_order(printed, printed.order).has_value();
+  return in_order(printed, DateOrder::kDayFirst) || in_order(printed, DateOrder::kMonthFirst);
+}
+
 std::vector<Printed> dates_in(std::span<const Row> rows) {
   std::vector<Printed> dates;
   for (size_t index = 0; index < rows.size(); ++index) {
@@ -180,12 +189,7 @@ std::vector<Printed> dates_in(std::span<const Row> rows) {
       if (is_digit(row[at]) ? is_digit(row[at - 1]) : !is_capital(row[at])) continue;
       std::optional<Printed> printed = named_from(row, at);
       if (!printed && is_digit(row[at])) printed = numeric_from(row, row.digits_from(at));
-      const auto is_valid = [&](DateOrder order) { return in_order(*printed, order).has_value(); };
-      if (!printed || !(printed->order != DateOrder::kAuto
-                            ? is_valid(printed->order)
-                            : is_valid(DateOrder::kDayFirst) || is_valid(DateOrder::kMonthFirst))) {
-        continue;
-      }
+      if (!printed || !is_possible(*printed)) continue;
       printed->row = index;
       dates.push_back(*printed);
       at = printed->span.end - 1;
@@ -203,14 +207,21 @@ bool has_time(const Row& row) {
   return false;
 }
 
+// As in "due 04/25/31" or "by 25 April", but not in "Served by Ann 03/04/31".
+bool follows_deadline(const Row& row, size_t begin) {
+  const auto next = std::ranges::lower_bound(row.words(), begin, {}, &Span::begin);
+  const std::string_view word = next != row.words().begin() ? row.text(next[-1]) : "";
+  return word == "BY" || word == "DUE";
+}
+
 // How much it looks like the day of the purchase.
 int merit_of(const Printed& printed, std::span<const Row> rows) {
   const Row& row = rows[printed.row];
   // A sentence about another day may end on the next line.
   const bool ends_sentence = printed.span.size() + 3 >= row.text().size() && printed.row > 0 &&
                              dates_in(rows.subspan(printed.row - 1, 1)).empty();
-  const bool is_other_day = row.mentions(kOtherDays) || row.has_word("BIS") || row.has_word("BY") ||
-                            row.has_word("EXP") ||
+  const bool is_other_day = row.mentions(kOtherDays) || row.has_word("BIS EXP DOB") ||
+                            follows_deadline(row, printed.span.begin) ||
                             (ends_sentence && rows[printed.row - 1].mentions(kOtherDays));
   const bool has_time_near =
       has_time(row) || (printed.row + 1 < rows.size() && has_time(rows[printed.row + 1]));

@@ -10,6 +10,7 @@ namespace linnet::vision {
 
 struct Entry {
   bool has_price() const { return !amounts.empty() && ends_row(*row, amounts.back()); }
+  bool is_priced_total() const { return is_total(role) && has_price(); }
   Hundredths value() const { return amounts.back().value; }
   Field<Hundredths> field() const { return field(amounts.back()); }
   Field<Hundredths> field(const Amount& amount) const {

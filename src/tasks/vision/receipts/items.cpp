@@ -21,47 +21,67 @@ std::optional<double> small_count(std::string_view text) {
   return std::stod(std::string(text));
 }
 
-Description describe(const Entry& entry) {
+Span trimmed(const Row& row, Span span) {
+  const auto is_padding = [](char c) { return is_one_of(c, " \t.-:*") || is_currency_sign(c); };
+  while (span.size() > 0 && is_padding(row[span.begin])) ++span.begin;
+  while (span.size() > 0 && is_padding(row[span.end - 1])) --span.end;
+  return span;
+}
+
+// Up to the amounts, or to a column of article numbers.
+Span before_numbers(const Entry& entry) {
+  constexpr size_t kLeastCodeDigits = 8;
   const Row& row = *entry.row;
-  Description found = {row.whole(), multiple_in(row, entry.amounts)};
-  Span& name = found.name;
+  Span name = row.whole();
   for (const Amount& amount : entry.amounts) {
     // In "Milk 1.50L" it is part of the name.
     const bool is_apart = !is_capital(row[amount.span.end]) || &amount == &entry.amounts.back();
     if (is_apart && amount.span.begin > 0) name.end = std::min(name.end, amount.span.begin);
   }
-  if (found.multiple && found.multiple->span.begin == 0) {
-    name.begin = std::min(found.multiple->span.end, name.end);
-  } else if (found.multiple) {
-    name.end = std::min(name.end, found.multiple->span.begin);
+  for (size_t at = 1; at < name.end; ++at) {
+    const bool follows_name = row[at] == '\t' && !row.words().empty() && row.words()[0].end <= at;
+    if (follows_name && row.digits_from(at + 1).size() >= kLeastCodeDigits) name.end = at;
   }
-  const auto trim = [&] {
-    const auto is_padding = [](char c) {
-      return is_one_of(c, " \t$.-:*") || (c >= kEuro && c <= kRupee);
-    };
-    while (name.size() > 0 && is_padding(row[name.begin])) ++name.begin;
-    while (name.size() > 0 && is_padding(row[name.end - 1])) --name.end;
-  };
-  trim();
+  return name;
+}
+
+// Takes it off the name.
+std::optional<double> take_count(const Row& row, Span& name) {
   const std::string_view text = row.text(name);
   const size_t first = text.find_first_of(" \t");
-  const size_t last = text.find_last_of(" \t");
-  if (!found.multiple && first != std::string_view::npos) {
-    if ((found.count = small_count(text.substr(0, first)))) {
-      name.begin += first;
-    } else if ((text[last] == '\t' || text[last + 1] == 'X') &&
-               (found.count = small_count(text.substr(last + 1)))) {
-      name.end = name.begin + last;
-    }
+  if (first == std::string_view::npos) return std::nullopt;
+  if (const auto count = small_count(text.substr(0, first))) {
+    name = trimmed(row, {name.begin + first, name.end});
+    return count;
   }
-  trim();
+  const size_t last = text.find_last_of(" \t");
+  const auto count = small_count(text.substr(last + 1));
+  if (!count || (text[last] != '\t' && text[last + 1] != 'X')) return std::nullopt;
+  name = trimmed(row, {name.begin, name.begin + last});
+  return count;
+}
+
+Description describe(const Entry& entry) {
+  const Row& row = *entry.row;
+  const std::optional<Multiple> multiple = multiple_in(row, entry.amounts);
+  const bool multiple_leads = multiple && multiple->span.begin == 0;
+  Span name = before_numbers(entry);
+  if (multiple_leads) {
+    name.begin = std::min(multiple->span.end, name.end);
+  } else if (multiple) {
+    name.end = std::min(name.end, multiple->span.begin);
+  }
+  name = trimmed(row, name);
+  const std::optional<double> count = multiple ? std::nullopt : take_count(row, name);
+
   const auto letters = std::ranges::count_if(row.text(name), is_capital) +
                        2 * std::ranges::count(row.text(name), kOtherLetter);
-  const bool is_unit = found.multiple && found.multiple->span.begin == 0 &&
-                       found.multiple->span.size() > 4 &&
-                       letters <= 2 * kLeastLetters;  // as in "2 x 1,50 EUR/kg"
-  if (letters < kLeastLetters || is_unit) name = {};
-  return found;
+  // As in "2 x 1,50 EUR/kg".
+  const bool is_unit = multiple_leads && multiple->span.size() > 4 && letters <= 2 * kLeastLetters;
+  // A discount may name only its article's number.
+  const bool is_negative = entry.has_price() && entry.value() < 0 && !multiple;
+  if ((letters < kLeastLetters && !is_negative) || is_unit) name = {};
+  return {name, multiple, count};
 }
 
 bool makes(const Multiple& multiple, Hundredths amount) {
@@ -73,13 +93,6 @@ bool makes(const Multiple& multiple, Hundredths amount) {
 bool is_only_multiple(const Entry& entry, const Description& description) {
   return description.multiple && description.name.size() == 0 &&
          (!entry.has_price() || entry.amounts.back().span.begin < description.multiple->span.end);
-}
-
-Excerpt joined(Excerpt name, const Excerpt& rest) {
-  name.text += ' ' + rest.text;
-  name.box = name.box.joined(rest.box);
-  name.confidence = std::min(name.confidence, rest.confidence);
-  return name;
 }
 
 }  // namespace
@@ -109,7 +122,7 @@ std::vector<ReceiptItem> find_items(std::span<const Entry> entries) {
 
     ReceiptItem item = {name->text, description.count, entry.field()};
     if (entry.role == Role::kDiscount) item.amount.value = -std::abs(item.amount.value);
-    item.amount.source = joined(*name, item.amount.source);
+    item.amount.source = name->joined(" ", item.amount.source);
     if (waiting_multiple && makes(*waiting_multiple, item.amount.value)) {
       item.quantity = waiting_multiple->quantity;
     }

@@ -21,6 +21,8 @@ constexpr auto kCountries = std::to_array<Country>({
     {"USD", "$", "USA", "SALESTAX|STATETAX"},
     {"CAD", "$", "HST PST QST TPS TVQ CANADA", "INTERAC"},
     {"NZD", "$", "NZ", "NEWZEALAND|.CO.NZ"},
+    {"SGD", "$", "PTE", "SINGAPORE"},
+    {"HKD", "$", "KOWLOON", "HONGKONG|.COM.HK"},
     {"AUD", "$", "ABN NSW QLD VIC", "AUSTRALIA|EFTPOS|.COM.AU"},
     {"MXN", "$", "RFC CDMX MEXICO", ".COM.MX"},
     {"BRL", "RS", "CNPJ CPF", "CUPOMFISCAL"},  // R$, misread
@@ -35,23 +37,26 @@ constexpr auto kCountries = std::to_array<Country>({
 });
 
 constexpr std::string_view kCodes =
-    "USD EUR GBP CHF CAD AUD NZD SEK NOK DKK PLN CZK HUF BRL MXN ARS CLP COP INR JPY CNY KRW SGD "
-    "HKD "
-    "MYR IDR THB ZAR AED RON";
+    "USD EUR GBP CHF CAD AUD NZD SEK NOK DKK PLN CZK HUF BRL MXN ARS CLP COP INR JPY CNY KRW "
+    "SGD HKD MYR IDR THB ZAR AED RON TRY";
+
+// These are words too, so they count only in the total's row.
+constexpr std::string_view kDoubtfulCodes = "COP RON TRY";
+
+constexpr std::string_view kYenOrYuan = {&kYen, 1};
 
 // Each counts only beside a number.
 constexpr auto kSigns = std::to_array<std::pair<std::string_view, std::string_view>>(
-    {{"\x01", "EUR"}, {"EURO", "EUR"}, {"\x02", "GBP"}, {"\x03", "JPY"}, {"\x04", "INR"},
-     {"R$", "BRL"},   {"US$", "USD"},  {"C$", "CAD"},   {"A$", "AUD"},   {"NZ$", "NZD"},
-     {"S$", "SGD"},   {"HK$", "HKD"},  {"ZL", "PLN"},   {"KC", "CZK"},   {"RS", ""},
-     {"RM", "MYR"},   {"RP", "IDR"},   {"FR", "CHF"},   {"KR", ""},      {"$", ""}});
+    {{"\x01", "EUR"}, {"EURO", "EUR"}, {"\x02", "GBP"}, {kYenOrYuan, ""}, {"\x04", "INR"},
+     {"R$", "BRL"},   {"US$", "USD"},  {"C$", "CAD"},   {"A$", "AUD"},    {"NZ$", "NZD"},
+     {"S$", "SGD"},   {"HK$", "HKD"},  {"ZL", "PLN"},   {"KC", "CZK"},    {"RS", ""},
+     {"RM", "MYR"},   {"RP", "IDR"},   {"FR", "CHF"},   {"KR", ""},       {"$", ""}});
 
 // As in "Austin, TX 78701" or "(512) 555-0100".
 bool has_us_address(const Row& row) {
   constexpr std::string_view kStates =
-      "AL AK AZ AR CA CO CT DC DE FL GA HI ID IL IN IA KS KY LA ME MD MA MI MN MS MO MT NE NV NH "
-      "NJ "
-      "NM NY NC ND OH OK OR PA RI SC SD TN TX UT VT VA WA WV WI WY";
+      "AL AK AZ AR CA CO CT DC DE FL GA HI ID IL IN IA KS KY LA ME MD MA MI MN MS MO MT NE NV "
+      "NH NJ NM NY NC ND OH OK OR PA RI SC SD TN TX UT VT VA WA WV WI WY";
   const std::vector<std::string_view> states = split(kStates, ' ');
   return std::ranges::any_of(row.words(), [&](Span word) {
     const Span code = row.digits_from(row.skip_blanks(word.end));
@@ -76,10 +81,8 @@ bool has_us_telephone(const Row& row) {
 }
 
 bool shows(std::span<const Row> rows, const Country& country) {
-  const std::vector<std::string_view> words = split(country.words, ' ');
   return std::ranges::any_of(rows, [&](const Row& row) {
-    return row.mentions(country.phrases) ||
-           std::ranges::any_of(words, [&](std::string_view word) { return row.has_word(word); });
+    return row.mentions(country.phrases) || row.has_word(country.words);
   });
 }
 
@@ -112,6 +115,7 @@ struct Mention {
 
 // By code, or by a sign that several currencies have.
 std::map<std::string_view, Mention> mentions_in(std::span<const Row> rows) {
+  constexpr int kCodeWeight = 50;  // a sign has 2, and one made of letters 1
   std::map<std::string_view, Mention> mentions;
   const auto note = [&](std::string_view key, int weight, const Row& row, Span span) {
     mentions.try_emplace(key, Mention{0, row.excerpt(span)}).first->second.weight += weight;
@@ -123,9 +127,10 @@ std::map<std::string_view, Mention> mentions_in(std::span<const Row> rows) {
       const Span tail = {word.end - std::min<size_t>(word.size(), 3), word.end};
       const std::string_view head = row.text({word.begin, tail.begin});
       const auto code = std::ranges::find(codes, row.text(tail));
-      if (code != codes.end() &&
-          (head.empty() || head.starts_with("TOT") || head.starts_with("SUM"))) {
-        note(*code, 50, row, tail);
+      if (code == codes.end()) continue;
+      if (kDoubtfulCodes.find(*code) != std::string_view::npos && !row.mentions("TOTAL")) continue;
+      if (head.empty() || head.starts_with("TOT") || head.starts_with("SUM")) {
+        note(*code, kCodeWeight, row, tail);
       }
     }
     for (size_t at = 0; at < row.text().size(); ++at) {
@@ -163,8 +168,7 @@ std::optional<Field<std::string>> currency_of_seller(std::span<const Row> rows) 
       std::ranges::any_of(rows, [](const Row& row) { return row.has_word("VAT"); });
   for (const Row& row : rows) {
     const bool is_british = has_vat && (row.has_word("GB") || has_uk_postcode(row));
-    const bool has_euros = row.mentions(kEuroNumbers) || row.has_word("CIF") ||
-                           row.has_word("KVK") || row.has_word("ATU");
+    const bool has_euros = row.mentions(kEuroNumbers) || row.has_word("CIF KVK ATU");
     if (!is_british && !has_euros) continue;
     Excerpt source = row.excerpt(row.whole());
     source.confidence *= kInferred;
@@ -173,7 +177,7 @@ std::optional<Field<std::string>> currency_of_seller(std::span<const Row> rows) 
   return std::nullopt;
 }
 
-std::optional<Field<std::string>> currency_in(std::span<const Row> rows) {
+std::optional<Field<std::string>> currency_in(std::span<const Row> rows, char decimal_mark) {
   const std::map<std::string_view, Mention> mentions = mentions_in(rows);
   const auto best =
       std::ranges::max_element(mentions, {}, [](const auto& entry) { return entry.second.weight; });
@@ -181,10 +185,18 @@ std::optional<Field<std::string>> currency_in(std::span<const Row> rows) {
   // Two letters beside one number could be anything.
   if (best->first.size() == 3 && best->second.weight < 2) return std::nullopt;
   if (best->first.size() == 3) return {{std::string(best->first), best->second.first}};
+  if (best->first == kYenOrYuan) {
+    // Only the yuan has hundredths. Among Latin letters alone, it may be a misread pound sign.
+    if (decimal_mark == 0) return {{"JPY", best->second.first}};
+    const auto has_han = [](const Row& row) { return row.other_letters().size() > 1; };
+    if (std::ranges::none_of(rows, has_han)) return std::nullopt;
+    return {{"CNY", best->second.first}};
+  }
   const Country* country = country_of(rows, best->first);
   if (country != nullptr) return {{std::string(country->currency), best->second.first}};
-  // Dollars on a receipt that shows nothing foreign are nearly always those of the US.
-  if (best->first != "$" || shows(rows, kCountries.back())) return std::nullopt;
+  // Dollars with cents after a point, and nothing foreign, are nearly always those of the US.
+  if (best->first != "$" || decimal_mark != '.' || shows(rows, kCountries.back()))
+    return std::nullopt;
   Excerpt source = best->second.first;
   source.confidence *= kInferred;
   return {{"USD", source}};
@@ -192,12 +204,12 @@ std::optional<Field<std::string>> currency_in(std::span<const Row> rows) {
 
 }  // namespace
 
-Origin Origin::of(std::span<const Row> rows, bool has_decimal_commas) {
-  Origin origin = {currency_in(rows)};
+Origin Origin::of(std::span<const Row> rows, char decimal_mark) {
+  Origin origin = {currency_in(rows, decimal_mark)};
   if (!origin.currency) origin.currency = currency_of_seller(rows);
   const Country* country = country_of(rows, "");
   const std::string currency = origin.currency ? origin.currency->value : "";
-  if (has_decimal_commas) {
+  if (decimal_mark == ',') {
     origin.date_order = DateOrder::kDayFirst;
   } else if (currency == "USD" || country == kCountries.data()) {
     origin.date_order = DateOrder::kMonthFirst;

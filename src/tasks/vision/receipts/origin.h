@@ -9,7 +9,8 @@
 namespace linnet::vision {
 
 struct Origin {
-  static Origin of(std::span<const Row> rows, bool has_decimal_commas);
+  // `decimal_mark` is a point, a comma, or zero if the amounts are whole.
+  static Origin of(std::span<const Row> rows, char decimal_mark);
 
   std::optional<Field<std::string>> currency;
   DateOrder date_order = DateOrder::kAuto;  // if nothing tells

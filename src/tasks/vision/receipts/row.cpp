@@ -13,6 +13,7 @@ char folded(char32_t c) {
   static_assert(kSpecial.size() == kPlain.size() && kPlain[0] == kEuro && kPlain[3] == kRupee);
   if (c == U'\t') return '\t';
   if (is_space(c)) return ' ';
+  if (c == U'年' || c == U'月') return kDateMark;
   const std::u32string usual = compatible({&c, 1});  // no full-width forms
   if (const size_t index = kSpecial.find(usual.at(0)); index != std::u32string_view::npos) {
     return kPlain[index];
@@ -21,17 +22,18 @@ char folded(char32_t c) {
   return base < 0x7F ? static_cast<char>(base) : kOtherLetter;
 }
 
-// In a run of look-alikes, digits and marks that has more true digits than look-alikes. One that
-// touches a word keeps its ends.
+// In a run of look-alikes, digits and marks that has no fewer true digits than look-alikes. One
+// that touches a word keeps its ends.
 void mend_digits(std::string& text) {
   constexpr std::string_view kNumeric = "0123456789OI.,/:";
   for (size_t begin = text.find_first_of(kNumeric); begin != std::string::npos;) {
     const size_t next = std::min(text.find_first_not_of(kNumeric, begin), text.size());
     size_t end = next;
-    while (begin < end && begin > 0 && is_capital(text[begin - 1]) && is_capital(text[begin]))
-      ++begin;
-    while (begin < end && end < text.size() && is_capital(text[end]) && is_capital(text[end - 1]))
-      --end;
+    const auto is_in_word = [&](size_t edge) {
+      return edge > 0 && is_capital(text[edge - 1]) && is_capital(text[edge]);
+    };
+    while (begin < end && is_in_word(begin)) ++begin;
+    while (begin < end && is_in_word(end)) --end;
     const std::span<char> run(text.data() + begin, end - begin);
     if (std::ranges::count_if(run, is_digit) >= std::ranges::count_if(run, is_capital) &&
         run.size() > 2) {
@@ -76,14 +78,24 @@ Span Row::digits_from(size_t index) const {
   return span;
 }
 
-bool Row::has_word(std::string_view word) const {
-  return std::ranges::any_of(words_, [&](Span span) { return text(span) == word; });
+bool Row::has_word(std::string_view words) const {
+  const std::vector<std::string_view> wanted = split(words, ' ');
+  return std::ranges::any_of(words_,
+                             [&](Span word) { return std::ranges::count(wanted, text(word)) > 0; });
 }
 
 bool Row::mentions(std::string_view phrases) const {
   return std::ranges::any_of(split(phrases, '|'), [&](std::string_view phrase) {
     return squeezed_.find(phrase) != std::string::npos;
   });
+}
+
+std::u32string Row::other_letters() const {
+  std::u32string others;
+  for (size_t index = 0; index < text_.size(); ++index) {
+    if (text_[index] == kOtherLetter) others += letters_[index].character;
+  }
+  return others;
 }
 
 Excerpt Row::excerpt(Span span) const {

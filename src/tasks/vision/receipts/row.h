@@ -15,10 +15,12 @@ inline constexpr char kPound = '\x02';
 inline constexpr char kYen = '\x03';
 inline constexpr char kRupee = '\x04';
 inline constexpr char kOtherLetter = '\x05';
+inline constexpr char kDateMark = '\x06';  // 年 or 月
 
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 inline bool is_capital(char c) { return c >= 'A' && c <= 'Z'; }
 inline bool is_blank(char c) { return c == ' ' || c == '\t'; }
+inline bool is_currency_sign(char c) { return c == '$' || (c >= kEuro && c <= kRupee); }
 inline bool is_one_of(char c, std::string_view set) {
   return set.find(c) != std::string_view::npos;
 }
@@ -49,9 +51,11 @@ class Row {
   Span digits_from(size_t index) const;
 
   const std::vector<Span>& words() const { return words_; }  // runs of capitals
-  bool has_word(std::string_view word) const;
+  bool has_word(std::string_view words) const;               // any of these, which spaces part
   // Whatever the spaces. A `|` parts alternatives.
   bool mentions(std::string_view phrases) const;
+
+  std::u32string other_letters() const;  // those that kOtherLetter stands for
 
   Excerpt excerpt(Span span) const;  // as it was read
   float height() const { return height_; }
