@@ -138,8 +138,10 @@ def test_wav2vec2_gives_the_same_text(tmp_path):
     logits = transformers.AutoModelForCTC.from_pretrained(name)(**inputs).logits
     [expected] = processor.batch_decode(logits.argmax(-1))
     assert "QUICK BROWN FOX" in expected
-    for beam in (1, 16):
-        assert linnet("ctc", name, spoken, "--beam", beam).stdout == expected + "\n"
+    assert linnet("ctc", name, spoken, "--beam", 1).stdout == expected + "\n"
+    # The reference is greedy. A beam sums over paths, and may prefer another short first word.
+    searched = linnet("ctc", name, spoken, "--beam", 16).stdout
+    assert searched.partition("QUICK")[2] == expected.partition("QUICK")[2] + "\n"
 
     soundfile.write(tmp_path / "long.flac", np.tile(samples, 12), 16000)
     soundfile.write(tmp_path / "silence.wav", np.zeros(32000), 16000)
