@@ -36,6 +36,16 @@ void Batch::add_failure(const Error& error) {
   ++failures_;
 }
 
+void Batch::attempt(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    // What cannot be written for one file cannot be for the next.
+    if (files_.size() == 1 || error.code() == ErrorCode::kIo) throw;
+    add_failure(error.within(files_[position()]));
+  }
+}
+
 void Batch::finish() const {
   if (as_json_) print_json(results_);
   if (failures_ > 0) {
@@ -63,7 +73,11 @@ void Batch::for_each_picture(const vision::ImageNetwork& network, Runner& runner
       }
     });
     for (const Loaded& loaded : group) {
-      loaded.failure ? add_failure(*loaded.failure) : use(loaded.picture.value(), loaded.prepared);
+      if (loaded.failure) {
+        add_failure(*loaded.failure);
+      } else {
+        attempt([&] { use(loaded.picture.value(), loaded.prepared); });
+      }
     }
   }
 }

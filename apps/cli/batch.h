@@ -24,6 +24,8 @@ class Batch {
   // are several.
   void add(const Json& json, const std::string& text);
   void add_failure(const Error& error);
+  // Runs `work`, which ends in add(). If the model fails on this file, that is added instead.
+  void attempt(const std::function<void()>& work);
 
   // Prints a JSON list, with null for each failure, and then throws if there was one.
   void finish() const;

@@ -71,7 +71,7 @@ class CtcCommand : public Command {
         batch.add_failure(error);
         continue;
       }
-      add(speller.spell(sound.samples, beam_width_), batch);
+      batch.attempt([&] { add(speller.spell(sound.samples, beam_width_), batch); });
     }
   }
 

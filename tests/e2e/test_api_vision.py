@@ -105,3 +105,12 @@ def test_a_page_holds_its_text_and_its_fields(scope, tmp_path):
     assert result_of("excerpt", "page_get_field", page, 5).hundredths == 1431
     item = result_of("excerpt", "page_get_item", page, 0)
     assert (item.value, item.quantity, item.hundredths) == (b"Rye loaf", 2, 900)
+
+
+def test_named_ocr_models_need_no_place(scope, tmp_path):
+    folder = tiny_ocr(tmp_path)
+    detector, recognizer = bytes(folder / "det.onnx"), bytes(folder / "rec.onnx")
+    options = capi.struct("linnet_ocr_options", detector=detector, recognizer=recognizer)
+    image = load(scope, "image", saved(scene(), tmp_path / "a.png"))
+    page = scope.make("page", "linnet_ocr_read", load(scope, "ocr", None, options), image, None)
+    assert result_of("excerpt", "page_get_line", page, 0).text == b"Tea 1.50"

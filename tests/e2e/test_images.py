@@ -11,7 +11,15 @@ from PIL import Image, ImageOps
 
 import blueprints
 from support import linnet, reference_session, supported_isas
-from vision_support import colour_classifier, encoded, mirror, saved, scene, seen_by
+from vision_support import (
+    colour_classifier,
+    encoded,
+    fussy_classifier,
+    mirror,
+    saved,
+    scene,
+    seen_by,
+)
 
 FILTERS = ["nearest", "lanczos", "bilinear", "bicubic", "box", "hamming"]
 IMAGENET = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
@@ -166,6 +174,14 @@ def test_a_config_decides_the_steps(tmp_path, name, config, size, resample, crop
     np.testing.assert_allclose(seen, expected, atol=2e-5, rtol=1e-6)
 
 
+def test_a_larger_short_side_takes_the_longest_side_with_it(tmp_path):
+    model = mirror(tmp_path / "model.onnx", ("n", 3, "h", "w"), np.float32)
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(DETR))
+    picture = saved(scene().resize((200, 100)), tmp_path / "a.png")
+    assert seen_by(model, picture).shape == (1, 3, 25, 50)
+    assert seen_by(model, picture, "--image-size", 80).shape == (1, 3, 50, 100)
+
+
 def test_a_classifier_from_ultralytics_is_cropped_and_not_normalised(tmp_path):
     model = mirror(tmp_path / "m.onnx", (1, 3, "h", "w"), "f4", task="classify", imgsz="[32, 32]")
     expected = normalised(scene().resize((50, 32), 2).crop((9, 0, 41, 32)), 0, 1)
@@ -294,3 +310,14 @@ def test_damaged_files_never_end_a_batch(tmp_path, kind):
     result = linnet("classify", colour_classifier(tmp_path / "m.onnx"), *files, "--json", status=1)
     failures = [answer is None for answer in json.loads(result.stdout)]
     assert failures == [f"{file}: " in result.stderr for file in files]
+
+
+def test_a_picture_that_the_model_fails_on_does_not_end_a_batch(tmp_path):
+    model = fussy_classifier(tmp_path / "model.onnx")
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(DETR | {"size": 2}))
+    wide = saved(scene().resize((40, 20)), tmp_path / "wide.png")
+    square = saved(scene().resize((20, 20)), tmp_path / "square.png")
+    result = linnet("classify", model, wide, square, "--json", status=1)
+    failed, classified = json.loads(result.stdout)
+    assert (failed, len(classified)) == (None, 5)
+    assert f"error: {wide}: " in result.stderr

@@ -69,6 +69,14 @@ def mirror(path, shape=("h", "w", 3), dtype=np.uint8, **metadata):
     return _save(path, nodes, [_port("x", dtype, shape)], [_port("y", dtype, shape)], **metadata)
 
 
+def fussy_classifier(path):
+    """It declares any size, but has a score for each level of a 2x2 picture."""
+    shape = onnx.numpy_helper.from_array(np.int64([1, 12]), "shape")
+    nodes = [helper.make_node("Reshape", ["x", "shape"], ["y"])]
+    inputs = [_port("x", np.float32, (1, 3, "h", "w"))]
+    return _save(path, nodes, inputs, [_port("y", np.float32, (1, 12))], [shape])
+
+
 def constant_model(path, outputs, shape=(1, 3, 64, 64), **metadata):
     """It gives these arrays, whatever it sees."""
     arrays = {name: np.asarray(values) for name, values in outputs.items()}
