@@ -24,7 +24,14 @@ def fields(**types: Any) -> list[tuple[str, Any]]:
 
 
 class ModelOptions(Struct):
-    _fields_ = fields(device=c_char_p, no_fallback=ctypes.c_bool, threads=c_int32)
+    _fields_ = fields(
+        device=c_char_p,
+        no_fallback=ctypes.c_bool,
+        threads=c_int32,
+        **dict.fromkeys(["scheduler", "allocator", "operators"], c_void_p),
+        max_weight_bytes=ctypes.c_uint64,
+        flags=ctypes.c_uint64,
+    )
 
 
 @functools.cache

@@ -35,7 +35,7 @@ function(linnet_test name)
   add_dependencies(unit_tests ${name}_test)
 
   linnet_test_group(${name} core core_tests
-                    "base|ir|ops|formats|passes|runtime|kernels|backends|engine")
+                    "base|ir|ops|formats|passes|runtime|kernels|backends/cpu|engine")
   linnet_test_group(${name} simd simd_tests "kernels|backends/cpu")
   linnet_test_group(${name} threads thread_tests "base|runtime|api")
 endfunction()

@@ -102,8 +102,11 @@ build_examples() {
 build_parts() {
   local part
   for part; do
-    [[ $part == arm64 ]] || wrong_usage "this version has no part '$part', only arm64"
+    [[ $part == arm64 || $part == gpu ]] ||
+      wrong_usage "this version has no part '$part', only gpu and arm64"
   done
   build_library
-  (($# == 0)) || build_arm64 all
+  for part; do
+    if [[ $part == gpu ]]; then build_gpu; else build_arm64 all; fi
+  done
 }

@@ -27,11 +27,13 @@ run_ctest() {
 # test_STAGE runs a stage of `./dev test`. $full is "--full" or empty.
 test_unit() {
   build_tests release
+  need_software_gpus
   run_ctest release
 }
 
 test_e2e() {
   build_examples
+  need_software_gpus
   need_packages "${font_packages[@]}"
   [[ -z $full ]] || need_packages "${browser_packages[@]}"
   need_python ${full:+full bench}
@@ -41,6 +43,7 @@ test_e2e() {
 test_sanitize() {
   if [[ -n $full ]]; then
     build_tests sanitize
+    need_software_gpus
     run_ctest sanitize
   else
     build_tests sanitize core_tests
@@ -116,8 +119,12 @@ run_benchmarks() {
       module=ocr lists=(bench full)
       need_packages "${font_packages[@]}"
       ;;
+    gpu)
+      module=gpu lists=(bench full)
+      build_gpu
+      ;;
     conformance) module=conformance lists=() ;;
-    *) wrong_usage "there is no benchmark suite '$suite', only speech, latency, kokoro, language, transcription, serve, onnx, int8, packing, vision, ocr and conformance" ;;
+    *) wrong_usage "there is no benchmark suite '$suite', only speech, latency, kokoro, language, transcription, serve, onnx, int8, packing, vision, ocr, gpu and conformance" ;;
   esac
   build_library
   need_python "${lists[@]}"

@@ -21,15 +21,18 @@ class Cache : public Command {
     const std::vector<cache::Folder::File> files = folder.files();
     uint64_t bytes = 0;
     for (const cache::Folder::File& file : files) bytes += file.size;
+    const size_t kernels = std::ranges::count(files, true, &cache::Folder::File::is_kernel);
     if (json_) {
       return print_json(Json::object({{"folder", folder.path().string()},
-                                      {"models", files.size()},
+                                      {"models", files.size() - kernels},
+                                      {"kernels", kernels},
                                       {"bytes", bytes},
                                       {"limit_bytes", folder.limit()}}));
     }
     print(format_table(
         {{"folder", folder.path().empty() ? "none; set LINNET_CACHE_DIR" : folder.path().string()},
-         {"models", std::to_string(files.size())},
+         {"models", std::to_string(files.size() - kernels)},
+         {"GPU kernels", std::to_string(kernels)},
          {"size", fmt::format("{} MB of at most {} MB", bytes >> 20U, folder.limit() >> 20U)}},
         ""));
   }

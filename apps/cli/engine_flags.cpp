@@ -10,8 +10,7 @@
 namespace linnet::cli {
 
 void EngineFlags::declare(Options& options) {
-  std::vector<std::string> devices;
-  for (const DeviceInfo& info : list_devices()) devices.push_back(info.name);
+  std::vector<std::string> devices = device_names();
   devices.emplace_back("auto");
 
   options.add("--threads", threads, "Threads to use (default: one for each usable core)")
@@ -23,7 +22,7 @@ void EngineFlags::declare(Options& options) {
   options
       .add("--precision", precision,
            precision.empty() ? "Type in which to store the weights (default: the file's)"
-                             : "Precision of the arithmetic (default: f32)")
+                             : "Precision of a GPU's products (default: f32)")
       .choices({"f32", "f16", "bf16"});
   std::vector<Option> ways = {
       options.add("--device", device, "Where to run (default: cpu); see `linnet devices`")
@@ -37,7 +36,7 @@ void EngineFlags::declare(Options& options) {
     for (size_t second = 0; second < first; ++second) ways[first].excludes(ways[second]);
   }
   options.flag("--no-fallback", no_fallback,
-               "Fail if the device is absent, in place of using the CPU");
+               "Run every product on the device or fail, in place of using the CPU");
   options.flag("--no-cache", no_cache, "Neither use nor fill the cache of compiled models");
   options
       .add("--max-weights-mb", max_weights_mb,
@@ -47,11 +46,9 @@ void EngineFlags::declare(Options& options) {
 }
 
 ModelOptions EngineFlags::model_options() const {
-  if (precision != "f32") {
-    fail(ErrorCode::kNotImplemented, "this build does not compute in {}; use --precision f32",
-         precision);
-  }
   ModelOptions options{.device = device, .allow_fallback = !no_fallback, .threads = threads};
+  if (precision == "f16") options.precision = DType::kF16;
+  if (precision == "bf16") options.precision = DType::kBF16;
   options.uses_cache = !no_cache;
   options.max_weight_bytes = static_cast<int64_t>(max_weights_mb.value_or(0) * (1 << 20));
   if (vulkan) options.device = "vulkan";

@@ -32,7 +32,6 @@ struct EngineFlags {
 
   void declare(Options& options);
 
-  // Throws for a precision that this build lacks.
   ModelOptions model_options() const;
 };
 

@@ -4,6 +4,7 @@
 
 #include "linnet/audio.h"
 #include "linnet/base.h"
+#include "linnet/device_tensor.h"
 #include "linnet/embedding.h"
 #include "linnet/extension.h"
 #include "linnet/graph.h"

@@ -4,6 +4,7 @@
 
 #include "linnet/cpp/audio.hpp"
 #include "linnet/cpp/base.hpp"
+#include "linnet/cpp/device_tensor.hpp"
 #include "linnet/cpp/embedding.hpp"
 #include "linnet/cpp/extension.hpp"
 #include "linnet/cpp/graph.hpp"

@@ -26,7 +26,7 @@ typedef struct linnet_device_info {
 
 #define LINNET_DEVICE_INFO_INIT {sizeof(linnet_device_info), NULL, NULL, false}
 
-// Every device that has a name, present or not.
+// Every device that has a name, present or not. The first call opens the GPUs' drivers.
 LINNET_API linnet_status linnet_device_count(size_t* count);
 LINNET_API linnet_status linnet_device_get_info(size_t index, linnet_device_info* info);
 
@@ -37,14 +37,17 @@ typedef struct linnet_operators linnet_operators;  // see graph.h
 
 // For `flags`: the cache of compiled models is neither read nor written. See docs/loading.md.
 #define LINNET_MODEL_NO_CACHE 1U
+// For `flags`, one at most: a GPU multiplies in 16 bits, and still sums in 32. See docs/gpu.md.
+#define LINNET_MODEL_F16 2U
+#define LINNET_MODEL_BF16 4U
 
 typedef struct linnet_model_options {
   size_t struct_size;
-  const char* device;  // a device's name, or "auto" for the fastest; null is "cpu"
-  bool no_fallback;    // an absent device is LINNET_ERROR_HARDWARE, not a warning and the CPU
-  int32_t threads;     // 1 to 256 of the model's own, or 0
-  linnet_scheduler* scheduler;        // in place of `threads`; with neither, the default one
-  linnet_allocator* allocator;        // for the weights, and for sessions that name none
+  const char* device;           // a device's name, or "auto" for the fastest; null is "cpu"
+  bool no_fallback;             // an absent or failing device is LINNET_ERROR_HARDWARE, not the CPU
+  int32_t threads;              // 1 to 256 of the model's own, or 0
+  linnet_scheduler* scheduler;  // in place of `threads`; with neither, the default one
+  linnet_allocator* allocator;  // for the weights, and for sessions that name none
   const linnet_operators* operators;  // custom operators that the model may use
   uint64_t max_weight_bytes;  // if not 0, weights are streamed, and at most so many are in memory
   uint64_t flags;

@@ -53,7 +53,7 @@ std::shared_ptr<const Program> compile_recipe(const Recipe& recipe) {
   graph.add_output("result", Builder(graph).add_source(op, source).front());
 
   // Not compile(), which also trims the whole process's heap.
-  const std::unique_ptr<Backend> cpu = open_backend("cpu", false);
+  const std::unique_ptr<Backend> cpu = open_backend({});
   optimize(graph, *cpu);
   return compile_program(std::move(graph), *cpu);
 }

@@ -131,7 +131,8 @@ std::shared_ptr<const ModelSource> packed_source(std::shared_ptr<const lef::Prov
 }
 
 const char* static_device_name(const std::string& device) {
-  return std::ranges::find(devices(), device, &DeviceInfo::name)->name.c_str();
+  static const auto* const names = new std::vector<std::string>(device_names());
+  return std::ranges::find(*names, device)->c_str();
 }
 
 ModelSettings model_settings(const linnet_model_options* options) {
@@ -145,7 +146,11 @@ ModelSettings model_settings(const linnet_model_options* options) {
   settings.engine.max_weight_bytes =
       static_cast<int64_t>(std::min<uint64_t>(given.max_weight_bytes, INT64_MAX));
   settings.engine.uses_cache = (given.flags & LINNET_MODEL_NO_CACHE) == 0;
-  if (given.flags > LINNET_MODEL_NO_CACHE) {
+  if ((given.flags & LINNET_MODEL_F16) != 0) settings.engine.precision = DType::kF16;
+  if ((given.flags & LINNET_MODEL_BF16) != 0) settings.engine.precision = DType::kBF16;
+  if ((given.flags & LINNET_MODEL_F16) != 0 && (given.flags & LINNET_MODEL_BF16) != 0)
+    fail(ErrorCode::kInvalidArgument, "'options' has the flags of both f16 and bf16; choose one");
+  if (given.flags > (LINNET_MODEL_NO_CACHE | LINNET_MODEL_F16 | LINNET_MODEL_BF16)) {
     fail(ErrorCode::kNotImplemented, "'options' has flags that this version does not know");
   }
   if (given.scheduler != nullptr && given.threads != 0) {

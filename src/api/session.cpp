@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "api/arguments.h"
+#include "api/device_tensors.h"
 #include "api/guard.h"
 #include "api/handles.h"
 #include "api/models.h"
@@ -215,6 +216,34 @@ void store(const Model& model, std::span<const TensorView> outputs,
   }
 }
 
+std::vector<Target> targets_of(const Model& model, std::span<const linnet_named_tensor> outputs) {
+  std::vector<Target> targets;
+  for (const linnet_named_tensor& output : outputs)
+    targets.push_back(
+        {output_index(model, output.name), strided_tensor(output.tensor, output.name)});
+  return targets;
+}
+
+// The caller's tensors, by where they are.
+struct BoundTensors {
+  BoundTensors(const linnet_bound_tensor* tensors, size_t count, std::string_view argument) {
+    for (const auto& [name, host_tensor, on_device] : array_argument(tensors, count, argument)) {
+      required(name, "a tensor's name");
+      if ((host_tensor == nullptr) == (on_device == nullptr))
+        fail(kInvalid, "'{}' needs one of 'on_host' and 'on_device', and not both", name);
+      if (host_tensor != nullptr) {
+        on_host.push_back({name, host_tensor});
+      } else {
+        resident.push_back({name, owners.emplace_back(device_tensor(on_device, name)).get()});
+      }
+    }
+  }
+
+  std::vector<linnet_named_tensor> on_host;
+  std::vector<ResidentTensor> resident;
+  std::vector<std::shared_ptr<DeviceTensor>> owners;
+};
+
 }  // namespace
 
 }  // namespace linnet::api
@@ -292,13 +321,28 @@ linnet_status linnet_session_run_into(linnet_session* session, const linnet_name
   return guarded(__func__, [&] {
     const SessionUse use(session);
     use->follow();
-    std::vector<Target> targets;
-    for (const linnet_named_tensor& output : array_argument(outputs, output_count, "outputs")) {
-      targets.push_back(
-          {output_index(*use->model, output.name), strided_tensor(output.tensor, output.name)});
-    }
+    const std::vector<Target> targets =
+        targets_of(*use->model, array_argument(outputs, output_count, "outputs"));
     const Inputs given(*use->model, inputs, input_count);
     store(*use->model, run(*use, given), targets);
+  });
+}
+
+linnet_status linnet_session_run_bound(linnet_session* session, const linnet_bound_tensor* inputs,
+                                       size_t input_count, const linnet_bound_tensor* outputs,
+                                       size_t output_count) {
+  return guarded(__func__, [&] {
+    const SessionUse use(session);
+    use->follow();
+    const BoundTensors sources(inputs, input_count, "inputs");
+    const BoundTensors results(outputs, output_count, "outputs");
+    const std::vector<Target> targets = targets_of(*use->model, results.on_host);
+    const Inputs given(*use->model, sources.on_host.data(), sources.on_host.size());
+    use->stream.reset();
+    const auto work = [&] {
+      return use->runner->run(given.named(), sources.resident, results.resident);
+    };
+    store(*use->model, compute(*use, "run", work), targets);
   });
 }
 

@@ -10,7 +10,7 @@ void optimize(Graph& graph, const Backend& backend, Tiling tiling, Sums sums) {
   const FusionLimits* limits = backend.fusion_limits();
   if (limits == nullptr) return;
   passes::widen_halves(graph);
-  passes::use_integers(graph);
+  if (!backend.has_device()) passes::use_integers(graph);  // a GPU computes those layers in floats
   passes::lower_quantization(graph);
   passes::simplify(graph);
   passes::adopt_codings(graph);
@@ -29,7 +29,7 @@ void optimize(Graph& graph, const Backend& backend, Tiling tiling, Sums sums) {
   for (Node* node : graph.nodes()) {
     if (sums == Sums::kPlain && node->region) node->attributes.set("plain_sums", int64_t{1});
   }
-  if (tiling == Tiling::kOn) passes::tile(graph, *limits);
+  if (tiling == Tiling::kOn && !backend.has_device()) passes::tile(graph, *limits);
   for (const Node* node : graph.nodes()) {
     const Control* control = control_of(*node);
     if (control == nullptr) continue;

@@ -20,7 +20,7 @@ Optimization describe_optimization(const ModelSource& source, const ModelOptions
   }
   Graph& graph = *imported.graph;
   Optimization result = {.text_before = to_text(graph), .nodes_before = graph.nodes().size()};
-  optimize(graph, *open_backend(options.device, options.allow_fallback));
+  optimize(graph, *open_backend(options));
   result.text_after = to_text(graph);
   result.nodes_after = graph.nodes().size();
   result.rewrites = graph.rewrites();

@@ -1,15 +1,99 @@
 #include "engine/devices.h"
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 
 #include "backends/cpu/cpu_backend.h"
+#include "backends/gpu/device_tensor.h"
+#include "backends/gpu/drivers/drivers.h"
+#include "backends/gpu/gpu_backend.h"
 #include "backends/reference/reference_backend.h"
 #include "base/cpu_count.h"
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "engine/backends.h"
+#include "engine/cache/kernel_files.h"
 
 namespace linnet {
+namespace {
+
+constexpr std::array<std::string_view, 2> kWithoutBackend = {"npu", "nnapi"};
+
+// Throws, with ErrorCode::kHardware, why it is absent.
+std::shared_ptr<gpu::Device> open_gpu(std::string_view name) {
+  if (std::ranges::count(kWithoutBackend, name) > 0) {
+    fail(ErrorCode::kHardware, "this version of Linnet has no backend for it");
+  }
+  if (std::ranges::count(gpu::kApis, name) == 0) {
+    fail(ErrorCode::kInvalidArgument, "there is no device '{}': `linnet devices` lists them", name);
+  }
+  return gpu::open_device(name);
+}
+
+// Null if there is none but software.
+std::shared_ptr<gpu::Device> best_gpu() {
+  std::shared_ptr<gpu::Device> best;
+  for (const std::string_view api : gpu::kApis) {
+    try {
+      const std::shared_ptr<gpu::Device> device = gpu::open_device(api);
+      if (device->traits().kind == gpu::Kind::kDiscrete) return device;
+      if (!best && device->traits().kind == gpu::Kind::kIntegrated) best = device;
+    } catch (const Error& error) {
+      log_message(LogLevel::kDebug, fmt::format("{} is absent: {}", api, error.what()));
+    }
+  }
+  return best;
+}
+
+// Null for the CPU.
+std::shared_ptr<gpu::Device> gpu_for(const ModelOptions& options) {
+  if (options.device == "cpu") return nullptr;
+  if (options.device == "auto") return options.max_weight_bytes == 0 ? best_gpu() : nullptr;
+  try {
+    return open_gpu(options.device);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kHardware) throw;
+    const std::string problem =
+        fmt::format("the device {} is not available ({})", options.device, error.what());
+    if (!options.allow_fallback) throw Error(ErrorCode::kHardware, problem);
+    warn(problem + ", so the CPU is used");
+    return nullptr;
+  }
+}
+
+size_t gpu_memory_cap() {
+  const std::string text = environment("LINNET_GPU_MEMORY_MB");
+  if (text.empty()) return SIZE_MAX;
+  uint32_t megabytes = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), megabytes);
+  if (error != std::errc() || end != text.data() + text.size()) {
+    fail(ErrorCode::kInvalidArgument, "LINNET_GPU_MEMORY_MB is '{}'; set it to a whole number",
+         text);
+  }
+  return size_t{megabytes} << 20U;
+}
+
+gpu::Demand gpu_demand(const ModelOptions& options) {
+  const std::string named = environment("LINNET_GPU_PLACEMENT");
+  if (named == "all") return gpu::Demand::kAll;
+  if (!named.empty()) {
+    fail(ErrorCode::kInvalidArgument, "LINNET_GPU_PLACEMENT is '{}'; set it to 'all', or unset it",
+         named);
+  }
+  const bool is_forced = !options.allow_fallback && options.device != "auto";
+  return is_forced ? gpu::Demand::kProducts : gpu::Demand::kWhatPays;
+}
+
+}  // namespace
+
+std::vector<std::string> device_names() {
+  std::vector<std::string> names = {"cpu",   "reference", "vulkan", "opengl",
+                                    "metal", "cuda",      "opencl"};
+  names.insert(names.end(), kWithoutBackend.begin(), kWithoutBackend.end());
+  return names;
+}
 
 std::vector<DeviceInfo> list_devices() {
   const CpuInfo cpu = describe_cpu();
@@ -17,10 +101,23 @@ std::vector<DeviceInfo> list_devices() {
       {"cpu", true, fmt::format("tuned kernels for {}, on {} threads", cpu.isa, cpu.threads)},
       {"reference", true, "the unoptimised graph on plain loops"},
   };
-  for (const char* name : {"vulkan", "opengl", "metal", "cuda", "opencl", "npu", "nnapi"}) {
-    devices.push_back({name, false, "this version of Linnet has no backend for it"});
+  for (const std::string& name : device_names()) {
+    if (std::ranges::count(devices, name, &DeviceInfo::name) > 0) continue;
+    try {
+      devices.push_back({name, true, open_gpu(name)->traits().describe()});
+    } catch (const Error& error) {
+      devices.push_back({name, false, error.what()});
+    }
   }
   return devices;
+}
+
+std::unique_ptr<DeviceTensor> make_device_tensor(std::string_view device, const Shape& shape,
+                                                 bool is_shared) {
+  if (std::ranges::count(gpu::kApis, device) == 0) {
+    fail(ErrorCode::kInvalidArgument, "'{}' is no GPU, and has no memory of its own", device);
+  }
+  return gpu::make_tensor(gpu::open_device(device), shape, is_shared);
 }
 
 CpuInfo describe_cpu() {
@@ -41,21 +138,26 @@ double measure_bandwidth(int threads) {
   return measure_bandwidth(kernels::default_isa(), pool);
 }
 
-std::unique_ptr<Backend> open_backend(std::string_view device, bool allow_fallback) {
-  if (device == "reference") return make_reference_backend();
-  if (device != "cpu" && device != "auto") {
-    const std::vector<DeviceInfo> devices = list_devices();
-    const auto known = std::ranges::find(devices, device, &DeviceInfo::name);
-    if (known == devices.end()) {
-      fail(ErrorCode::kInvalidArgument, "there is no device '{}': `linnet devices` lists them",
-           device);
-    }
-    const std::string problem =
-        fmt::format("the device {} is not available ({})", device, known->detail);
-    if (!allow_fallback) throw Error(ErrorCode::kHardware, problem);
-    warn(problem + ", so the CPU is used");
+std::unique_ptr<Backend> open_backend(const ModelOptions& options) {
+  const bool is_on_host = options.device == "cpu" || options.device == "reference";
+  if (is_on_host && options.precision != DType::kF32) {
+    fail(ErrorCode::kNotImplemented,
+         "the CPU does not compute in {}; use --precision f32, or a GPU",
+         options.precision == DType::kF16 ? "f16" : "bf16");
   }
-  return make_cpu_backend(kernels::default_isa());
+  if (options.device == "reference") return make_reference_backend();
+  std::unique_ptr<Backend> cpu = make_cpu_backend(kernels::default_isa());
+  std::shared_ptr<gpu::Device> device = gpu_for(options);
+  if (!device) return cpu;
+  if (options.max_weight_bytes != 0) {
+    fail(ErrorCode::kInvalidArgument,
+         "weights cannot be streamed to {}; drop the cap on them, or use the CPU", options.device);
+  }
+  return make_gpu_backend(std::move(device), std::move(cpu),
+                          {.precision = options.precision,
+                           .demand = gpu_demand(options),
+                           .max_bytes = gpu_memory_cap(),
+                           .cache = options.uses_cache ? cache::open_kernel_files() : nullptr});
 }
 
 }  // namespace linnet

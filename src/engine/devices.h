@@ -1,7 +1,11 @@
 #pragma once
 
+#include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
+
+#include "runtime/accelerator.h"
 
 namespace linnet {
 
@@ -12,7 +16,14 @@ struct DeviceInfo {
 };
 
 // Every device that --device knows, but "auto", which picks the fastest one available.
+std::vector<std::string> device_names();
+
+// The same. This opens each driver, which may take a second.
 std::vector<DeviceInfo> list_devices();
+
+// Zeros on a GPU. `is_shared` asks for memory that the CPU addresses too.
+std::unique_ptr<DeviceTensor> make_device_tensor(std::string_view device, const Shape& shape,
+                                                 bool is_shared);
 
 struct CpuInfo {
   std::string isa;                     // the one in use, after the cap in LINNET_ISA

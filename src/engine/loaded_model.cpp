@@ -4,6 +4,7 @@
 
 #include "base/cpu_count.h"
 #include "base/error.h"
+#include "base/log.h"
 #include "base/strings.h"
 #include "engine/backends.h"
 #include "engine/shared_threads.h"
@@ -83,16 +84,29 @@ std::shared_ptr<Scheduler> scheduler_for(const ModelOptions& options) {
                                      std::max(options.threads, usable_cpu_count()));
 }
 
+std::optional<ModelOptions> fall_back(const ModelOptions& options, const Error& failure) {
+  if (failure.code() != ErrorCode::kHardware || !options.allow_fallback || options.device == "cpu")
+    return std::nullopt;
+  warn(fmt::format("{}, so the CPU is used", failure.what()));
+  ModelOptions on_cpu = options;
+  on_cpu.device = "cpu";
+  on_cpu.precision = DType::kF32;
+  return on_cpu;
+}
+
 LoadedModel::LoadedModel(std::shared_ptr<const ModelSource> source, const ModelOptions& options,
                          Tiling tiling, const LoadedModel* shares_with)
     : source_(std::move(source)),
       name_(source_->name()),
       ops_(options.ops),
-      backend_(open_backend(options.device, options.allow_fallback)),
+      backend_(open_backend(options)),
+      options_(options),
       device_(backend_->name()),
       scheduler_(scheduler_for(options)),
       compiler_(*source_, *backend_, options, tiling,
                 shares_with != nullptr ? shares_with->latest_weights() : nullptr, pool().size()) {
+  options_.shares_with = nullptr;
+  options_.scheduler = scheduler_;
   const CompiledModel compiled = compiler_.compile({ops()});
   const ImportedModel& imported = compiled.declared;
   warnings_ = imported.warnings;
@@ -106,6 +120,15 @@ std::shared_ptr<const PackedWeights> LoadedModel::latest_weights() const {
   const std::lock_guard lock(mutex_);
   const auto found = std::ranges::find(specializations_, false, &Specialization::is_question);
   return found != specializations_.end() ? found->program->weights : nullptr;
+}
+
+const LoadedModel* LoadedModel::fallback_after(const Error& failure) const {
+  const std::optional<ModelOptions> on_cpu = fall_back(options_, failure);
+  if (!on_cpu) return nullptr;
+  const std::lock_guard lock(mutex_);
+  const AllocatorScope scope(allocator_);
+  if (!fallback_) fallback_ = std::make_unique<LoadedModel>(source_, *on_cpu);
+  return fallback_.get();
 }
 
 const OpSet& LoadedModel::ops() const { return ops_ ? *ops_ : standard_ops(); }
@@ -136,12 +159,16 @@ std::vector<TensorView> LoadedModel::arrange(std::span<const NamedTensor> inputs
 }
 
 std::shared_ptr<const Program> LoadedModel::program_for(std::span<const NamedTensor> inputs,
-                                                        uint64_t seed) const {
+                                                        uint64_t seed, bool has_elements) const {
   std::string key = key_of(declared_inputs_, inputs);
   std::vector<Tensor> answers;
   while (true) {
     const Specialization next = find_or_add(key, inputs, answers);
     if (!next.is_question) return next.program;
+    if (!has_elements) {
+      fail(ErrorCode::kNotImplemented,
+           "{} cannot take inputs on a device: its ranks or axes depend on their elements", name_);
+    }
     const Tensor& value = answers.emplace_back(answer(next, inputs, seed));
     key += value.describe();
     key.append(value.as<char>(), value.byte_size());

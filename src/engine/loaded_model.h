@@ -12,6 +12,9 @@ namespace linnet {
 
 // A model, compiled for one device. Thread-safe.
 //
+// Warns, and gives the options for the CPU, if `failure` is the device's and they allow that.
+std::optional<ModelOptions> fall_back(const ModelOptions& options, const Error& failure);
+
 // Nearly every model has one Program for all inputs. One whose ranks or axes depend on the run is
 // compiled when those are known, and the latest few of its Programs are kept. Each value that they
 // depend on has a Program of its own, a question, which computes just that.
@@ -32,9 +35,14 @@ class LoadedModel {
   // The tensors in the model's order. Throws if one is unknown, repeated or missing.
   std::vector<TensorView> arrange(std::span<const NamedTensor> inputs) const;
 
-  // For inputs that arrange() accepts, and the seed that they will run with.
-  std::shared_ptr<const Program> program_for(std::span<const NamedTensor> inputs,
-                                             uint64_t seed = 0) const;
+  // For inputs that arrange() accepts, and the seed that they will run with. Inputs that lack their
+  // elements can answer no question.
+  std::shared_ptr<const Program> program_for(std::span<const NamedTensor> inputs, uint64_t seed = 0,
+                                             bool has_elements = true) const;
+
+  // The same model on the CPU, after a warning, if `failure` is the device's and falling back is
+  // allowed. Otherwise null.
+  const LoadedModel* fallback_after(const Error& failure) const;
 
  private:
   struct Specialization {
@@ -55,6 +63,8 @@ class LoadedModel {
   std::string name_;
   std::shared_ptr<const OpSet> ops_;  // the programs point into it
   std::unique_ptr<Backend> backend_;
+  ModelOptions options_;
+  mutable std::unique_ptr<const LoadedModel> fallback_;
   std::string device_;
   std::vector<DeclaredPort> declared_inputs_;
   std::vector<Port> inputs_;

@@ -61,7 +61,14 @@ std::shared_ptr<const Model> Model::load(const std::filesystem::path& path,
 std::shared_ptr<const Model> Model::load(std::shared_ptr<const ModelSource> source,
                                          const ModelOptions& options) {
   const LoadedModel* base = options.shares_with ? options.shares_with->loaded_.get() : nullptr;
-  auto loaded = std::make_unique<LoadedModel>(std::move(source), options, Tiling::kOn, base);
+  std::unique_ptr<LoadedModel> loaded;
+  try {
+    loaded = std::make_unique<LoadedModel>(source, options, Tiling::kOn, base);
+  } catch (const Error& error) {
+    const std::optional<ModelOptions> on_cpu = fall_back(options, error);
+    if (!on_cpu) throw;
+    return load(std::move(source), *on_cpu);
+  }
   for (const std::string& warning : loaded->warnings()) warn(warning);
   return std::shared_ptr<const Model>(new Model(std::move(loaded)));
 }

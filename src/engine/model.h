@@ -14,6 +14,7 @@
 
 namespace linnet {
 
+class DeviceTensor;
 class Graph;
 class Job;
 class LoadedModel;
@@ -25,8 +26,11 @@ class Scheduler;
 
 struct ModelOptions {
   std::string device = "cpu";  // see engine/devices.h
-  bool allow_fallback = true;  // an absent device gives a warning and the CPU, not an error
-  int threads = 0;             // 0: as many as affinity and the cgroup quota allow
+  // An absent or failing device gives a warning and the CPU, not an error. Without it, every
+  // convolution, matrix product and attention runs on the device, whatever that costs.
+  bool allow_fallback = true;
+  DType precision = DType::kF32;  // of a GPU's products: float32, float16 or bfloat16
+  int threads = 0;                // 0: as many as affinity and the cgroup quota allow
   // In place of `threads`. Models with neither share one, and so take turns by urgency.
   std::shared_ptr<Scheduler> scheduler;
   bool plain_sums = false;           // see Sums in engine/compile.h
@@ -49,6 +53,12 @@ struct Port {
   std::string shape;  // "[batch, 80]", or "[...]" if the rank is open
   // If this is one, the type and the shape are its tensors', and it travels as ir/sequence.h says.
   Container container = Container::kNone;
+};
+
+// An input or output that the caller keeps on a device.
+struct ResidentTensor {
+  std::string name;
+  DeviceTensor* tensor = nullptr;
 };
 
 // A loaded and compiled model. Threads may share one, each with a Runner of its own.
@@ -95,6 +105,12 @@ class Runner {
 
   // The outputs, in the model's order, valid until the next run and while `inputs` are.
   std::span<const TensorView> run(std::span<const NamedTensor> inputs);
+
+  // The same, with further inputs on a device. The outputs that `resident_outputs` names are stored
+  // there, and their views hold no elements.
+  std::span<const TensorView> run(std::span<const NamedTensor> inputs,
+                                  std::span<const ResidentTensor> resident_inputs,
+                                  std::span<const ResidentTensor> resident_outputs);
 
   // The first output alone, a piece at a time. This computes what needs the whole time axis, after
   // which `inputs` are not needed. It ends this runner's previous stream.

@@ -67,7 +67,8 @@ ProgramCache::ProgramCache(const ModelSource& source, const Backend& backend,
       base_(max_bytes_ == 0 && base && !base->residency ? std::move(base) : nullptr),
       threads_(threads),
       may_keep_(options.uses_cache && folder_.is_on() && has_standard_ops(options) &&
-                backend.fusion_limits() != nullptr && allocates_from_system()) {}
+                backend.fusion_limits() != nullptr && !backend.has_device() &&
+                allocates_from_system()) {}
 
 // Empty if the model cannot be cached.
 std::string ProgramCache::key() const {

@@ -132,7 +132,7 @@ std::vector<std::vector<Access>> access_of(const Node& node) {
 }
 
 std::vector<std::string> cpu_kernels_of(Graph graph, const std::vector<Tensor>& inputs) {
-  const std::unique_ptr<Backend> cpu = open_backend("cpu", false);
+  const std::unique_ptr<Backend> cpu = open_backend({});
   ThreadPool pool(1);
   Session session(compile(std::move(graph), *cpu), pool);
   Trace trace;

@@ -14,6 +14,8 @@
 
 namespace linnet {
 
+class Accelerator;
+class DeviceSession;
 class FusionLimits;
 class Job;
 
@@ -56,6 +58,7 @@ struct KernelCall {
   Job* job = nullptr;
   int64_t best_cut = 0;  // a row of kChainAxis at which a stream would like a Grid to have a cut
   const Portion* portion = nullptr;  // only if the kernel takes_portions()
+  DeviceSession* device = nullptr;   // null for a Program that has no Accelerator
 };
 
 // Compiled code and packed weights. It is immutable, so that sessions can share it, and it holds
@@ -81,6 +84,22 @@ struct CompiledKernel {
   std::unique_ptr<const Kernel> kernel;
   // What to pass it in each run. Null for an input that is left out, or that it has packed.
   std::vector<const Value*> inputs;
+  // For a kernel on a device: those of `inputs` that it takes in the host's memory, by position.
+  std::vector<size_t> host_inputs;
+};
+
+// The nodes of one graph that run on a device with memory of its own.
+class Placement {
+ public:
+  virtual ~Placement() = default;
+
+  virtual bool is_on_device(const Node& node) const = 0;
+
+  // For a node on the device, other than a reshape.
+  virtual CompiledKernel compile(const Node& node) = 0;
+
+  // After the last compile(). The kernels are then ready to run.
+  virtual std::shared_ptr<const Accelerator> finish() = 0;
 };
 
 class Backend {
@@ -94,6 +113,13 @@ class Backend {
 
   // How far the passes may fuse and tile for it. Null: it takes the graph unoptimised.
   virtual const FusionLimits* fusion_limits() const = 0;
+
+  // Whether it has a device with memory of its own. Its weights then go there, and not to the cache
+  // of compiled models.
+  virtual bool has_device() const { return false; }
+
+  // Null if all nodes stay on the host. refusal() and compile() are for those that do.
+  virtual std::unique_ptr<Placement> place(const Graph& /*graph*/) const { return nullptr; }
 
   // Why it cannot run the node; empty if it can.
   virtual std::string refusal(const Node& node) const = 0;

@@ -8,12 +8,15 @@
 namespace linnet {
 namespace {
 
-// The spans of steps in which a slot is in use, from first step to last.
-using Schedule = std::map<size_t, size_t>;
+struct Slot {
+  bool is_on_device = false;
+  std::map<size_t, size_t> uses;  // spans of steps, from the first to the last
+};
 
-bool is_free(const Schedule& schedule, const Lifetime& lifetime) {
-  const auto later = schedule.upper_bound(lifetime.last);
-  return later == schedule.begin() || std::prev(later)->second < lifetime.first;
+bool is_free(const Slot& slot, const Lifetime& lifetime) {
+  if (slot.is_on_device != lifetime.is_on_device) return false;
+  const auto later = slot.uses.upper_bound(lifetime.last);
+  return later == slot.uses.begin() || std::prev(later)->second < lifetime.first;
 }
 
 }  // namespace
@@ -25,14 +28,13 @@ std::vector<int> assign_slots(std::span<const Lifetime> lifetimes) {
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](size_t i) { return std::pair(-lifetimes[i].typical_bytes, i); });
 
-  std::vector<Schedule> slots;
+  std::vector<Slot> slots;
   std::vector<int> assignment(lifetimes.size());
   for (const size_t tensor : order) {
     const Lifetime& lifetime = lifetimes[tensor];
-    auto slot =
-        std::ranges::find_if(slots, [&](const Schedule& s) { return is_free(s, lifetime); });
-    if (slot == slots.end()) slot = slots.emplace(slots.end());
-    slot->emplace(lifetime.first, lifetime.last);
+    auto slot = std::ranges::find_if(slots, [&](const Slot& s) { return is_free(s, lifetime); });
+    if (slot == slots.end()) slot = slots.insert(slots.end(), {lifetime.is_on_device});
+    slot->uses.emplace(lifetime.first, lifetime.last);
     assignment[tensor] = static_cast<int>(slot - slots.begin());
   }
   return assignment;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <unordered_map>
+#include <utility>
 
 #include "base/buffer.h"
 #include "base/error.h"
@@ -21,12 +22,13 @@ bool writes_in_place(const Node& node) {
 class ProgramBuilder {
  public:
   ProgramBuilder(const Graph& graph, const Backend& backend, WeightRecorder& weights)
-      : graph_(graph), backend_(backend), weights_(weights) {}
+      : graph_(graph), backend_(backend), weights_(weights), placement_(backend.place(graph)) {}
 
   // A body's graph may be shared, and is left as it is.
   std::shared_ptr<const Program> build(std::vector<SymbolId> parameters, bool is_main) {
     program_->parameters = std::move(parameters);
     program_->backend = backend_.name();
+    program_->host_backend = backend_.has_device() ? "cpu" : program_->backend;
     for (const Value* input : graph_.inputs()) program_->inputs.push_back(tensor_of(input));
     const std::vector<Node*> nodes = graph_.nodes();
     program_->weights = weights_.weights();
@@ -39,8 +41,12 @@ class ProgramBuilder {
       if (is_main && weights_.packs()) free_packed_constants(members);
     }
     for (const GraphOutput& output : graph_.outputs()) {
-      program_->outputs.push_back(tensor_of(output.value));
+      program_->outputs.push_back(on_host(output.value));
+      const auto copy = device_tensors_.find(output.value);
+      program_->device_outputs.push_back(copy != device_tensors_.end() ? copy->second
+                                                                       : Program::kNone);
     }
+    if (placement_) program_->accelerator = placement_->finish();
     plan_stages();
     plan_memory();
     if (is_main && !graph_.outputs().empty()) {
@@ -50,17 +56,54 @@ class ProgramBuilder {
   }
 
  private:
+  int add_tensor(const Value* value, bool is_on_device) {
+    const auto tensor = static_cast<int>(values_.size());
+    (is_on_device ? device_tensors_ : tensors_).emplace(value, tensor);
+    values_.push_back(value);
+    Program::TensorPlan& plan = program_->tensors.emplace_back(
+        Program::TensorPlan{value->name, value->name_permutation, value->dtype, value->shape});
+    if (value->constant && !is_on_device) plan.constant = weights_.keep(*value->constant);
+    plan.container = container_of(*value);
+    plan.is_on_device = is_on_device;
+    return tensor;
+  }
+
   int tensor_of(const Value* value) {
     if (value == nullptr) return Program::kNone;
-    const auto [entry, is_new] = tensors_.emplace(value, static_cast<int>(values_.size()));
-    if (is_new) {
-      values_.push_back(value);
-      Program::TensorPlan& plan = program_->tensors.emplace_back(
-          Program::TensorPlan{value->name, value->name_permutation, value->dtype, value->shape});
-      if (value->constant) plan.constant = weights_.keep(*value->constant);
-      plan.container = container_of(*value);
+    const auto known = tensors_.find(value);
+    return known != tensors_.end() ? known->second : add_tensor(value, false);
+  }
+
+  bool is_on_device(const Node& node) const { return placement_ && placement_->is_on_device(node); }
+
+  int on_device(const Value* value) {
+    if (value == nullptr) return Program::kNone;
+    if (!device_tensors_.contains(value)) add_transfer(Program::Transfer::kToDevice, {value});
+    return device_tensors_.at(value);
+  }
+
+  // Each download is a wait, so it brings all that the host will want of what has been computed.
+  int on_host(const Value* value) {
+    if (!device_tensors_.contains(value) || tensors_.contains(value)) return tensor_of(value);
+    if (std::ranges::count(awaited_, value) == 0) awaited_.push_back(value);
+    add_transfer(Program::Transfer::kToHost, std::exchange(awaited_, {}));
+    return tensors_.at(value);
+  }
+
+  void add_transfer(Program::Transfer transfer, const std::vector<const Value*>& values) {
+    const bool to_device = transfer == Program::Transfer::kToDevice;
+    Program::Step step = {.node = values.front()->name,
+                          .op = to_device ? "Upload" : "Download",
+                          .transfer = transfer,
+                          .is_on_device = true};
+    step.label =
+        fmt::format("the copy of '{}' {} the device", step.node, to_device ? "to" : "from");
+    for (const Value* value : values) {
+      step.inputs.push_back(to_device ? tensor_of(value) : device_tensors_.at(value));
+      step.outputs.push_back(add_tensor(value, to_device));
     }
-    return entry->second;
+    program_->steps.push_back(std::move(step));
+    origins_.emplace_back();
   }
 
   std::vector<Program::Body> compile_bodies(const Node& node) const {
@@ -85,6 +128,7 @@ class ProgramBuilder {
     if (last.has(Structure::kReshape)) return {nullptr, {last.inputs[0]}};
     if (control_of(last) != nullptr) return {nullptr, {last.inputs.begin(), last.inputs.end()}};
     try {
+      if (is_on_device(last)) return placement_->compile(last);
       for (const Node* node : nodes) {
         const std::string refusal = backend_.refusal(*node);
         if (!refusal.empty()) throw Error(ErrorCode::kNotImplemented, refusal);
@@ -100,8 +144,23 @@ class ProgramBuilder {
     CompiledKernel compiled = compile(nodes);
     Program::Step step = {last.name, last.label(), op_summary(last), std::move(compiled.kernel)};
     if (nodes.size() > 1) step.op = fmt::format("Chain of {}", nodes.size());
-    for (const Value* input : compiled.inputs) step.inputs.push_back(tensor_of(input));
-    for (const auto& output : last.outputs) step.outputs.push_back(tensor_of(output.get()));
+    step.is_on_device = is_on_device(last);
+    for (size_t index = 0; index < compiled.inputs.size(); ++index) {
+      const Value* input = compiled.inputs[index];
+      if (step.is_on_device && std::ranges::count(compiled.host_inputs, index) == 0) {
+        step.inputs.push_back(on_device(input));
+        continue;
+      }
+      step.inputs.push_back(on_host(input));
+      if (input != nullptr) program_->tensors[step.inputs.back()].is_read_on_host = true;
+    }
+    const auto is_on_host = [this](const Node* user) { return !is_on_device(*user); };
+    for (const auto& output : last.outputs) {
+      step.outputs.push_back(add_tensor(output.get(), step.is_on_device));
+      if (step.is_on_device &&
+          (output->is_output || std::ranges::any_of(output->users, is_on_host)))
+        awaited_.push_back(output.get());
+    }
     for (const Value* input : compiled.inputs) {
       if (input != nullptr && input->constant) weights_.use(*input->constant);
     }
@@ -184,16 +243,19 @@ class ProgramBuilder {
           program_->tensors[output].slot = program_->container_count++;
           continue;
         }
-        if (step.is_reshape() || writes_in_place(*origins_[index].nodes.back())) {
+        const std::span<Node* const> nodes = origins_[index].nodes;
+        if (step.is_reshape() || (!nodes.empty() && writes_in_place(*nodes.back()))) {
           storage[output] = storage[step.inputs[0]];
           continue;
         }
         storage[output] = static_cast<int>(lifetimes.size());
-        lifetimes.push_back({index, index, values_[output]->typical_bytes()});
+        lifetimes.push_back({index, index, values_[output]->typical_bytes(),
+                             program_->tensors[output].is_on_device});
         owners.push_back(output);
       }
     }
     for (const int output : program_->outputs) keep_until(output, program_->steps.size());
+    for (const int output : program_->device_outputs) keep_until(output, program_->steps.size());
 
     const std::vector<int> slots = assign_slots(lifetimes);
     for (size_t i = 0; i < slots.size(); ++i) {
@@ -205,8 +267,11 @@ class ProgramBuilder {
   const Graph& graph_;
   const Backend& backend_;
   WeightRecorder& weights_;
+  std::unique_ptr<Placement> placement_;
   std::shared_ptr<Program> program_ = std::make_shared<Program>();
   std::unordered_map<const Value*, int> tensors_;
+  std::unordered_map<const Value*, int> device_tensors_;
+  std::vector<const Value*> awaited_;  // on the device alone so far, and wanted on the host
   std::vector<const Value*> values_;
   std::vector<StepOrigin> origins_;
   std::unordered_map<const Value*, size_t> uses_;  // of each constant, by the steps so far

@@ -28,6 +28,8 @@ struct Program {
     std::optional<Tensor> constant;
     int slot = kNone;                        // none for inputs, constants and reshapes
     Container container = Container::kNone;  // containers' slots are numbered apart
+    bool is_on_device = false;
+    bool is_read_on_host = false;  // by a step other than an upload
   };
 
   // A branch of an If, or the body of a Loop. ir/control.h tells their inputs and outputs.
@@ -38,6 +40,9 @@ struct Program {
     Dims sizes;  // of the program's parameters
   };
 
+  // A step that copies each of its inputs to the output in the same position.
+  enum class Transfer : uint8_t { kNone, kToDevice, kToHost };
+
   struct Step {
     std::string node;
     std::string label;
@@ -46,11 +51,15 @@ struct Program {
     std::vector<int> inputs;  // indexes into `tensors`, or kNone
     std::vector<int> outputs;
     std::vector<SymbolId> measured;
-    std::vector<Body> bodies;  // in place of a kernel
-    Range blocks;              // for a Residency::Use
+    std::vector<Body> bodies;             // in place of a kernel
+    Range blocks;                         // for a Residency::Use
+    Transfer transfer = Transfer::kNone;  // in place of a kernel
+    bool is_on_device = false;
 
     // The output is then the input's memory.
-    bool is_reshape() const { return kernel == nullptr && bodies.empty(); }
+    bool is_reshape() const {
+      return kernel == nullptr && bodies.empty() && transfer == Transfer::kNone;
+    }
   };
 
   // Steps whose sizes are all known together. Each stage but the first begins with the step that
@@ -63,11 +72,14 @@ struct Program {
   };
 
   std::string backend;
-  std::shared_ptr<const PackedWeights> weights;  // bodies share their program's
+  std::string host_backend;                        // of the steps that are not on the device
+  std::shared_ptr<const Accelerator> accelerator;  // null if no step is
+  std::shared_ptr<const PackedWeights> weights;    // bodies share their program's
   std::vector<std::string> symbol_names;
   std::vector<TensorPlan> tensors;
   std::vector<int> inputs;
   std::vector<int> outputs;
+  std::vector<int> device_outputs;  // for each output, its copy on the device, or kNone
   std::vector<Step> steps;
   std::vector<Stage> stages;
   std::vector<SymbolId> parameters;  // of a body: symbols that are given, as its inputs are

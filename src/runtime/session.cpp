@@ -55,6 +55,7 @@ std::string describe(const Program& program, const Program::TensorPlan& plan) {
 Session::Session(std::shared_ptr<const Program> program, ThreadPool& pool, Arena* outer_scratch)
     : program_(std::move(program)),
       pool_(pool),
+      device_(*program_),
       symbols_(program_->symbol_names.size()),
       slots_(program_->slot_count),
       containers_(program_->container_count),
@@ -70,6 +71,7 @@ void Session::set_parameters(std::span<const int64_t> values) {
 
 int64_t Session::allocations() const {
   int64_t count = slot_allocations_ + scratch_.allocations();
+  if (device_.session() != nullptr) count += device_.session()->allocations();
   for (const auto& [step, control] : controls_) count += control.allocations();
   return count;
 }
@@ -101,6 +103,7 @@ std::optional<TensorView> Session::head_output(size_t index) const {
 
 void Session::run_stages(const RunOptions& options, const TensorSink* head_sink) {
   scratch().reset();
+  device_.begin_run(options.resident, tensors_);
   if (options.job != nullptr) options.job->checkpoint();
   for (const Program::Stage& stage : program_->stages) {
     StepTimer timer(options.trace);  // measuring counts as part of the first step
@@ -117,6 +120,7 @@ void Session::run_stages(const RunOptions& options, const TensorSink* head_sink)
       timer = StepTimer(options.trace);
     }
   }
+  device_.end_run(tensors_);
 }
 
 void Session::enter(const Program::Stage& stage, const RunOptions& options) {
@@ -179,6 +183,7 @@ KernelCall Session::call_for(const Program::Step& step, const RunOptions& option
   for (const int output : step.outputs) call_outputs_.push_back(&tensors_[output]);
   KernelCall call = {call_inputs_, call_outputs_, symbols_, scratch(), pool_, options.seed};
   call.job = options.job;
+  call.device = device_.session();
   const std::vector<int64_t>& cuts = program_->stream.best_cuts;
   if (!cuts.empty()) call.best_cut = cuts[&step - program_->steps.data()];
   return call;
@@ -241,6 +246,10 @@ void Session::place_outputs(const Program::Step& step) {
       tensor.data = tensors_[step.inputs[0]].data;
       continue;
     }
+    if (plan.is_on_device) {
+      tensor.data = device_.session()->room(plan.slot, tensor.elements());
+      continue;
+    }
     Buffer& slot = slots_[plan.slot];
     if (make_room(slot, bytes)) ++slot_allocations_;
     tensor.data = slot.data();
@@ -252,13 +261,17 @@ void Session::run_step(const Program::Step& step, const RunOptions& options, Ste
   const bool has_elements = std::ranges::any_of(step.outputs, [this](int output) {
     return is_container(tensors_[output]) || tensors_[output].elements() > 0;
   });
-  if (!step.is_reshape() && has_elements) {
+  if (step.transfer != Program::Transfer::kNone) {
+    device_.transfer(step, tensors_);
+    if (options.trace != nullptr) timer.events()->front().kernel = "transfer";
+  } else if (!step.is_reshape() && has_elements) {
     KernelCall call = call_for(step, options);
     call.events = timer.events();
     execute(step, call);
   }
 
   if (options.trace != nullptr) {
+    if (step.is_on_device) device_.session()->finish();  // so that the time is this step's
     size_t stored_bytes = 0;
     for (const int output : step.outputs) {
       const bool is_stored = !step.is_reshape() && !is_container(tensors_[output]);
@@ -267,10 +280,16 @@ void Session::run_step(const Program::Step& step, const RunOptions& options, Ste
     timer.finish(*program_, &step - program_->steps.data(), tensors_[step.outputs[0]],
                  stored_bytes);
   }
-  if (options.observe) {
-    for (const int output : step.outputs) {
-      if (is_container(tensors_[output])) continue;
-      options.observe(step, program_->tensors[output], tensors_[output]);
+  if (options.observe) observe(step, options);
+}
+
+void Session::observe(const Program::Step& step, const RunOptions& options) {
+  for (const int output : step.outputs) {
+    const Program::TensorPlan& plan = program_->tensors[output];
+    if (plan.is_on_device) {
+      options.observe(step, plan, device_.fetch(tensors_[output]));
+    } else if (!is_container(tensors_[output])) {
+      options.observe(step, plan, tensors_[output]);
     }
   }
 }

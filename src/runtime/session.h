@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime/control_runner.h"
+#include "runtime/device_link.h"
 #include "runtime/program.h"
 
 namespace linnet {
@@ -20,6 +21,8 @@ struct RunOptions {
   Job* job = nullptr;  // in whose turn the run is; it may yield or be cancelled after any step
   // Sees each stored tensor of the main graph just after the step that computes it.
   std::function<void(const Program::Step&, const Program::TensorPlan&, const TensorView&)> observe;
+  // The view of such an input needs no data, and that of such an output has none to rely on.
+  ResidentTensors resident;
 };
 
 // All that changes while a Program runs: symbol values and working memory. For one thread at a
@@ -60,12 +63,14 @@ class Session {
   void run_stages(const RunOptions& options, const TensorSink* head_sink);
   void enter(const Program::Stage& stage, const RunOptions& options);
   void run_step(const Program::Step& step, const RunOptions& options, StepTimer& timer);
+  void observe(const Program::Step& step, const RunOptions& options);
   void execute(const Program::Step& step, const KernelCall& call);
   ControlRunner& control_for(const Program::Step& step);
   KernelCall call_for(const Program::Step& step, const RunOptions& options);
 
   std::shared_ptr<const Program> program_;
   ThreadPool& pool_;
+  DeviceLink device_;
   std::vector<int64_t> symbols_;
   std::vector<TensorView> tensors_;
   std::vector<Buffer> slots_;

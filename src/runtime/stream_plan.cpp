@@ -248,7 +248,12 @@ class StreamPlanner {
 
 StreamPlan plan_stream(const Program& program, std::span<const StepOrigin> origins,
                        const Value& output) {
-  return StreamPlanner(program, origins).plan(output);
+  if (!program.accelerator) return StreamPlanner(program, origins).plan(output);
+  // A piece is too little work to fill a GPU, and each would cost a wait.
+  return {.axis = time_axis_of(output.shape),
+          .in_head = std::vector<bool>(origins.size(), true),
+          .outputs_in_head = std::vector<bool>(program.outputs.size(), true),
+          .handed_on = {program.outputs[0]}};
 }
 
 }  // namespace linnet

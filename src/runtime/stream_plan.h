@@ -13,7 +13,7 @@ struct Program;
 
 // The first output streams along its time axis: the last one whose size varies, or else its
 // longest. The tail is the steps that reach it through bounded ranges alone. The head is the other
-// steps that it needs, which run first and whole.
+// steps that it needs, which run first and whole. A program with steps on a device has no tail.
 struct StreamPlan {
   static constexpr int kNone = -1;
 

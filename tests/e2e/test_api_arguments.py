@@ -23,9 +23,10 @@ import vision_checkpoints
 import vision_support
 from test_transcribe import babble
 
-# Their objects need a voice or a sound device, or they change the whole process.
+# Their objects need a voice, a GPU or a sound device, or they change the whole process.
 ELSEWHERE = re.compile(
     r"linnet_(engine|transcript_|stream|task|player|recorder|sound|set|last|log|tensor_set_threads)"
+    r"|linnet_(device_tensor|session_run_bound)"
 )
 FUNCTIONS = [
     name

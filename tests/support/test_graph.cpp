@@ -173,6 +173,30 @@ void expect_cpu_matches_reference(const Recipe& recipe, const std::vector<Sizes>
   }
 }
 
+std::vector<TraceEvent> expect_matches_reference(const Backend& backend, const Recipe& recipe,
+                                                 const std::vector<Sizes>& runs, double tolerance) {
+  ThreadPool pool(1);
+  TestGraph test;
+  recipe(test);
+  Session reference(compile_recipe(recipe, *make_reference_backend()), pool);
+  Session session(compile_recipe(recipe, backend), pool);
+  Trace trace;
+  for (const Sizes& sizes : runs) {
+    const std::vector<Tensor> inputs = test.random_inputs(sizes);
+    const auto expected = reference.run(views_of(inputs));
+    // A trace waits after each step, which would hide a race between two.
+    for (Trace* const tracing : {static_cast<Trace*>(nullptr), &trace}) {
+      const auto outputs = session.run(views_of(inputs), {.trace = tracing});
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        EXPECT_LE(worst_error(outputs[i], expected[i]), tolerance)
+            << "output " << i << " on " << backend.name() << ", at "
+            << ::testing::PrintToString(sizes);
+      }
+    }
+  }
+  return trace.events;
+}
+
 std::vector<std::string> optimized_ops(const Recipe& recipe, const OpSet& ops) {
   TestGraph test(ops);
   recipe(test);

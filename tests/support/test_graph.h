@@ -56,6 +56,11 @@ double worst_error(const TensorView& actual, const TensorView& expected);
 void expect_cpu_matches_reference(const Recipe& recipe, const std::vector<Sizes>& runs,
                                   double tolerance = 2e-5);
 
+// The same for one backend. Gives the events of its runs.
+std::vector<TraceEvent> expect_matches_reference(const Backend& backend, const Recipe& recipe,
+                                                 const std::vector<Sizes>& runs,
+                                                 double tolerance = 2e-5);
+
 // The standard operators, with a class taken from the profile of one.
 OpSet without(std::string_view name, Preservation preservation);
 

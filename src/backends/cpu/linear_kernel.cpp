@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "kernels/compact/compact.h"
+#include "kernels/compact/equalizing.h"
 
 namespace linnet::cpu {
 namespace {
@@ -49,8 +50,10 @@ class CompactKernel : public RegionKernel {
       input_factors_ = packer.pack<float>(depth_, [&](float* inverses) {
         stored = weights.stored_codes(Form::kInt4);
         if (stored.empty()) {
-          factors = equalizing_factors(depth_, weights.columns(),
-                                       [&](Range columns) { return weights.read(columns); });
+          factors = compact::equalizing_factors(depth_, weights.columns(), [&](Range columns) {
+            const TapWeights read = weights.read(columns);
+            return compact::WeightColumns{read.data, read.channel_stride, read.column_stride};
+          });
           std::ranges::transform(factors, inverses, [](float factor) { return 1 / factor; });
         } else {
           std::fill_n(inverses, depth_, 1.0F);

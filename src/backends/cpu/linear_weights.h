@@ -1,7 +1,6 @@
 // Reads the weights of a product from the checkpoint's own type and order.
 #pragma once
 
-#include <functional>
 #include <vector>
 
 #include "backends/cpu/filter.h"
@@ -11,12 +10,6 @@ namespace linnet::cpu {
 
 // A Linear's matrices or a MatMul's right factor, also where it is the core of a Region.
 std::vector<const Value*> weights_of(const Node& product);
-
-// A factor for each step of depth, which makes its weights about as large as the others'. Those of
-// a group share a scale, so small ones would be rounded coarsely, and small weights tend to meet
-// large inputs. The input is divided by the same factors.
-std::vector<float> equalizing_factors(int64_t depth, int64_t columns,
-                                      const std::function<TapWeights(Range columns)>& read);
 
 // As float32, a few columns at a time.
 class LinearWeights {

@@ -18,6 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kExtension = ".compiled";
+constexpr std::string_view kKernelExtension = ".kernel";
 
 uint64_t limit_in_megabytes() {
   constexpr uint32_t kDefault = 4096;
@@ -52,15 +53,20 @@ fs::path Folder::file_for(std::string_view key) const {
          fmt::format("{:016x}{}", kernels::checksum(std::as_bytes(std::span(key))), kExtension);
 }
 
+fs::path Folder::kernel_file_for(std::string_view key) const {
+  return file_for(key).replace_extension(kKernelExtension);
+}
+
 // Another process may remove any of them meanwhile.
 std::vector<Folder::File> Folder::files() const {
   std::vector<File> files;
   std::error_code error;
   for (fs::directory_iterator next(path_, error), end; !error && next != end;
        next.increment(error)) {
-    if (next->path().extension() != kExtension) continue;
+    const bool is_kernel = next->path().extension() == kKernelExtension;
+    if (!is_kernel && next->path().extension() != kExtension) continue;
     std::error_code gone;
-    File file = {next->path(), next->file_size(gone)};
+    File file = {next->path(), next->file_size(gone), {}, is_kernel};
     if (!gone) file.used = next->last_write_time(gone);
     if (!gone) files.push_back(std::move(file));
   }

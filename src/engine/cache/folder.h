@@ -14,6 +14,7 @@ class Folder {
     std::filesystem::path path;
     uint64_t size = 0;
     std::filesystem::file_time_type used;
+    bool is_kernel = false;  // and not a model
   };
 
   static Folder from_environment();
@@ -24,6 +25,7 @@ class Folder {
   bool was_named() const { return was_named_; }
 
   std::filesystem::path file_for(std::string_view key) const;
+  std::filesystem::path kernel_file_for(std::string_view key) const;
   std::vector<File> files() const;  // the least recently used first
 
   // Creates the folder, and removes entries until `bytes` more are within the limit. Throws

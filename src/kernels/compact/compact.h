@@ -78,6 +78,10 @@ struct Routines {
 void place_column(Format format, const uint16_t* scales, std::span<const int8_t> codes,
                   int64_t column, uint8_t* panel);
 
+// The reverse.
+void take_column(Format format, const uint8_t* panel, int64_t column, uint16_t* scales,
+                 std::span<int8_t> codes);
+
 // Those that `isa` allows and this machine has, the fastest last. Integer sums are equal in all.
 std::vector<Routines> routines_within(Isa isa);
 

@@ -91,6 +91,20 @@ void place_column(Format format, const uint16_t* scales, std::span<const int8_t>
   }
 }
 
+void take_column(Format format, const uint8_t* panel, int64_t column, uint16_t* scales,
+                 std::span<int8_t> codes) {
+  const int64_t bytes = format == Format::kInt4 ? kGroup / 2 : kGroup;
+  for (int64_t first = 0; first < std::ssize(codes);
+       first += kGroup, panel += group_bytes(format)) {
+    std::memcpy(scales++, panel + column * sizeof(uint16_t), sizeof(uint16_t));
+    for (int64_t i = 0; i < std::min(kGroup, std::ssize(codes) - first); ++i) {
+      int code = panel[kScaleBytes + i % bytes / 4 * 4 * kPanel + column * 4 + i % 4];
+      if (format == Format::kInt4) code = i < bytes ? code & 15 : code >> 4;
+      codes[first + i] = static_cast<int8_t>(code - zero_code(format));
+    }
+  }
+}
+
 std::vector<Routines> routines_within([[maybe_unused]] Isa isa) {
   std::vector<Routines> all = {
       {"portable", Coding<Portable>::encode, Coding<Portable>::stage, multiply}};

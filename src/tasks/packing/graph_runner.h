@@ -17,8 +17,7 @@ namespace linnet::packing {
 class GraphRunner {
  public:
   GraphRunner(Graph graph, ThreadPool& pool)
-      : names_(input_names(graph)),
-        session_(compile(std::move(graph), *open_backend("cpu", false)), pool) {}
+      : names_(input_names(graph)), session_(compile(std::move(graph), *open_backend({})), pool) {}
 
   // `more` are the graph's last inputs.
   std::span<const TensorView> run(const Sample& sample, std::span<const Tensor> more = {}) {

@@ -6,9 +6,9 @@
 #include <cstring>
 #include <map>
 
-#include "backends/cpu/linear_weights.h"
 #include "base/small_floats.h"
 #include "kernels/compact/compact.h"
+#include "kernels/compact/equalizing.h"
 
 namespace linnet::packing {
 namespace {
@@ -222,11 +222,11 @@ std::vector<float> equalizing_factors(std::span<const WeightMatrix> matrices) {
     for (int64_t i = 0; i < matrix.layout.columns; ++i) columns.push_back(matrix.column(i));
   }
   std::vector<float> joined;
-  return cpu::equalizing_factors(depth, std::ssize(columns), [&](Range wanted) {
+  return kernels::compact::equalizing_factors(depth, std::ssize(columns), [&](Range wanted) {
     joined.clear();
     for (int64_t i = wanted.begin; i < wanted.end; ++i)
       joined.insert(joined.end(), columns[i].begin(), columns[i].end());
-    return cpu::TapWeights{joined.data(), 1, depth};
+    return kernels::compact::WeightColumns{joined.data(), 1, depth};
   });
 }
 
