@@ -17,6 +17,7 @@ from bench.node_cases import Case, Outcome, Verdict
 from bench.tables import table, verdict
 
 DEVICES = ["reference", "cpu"]
+GPUS = ["vulkan", "opengl", "opencl", "cuda", "metal"]
 PEER = "ONNX Runtime"
 FAULTS = {Verdict.WRONG: "Wrong answers", Verdict.CRASHED: "Crashes", Verdict.HUNG: "Hangs"}
 FLOOR_SHARE = 0.9
@@ -34,7 +35,7 @@ def parse_options() -> argparse.Namespace:
         type=re.compile,
         help="only tests with this regular expression in their name, or as one of their operators",
     )
-    parser.add_argument("--device", nargs="+", choices=DEVICES, default=DEVICES)
+    parser.add_argument("--device", nargs="+", choices=DEVICES + GPUS, default=DEVICES)
     parser.add_argument("--no-peer", action="store_true", help="leave ONNX Runtime out")
     parser.add_argument("--verbose", "-v", action="store_true", help="name every refused test")
     parser.add_argument("--json", action="store_true", help="print every outcome as one JSON value")

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from bench.library import Handle, ModelOptions, Struct, call, fields
 
-_DTYPES = {"float32": 1, "int64": 7}
+DTYPES = {"float32": 1, "uint8": 2, "int8": 3, "int32": 6, "int64": 7, "bool": 9}
+DTYPES |= {"float16": 10, "float64": 11}
 _FLAGS = {"f32": 0, "f16": 2}
 _WEIGHTS = {"f32": 1, "f16": 2}
 
@@ -85,7 +86,7 @@ class Network(contextlib.ExitStack):
         for name, array in arrays.items():
             shape = (c_int64 * array.ndim)(*array.shape), c_size_t(array.ndim)
             memory = c_void_p(array.ctypes.data), c_size_t(array.nbytes)
-            tensor = _make("tensor", "wrap", _DTYPES[array.dtype.name], *shape, *memory, None)
+            tensor = _make("tensor", "wrap", DTYPES[array.dtype.name], *shape, *memory, None)
             named.append(_Named(name.encode(), self.enter_context(tensor).handle))
         return (_Named * len(named))(*named), c_size_t(len(named))
 

@@ -53,6 +53,9 @@ std::shared_ptr<const LanguageModel> LanguageFlags::load(bool all_logits) const 
 LanguageOptions LanguageFlags::options() const {
   EngineFlags arithmetic = engine;
   arithmetic.precision = "f32";
+  // On the CPU, a precision is only that of the weights.
+  const std::string device = arithmetic.model_options().device;
+  if (device != "cpu" && device != "reference") arithmetic.precision = engine.precision;
   LanguageOptions result = {arithmetic.model_options(), weights.value_or(engine.precision)};
   if (engine.device == "reference" && !result.storage.empty() && result.storage != "f32") {
     warn("the reference device does not round the weights");

@@ -1,5 +1,7 @@
 """The --full option, and settings that must precede the import of any reference."""
 
+import os
+
 import pytest
 
 from bench import measure  # importing bench turns the references' telemetry off
@@ -11,6 +13,12 @@ pytest.register_assert_rewrite("operator_cases", "serve_support", "support")
 def own_cache_of_compiled_models():
     with measure.own_cache():
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def runtime_folder(tmp_path_factory):
+    """Without one, Mesa's Vulkan layer complains on stderr."""
+    os.environ.setdefault("XDG_RUNTIME_DIR", str(tmp_path_factory.mktemp("runtime")))
 
 
 def pytest_addoption(parser):

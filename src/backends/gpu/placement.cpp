@@ -35,6 +35,15 @@ bool is_storable(const Value& value) {
          (value.dtype == DType::kF32 || value.dtype == DType::kBool);
 }
 
+// On a device, a bool is a float. A first axis of several symbols is more than the batch.
+double bytes_of(const Value& value) {
+  constexpr double kTypicalLength = 256;
+  std::set<SymbolId> symbols;
+  if (value.rank() > 1) value.shape[0].for_each_symbol([&](SymbolId id) { symbols.insert(id); });
+  return value.typical_bytes() * (value.dtype == DType::kBool ? 4 : 1) *
+         (symbols.size() > 1 ? kTypicalLength : 1);
+}
+
 bool is_product(const Node& node) {
   const OpDef* core = core_of(node);
   if (core == nullptr || product(node.output()->shape) == 0) return false;
@@ -49,7 +58,7 @@ double typical_flops(const Node& node, const Plan& plan) {
   };
   try {
     return typical(plan.flops) / std::max(typical(product(node.output()->shape)), 1.0) *
-           node.output()->typical_bytes() / sizeof(float);
+           bytes_of(*node.output()) / sizeof(float);
   } catch (const Error&) {
     return static_cast<double>(INT64_MAX);  // it overflows
   }
@@ -106,16 +115,16 @@ class Placer {
       cut_.add_edge(MinCut::kSource, vertex, MinCut::kUncuttable);
       return;
     }
-    const double output_bytes = node.output()->typical_bytes();
+    const double output_bytes = bytes_of(*node.output());
     double bytes = output_bytes + static_cast<double>(plan.packed_bytes);
     double fixed_us = target_.traits.launch_us * (plan.prepare ? 2 : 1);
     if (node.is("Gather")) {
       bytes += output_bytes;
-      if (node.inputs[0]->constant) fixed_us += node.inputs[0]->typical_bytes() / kTableBytes;
+      if (node.inputs[0]->constant) fixed_us += bytes_of(*node.inputs[0]) / kTableBytes;
     } else {
       for (size_t index = 0; index < node.inputs.size(); ++index) {
         if (node.has_input(index) && is_storable(*node.inputs[index]) && !is_on_host(node, index))
-          bytes += node.inputs[index]->typical_bytes();
+          bytes += bytes_of(*node.inputs[index]);
       }
     }
     const double flops = typical_flops(node, plan);
@@ -134,7 +143,7 @@ class Placer {
   // A value is copied once, however many read it on the other side.
   void add_copies(const Value& value) {
     if (!is_storable(value)) return;
-    const double copy_us = value.typical_bytes() / kCopiedBytes;
+    const double copy_us = bytes_of(value) / kCopiedBytes;
     const int producer = vertex_of(value.producer);
     const int download = cut_.add_vertex();
     const int upload = cut_.add_vertex();

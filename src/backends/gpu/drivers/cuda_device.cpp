@@ -52,7 +52,7 @@ Traits traits_for(int capability, int multiprocessors) {
           .has_tensor_cores = capability >= 80,
           .max_threads = 1024,
           .max_shared_bytes = 48 << 10,
-          .launch_us = 3,
+          .launch_us = 1.2,
           .wait_us = 20};
 }
 

@@ -67,16 +67,24 @@ Handle WgpuDevice::best_adapter(Handle instance) {
   }
   api_.adapters(instance, nullptr, adapters.data());
   Handle best = nullptr;
+  std::string version;
   for (Handle adapter : adapters) {
     AdapterInfo info;
     api_.adapter_info(adapter, &info);
     const std::string name = to_string(info.device);
     const Kind kind = kind_of(info.type, name);
+    const std::string driver = to_string(info.description);
     api_.free_adapter_info(info);
     if (best != nullptr && kind >= traits_.kind) continue;
     best = adapter;
     traits_.name = name;
     traits_.kind = kind;
+    version = driver;
+  }
+  // wgpu asks for OpenGL 3.3. Mesa answers with its latest version, and NVIDIA with just that one.
+  if (traits_.api == "opengl" && version.starts_with("3.")) {
+    fail(ErrorCode::kHardware, "{} gives wgpu OpenGL {}, which has no compute shaders; use vulkan",
+         traits_.name, version);
   }
   return best;
 }

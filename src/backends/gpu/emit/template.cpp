@@ -83,7 +83,7 @@ class Expander {
     for (size_t index = 1; index < lines.size(); ++index) {
       const std::string_view line = unindented(lines[index]);
       if (depth == 0 && line.starts_with(directive)) return index;
-      if (line.starts_with("@for") || line.starts_with("@if")) ++depth;
+      if (line.starts_with("@") && !line.starts_with("@e")) ++depth;
       if (line.starts_with("@end")) --depth;
     }
     if (directive == "@end") throw std::logic_error("a kernel's text lacks an @end");
@@ -105,7 +105,8 @@ class Expander {
     const std::string counter(after.substr(0, word_length(after)));
     const int count = std::stoi(last[0] <= '9' ? std::string(last) : value_of(last));
     std::string result;
-    for (int index = 0; index < count; ++index) {
+    const int first = head.starts_with("@with") ? count : 0;
+    for (int index = first; index < (head.starts_with("@with") ? count + 1 : count); ++index) {
       fields_[counter] = index;
       result += expand_lines(block.subspan(1));
     }

@@ -2,6 +2,7 @@
 //
 //   $name, ${name}     the field's value, which is itself expanded
 //   @for i count       repeats the lines up to @end, with $i from 0 up to the field or number
+//   @with i number     gives the lines up to @end once, with that $i
 //   @if name, @if !name   keeps the lines up to @else or @end, unless the field is "" or "0"
 //
 // Loops are unrolled here because not every shader compiler would, and registers need that.

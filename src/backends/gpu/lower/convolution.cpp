@@ -113,7 +113,7 @@ LeftCode read_patches(Writer& writer, const Window& window, const Filter& filter
       "int tap$u = position$u / {0};\nint channel$u = position$u % {0};\n"
       "int reach$u = 0;\n",
       round_up(filter.inputs, 4));
-  std::string exists = fmt::format("live$u && tap$u < {}", filter.taps);
+  std::string exists = fmt::format("tap$u < {}", filter.taps);
   Dim inner_rows = 1;
   Dim inner_taps = 1;
   for (size_t index = axes.size(); index-- > 0;) {

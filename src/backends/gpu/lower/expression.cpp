@@ -64,7 +64,7 @@ std::string_view formula_of(const Term& term, const Expression& expression) {
   const std::string_view name = term.op->name;
   if (name == "Cast" && term.dtype == DType::kBool) return "truth(is_true($a))";
   if (name == "Gelu" && term.attributes.text("approximate", "none") == "tanh")
-    return "0.5f * $a * (1.0f + tanh(0.79788456f * ($a + 0.044715f * $a * $a * $a)))";
+    return "$a / (1.0f + exp(-1.59576912f * ($a + 0.044715f * $a * $a * $a)))";
   if (name == "Pow") {
     const Term& exponent = expression[term.operands[1]];
     if (exponent.kind == Term::Kind::kConstant && exponent.constant == 2) return "$a * $a";

@@ -62,7 +62,7 @@ std::function<LeftCode(Writer&)> rows_of(Strided left, size_t batch_axes) {
     const std::string row = writer.offset("row$i", part(left.shape, batch_axes, last),
                                           part(left.strides, batch_axes, last));
     return LeftCode{.row_setup = fmt::format("int base$i = {} + {};\n", matrix, row),
-                    .quad = writer.quad(left, last, "base$i", "position$u", "live$u")};
+                    .quad = writer.quad(left, last, "base$i", "position$u")};
   };
 }
 

@@ -125,12 +125,16 @@ class ProductLowering {
             {"splits", tile.splits}};
   }
 
+  std::string locate(Writer& writer) const {
+    if (product_.locate) return product_.locate(writer);
+    return fill_in(
+        "int at = (batch * $rows + row) * $columns + column;\n"
+        "int count = min($columns - column, 4);\n",
+        {{"columns", writer.size(product_.columns)}});
+  }
+
   void add_store(Writer& writer, Fields& fields) const {
-    fields["locate"] = product_.locate ? product_.locate(writer)
-                                       : fill_in(
-                                             "int at = (batch * $rows + row) * $columns + column;\n"
-                                             "int count = min($columns - column, 4);\n",
-                                             {{"columns", writer.size(product_.columns)}});
+    fields["locate"] = locate(writer);
     fields["store"] = store_quad_code(writer, product_.has_whole_quads, product_.bias);
   }
 
@@ -143,7 +147,6 @@ class ProductLowering {
     const Dim row_tiles = ceil_div(product_.rows, int64_t{model_.unit_rows(tile)} * tile.row_units);
     const Dim steps = ceil_div(product_.depth, int64_t{4} * model_.quads());
     const Dim split_steps = ceil_div(steps, tile.splits);
-    const int64_t round = int64_t{tile.slices} * tile.unroll;
 
     Fields fields = result_fields(writer, tile);
     fields.insert({{"lanes", model_.lanes()},
@@ -155,10 +158,12 @@ class ProductLowering {
                    {"panels", tile.panels},
                    {"row_units", tile.row_units},
                    {"slices", tile.slices},
-                   {"unroll", tile.unroll},
+                   {"is_pipelined", tile.is_pipelined},
+                   {"items", ceil_div(int64_t{model_.held_rows(tile)} * tile.panels, tile.slices)},
+                   {"has_factors", format_ == Format::kInt4},
+                   {"write", ""},
                    {"has_slices", tile.slices > 1},
                    {"has_splits", tile.splits > 1},
-                   {"is_even", is_multiple(steps, round * tile.splits) ? "true" : "$u == 0"},
                    {"first_column", writer.size(first_column)},
                    {"end_column", writer.size(end_column)},
                    {"column_tiles", writer.size(column_tiles)},
@@ -177,12 +182,16 @@ class ProductLowering {
                    int64_t{writer.threads()} * model_.held_rows(tile) * tile.panels);
     if (tile.splits > 1) {
       fields["partials"] = writer.write(kPartials, "float4");
+    } else if (product_.has_whole_quads) {
+      fields["locate"] = locate(writer);
+      fields["store"] = finish_quad_code(writer, product_.bias);
+      fields["write"] = write_quad_code(writer, "places[$n]", "results[$n]");
     } else {
       add_store(writer, fields);
     }
     return writer.finish(product_text::kernel(), fields,
                          product_.batches * row_tiles * column_tiles * tile.splits,
-                         ceil_div(split_steps, round) + 128);
+                         ceil_div(split_steps, tile.slices) + 128);
   }
 
   void add_left(Writer& writer, Fields& fields) const {
@@ -235,8 +244,7 @@ class ProductLowering {
         writer.offset("batch", {right.shape.begin(), right.shape.end() - 2}, right.strides);
     const std::string base =
         fmt::format("{} + {} * {}", matrix, line, writer.size(right.strides[across]));
-    const std::string exists =
-        fmt::format("live$u && {} < {}", line, writer.size(right.shape[across]));
+    const std::string exists = fmt::format("{} < {}", line, writer.size(right.shape[across]));
     fields["right"] = writer.quad(right, is_along_columns ? depth_axis + 1 : depth_axis, base,
                                   is_along_columns ? "column$c" : "position$u", exists);
     product_text::add_tensor_right(is_along_columns, fields);

@@ -11,7 +11,7 @@ namespace linnet::gpu {
 struct LeftCode {
   std::string row_setup;   // once for each row$i
   std::string step_setup;  // once for each position$u of the depth, a multiple of 4
-  std::string quad;        // for $i and $u; zeros past the depth, and unless live$u
+  std::string quad;        // for $i and $u; zeros past the depth
 };
 
 struct Product {

@@ -26,20 +26,17 @@ int end = min((split + 1) * $split_steps, $steps);
 @end
 await_inputs();
 
-for (int first = split * $split_steps + slice; first < end; first += $slices * $unroll) {
-  @for u unroll
-    bool live$u = $is_even || first + $u * $slices < end;
-    int step$u = pick(first, first + $u * $slices, live$u);
-    int position$u = (step$u * $quads + lane % $quads) * 4;
-    $step_setup
-    @for i loaded_rows
-      float4 left${u}_$i = $left;
-    @end
-    @for c panels
-      $load_right
-    @end
+int first = split * $split_steps + slice;
+@if is_pipelined
+  @with u 0
+    $load
   @end
-  @for u unroll
+@end
+for (; first < end; first += $slices) {
+  @with u is_pipelined
+    $load
+  @end
+  @with u 0
     @for i loaded_rows
       $adjust_left
     @end
@@ -50,58 +47,108 @@ for (int first = split * $split_steps + slice; first < end; first += $slices * $
     }
     @end
   @end
+  @if is_pipelined
+    $carry
+  @end
 }
 
-@if has_slices
-  @for i loaded_rows
-    @for r sums_per_row
-      @for c panels
+float4 results[$items];
+@for i loaded_rows
+  @for r sums_per_row
+    @for c panels
+      @if has_slices
         partial[(($i * $sums_per_row + $r) * $panels + $c) * $threads + thread] = sum${i}_${r}_$c;
-      @end
-    @end
-  @end
-  barrier();
-  for (int item = thread; item < $held_rows * $panels * $lanes * $row_units; item += $threads) {
-    int owner = item % ($lanes * $row_units);
-    int held = item / ($lanes * $row_units) / $panels;
-    int panel = item / ($lanes * $row_units) % $panels;
-    float4 element = splat(0.0f);
-    @for s slices
-      element = element + partial[(held * $panels + panel) * $threads + $s * $lanes * $row_units + owner];
-    @end
-    $finish
-  }
-@else
-  @for i loaded_rows
-    @for r sums_per_row
-      @for c panels
-      {
-        int owner = thread;
-        int held = $i * $sums_per_row + $r;
-        int panel = $c;
-        float4 element = sum${i}_${r}_$c;
-        $finish
-      }
+      @else
+        results[($i * $sums_per_row + $r) * $panels + $c] = sum${i}_${r}_$c;
       @end
     @end
   @end
 @end
+@if has_slices
+  barrier();
+@end
+int places[$items];
+@for n items
+{
+  $finish
+}
+@end
+@if write
+  @for n items
+    if (places[$n] >= 0) {
+      $write
+    }
+  @end
+@end
 )";
 
-// `owner` is the thread of slice 0 that has summed the quad, as its row `held`.
+// A step past the end is loaded, and not used.
+constexpr std::string_view kLoad = R"(
+int step$u = max(min(first + $u * $slices, $steps - 1), 0);
+int position$u = (step$u * $quads + lane % $quads) * 4;
+$step_setup
+@for i loaded_rows
+  float4 left${u}_$i = $left;
+@end
+@for c panels
+  $load_right
+@end
+)";
+
+constexpr std::string_view kCarry = R"(
+@for i loaded_rows
+  left0_$i = left1_$i;
+@end
+@for c panels
+  @for p parts
+    right0_${c}_$p = right1_${c}_$p;
+  @end
+  @if scales
+    scales0_$c = scales1_$c;
+  @end
+@end
+@if has_factors
+  factors0 = factors1;
+@end
+)";
+
+// `owner` is the thread of slice 0 that has summed the quad, as its row `held`. Writes come after
+// all of these, so that the loads of the store expression are in flight together.
 constexpr std::string_view kFinish = R"(
+int owner = thread % ($lanes * $row_units);
+int sum = $n * $slices + slice;
+int held = sum / $panels;
 int row = (row_tile * $row_units + owner / $lanes) * $unit_rows + $held_row;
-int column = $first_column + (first_panel + panel) * 32 + owner % $lanes / $quads * 4;
-if (row < $rows && column < $end_column) {
-  @if has_splits
+int column = $first_column + (first_panel + sum % $panels) * 32 + owner % $lanes / $quads * 4;
+bool exists = held < $held_rows && row < $rows && column < $end_column;
+@if has_slices
+  float4 element = splat(0.0f);
+  if (held < $held_rows) {
+    @for s slices
+      element = element + partial[sum * $threads + $s * $lanes * $row_units + owner];
+    @end
+  }
+@else
+  float4 element = results[$n];
+@end
+@if has_splits
+  if (exists) {
     $partials[((split * $batches + batch) * $rows + row) * $column_quads + column / 4] = element;
+  }
+@else
+  $locate
+  exists = exists && count > 0;
+  @if write
+    places[$n] = pick(-1, at, exists);
+    at = max(places[$n], 0);
+    $store
+    results[$n] = result;
   @else
-    $locate
-    if (count > 0) {
+    if (exists) {
       $store
     }
   @end
-}
+@end
 )";
 
 constexpr std::string_view kJoiningKernel = R"(
@@ -128,6 +175,7 @@ int panel$c = batch * $panel_count + min(first_panel + $c, $panel_count - 1);
 @if prefetches
   if (row_tile == 0) {
     const char* start = (const char*)($weights + panel$c * $steps * $parts * $lanes);
+    #pragma unroll 1
     for (int byte = split * $split_steps * $step_bytes + thread * 128; byte < end * $step_bytes;
          byte += $threads * 128) {
       asm volatile("prefetch.global.L2 [%0];" ::"l"(start + byte));
@@ -290,13 +338,15 @@ void add_packed_right(Format format, Fields& fields) {
 }
 
 void add_tensor_right(bool is_along_columns, Fields& fields) {
+  fields.insert({{"parts", 4}, {"scales", ""}});
   fields["panel_setup"] = kTensorSetup;
   fields["load_right"] = kTensorLoad;
   fields["decode_right"] = is_along_columns ? kTransposing : kNaming;
 }
 
 std::string add_arithmetic(Arithmetic arithmetic, DType precision, Format format, Fields& fields) {
-  fields.insert({{"raw", "right${u}_${c}_"}, {"finish", kFinish}});
+  fields.insert(
+      {{"raw", "right${u}_${c}_"}, {"finish", kFinish}, {"load", kLoad}, {"carry", kCarry}});
   if (arithmetic == Arithmetic::kPlain) {
     fields.insert({{"loaded_row", "$i"}, {"held_row", "held"}, {"multiply", kPlainProducts}});
     return "";

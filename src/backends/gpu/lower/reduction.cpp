@@ -221,9 +221,15 @@ Plan lower_reduction(const Node& node, const Target& target) {
 Plan lower_softmax(const Node& node, const Target& target) {
   Reduction reduction = reduction_of(node, "softmax", false);
   reduction.is_reduced[node.attributes.integer("axis")] = true;
-  reduction.passes = {peak(), sum_of("total", "exp(x - peak)")};
-  reduction.finish =
-      storing(node.is("LogSoftmax") ? "x - peak - log(total)" : "exp(x - peak) / total");
+  if (node.is("LogSoftmax")) {
+    // Beside the peak's 1, small terms would be rounded away.
+    reduction.passes = {peak(), sum_of("peaks", "truth(x == peak)"),
+                        sum_of("others", "pick(exp(x - peak), 0.0f, x == peak)")};
+    reduction.finish = storing("x - peak - log1p(peaks - 1.0f + others)");
+  } else {
+    reduction.passes = {peak(), sum_of("total", "exp(x - peak)")};
+    reduction.finish = storing("exp(x - peak) / total");
+  }
   reduction.keeps_elements = true;
   return ReductionLowering(node, target, reduction).lower();
 }

@@ -26,8 +26,8 @@ std::string load(Writer& writer, const Strided& source, int width, std::string_v
                      buffer, first, writer.size(source.strides[last]));
 }
 
-std::string store_at(Writer& writer, int width, const std::optional<Strided>& bias,
-                     std::string_view element, std::string_view at) {
+std::string finish_at(Writer& writer, int width, const std::optional<Strided>& bias,
+                      std::string_view element, std::string_view at) {
   const Node& node = writer.node();
   const Expression expression = store_of(node);
   writer.define(print_function("finish", expression));
@@ -44,10 +44,14 @@ std::string store_at(Writer& writer, int width, const std::optional<Strided>& bi
     arguments.push_back(fmt::format("operand{}", arguments.size()));
     code += fmt::format("{} {} = {};\n", type, arguments.back(), load(writer, source, width, at));
   }
-  const std::string output = writer.write({Binding::Kind::kOutput, 0}, type);
-  if (width == 1)
-    return fmt::format("{}{}[{}] = finish({});\n", code, output, at, fmt::join(arguments, ", "));
-  return fmt::format("{}{}[{} >> 2] = {};\n", code, output, at, call_on_quads("finish", arguments));
+  if (width == 1) return fmt::format("{}result = finish({});\n", code, fmt::join(arguments, ", "));
+  return fmt::format("{}result = {};\n", code, call_on_quads("finish", arguments));
+}
+
+std::string store_one(Writer& writer, const std::optional<Strided>& bias, std::string_view element,
+                      std::string_view at) {
+  const std::string code = finish_at(writer, 1, bias, element, at);
+  return fmt::format("{}{}[{}] = result;\n", code, writer.write({Binding::Kind::kOutput, 0}), at);
 }
 
 constexpr std::string_view kElements = R"(
@@ -68,13 +72,24 @@ int widest_store(const Node& node) {
 }
 
 std::string store_code(Writer& writer, int width, const std::optional<Strided>& bias) {
-  return store_at(writer, width, bias, "element", "at");
+  if (width == 1) return store_one(writer, bias, "element", "at");
+  const std::string code = finish_quad_code(writer, bias);
+  return code + write_quad_code(writer, "at", "result");
+}
+
+std::string finish_quad_code(Writer& writer, const std::optional<Strided>& bias) {
+  return finish_at(writer, 4, bias, "element", "at");
+}
+
+std::string write_quad_code(Writer& writer, std::string_view at, std::string_view value) {
+  return fmt::format("{}[{} >> 2] = {};\n", writer.write({Binding::Kind::kOutput, 0}, "float4"), at,
+                     value);
 }
 
 std::string store_quad_code(Writer& writer, bool is_whole, const std::optional<Strided>& bias) {
   if (is_whole) return store_code(writer, 4, bias);
   return fmt::format("for (int one = at; one < at + count; one++) {{\n{}}}\n",
-                     store_at(writer, 1, bias, "component(element, one - at)", "one"));
+                     store_one(writer, bias, "component(element, one - at)", "one"));
 }
 
 int usual_threads(const Traits& traits) {

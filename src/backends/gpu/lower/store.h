@@ -12,6 +12,10 @@ int widest_store(const Node& node);
 // the output's row-major position `at`. `bias` has the output's shape, and is added first.
 std::string store_code(Writer& writer, int width, const std::optional<Strided>& bias = {});
 
+// The same in two parts for a float4: code that sets `result`, and a statement that writes a value.
+std::string finish_quad_code(Writer& writer, const std::optional<Strided>& bias);
+std::string write_quad_code(Writer& writer, std::string_view at, std::string_view value);
+
 // The same for a float4 of which only the first `count` components exist. If `is_whole`, all four
 // do, and `at` is a multiple of 4.
 std::string store_quad_code(Writer& writer, bool is_whole, const std::optional<Strided>& bias = {});

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -11,14 +12,24 @@
 namespace linnet::gpu {
 namespace {
 
-// A compute unit, as the model sees it.
+// A compute unit, as the model sees it. The cycles are fitted to times on an H200.
 constexpr double kRegisters = 65536;
-constexpr double kSchedulers = 4;
-constexpr double kLoadCycles = 4;    // for a warp to load 16 bytes in each thread
-constexpr double kWaitCycles = 600;  // for a load that misses the nearest cache
-constexpr double kBytesAlone = 48;   // in a cycle, from the shared cache
-constexpr double kBytesInCompany = 24;
+constexpr double kWaitCycles = 265;  // for a step's loads
+constexpr double kPipelinedWaitCycles = 180;
+constexpr double kBytesAlone = 150;  // in a cycle, from the shared cache
+constexpr double kBytesInCompany = 62;
 constexpr double kCyclesPerMicrosecond = 1700;
+
+struct StepCosts {
+  double block;  // for each row and panel of a thread
+  double row;
+  double weight_byte;
+  double exchange;  // for each quad of sums that goes through shared memory
+};
+
+// In the order of Arithmetic.
+constexpr std::array<StepCosts, 3> kStepCosts = {
+    {{5.7, 2, 1.3, 7}, {17, 4.2, 3, 2}, {2.8, 6.4, 1.4, 2}}};
 
 constexpr size_t kMostVariants = 4;
 
@@ -27,8 +38,8 @@ double real(int64_t number) { return static_cast<double>(number); }
 }  // namespace
 
 std::string Tile::describe() const {
-  return fmt::format("{}x{} tile, {} units, {} slices, {} splits, unroll {}", rows, panels,
-                     row_units, slices, splits, unroll);
+  return fmt::format("{}x{}, {} units, {} slices, {} splits{}", rows, panels, row_units, slices,
+                     splits, is_pipelined ? ", pipelined" : "");
 }
 
 TileModel::TileModel(const Traits& traits, Arithmetic arithmetic, double weight_bytes, int64_t taps)
@@ -37,12 +48,13 @@ TileModel::TileModel(const Traits& traits, Arithmetic arithmetic, double weight_
       taps_(real(taps)),
       compute_units_(traits.compute_units),
       max_threads_(std::min(traits.max_threads, arithmetic == Arithmetic::kPlain ? 256 : 512)),
-      max_shared_bytes_(traits.max_shared_bytes),
+      max_shared_bytes_(std::min<size_t>(traits.max_shared_bytes,
+                                         arithmetic == Arithmetic::kPlain ? 16 << 10 : 48 << 10)),
       is_software_(traits.kind == Kind::kSoftware),
       launch_cycles_(traits.launch_us * kCyclesPerMicrosecond) {}
 
 int TileModel::operand_registers(const Tile& tile) const {
-  return tile.unroll *
+  return (tile.is_pipelined ? 2 : 1) *
          (4 * tile.rows + tile.panels * std::max(4, static_cast<int>(4 * weight_bytes_)));
 }
 
@@ -54,26 +66,28 @@ bool TileModel::fits(const Tile& tile) const {
   const int count = threads(tile);
   const size_t shared_bytes = size_t{16} * count * held_rows(tile) * tile.panels;
   // A processor that imitates a GPU gains nothing from more threads, and pays for each barrier.
-  if (is_software_ && (tile.slices * tile.splits * tile.unroll * tile.panels > 1 || tile.rows > 4))
+  if (is_software_ &&
+      (tile.slices * tile.splits * tile.panels > 1 || tile.is_pipelined || tile.rows > 4))
     return false;
+  // These were measured, and are slower than the model has it.
+  if (arithmetic_ == Arithmetic::kHalves && !tile.is_pipelined) return false;
+  if (arithmetic_ == Arithmetic::kPlain && tile.panels > tile.rows) return false;
   return count >= (is_software_ ? 8 : 32) && count <= max_threads_ &&
          operand_registers(tile) <= 96 && count * registers(tile) <= kRegisters &&
-         (tile.slices == 1 || shared_bytes <= max_shared_bytes_) &&
-         (quads() == 1 || tile.rows * tile.panels <= 8);
+         (tile.slices == 1 || shared_bytes <= max_shared_bytes_) && tile.rows * tile.panels <= 8;
 }
 
 std::vector<Tile> TileModel::candidates() const {
-  std::vector<Tile> all = {{}};
+  std::vector<Tile> all = {{}, {.is_pipelined = true}};
   const auto vary = [&](int Tile::* setting, int most) {
     for (Tile tile : std::vector(all)) {
       while ((tile.*setting *= 2) <= most) all.push_back(tile);
     }
   };
-  vary(&Tile::rows, 8);
+  vary(&Tile::rows, quads() == 1 ? 8 : 4);
   vary(&Tile::panels, 2);
   vary(&Tile::row_units, quads() == 1 ? 16 : 4);
   vary(&Tile::slices, 32);
-  vary(&Tile::unroll, 4);
   vary(&Tile::splits, 16);
   std::erase_if(all, [this](const Tile& tile) { return !fits(tile); });
   return all;
@@ -81,43 +95,46 @@ std::vector<Tile> TileModel::candidates() const {
 
 // What one warp's step takes from its compute unit.
 double TileModel::step_cycles(const Tile& tile) const {
-  const double blocks = tile.rows * tile.panels;
-  const double loads = kLoadCycles * ((quads() == 1 ? 1 : 1.5) * tile.rows +
-                                      tile.panels * std::max(weight_bytes_, 1.0));
-  const double decoding = weight_bytes_ < 2 ? 16 * tile.panels : 0;
-  const double products = blocks * (arithmetic_ == Arithmetic::kPlain    ? 4
-                                    : arithmetic_ == Arithmetic::kHalves ? 4
-                                                                         : 20);
-  return std::max(loads, products + decoding + 2 * tile.rows) + 4;
+  const StepCosts& costs = kStepCosts[static_cast<size_t>(arithmetic_)];
+  const double decoding = weight_bytes_ < 2 ? 16 : 0;
+  return costs.block * tile.rows * tile.panels + costs.row * tile.rows +
+         (costs.weight_byte * weight_bytes_ + decoding) * tile.panels + 4;
 }
 
+// The units' work, one warp's chain of waits and the traffic overlap, but not wholly. The last
+// groups run with little company.
 double TileModel::cycles(const Tile& tile, const ProductSizes& sizes) const {
   const int64_t tile_rows = int64_t{unit_rows(tile)} * tile.row_units;
   const int64_t tile_columns = kPanel * tile.panels;
   const double groups = real(sizes.batches) * real(ceil_div(sizes.rows, tile_rows)) *
                         real(ceil_div(sizes.columns, tile_columns)) * tile.splits;
   const int64_t steps = ceil_div(ceil_div(sizes.depth, int64_t{4} * quads()), tile.splits);
-  const double rounds = real(ceil_div(steps, int64_t{tile.slices} * tile.unroll));
+  const double rounds = real(ceil_div(steps, tile.slices));
   const double warps = threads(tile) / 32.0;
-  const double queued = std::ceil(groups / compute_units_);
-  const double resident = std::floor(kRegisters / (threads(tile) * registers(tile)));
+  const double queued = std::max(std::ceil(groups / compute_units_), 1.0);
+  const double resident =
+      std::min({std::floor(kRegisters / (threads(tile) * registers(tile))), 32.0, queued});
 
-  const double finishing = held_rows(tile) * tile.panels * (tile.slices > 1 ? 14 : 10) + 10;
-  const double working = std::max(queued * warps, is_software_ ? 0 : kSchedulers) *
-                         (rounds * tile.unroll * step_cycles(tile) + finishing);
-  if (is_software_) return working;
-  const double bytes = real(steps) * 4 * quads() *
-                       (real(tile_columns) * weight_bytes_ +
-                        real(std::min(tile_rows, sizes.rows)) * 4 / std::sqrt(taps_));
+  const double exchange =
+      tile.slices > 1 ? kStepCosts[static_cast<size_t>(arithmetic_)].exchange : 0;
+  const double warp_cycles =
+      rounds * step_cycles(tile) + (6.5 + exchange) * held_rows(tile) * tile.panels + 10;
+  if (is_software_) return queued * warps * warp_cycles;
+  const double working = queued * (warps * warp_cycles + 8) * (1 + 1 / (resident * warps));
+  const double one_group = rounds * (tile.is_pipelined ? kPipelinedWaitCycles : kWaitCycles) +
+                           1.8 * warp_cycles + 3 * tile.slices;
+  const double waiting = std::ceil(queued / resident) * one_group;
+  const double bytes =
+      real(steps) * 4 * quads() *
+      (real(tile_columns) * weight_bytes_ + real(std::min(tile_rows, sizes.rows)) * 4 / taps_);
   const double fetching =
       bytes * std::max(queued / kBytesAlone, groups / compute_units_ / kBytesInCompany);
-  const double waiting = std::ceil(queued / resident) *
-                         ((rounds + 1) * kWaitCycles + (tile.slices > 1 ? 8 * tile.slices : 0));
   const double partial_bytes =
-      8 * real(sizes.batches) * real(sizes.rows) * real(sizes.columns) * tile.splits;
+      16 * real(sizes.batches) * real(sizes.rows) * real(sizes.columns) * tile.splits;
   const double joining =
       tile.splits > 1 ? launch_cycles_ + partial_bytes / compute_units_ / kBytesInCompany : 0;
-  return std::sqrt(working * working + fetching * fetching + waiting * waiting) + joining;
+  return std::sqrt(working * working + fetching * fetching + waiting * waiting) + 0.7 * one_group +
+         joining;
 }
 
 std::vector<Tile> TileModel::choose(const std::vector<ProductSizes>& samples) const {
@@ -127,7 +144,7 @@ std::vector<Tile> TileModel::choose(const std::vector<ProductSizes>& samples) co
     for (const ProductSizes& sizes : samples)
       costs.push_back(std::log(cycles(tile, sizes) + launch_cycles_));
   }
-  constexpr double kLeastGain = 0.2;
+  constexpr double kLeastGain = 0.1;
   std::vector<Tile> chosen;
   std::vector<double> best(samples.size(), std::numeric_limits<int>::max());
   while (chosen.size() < kMostVariants) {

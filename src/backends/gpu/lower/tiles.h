@@ -19,12 +19,12 @@ enum class Arithmetic : uint8_t {
 };
 
 struct Tile {
-  int rows = 1;       // that a thread loads
-  int panels = 1;     // of a unit
-  int row_units = 1;  // of a group
-  int slices = 1;     // of the depth, which the units of a group sum in shared memory
-  int splits = 1;     // of the depth among groups, which a second kernel sums
-  int unroll = 1;     // steps whose loads are in flight together
+  int rows = 1;               // that a thread loads
+  int panels = 1;             // of a unit
+  int row_units = 1;          // of a group
+  int slices = 1;             // of the depth, which the units of a group sum in shared memory
+  int splits = 1;             // of the depth among groups, which a second kernel sums
+  bool is_pipelined = false;  // each step is loaded during the one before
 
   bool operator==(const Tile&) const = default;
   std::string describe() const;

@@ -110,9 +110,12 @@ std::string Writer::offset(std::string_view flat, const Dims& shape, const Dims&
   for (const auto& axis : axes) {
     const auto& [length, stride] = axis;
     if (stride != 0) {
-      std::string& term = terms.emplace_back(flat);
-      if (inner != 1) term += " / " + size(inner);
-      if (&axis != &axes.back()) term += " % " + size(length);
+      std::string dividing;  // without signs, which is cheaper
+      if (inner != 1) dividing += fmt::format(" / to_uint({})", size(inner));
+      if (&axis != &axes.back()) dividing += fmt::format(" % to_uint({})", size(length));
+      std::string& term = terms.emplace_back(
+          dividing.empty() ? std::string(flat)
+                           : fmt::format("to_int(to_uint({}){})", flat, dividing));
       if (stride != 1) term += " * " + size(stride);
     }
     inner = inner * length;
