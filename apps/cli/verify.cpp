@@ -67,7 +67,7 @@ class VerifyCommand : public Command {
     if (is_packed) lef::Reader::open(path)->verify();
 
     std::shared_ptr<const Model> model = Model::load(path, options);
-    options.device = model->device();  // any fallback has been reported
+    model->pass_on_fallback(options);
     const Inputs inputs = inputs_.read_or_generate(model->inputs(), engine_.seed);
     if (report.trace() != nullptr) {
       Runner runner(model);

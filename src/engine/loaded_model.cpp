@@ -84,14 +84,17 @@ std::shared_ptr<Scheduler> scheduler_for(const ModelOptions& options) {
                                      std::max(options.threads, usable_cpu_count()));
 }
 
+ModelOptions on_cpu(ModelOptions options) {
+  options.device = "cpu";
+  options.precision = DType::kF32;
+  return options;
+}
+
 std::optional<ModelOptions> fall_back(const ModelOptions& options, const Error& failure) {
   if (failure.code() != ErrorCode::kHardware || !options.allow_fallback || options.device == "cpu")
     return std::nullopt;
   warn(fmt::format("{}, so the CPU is used", failure.what()));
-  ModelOptions on_cpu = options;
-  on_cpu.device = "cpu";
-  on_cpu.precision = DType::kF32;
-  return on_cpu;
+  return on_cpu(options);
 }
 
 LoadedModel::LoadedModel(std::shared_ptr<const ModelSource> source, const ModelOptions& options,
@@ -122,12 +125,21 @@ std::shared_ptr<const PackedWeights> LoadedModel::latest_weights() const {
   return found != specializations_.end() ? found->program->weights : nullptr;
 }
 
+bool LoadedModel::leaves_device_idle() const {
+  const std::lock_guard lock(mutex_);
+  if (!backend_->has_device() || specializations_.empty() || specializations_.front().is_question)
+    return false;
+  const Program& program = *specializations_.front().program;
+  return !program.accelerator &&
+         std::ranges::all_of(program.steps, [](const auto& step) { return step.bodies.empty(); });
+}
+
 const LoadedModel* LoadedModel::fallback_after(const Error& failure) const {
-  const std::optional<ModelOptions> on_cpu = fall_back(options_, failure);
-  if (!on_cpu) return nullptr;
+  const std::optional<ModelOptions> options = fall_back(options_, failure);
+  if (!options) return nullptr;
   const std::lock_guard lock(mutex_);
   const AllocatorScope scope(allocator_);
-  if (!fallback_) fallback_ = std::make_unique<LoadedModel>(source_, *on_cpu);
+  if (!fallback_) fallback_ = std::make_unique<LoadedModel>(source_, *options);
   return fallback_.get();
 }
 

@@ -10,11 +10,12 @@
 
 namespace linnet {
 
-// A model, compiled for one device. Thread-safe.
-//
 // Warns, and gives the options for the CPU, if `failure` is the device's and they allow that.
 std::optional<ModelOptions> fall_back(const ModelOptions& options, const Error& failure);
+ModelOptions on_cpu(ModelOptions options);
 
+// A model, compiled for one device. Thread-safe.
+//
 // Nearly every model has one Program for all inputs. One whose ranks or axes depend on the run is
 // compiled when those are known, and the latest few of its Programs are kept. Each value that they
 // depend on has a Program of its own, a question, which computes just that.
@@ -43,6 +44,8 @@ class LoadedModel {
   // The same model on the CPU, after a warning, if `failure` is the device's and falling back is
   // allowed. Otherwise null.
   const LoadedModel* fallback_after(const Error& failure) const;
+
+  bool leaves_device_idle() const;  // it has a GPU, and no node is worth running there
 
  private:
   struct Specialization {

@@ -65,10 +65,13 @@ std::shared_ptr<const Model> Model::load(std::shared_ptr<const ModelSource> sour
   try {
     loaded = std::make_unique<LoadedModel>(source, options, Tiling::kOn, base);
   } catch (const Error& error) {
-    const std::optional<ModelOptions> on_cpu = fall_back(options, error);
-    if (!on_cpu) throw;
-    return load(std::move(source), *on_cpu);
+    const std::optional<ModelOptions> fallback = fall_back(options, error);
+    if (!fallback) throw;
+    return load(std::move(source), *fallback);
   }
+  // A graph that was compiled for a GPU has neither tiles nor integer kernels.
+  if (options.device == "auto" && loaded->leaves_device_idle())
+    return load(std::move(source), on_cpu(options));
   for (const std::string& warning : loaded->warnings()) warn(warning);
   return std::shared_ptr<const Model>(new Model(std::move(loaded)));
 }
@@ -80,6 +83,10 @@ const std::string& Model::name() const { return loaded_->name(); }
 const std::vector<Port>& Model::inputs() const { return loaded_->inputs(); }
 const std::vector<Port>& Model::outputs() const { return loaded_->outputs(); }
 const std::string& Model::device() const { return loaded_->device(); }
+void Model::pass_on_fallback(ModelOptions& options) const {
+  if (device() == "cpu") options = on_cpu(options);
+}
+
 int Model::threads() const { return loaded_->pool().size(); }
 int64_t Model::compilations() const { return loaded_->compilations(); }
 

@@ -79,6 +79,8 @@ class Model {
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
   const std::string& device() const;  // the one in use, after any fallback
+  // If it is on the CPU, makes `options` ask for that, so that its companions do not warn again.
+  void pass_on_fallback(ModelOptions& options) const;
   int threads() const;
   int64_t compilations() const;
 

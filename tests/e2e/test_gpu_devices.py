@@ -9,6 +9,7 @@ import pytest
 
 import capi
 import support
+import tiny_encoders
 from gpu_support import GPUS, every_gpu
 
 GPU = GPUS[0]
@@ -66,6 +67,15 @@ def test_no_driver(model):
         model, 4, "--vulkan", **NO_DRIVER
     )
     assert "not available" in run(model, 4, "--vulkan", "--no-fallback", status=1, **NO_DRIVER)
+
+
+def test_an_encoder_and_its_decoder_go_to_the_same_device(tmp_path):
+    command = ["seq2seq", tiny_encoders.write_t5(tmp_path), "--prompt", "The ferry left."]
+    command += ["--max-new", 9, "--ignore-eos", "--precision", "f16"]
+    expected = support.linnet(*command).stdout
+    assert support.linnet(*command, "--device", GPU, "--no-fallback").stdout == expected
+    result = support.linnet(*command, "--vulkan", env=NO_DRIVER)
+    assert (result.stdout, result.stderr.count("so the CPU is used")) == (expected, 1)
 
 
 @pytest.mark.parametrize(("megabytes", "count"), [(0, 4), (1, 1000)], ids=["at load", "in a run"])

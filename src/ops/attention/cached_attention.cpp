@@ -9,8 +9,9 @@
 //   output  [1, length, heads * depth]
 //
 // The keys go to the cache's `slot` and the values to the next, after the `past` positions. The
-// cache is a graph's input that outlasts the run, and no other node may touch those slots. A query
-// sees `window` positions at most, its own the last.
+// cache is a graph's input that outlasts the run, and no other node may touch those slots. Only
+// the session's own runs may change the past, since a GPU keeps a copy. A query sees `window`
+// positions at most, its own the last.
 #include <algorithm>
 #include <cmath>
 #include <numeric>

@@ -87,7 +87,7 @@ class EncoderDecoderModel : public LanguageModel {
     start_tokens = {read_start_token(files, vocabulary)};
     engine.scheduler = scheduler_for(engine);
     networks_.encoder = Model::load(checkpoint.encoder, engine);
-    engine.device = networks_.encoder->device();  // any fallback has been reported
+    networks_.encoder->pass_on_fallback(engine);
     networks_.decoder = Model::load(checkpoint.decoder, engine);
   }
 

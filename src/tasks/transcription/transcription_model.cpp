@@ -50,7 +50,7 @@ std::shared_ptr<const TranscriptionModel> TranscriptionModel::load(const ModelPa
       .sizes = checkpoint.decoder_sizes};
   options.scheduler = scheduler_for(options);
   loaded.encoder = Model::load(checkpoint.encoder, options);
-  options.device = loaded.encoder->device();  // any fallback has been reported
+  loaded.encoder->pass_on_fallback(options);
   loaded.decoder = Model::load(checkpoint.decoder, options);
   return std::make_shared<const TranscriptionModel>(std::move(loaded));
 }

@@ -12,13 +12,14 @@ Value* whole(TestGraph& g, Value* floats) {
 }
 
 void functions(TestGraph& g) {
-  Value* x = g.op("Mul", {g.input({2000}), g.number(3)});
+  Value* x = g.op("Mul", {g.input({2000}), g.number(4)});
   for (const char* op : {"Ceil", "Cos", "Elu", "Erf", "Floor", "Gelu", "HardSigmoid", "HardSwish",
                          "Round", "Sigmoid", "Sign", "Softplus", "Tanh"}) {
     g.output(g.op(op, {x}));
   }
   g.output(g.op("Gelu", {x}, {{"approximate", std::string("tanh")}}));
   g.output(g.op("Sin", {g.op("Mul", {x, g.number(4)})}));
+  g.output(g.op("Cos", {g.op("Mul", {x, g.number(131072)})}));
   g.output(g.op("Pow", {x, g.number(3)}));
   g.output(g.op("Atan", {x}));
 }
@@ -30,6 +31,7 @@ void special_values(TestGraph& g) {
   g.output(g.op("Max", {roots, g.input({3})}));
   g.output(g.op("IsNaN", {roots}));
   g.output(g.op("Relu", {roots}));
+  g.output(g.op("Atan", {roots}));
   g.output(g.op("Tanh", {g.op("Div", {x, g.op("Mul", {x, g.input({40, 1})})})}));
   g.output(g.op("Log", {g.op("Relu", {x})}));
   g.output(g.op("ReduceMax", {roots}, {{"axes", Dims{1}}}));

@@ -83,6 +83,16 @@ TEST(Placement, KeepsCheapNodesBetweenHeavyOnesOnTheDevice) {
               ElementsAre("Upload", "MatMul", "LogSoftmax", "MatMul", "Download"));
 }
 
+TEST(Placement, TakesSizesThatSomeValuesOfTheSymbolsWouldBreak) {
+  const Recipe recipe = [](TestGraph& g) {
+    const Dim rows = g.size("n");
+    Value* x = g.op("Reshape", {g.input({rows, 6})}, {{"shape", Dims{floor_div(rows, 2), -1}}});
+    g.output(g.op("MatMul", {x, g.op("Transpose", {x})}));
+  };
+  const auto backend = backend_on(gpu::open_device("vulkan"), {.demand = gpu::Demand::kProducts});
+  expect_matches_reference(*backend, recipe, {{{"n", 8}}});
+}
+
 TEST(Limits, WeightsPastOneBufferAreSplit) {
   const auto device = std::make_shared<Disguised>("vulkan");
   device->claimed.max_buffer_bytes = 20'000;
@@ -115,6 +125,20 @@ TEST(Limits, ARunPastThemFailsAsHardware) {
       EXPECT_THAT(error.what(), HasSubstr(cause));
     }
   }
+}
+
+TEST(Limits, ALostDeviceFailsTheRun) {
+  struct Failing : Disguised {
+    using Disguised::Disguised;
+    std::unique_ptr<gpu::Queue> open_queue() override {
+      if (queues++ > 0) fail(ErrorCode::kHardware, "the device is lost");
+      return Disguised::open_queue();  // for the weights
+    }
+    int queues = 0;
+  };
+  const auto backend = backend_on(std::make_shared<Failing>("vulkan"));
+  EXPECT_THAT([&] { on_device(*backend, small_product); },
+              ThrowsMessage<Error>(HasSubstr("is lost")));
 }
 
 // Most devices allow 65,535 groups along one axis.

@@ -13,7 +13,7 @@ const std::map<std::string_view, std::string_view>& formulas() {
       {"Abs", "fabs($a)"},
       {"Add", "$a + $b"},
       {"And", "truth(is_true($a) && is_true($b))"},
-      {"Atan", "atan($a)"},
+      {"Atan", "pick(atan($a), $a, is_nan($a))"},
       {"Cast", "$a"},
       {"Ceil", "ceil($a)"},
       {"Cos", "cos($a)"},

@@ -26,12 +26,16 @@ std::vector<ProductSizes> samples_of(const Sizes& sizes) {
   std::vector<ProductSizes> samples;
   for (const int64_t value : {1, 4, 10, 24, 64, 256}) {
     Sizes fixed = sizes;
-    for (Dim& size : fixed) {
-      size = min(max(size.substitute([&](SymbolId) { return Dim(value); }), 1), kMaxIndex);
+    try {
+      for (Dim& size : fixed)
+        size = min(max(size.substitute([&](SymbolId) { return Dim(value); }), 1), kMaxIndex);
+    } catch (const Error&) {
+      continue;  // no run has these values, which divide by zero or overflow
     }
     samples.push_back(evaluate(fixed, {}));
     if (fixed == sizes) break;
   }
+  if (samples.empty()) samples.push_back({1, 64, 64, 64});
   return samples;
 }
 

@@ -74,7 +74,7 @@ std::shared_ptr<const OcrModels> OcrModels::load(const OcrFiles& files, ModelOpt
   const ModelBundle finder = ModelBundle::open(files.detector.value());
   finder.require_task(std::nullopt);
   ImageNetwork detector(finder, {options}, detector_steps);
-  options.device = detector.model()->device();  // any fallback has been reported
+  detector.model()->pass_on_fallback(options);
   const ModelBundle reader = ModelBundle::open(files.recognizer.value());
   const bool needs_spare =
       !files.alphabet && files.spare_alphabet && Alphabet::of(reader).is_empty();
