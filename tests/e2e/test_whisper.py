@@ -3,7 +3,9 @@
 import ctypes
 import functools
 import io
+import multiprocessing
 import subprocess
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import huggingface_hub
@@ -80,6 +82,12 @@ def test_text_and_times(name, recording, flags, settings):
 
 
 def german():
+    """In a new process, since this one may hold another package's espeak-ng, without its data."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(synthesize_german).result()
+
+
+def synthesize_german():
     """From espeak-ng's own synthesiser, since the Piper voices here speak only English."""
     import soxr
 
