@@ -204,22 +204,20 @@ def main() -> int:
     if not torch.cuda.is_available():
         sys.exit("bench: PyTorch finds no NVIDIA GPU")
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n")
-    rows, wrong = [], []
+    wrong = []
     with tempfile.TemporaryDirectory() as folder, torch.no_grad():
         for name in (name for name in options.only if name != "speech"):
             contests = {
                 precision: run_contest(name, Path(folder), precision, options)
                 for precision in options.precisions
             }
-            rows += rows_of(name, contests)
+            print(table(rows_of(name, contests)), end="\n\n", flush=True)
             wrong += [
                 f"{name} in {precision} on {device}"
                 for precision, contest in contests.items()
                 for device in options.devices
                 if not contest[device].error <= TOLERANCES[precision]
             ]
-    if rows:
-        print(table(rows), end="\n\n", flush=True)
     if "speech" in options.only:
         print(gpu_speech.report(options.voice or default_voice(), options.devices[0]))
     for work in wrong:

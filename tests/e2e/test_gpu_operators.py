@@ -37,7 +37,7 @@ def test_every_node_test(device, monkeypatch):
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
         outcomes = list(pool.map(verdict_of, cases, [device] * len(cases), chunksize=16))
     judged = {case.name: one for case, one in zip(cases, outcomes, strict=True) if one}
-    assert len(judged) > 1500
+    assert len(judged) > 0.6 * len(cases)
     # test_conformance.py holds the reference device to the same disputes.
     agreed = (Verdict.PASSED, Verdict.DISPUTED)
     assert {name: one.detail for name, one in judged.items() if one.verdict not in agreed} == {}

@@ -203,6 +203,7 @@ Plan lower_convolution(const Node& node, const Target& target) {
        .weights = std::make_shared<FilterWeights>(node.inputs[1]->constant.value(), filter),
        .locate = [&](Writer& writer) { return locate_output(writer, window, filter); },
        .has_whole_quads = filter.outputs % 4 == 0,
+       .has_few_columns = filter.outputs <= 2,
        .bias = window.bias(node)});
 }
 

@@ -64,7 +64,8 @@ class ProductLowering {
         product_(product),
         arithmetic_(arithmetic_for(node, target)),
         format_(format_for(node, target, product)),
-        model_(target.traits, arithmetic_, weight_bytes(format_), product.taps) {}
+        model_(target.traits, arithmetic_, weight_bytes(format_), product.taps,
+               node.region && !node.region->load.empty()) {}
 
   Plan lower() {
     if (product_.depth == 0) refuse("it sums nothing");
@@ -168,6 +169,7 @@ class ProductLowering {
                    {"write", ""},
                    {"has_slices", tile.slices > 1},
                    {"has_splits", tile.splits > 1},
+                   {"has_few_columns", product_.has_few_columns},
                    {"first_column", writer.size(first_column)},
                    {"end_column", writer.size(end_column)},
                    {"column_tiles", writer.size(column_tiles)},

@@ -33,6 +33,7 @@ struct Product {
   // default, the output is the result.
   std::function<std::string(Writer&)> locate;
   bool has_whole_quads = false;
+  bool has_few_columns = false;  // no quad has more than two
   std::optional<Strided> bias;
 };
 

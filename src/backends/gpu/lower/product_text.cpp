@@ -3,6 +3,8 @@
 namespace linnet::gpu::product_text {
 namespace {
 
+// Sums that no column needs are replaced by zeros at the end, so that the compiler drops their
+// work.
 constexpr std::string_view kKernel = R"(
 int lane = thread % $lanes;
 int slice = thread / ($lanes * $row_units);
@@ -56,6 +58,9 @@ float4 results[$items];
 @for i loaded_rows
   @for r sums_per_row
     @for c panels
+      @if has_few_columns
+        sum${i}_${r}_$c = make4(sum${i}_${r}_$c.x, sum${i}_${r}_$c.y, 0.0f, 0.0f);
+      @end
       @if has_slices
         partial[(($i * $sums_per_row + $r) * $panels + $c) * $threads + thread] = sum${i}_${r}_$c;
       @else

@@ -42,10 +42,12 @@ std::string Tile::describe() const {
                      splits, is_pipelined ? ", pipelined" : "");
 }
 
-TileModel::TileModel(const Traits& traits, Arithmetic arithmetic, double weight_bytes, int64_t taps)
+TileModel::TileModel(const Traits& traits, Arithmetic arithmetic, double weight_bytes, int64_t taps,
+                     bool activates)
     : arithmetic_(arithmetic),
       weight_bytes_(weight_bytes),
       taps_(real(taps)),
+      activates_(activates),
       compute_units_(traits.compute_units),
       max_threads_(std::min(traits.max_threads, arithmetic == Arithmetic::kPlain ? 256 : 512)),
       max_shared_bytes_(std::min<size_t>(traits.max_shared_bytes,
@@ -97,7 +99,7 @@ std::vector<Tile> TileModel::candidates() const {
 double TileModel::step_cycles(const Tile& tile) const {
   const StepCosts& costs = kStepCosts[static_cast<size_t>(arithmetic_)];
   const double decoding = weight_bytes_ < 2 ? 16 : 0;
-  return costs.block * tile.rows * tile.panels + costs.row * tile.rows +
+  return costs.block * tile.rows * tile.panels + (costs.row + (activates_ ? 4 : 0)) * tile.rows +
          (costs.weight_byte * weight_bytes_ + decoding) * tile.panels + 4;
 }
 

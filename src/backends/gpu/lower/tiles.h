@@ -40,7 +40,9 @@ struct ProductSizes {
 class TileModel {
  public:
   // `weight_bytes` is the size of one. Taps read much the same input, so caches hold it.
-  TileModel(const Traits& traits, Arithmetic arithmetic, double weight_bytes, int64_t taps);
+  // `activates` tells that a function is applied to each input as it is loaded.
+  TileModel(const Traits& traits, Arithmetic arithmetic, double weight_bytes, int64_t taps,
+            bool activates);
 
   int quads() const { return arithmetic_ == Arithmetic::kPlain ? 1 : 4; }  // of depth, in a step
   int lanes() const { return 8 * quads(); }                                // threads of a unit
@@ -63,6 +65,7 @@ class TileModel {
   Arithmetic arithmetic_;
   double weight_bytes_;
   double taps_;
+  bool activates_;
   int compute_units_;
   int max_threads_;
   size_t max_shared_bytes_;
