@@ -70,7 +70,7 @@ def used_megabytes() -> float:
 
 
 def busy_share(timer: Timer) -> float:
-    """The share of the time in which a kernel runs, as the driver samples it, under a steady load."""
+    """The share of the time in which a kernel runs under a steady load, by the driver."""
     query = [
         "nvidia-smi",
         "--query-gpu=utilization.gpu",

@@ -24,7 +24,8 @@ def captured(work: Callable[[], object]) -> Callable[[], object]:
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         work()
-    return graph.replay
+    replay: Callable[[], object] = graph.replay
+    return replay
 
 
 class Network:
@@ -35,7 +36,7 @@ class Network:
         dtype = DTYPES[precision]
         self._module = copy.deepcopy(workload.module).to("cuda", dtype)
         if workload.input.dim() == 4:
-            self._module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            self._module.to(memory_format=torch.channels_last)
         source = workload.input.to(dtype) if workload.input.is_floating_point() else workload.input
         self._source = source.pin_memory()
         self.result = self._module(self._source.cuda()).cpu().pin_memory()

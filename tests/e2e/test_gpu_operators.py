@@ -1,4 +1,4 @@
-"""ONNX's node tests with every node that has a kernel on the GPU, in processes that open it once."""
+"""ONNX's node tests with all that has a kernel on the GPU, in processes that open it once."""
 
 import multiprocessing
 import os

@@ -9,7 +9,8 @@ const std::vector<Sizes> kLengths = {{{"n", 1}}, {{"n", 37}}, {{"n", 150}}};
 
 Value* convolve(TestGraph& g, std::string_view op, Value* x, const Shape& filter, int64_t outputs,
                 const Attributes& attributes) {
-  const float deviation = 1 / std::sqrt(static_cast<float>(filter.elements() / outputs));
+  const int64_t depth = filter.elements() / outputs;
+  const float deviation = 1 / std::sqrt(static_cast<float>(depth));
   return g.op(op, {x, g.weights(filter, deviation), g.weights({outputs})}, attributes);
 }
 
