@@ -44,7 +44,10 @@ test_sanitize() {
   if [[ -n $full ]]; then
     build_tests sanitize
     need_software_gpus
-    run_ctest sanitize
+    # AddressSanitizer's dlopen does not look beside the caller, where NVRTC has its other half.
+    local nvrtc
+    nvrtc=$(readlink -f "$root/build/libnvrtc.so.13")
+    LD_LIBRARY_PATH=${nvrtc%/*}${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} run_ctest sanitize
   else
     build_tests sanitize core_tests
     run_ctest sanitize --label-regex core

@@ -91,10 +91,10 @@ constexpr std::array kFunctions = std::to_array<Function>({
     // pi / 2 and of the turns are short, so that their products are exact up to 2^24 turns.
     {"turned_sine", R"(FUNCTION float turned_sine(float x, int quarters) {
   float turns = rint(x * 0.636619772f);
-  float many = rint(turns / 4096.0f) * 4096.0f;
-  float few = turns - many;
-  float rest = fma(few, -1.5703125f, fma(many, -1.5703125f, x));
-  rest = fma(few, -4.837512969970703125e-4f, fma(many, -4.837512969970703125e-4f, rest));
+  float many = rint(turns / 4096.0f);
+  float few = turns - many * 4096.0f;
+  float rest = fma(few, -1.5703125f, fma(many, -6432.0f, x));
+  rest = fma(few, -4.837512969970703125e-4f, fma(many, -1.9814453125f, rest));
   rest = smaller(larger(fma(turns, -7.54978995489188e-8f, rest), -1.6f), 1.6f);
   float square = rest * rest;
   float odd = rest + rest * square * (-1.0f / 6.0f + square * (1.0f / 120.0f +
