@@ -73,8 +73,6 @@ def reference_session(model):
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     options.intra_op_num_threads = 1
-    # Without VNNI, its products of bytes would otherwise saturate.
-    options.add_session_config_entry("session.x64quantprecision", "1")
     source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
     return onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
 

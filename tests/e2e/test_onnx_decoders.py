@@ -82,9 +82,9 @@ def test_perplexity_is_that_of_the_logits(options, flags, tolerance, tmp_path):
 
 def quantized(folder, **options):
     file = write(folder, decoder(**options))
-    quantize_dynamic(
-        file, file, op_types_to_quantize=["MatMul"], extra_options={"EnableSubgraph": True}
-    )
+    # Without VNNI, ONNX Runtime's products saturate unless the weights have 7 bits.
+    options = {"reduce_range": True, "extra_options": {"EnableSubgraph": True}}
+    quantize_dynamic(file, file, op_types_to_quantize=["MatMul"], **options)
     return file
 
 

@@ -212,14 +212,18 @@ def plain():
         ("OGG", "VORBIS", 22050, 1),
     ],
 )
-def test_audio_formats(plain, kind, encoding, rate, channels):
+def test_audio_formats(kind, encoding, rate, channels):
+    """Coding noise can change a word, so it is compared with the same file, decoded elsewhere."""
     import soundfile
     import soxr
 
     samples = np.repeat(soxr.resample(speech("short"), RATE, rate)[:, None], channels, axis=1)
     content = io.BytesIO()
     soundfile.write(content, samples, rate, encoding, format=kind)
-    assert words(transcribe(TINY, content.getvalue())["text"]) == words(plain)
+    decoded = soundfile.read(io.BytesIO(content.getvalue()), always_2d=True)[0].mean(axis=1)
+    expected = transcribe(TINY, soxr.resample(decoded, rate, RATE))["text"]
+    assert len(words(expected)) > 20
+    assert words(transcribe(TINY, content.getvalue())["text"]) == words(expected)
 
 
 def test_telephone_audio():
