@@ -176,7 +176,7 @@ def test_the_library_caches_and_caps_as_its_options_say(tmp_path):
     assert entries_after() == 1
     assert entries_after(max_weight_bytes=1 << 16) == 2  # whose blocks have pages of their own
     with pytest.raises(capi.Error, match="flags"):
-        entries_after(flags=2)
+        entries_after(flags=1 << 40)
 
 
 def test_a_bad_limit_is_named(tmp_path):
