@@ -8,6 +8,7 @@ import onnx
 import pytest
 
 import capi
+import failing_vulkan
 import support
 import tiny_encoders
 from gpu_support import GPUS, every_gpu
@@ -67,6 +68,19 @@ def test_no_driver(model):
         model, 4, "--vulkan", **NO_DRIVER
     )
     assert "not available" in run(model, 4, "--vulkan", "--no-fallback", status=1, **NO_DRIVER)
+
+
+@pytest.mark.parametrize("function", ["vkQueueSubmit", "vkWaitSemaphores"])
+@pytest.mark.parametrize(
+    "failure", [failing_vulkan.DEVICE_LOST, failing_vulkan.OUT_OF_DEVICE_MEMORY]
+)
+def test_a_driver_that_fails_while_loading_or_running(model, function, failure):
+    manifest = failing_vulkan.build(model.parent)
+    for good_calls in (0, 1):
+        env = failing_vulkan.environment(manifest, function, failure, good_calls)
+        assert "is lost" in run(model, 4, "--vulkan", "--no-fallback", status=1, **env)
+    env = failing_vulkan.environment(manifest, function, failure, 0)
+    assert "so the CPU" in run(model, 4096, "--vulkan", **env)
 
 
 def test_an_encoder_and_its_decoder_go_to_the_same_device(tmp_path):

@@ -105,10 +105,7 @@ void WgpuDevice::request_device(Handle adapter) {
   max_groups_along_ = limits.groups_along;
 
   const auto on_loss = [](const Handle*, uint32_t, Text message, void* user, void*) {
-    auto& device = *static_cast<WgpuDevice*>(user);
-    if (device.is_lost_) return;
-    device.loss_ = to_string(message);
-    device.is_lost_ = true;
+    static_cast<WgpuDevice*>(user)->lose(to_string(message));
   };
   const auto on_device = [](uint32_t status, Handle made, Text message, void* user, void*) {
     if (status == kSuccess) *static_cast<Handle*>(user) = made;
@@ -124,6 +121,12 @@ void WgpuDevice::request_device(Handle adapter) {
                       {.function = on_device, .user = static_cast<void*>(&device_)});
   check(fmt::format("open {}", traits_.name));
   queue_ = api_.queue_of(device_);
+}
+
+void WgpuDevice::lose(std::string cause) {
+  if (is_lost_) return;
+  loss_ = cause.empty() ? "its driver gave no reason" : std::move(cause);
+  is_lost_ = true;
 }
 
 void WgpuDevice::check(std::string_view action) const {

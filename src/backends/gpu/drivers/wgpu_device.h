@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "backends/gpu/device.h"
+#include "backends/gpu/drivers/abort_guard.h"
 #include "backends/gpu/drivers/wgpu_api.h"
 
 namespace linnet::gpu::wgpu {
@@ -30,8 +31,15 @@ class WgpuDevice : public Device {
   std::unique_lock<std::recursive_mutex> lock() const { return std::unique_lock(mutex_); }
 
   // Throws if the device is lost, or if a call on this thread has failed since the last check. wgpu
-  // ends the process when it is handed commands that have failed, so check before that.
+  // aborts when it is handed commands that have failed, so check before that.
   void check(std::string_view action) const;
+
+  // For a call that aborts when the device fails. That counts as losing it, and this throws.
+  template <typename Call>
+  void attempt(std::string_view action, const Call& call) {
+    if (!returns_without_abort(call)) lose("it failed, or ran out of memory");
+    check(action);
+  }
 
   // Of each Memory and Pipeline. Unlike an address, it is never used again.
   uint64_t next_identity() { return ++identities_; }
@@ -39,6 +47,7 @@ class WgpuDevice : public Device {
  private:
   Handle best_adapter(Handle instance);
   void request_device(Handle adapter);
+  void lose(std::string cause);
 
   Api api_;
   Traits traits_;

@@ -64,7 +64,7 @@ class WgpuQueue : public Queue {
     const Owner commands = encode();
     device_.check("record its work");
     Handle handle = commands.get();
-    api_.submit(device_.queue(), 1, &handle);
+    device_.attempt("submit its work", [&] { api_.submit(device_.queue(), 1, &handle); });
     receive();
   }
 
@@ -169,11 +169,12 @@ class WgpuQueue : public Queue {
       api_.map(downloads_->native_handle(), kMapRead, 0, incoming_bytes_,
                {.function = on_mapped, .user = &is_mapped_});
     }
-    api_.poll(device_.handle(), /*wait=*/1, nullptr);
-    device_.check("finish its work");
+    device_.attempt("finish its work", [&] { api_.poll(device_.handle(), /*wait=*/1, nullptr); });
     if (incoming_bytes_ == 0) return;
     if (!is_mapped_) fail(ErrorCode::kHardware, "{} gave no results", device_.traits().api);
-    const std::byte* next = api_.mapped(downloads_->native_handle(), 0, incoming_bytes_);
+    const std::byte* next = nullptr;
+    device_.attempt("give its results",
+                    [&] { next = api_.mapped(downloads_->native_handle(), 0, incoming_bytes_); });
     for (const std::span<std::byte> target : incoming_) {
       std::memcpy(target.data(), next, target.size());
       next += target.size();
