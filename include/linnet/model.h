@@ -95,7 +95,7 @@ typedef struct linnet_model_info {
 
 LINNET_API linnet_status linnet_model_get_info(const linnet_model* model, linnet_model_info* info);
 
-// Sessions pass only tensors: the other kinds give LINNET_ERROR_NOT_IMPLEMENTED.
+// The functions here pass only tensors, and that of sequence.h all kinds.
 typedef enum linnet_port_kind LINNET_INT_ENUM {
   LINNET_PORT_TENSOR = 0,
   LINNET_PORT_SEQUENCE = 1,

@@ -10,6 +10,7 @@
 
 #include "api/arguments.h"
 #include "api/guard.h"
+#include "base/interrupt.h"
 #include "base/listener.h"
 #include "base/log.h"
 #include "base/unicode.h"
@@ -106,6 +107,8 @@ linnet_status report_exception(const char* function) {
     return report(function, status_of(error.code()), error.what());
   } catch (const Cancelled& cancelled) {
     return report(function, LINNET_CANCELLED, cancelled.what());
+  } catch (const Interrupted& interrupted) {
+    return report(function, LINNET_CANCELLED, interrupted.what());
   } catch (const std::bad_alloc&) {
     return report(function, LINNET_ERROR_OUT_OF_MEMORY, "out of memory");
   } catch (const std::length_error&) {

@@ -3,6 +3,7 @@
 #include "api/arguments.h"
 #include "api/guard.h"
 #include "api/handles.h"
+#include "api/metadata_record.h"
 #include "api/models.h"
 #include "api/operators.h"
 #include "api/schedulers.h"
@@ -63,13 +64,15 @@ struct ModelObject : SharedModel {
   using Handle = linnet_model;
   static constexpr std::string_view kKind = "model";
 
-  explicit ModelObject(SharedModel shared)
+  ModelObject(SharedModel shared, std::shared_ptr<const ModelSource> source)
       : SharedModel(std::move(shared)),
         inputs(model->inputs().begin(), model->inputs().end()),
-        outputs(model->outputs().begin(), model->outputs().end()) {}
+        outputs(model->outputs().begin(), model->outputs().end()),
+        metadata(std::move(source)) {}
 
   std::vector<PortRecord> inputs;
   std::vector<PortRecord> outputs;
+  MetadataRecord metadata;
 };
 
 std::shared_ptr<const ModelSource> source_in_file(const std::filesystem::path& path) {
@@ -163,12 +166,13 @@ linnet_model* publish_model(std::shared_ptr<const ModelSource> source,
                             const ModelSettings& settings) {
   const AllocatorScope scope(settings.allocator);
   lefx::Attachments none(source->name(), provider_behind(*source));
-  const std::shared_ptr<const Model> base = Model::load(std::move(source), settings.engine);
+  const std::shared_ptr<const Model> base = Model::load(source, settings.engine);
   auto extended = std::make_shared<Extended<Model>>(
       base, std::move(none), [base, settings](std::shared_ptr<const lef::Provider> parts) {
         return load_extended(folder_of(std::move(parts)), base, settings);
       });
-  return publish(std::make_shared<ModelObject>(SharedModel{base, settings.allocator, extended}));
+  return publish(std::make_shared<ModelObject>(SharedModel{base, settings.allocator, extended},
+                                               std::move(source)));
 }
 
 std::shared_ptr<const linnet_port> describe_port(Port port) {
@@ -259,6 +263,14 @@ linnet_status linnet_model_get_info(const linnet_model* model, linnet_model_info
                 .threads = loaded->threads(),
                 .input_count = loaded->inputs().size(),
                 .output_count = loaded->outputs().size()});
+  });
+}
+
+linnet_status linnet_model_get_metadata(const linnet_model* model,
+                                        linnet_model_metadata* metadata) {
+  return guarded(__func__, [&] {
+    const StructResult result(metadata, "metadata");
+    result.set(lookup<ModelObject>(model)->metadata.describe());
   });
 }
 

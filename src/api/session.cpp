@@ -10,6 +10,7 @@
 #include "api/models.h"
 #include "api/profilers.h"
 #include "api/schedulers.h"
+#include "api/sequences.h"
 #include "api/sole_use.h"
 #include "api/tensors.h"
 
@@ -90,8 +91,9 @@ class SessionUse {
 
 void check_is_tensor(const Model& model, const Port& port) {
   if (port.container == Container::kNone || port.container == Container::kOptional) return;
-  fail(ErrorCode::kNotImplemented, "{}: '{}' is a {}, and sessions pass only tensors", model.name(),
-       port.name, name_of(port.container));
+  fail(ErrorCode::kNotImplemented,
+       "{}: '{}' is a {}, which only linnet_session_run_values can pass", model.name(), port.name,
+       name_of(port.container));
 }
 
 // The caller's inputs in the engine's form. Outputs may point into them.
@@ -100,25 +102,55 @@ class Inputs {
   Inputs(const Model& model, const linnet_named_tensor* inputs, size_t count) {
     for (const linnet_named_tensor& input : array_argument(inputs, count, "inputs")) {
       const std::string name = required(input.name, "an input's name");
-      const auto port = std::ranges::find(model.inputs(), name, &Port::name);
-      const bool is_declared = port != model.inputs().end();  // the runner judges the others
-      if (is_declared) check_is_tensor(model, *port);
-      Tensor tensor = dense_tensor(input.tensor, name);
-      if (is_declared && port->container == Container::kOptional) {
-        tensor = owning_view_of(tensor.dtype, Sequence({tensor}, Container::kOptional));
+      const Port* port = port_of(model, name);
+      if (port != nullptr) check_is_tensor(model, *port);
+      add_tensor(name, port, input.tensor);
+    }
+  }
+
+  Inputs(const Model& model, const linnet_named_value* inputs, size_t count) {
+    for (const linnet_named_value& input : array_argument(inputs, count, "inputs")) {
+      const std::string name = required(input.name, "an input's name");
+      const Port* port = port_of(model, name);
+      if (input.tensor != nullptr && input.sequence != nullptr) {
+        fail(kInvalid, "the input '{}' has both a tensor and a sequence", name);
       }
-      named_.push_back({name, owners_.emplace_back(std::move(tensor))});
+      if (input.tensor != nullptr) add_tensor(name, port, input.tensor);
+      if (input.sequence != nullptr) {
+        const Port undeclared = {.name = name, .container = Container::kSequence};
+        add(name, sequence_for(port != nullptr ? *port : undeclared, input.sequence));
+      }
     }
   }
 
   std::span<const NamedTensor> named() const { return named_; }
 
  private:
+  // Null for a name that is not declared, which the runner judges.
+  static const Port* port_of(const Model& model, const std::string& name) {
+    const auto port = std::ranges::find(model.inputs(), name, &Port::name);
+    return port != model.inputs().end() ? &*port : nullptr;
+  }
+
+  void add_tensor(const std::string& name, const Port* port, const linnet_tensor* handle) {
+    Tensor tensor = dense_tensor(handle, name);
+    if (port != nullptr && port->container == Container::kOptional) {
+      tensor = owning_view_of(tensor.dtype, Sequence({tensor}, Container::kOptional));
+    } else if (port != nullptr && port->container != Container::kNone) {
+      fail(kInvalid, "the input '{}' must be a {}, not a tensor", name, name_of(port->container));
+    }
+    add(name, std::move(tensor));
+  }
+
+  void add(const std::string& name, Tensor value) {
+    named_.push_back({name, owners_.emplace_back(std::move(value))});
+  }
+
   std::vector<Tensor> owners_;
   std::vector<NamedTensor> named_;
 };
 
-size_t output_index(const Model& model, const char* name) {
+size_t any_output_index(const Model& model, const char* name) {
   const std::vector<Port>& ports = model.outputs();
   const auto port = std::ranges::find(ports, text_argument(name, "an output's name"), &Port::name);
   if (port == ports.end()) {
@@ -127,8 +159,13 @@ size_t output_index(const Model& model, const char* name) {
       known += fmt::format("{}'{}'", known.empty() ? "" : ", ", one.name);
     fail(kInvalid, "{} has no output '{}': its outputs are {}", model.name(), name, known);
   }
-  check_is_tensor(model, *port);
   return port - ports.begin();
+}
+
+size_t output_index(const Model& model, const char* name) {
+  const size_t index = any_output_index(model, name);
+  check_is_tensor(model, model.outputs()[index]);
+  return index;
 }
 
 std::vector<size_t> chosen_outputs(const Model& model, const char* const* names, size_t count) {
@@ -179,6 +216,29 @@ void publish_copies(std::span<const TensorView> outputs, std::span<const size_t>
     }
   } catch (...) {
     for (linnet_tensor*& result : results) linnet_tensor_destroy(std::exchange(result, nullptr));
+    throw;
+  }
+}
+
+// The same for values of any kind.
+void publish_copies(std::span<const TensorView> outputs, std::span<const size_t> chosen,
+                    std::span<linnet_named_value> results) {
+  try {
+    for (size_t index = 0; index < chosen.size(); ++index) {
+      const TensorView& output = outputs[chosen[index]];
+      const Container container = container_of(output);
+      if (container != Container::kNone && sequence_of(output).is_absent()) continue;
+      if (container == Container::kNone || container == Container::kOptional) {
+        results[index].tensor = new_tensor_copy(*tensor_in(output));
+      } else {
+        results[index].sequence = new_sequence_copy(sequence_of(output));
+      }
+    }
+  } catch (...) {
+    for (linnet_named_value& result : results) {
+      linnet_tensor_destroy(std::exchange(result.tensor, nullptr));
+      linnet_sequence_destroy(std::exchange(result.sequence, nullptr));
+    }
     throw;
   }
 }
@@ -310,6 +370,23 @@ linnet_status linnet_session_run(linnet_session* session, const linnet_named_ten
     const SessionUse use(session);
     use->follow();
     const std::vector<size_t> chosen = chosen_outputs(*use->model, output_names, output_count);
+    const Inputs given(*use->model, inputs, input_count);
+    publish_copies(run(*use, given), chosen, results);
+  });
+}
+
+linnet_status linnet_session_run_values(linnet_session* session, const linnet_named_value* inputs,
+                                        size_t input_count, linnet_named_value* outputs,
+                                        size_t output_count) {
+  return guarded(__func__, [&] {
+    const std::span results = array_argument(outputs, output_count, "outputs");
+    for (linnet_named_value& result : results) result = {.name = result.name};
+    const SessionUse use(session);
+    use->follow();
+    std::vector<size_t> chosen;
+    for (const linnet_named_value& result : results) {
+      chosen.push_back(any_output_index(*use->model, result.name));
+    }
     const Inputs given(*use->model, inputs, input_count);
     publish_copies(run(*use, given), chosen, results);
   });

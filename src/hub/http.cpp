@@ -7,6 +7,7 @@
 #include <exception>
 #include <memory>
 
+#include "base/interrupt.h"
 #include "base/shared_library.h"
 #include "hub/settings.h"
 
@@ -89,6 +90,10 @@ size_t on_body(const char* data, size_t /*one*/, size_t size, Transfer* transfer
 // libcurl calls this at least once a second. Anything but 0 ends the transfer.
 int on_tick(Transfer* transfer, curl_off_t /*total*/, curl_off_t /*received*/,
             curl_off_t /*to_send*/, curl_off_t /*sent*/) {
+  if (is_interrupted()) {
+    transfer->error = std::make_exception_ptr(Interrupted());
+    return 1;
+  }
   return Clock::now() - transfer->last_heard > transfer->request.timeout ? 1 : 0;
 }
 

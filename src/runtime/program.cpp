@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/interrupt.h"
 #include "ir/control.h"
 #include "ir/text.h"
 #include "runtime/memory_plan.h"
@@ -124,6 +125,7 @@ class ProgramBuilder {
   }
 
   CompiledKernel compile(std::span<Node* const> nodes) {
+    throw_if_interrupted();
     const Node& last = *nodes.back();
     if (last.has(Structure::kReshape)) return {nullptr, {last.inputs[0]}};
     if (control_of(last) != nullptr) return {nullptr, {last.inputs.begin(), last.inputs.end()}};

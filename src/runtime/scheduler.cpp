@@ -1,8 +1,12 @@
 #include "runtime/scheduler.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <tuple>
 #include <utility>
+
+#include "base/interrupt.h"
 
 namespace linnet {
 namespace {
@@ -21,7 +25,10 @@ Scheduler::Scheduler(int threads, int lanes)
 std::shared_ptr<Scheduler> Scheduler::shared() {
   static std::mutex mutex;
   static std::weak_ptr<Scheduler> instance;
+  static pid_t owner = 0;
   const std::lock_guard lock(mutex);
+  // A forked child has none of its parent's threads.
+  if (std::exchange(owner, getpid()) != getpid()) instance.reset();
   std::shared_ptr<Scheduler> scheduler = instance.lock();
   if (scheduler == nullptr) instance = scheduler = std::make_shared<Scheduler>(0);
   return scheduler;
@@ -179,6 +186,7 @@ bool Job::is_cancelled() const {
 }
 
 void Job::yield() {
+  if (is_interrupted()) interrupted_ = true;
   Job& job = holder();
   if (!job.must_yield_.load(std::memory_order_relaxed) || is_cancelled()) return;
   std::unique_lock lock(job.scheduler_->mutex_);

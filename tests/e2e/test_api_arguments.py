@@ -122,6 +122,14 @@ def packed(kind):
     return base, extension_support.extend(base.with_suffix(".lefx"), *flags)
 
 
+class NamedValue(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("tensor", ctypes.c_void_p),
+        ("sequence", ctypes.c_void_p),
+    )
+
+
 class Call(graph_support.Scope):
     """Good arguments for one function, with new objects. Tensors are float32[4, 4]."""
 
@@ -261,6 +269,12 @@ class Call(graph_support.Scope):
                 return onnx.TensorProto.INT8
             case ["stft", "inverse"], "spectrum":
                 return self.tensor(np.ones((4, 4, 2), np.float32))
+            case ["session", "run", "values"], "inputs":
+                return NamedValue(b"x", self.handle("tensor"))
+            case ["session", "run", "values"], "outputs":
+                return NamedValue(b"y")
+            case ["sequence", "create"], "tensors":
+                return np.array([self.handle("tensor")] * 16, np.uintp)
             case ["session", *_], "inputs":
                 return self.named(b"x", 4, 4)
             case ["session", "run", "into"], "outputs":
@@ -295,6 +309,8 @@ class Call(graph_support.Scope):
         if status != capi.OK:
             assert capi.last_message().startswith(f"{self.function}: ")
             return status
+        if isinstance(output := self.values.get("outputs"), NamedValue):
+            capi.call("linnet_tensor_destroy", output.tensor)
         for name, c_type in self.types.items():
             if c_type.endswith("**") and capi.is_handle(c_type[:-1]):
                 capi.call(f"{c_type[:-2]}_destroy", int(self.values[name][0]))
