@@ -9,7 +9,9 @@
 #include <unistd.h>
 
 #include <array>
+#include <climits>
 #include <cstdio>
+#include <cstdlib>
 #include <string>
 
 #include "ending.h"
@@ -23,9 +25,22 @@ constexpr unsigned kLongestRequestSeconds = 60;
 using PhonemesWithTerminator = const char*(const void** text, int text_mode, int phoneme_mode,
                                            int* terminator);
 
+// The wheel has espeak-ng's data beside this program. Empty otherwise, or if the user names some.
+std::string own_data() {
+  std::array<char, PATH_MAX> program{};
+  if (std::getenv("ESPEAK_DATA_PATH") != nullptr) return {};
+  if (readlink("/proc/self/exe", program.data(), program.size() - 1) <= 0) return {};
+  std::string folder = program.data();
+  folder.erase(folder.rfind('/') + 1);
+  folder += "espeak-ng-data";
+  // espeak-ng keeps paths of at most 160 bytes, which a deep virtual environment can exceed.
+  return chdir(folder.c_str()) == 0 ? "." : "";
+}
+
 // Returns what went wrong, if anything. espeak_Initialize would also open an audio device.
 std::string start(const std::string& voice) {
-  espeak_ng_InitializePath(nullptr);
+  const std::string data = own_data();
+  espeak_ng_InitializePath(data.empty() ? nullptr : data.c_str());
   espeak_ng_ERROR_CONTEXT context = nullptr;
   if (const espeak_ng_STATUS status = espeak_ng_Initialize(&context); status != ENS_OK) {
     std::array<char, 256> reason{};

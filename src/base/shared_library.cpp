@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/own_folder.h"
 
 namespace linnet {
 
@@ -13,6 +14,13 @@ SharedLibrary::SharedLibrary(std::initializer_list<const char*> names, std::stri
   for (const char* name : names) {
     handle_ = dlopen(name, RTLD_NOW | RTLD_LOCAL);
     if (handle_ != nullptr) return;
+  }
+  // The wheel brings its own copies. The system's come first, since those get security updates.
+  if (const std::filesystem::path folder = own_folder(); !folder.empty()) {
+    for (const char* name : names) {
+      handle_ = dlopen((folder / "spare" / name).c_str(), RTLD_NOW | RTLD_LOCAL);
+      if (handle_ != nullptr) return;
+    }
   }
   fail(ErrorCode::kRuntime, "the library {} cannot be loaded; install {}", *names.begin(),
        package_);

@@ -8,14 +8,13 @@
 
 #include <array>
 #include <cerrno>
-#include <cinttypes>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
-#include <fstream>
 #include <utility>
 
 #include "base/error.h"
+#include "base/own_folder.h"
 #include "base/unicode.h"
 
 namespace linnet {
@@ -38,23 +37,6 @@ Clause parse_clause(std::string_view frame) {
   if (std::string_view(".?!,:;").find(ending) != std::string_view::npos) clause.mark = ending;
   if (ending == 'p') clause.mark = ',';  // voices have no symbol for an ellipsis and its like
   return clause;
-}
-
-// The folder of the program or shared library that this code is in. The kernel's name for it is
-// absolute and has no links, whereas dladdr's may be relative to a working folder long since left.
-std::filesystem::path own_folder() {
-  const auto code = reinterpret_cast<uintptr_t>(&own_folder);
-  std::ifstream maps("/proc/self/maps");
-  for (std::string line; std::getline(maps, line);) {
-    uintptr_t begin = 0;
-    uintptr_t end = 0;
-    const size_t name = line.find('/');
-    if (std::sscanf(line.c_str(), "%" SCNxPTR "-%" SCNxPTR, &begin, &end) == 2 && begin <= code &&
-        code < end && name != std::string::npos) {
-      return std::filesystem::path(line.substr(name)).parent_path();
-    }
-  }
-  fail(ErrorCode::kRuntime, "cannot tell where linnet-espeak is; set LINNET_ESPEAK to its path");
 }
 
 // Starts `name argument` with `socket` as its input and output. Returns 0 or an errno value.
@@ -91,6 +73,9 @@ std::filesystem::path EspeakProcess::default_program() {
   const char* chosen = std::getenv("LINNET_ESPEAK");
   if (chosen != nullptr && *chosen != '\0') return chosen;
   const std::filesystem::path folder = own_folder();
+  if (folder.empty()) {
+    fail(ErrorCode::kRuntime, "cannot tell where linnet-espeak is; set LINNET_ESPEAK to its path");
+  }
   for (const char* place : {".", LINNET_HELPERS_FROM_LIBDIR, LINNET_HELPERS_FROM_BINDIR}) {
     const std::filesystem::path program = folder / place / "linnet-espeak";
     if (access(program.c_str(), F_OK) == 0) return program.lexically_normal();

@@ -1,37 +1,35 @@
 #include "backends/gpu/drivers/library.h"
 
-#include <dlfcn.h>
-
 #include <filesystem>
 #include <vector>
 
 #include "base/environment.h"
+#include "base/own_folder.h"
 
 namespace linnet::gpu {
 namespace {
 
 namespace fs = std::filesystem;
 
-// That of the shared library if this is one, and else the program's.
-std::vector<fs::path> own_folders() {
-  std::vector<fs::path> folders;
+std::vector<fs::path> folders_to_search() {
+  std::vector<fs::path> folders = {expand_home(environment("LINNET_GPU_LIBRARIES"))};
+  const fs::path own = own_folder();
   std::error_code absent;
-  Dl_info info = {};
-  if (dladdr(reinterpret_cast<const void*>(&own_folders), &info) != 0 &&
-      info.dli_fname != nullptr && fs::path(info.dli_fname).has_parent_path()) {
-    folders.push_back(fs::canonical(info.dli_fname, absent).parent_path());
-  }
+  folders.push_back(own);
   folders.push_back(fs::read_symlink("/proc/self/exe", absent).parent_path());
+  // From the wheel's linnet/_bin to the packages of its extra `gpu`.
+  if (own.filename() == "_bin") {
+    folders.push_back(own / "../../wgpu/resources");
+    folders.push_back(own / "../../nvidia/cu13/lib");
+  }
+  folders.emplace_back("/usr/local/cuda/lib64");
   return folders;
 }
 
 }  // namespace
 
 SharedLibrary open_optional_library(std::initializer_list<const char*> names, std::string package) {
-  std::vector<fs::path> folders = own_folders();
-  folders.insert(folders.begin(), expand_home(environment("LINNET_GPU_LIBRARIES")));
-  folders.emplace_back("/usr/local/cuda/lib64");
-  for (const fs::path& folder : folders) {
+  for (const fs::path& folder : folders_to_search()) {
     for (const char* name : names) {
       // A library finds its companions beside its real self.
       std::error_code absent;
