@@ -27,7 +27,7 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// main.cpp gives each its name and its line in the help.
+// command_list.cpp gives each its name and its line in the help.
 std::unique_ptr<Command> bench_command();
 std::unique_ptr<Command> cache_command();
 std::unique_ptr<Command> chat_command();

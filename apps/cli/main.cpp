@@ -1,7 +1,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <array>
 #include <csignal>
 #include <cstdio>
 #include <new>
@@ -9,7 +8,7 @@
 #include "base/allocator.h"
 #include "base/error.h"
 #include "base/suggest.h"
-#include "command.h"
+#include "command_list.h"
 #include "print.h"
 
 namespace linnet::cli {
@@ -18,43 +17,9 @@ namespace {
 constexpr int kFailed = 1;
 constexpr int kWrongUsage = 2;
 
-struct CommandEntry {
-  const char* name;
-  const char* summary;
-  std::unique_ptr<Command> (*create)();
-};
-
-constexpr std::array kCommands = {
-    CommandEntry{"speak", "Turn text into speech", speak_command},
-    CommandEntry{"voices", "List the voices", voices_command},
-    CommandEntry{"piper", "Speak with the command line of Piper", piper_command},
-    CommandEntry{"serve", "Serve voices and models over HTTP and Wyoming", serve_command},
-    CommandEntry{"transcribe", "Turn speech into text", transcribe_command},
-    CommandEntry{"chat", "Talk with a language model", chat_command},
-    CommandEntry{"generate", "Continue a text with a language model", generate_command},
-    CommandEntry{"seq2seq", "Translate, summarise or answer a text", seq2seq_command},
-    CommandEntry{"embed", "Turn texts into vectors", embed_command},
-    CommandEntry{"perplexity", "Measure how well a model predicts a text", perplexity_command},
-    CommandEntry{"tokenize", "Turn text into a model's token ids, or back", tokenize_command},
-    CommandEntry{"prompt", "Show the prompt that a chat template makes", prompt_command},
-    CommandEntry{"classify", "Say what pictures show", classify_command},
-    CommandEntry{"detect", "Find the objects in pictures", detect_command},
-    CommandEntry{"extract", "Read a picture's text, or a receipt's fields", extract_command},
-    CommandEntry{"ctc", "Read a line of text or a recording with a CTC model", ctc_command},
-    CommandEntry{"run", "Run a model on tensor files or pictures", run_command},
-    CommandEntry{"bench", "Time a model", bench_command},
-    CommandEntry{"pack", "Make one checked, compact LEF file of a model", pack_command},
-    CommandEntry{"inspect", "Show what a model file holds", inspect_command},
-    CommandEntry{"explain", "Show a model's rewrites, kernels and memory plan", explain_command},
-    CommandEntry{"verify", "Compare a device's results with the reference's", verify_command},
-    CommandEntry{"ops", "List the operators, or show one's profile", ops_command},
-    CommandEntry{"devices", "Show what this machine has", devices_command},
-    CommandEntry{"cache", "Show or clear the cache of compiled models", cache_command},
-};
-
 std::string overview() {
   Table rows;
-  for (const CommandEntry& entry : kCommands) rows.push_back({entry.name, entry.summary});
+  for (const CommandEntry& entry : all_commands()) rows.push_back({entry.name, entry.summary});
   return "Linnet compiles and runs neural networks on this device.\n\n"
          "Usage: linnet COMMAND [OPTIONS]\n\n" +
          format_table(rows, "  ") +
@@ -64,7 +29,7 @@ std::string overview() {
 
 const CommandEntry& find_command(const std::string& name) {
   std::vector<std::string> names;
-  for (const CommandEntry& entry : kCommands) {
+  for (const CommandEntry& entry : all_commands()) {
     if (name == entry.name) return entry;
     names.emplace_back(entry.name);
   }

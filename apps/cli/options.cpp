@@ -9,7 +9,7 @@
 #include <charconv>
 
 #include "base/suggest.h"
-#include "command.h"
+#include "command_list.h"
 
 namespace linnet::cli {
 namespace {
@@ -132,6 +132,26 @@ Option Options::add(const std::string& names, std::vector<std::string>& target,
     return true;
   };
   return Option(app_.add_option(names, CLI::callback_t(store), help)->take_all());
+}
+
+std::vector<OptionInfo> options_of(const CommandEntry& entry) {
+  const std::unique_ptr<Command> command = entry.create();
+  CLI::App app(entry.summary, entry.name);
+  Options options(app);
+  command->declare(options);
+  std::vector<OptionInfo> listed;
+  for (const CLI::Option* option : app.get_options()) {
+    if (option->get_group().empty()) continue;
+    OptionInfo info = {.help = option->get_description(),
+                       .is_required = option->get_required(),
+                       .is_repeatable = option->get_expected_max() > 1};
+    for (const std::string& name : option->get_snames()) info.names.push_back("-" + name);
+    for (const std::string& name : option->get_lnames()) info.names.push_back("--" + name);
+    if (info.names.empty()) info.names.push_back(option->get_name(/*positional=*/true));
+    if (option->get_items_expected_max() > 0) info.value_name = option->get_type_name();
+    listed.push_back(std::move(info));
+  }
+  return listed;
 }
 
 std::optional<std::string> parse_options(const std::string& command, const std::string& summary,
