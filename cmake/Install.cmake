@@ -4,6 +4,7 @@ include(CMakePackageConfigHelpers)
 install(TARGETS linnet)
 install(TARGETS linnet-espeak DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/linnet)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/linnet)
+linnet_install_help(${CMAKE_INSTALL_DATAROOTDIR})
 
 # The exception: systemd wants an absolute path, and the prefix may be chosen when installing.
 install(CODE "

@@ -99,14 +99,35 @@ build_examples() {
   locked "$root/build" make_examples
 }
 
+# build/python then serves as PYTHONPATH.
+build_python() {
+  build_library
+  need_python
+  need_python_headers
+  locked "$root/build" make_python
+}
+
+make_python() {
+  configure release LINNET_PYTHON=ON "Python_EXECUTABLE=$python"
+  compile release linnet_python
+}
+
+build_packages() {
+  build_library
+  need_packages dpkg-dev
+  need_python package
+  need_python_headers
+  locked "$root/build-wheel" "$python" -u "$root/scripts/package.py" "$@"
+}
+
 build_parts() {
   local part
   for part; do
-    [[ $part == arm64 || $part == gpu ]] ||
-      wrong_usage "this version has no part '$part', only gpu and arm64"
+    [[ $part == arm64 || $part == gpu || $part == python ]] ||
+      wrong_usage "this version has no part '$part', only gpu, python and arm64"
   done
   build_library
   for part; do
-    if [[ $part == gpu ]]; then build_gpu; else build_arm64 all; fi
+    if [[ $part == arm64 ]]; then build_arm64 all; else "build_$part"; fi
   done
 }

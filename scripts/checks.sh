@@ -4,13 +4,14 @@
 run_linters() {
   need_packages "${core_packages[@]}" "${test_packages[@]}" "${lint_packages[@]}"
   need_python
+  need_python_headers
   need_eslint
   locked "$root/build" refresh_compile_commands
   "$python" -u "$root/scripts/lint.py" --cache "$cache/lint" "$@"
 }
 
 refresh_compile_commands() {
-  configure release LINNET_TESTS=ON
+  configure release LINNET_TESTS=ON LINNET_PYTHON=ON "Python_EXECUTABLE=$python"
   compile release build.ninja
 }
 
@@ -38,6 +39,14 @@ test_e2e() {
   [[ -z $full ]] || need_packages "${browser_packages[@]}"
   need_python ${full:+full bench}
   (cd "$root" && "$python" -m pytest -q ${full:+--full})
+}
+
+test_python() {
+  build_python
+  need_packages "${test_packages[@]}" "${font_packages[@]}" man-db
+  [[ -z $full ]] || need_packages zsh fish
+  need_python ${full:+full python}
+  (cd "$root" && PYTHONPATH=$root/build/python "$python" -m pytest -q tests/python ${full:+--full})
 }
 
 test_sanitize() {
@@ -81,12 +90,12 @@ run_tests() {
   for argument; do
     case $argument in
       --full) full=--full ;;
-      unit | e2e | sanitize | tsan | arm64) stages+=("$argument") ;;
+      unit | e2e | python | sanitize | tsan | arm64) stages+=("$argument") ;;
       *) wrong_usage "'$argument' is neither --full nor a stage of the tests" ;;
     esac
   done
   if ((${#stages[@]} == 0)); then
-    stages=(unit e2e sanitize)
+    stages=(unit e2e python sanitize)
     [[ -z $full ]] || stages+=(tsan lint)
     # On an Arm machine, the other stages have run NEON already.
     [[ -z $full || $HOSTTYPE == aarch64 ]] || stages+=(arm64)
@@ -126,10 +135,14 @@ run_benchmarks() {
       module=gpu lists=(bench full)
       build_gpu
       ;;
+    python)
+      module=python_speed lists=(bench full)
+      build_python
+      ;;
     conformance) module=conformance lists=() ;;
-    *) wrong_usage "there is no benchmark suite '$suite', only speech, latency, kokoro, language, transcription, serve, onnx, int8, packing, vision, ocr, gpu and conformance" ;;
+    *) wrong_usage "there is no benchmark suite '$suite', only speech, latency, kokoro, language, transcription, serve, onnx, int8, packing, vision, ocr, gpu, python and conformance" ;;
   esac
   build_library
   need_python "${lists[@]}"
-  PYTHONPATH=$root "$python" -m "bench.$module" "$@"
+  PYTHONPATH=$root:$root/build/python "$python" -m "bench.$module" "$@"
 }

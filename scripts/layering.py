@@ -28,6 +28,7 @@ MAY_INCLUDE: dict[str, list[str]] = {
     "include/linnet": [],
     "src/api": ["include/linnet", "src/tasks/packing"],
     "examples": ["include/linnet"],
+    "bindings/*": ["include/linnet"],
     "apps/espeak": [],  # it links GPL code, so it shares nothing with the rest
     "apps/server": ["src/tasks/*"],
     "apps/cli": ["apps/server", "src/tasks/packing"],

@@ -66,7 +66,7 @@ def main() -> int:
                 parser.error(f"{path} is not a file or folder of this project")
         files = [file for file in files if any(file.is_relative_to(path) for path in paths)]
     cpp = [file for file in files if file.suffix in (".c", ".cpp", ".h", ".hpp")]
-    python = [file for file in files if file.suffix == ".py"]
+    python = [file for file in files if file.suffix in (".py", ".pyi")]
 
     if options.format:
         results = {

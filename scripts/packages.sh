@@ -1,14 +1,14 @@
 # shellcheck shell=bash
 # Installs what is missing: Debian packages, Python packages in a virtual environment, and eslint.
 
-core_packages=(
-  g++ cmake ninja-build ccache ca-certificates
+library_packages=(
   libhwy-dev libprotozero-dev nlohmann-json3-dev libcli11-dev libfmt-dev libutf8proc-dev libpugixml-dev
   libespeak-ng-dev espeak-ng-data libcurl4-openssl-dev libssl-dev libboost-dev
   libpulse-dev libasound2-dev libsndfile1-dev libmpg123-dev libsoxr-dev
   libjpeg-dev libpng-dev libwebp-dev
   libpcre2-dev libsimdjson-dev zlib1g-dev libzstd-dev libdeflate-dev libxxhash-dev
 )
+core_packages=(g++ cmake ninja-build ccache ca-certificates "${library_packages[@]}")
 test_packages=(
   libgtest-dev libgmock-dev libleptonica-dev pkgconf
   pulseaudio pulseaudio-utils libasound2-plugins flac lame opus-tools vorbis-tools
@@ -84,6 +84,13 @@ install_python() {
       die "pip could not install requirements/$list.txt"
     cp "$root/requirements/$list.txt" "$venv/$list.txt"
   done
+}
+
+# Debian keeps them in a package of their own.
+need_python_headers() {
+  local folder
+  folder=$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')
+  [[ -f $folder/Python.h ]] || need_packages python3-dev
 }
 
 need_eslint() {

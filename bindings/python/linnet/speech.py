@@ -1,0 +1,148 @@
+"""Text to speech."""
+
+import functools
+import threading
+from collections.abc import AsyncIterable, Generator, Iterable, Iterator
+from typing import Any, Literal, TypedDict, Unpack
+
+from linnet import _native
+from linnet._loading import Loaded, ModelOptions, PathLike, all_located, located_or_none
+from linnet._streams import Stream, in_thread
+from linnet.audio import Audio, Timing
+
+# Ctrl-C and cancelling get through between two waits.
+_WAIT_MILLISECONDS = 50
+
+
+class SpeechOptions(TypedDict, total=False):
+    """How a text is spoken."""
+
+    speaker: str | int
+    speed: float
+    """From 0.1 to 10."""
+    volume: float
+    sentence_silence: float
+    """In seconds."""
+    noise_scale: float
+    """Variation in the sound, from 0 to 2. The default is the voice's own."""
+    noise_w: float
+    """Variation in the rhythm, likewise."""
+    seed: int
+    format: Literal["text", "ssml", "phonemes"]
+    timings: bool
+    """Whether the audio says when each word, phoneme and mark comes."""
+
+
+def _request(options: SpeechOptions) -> dict[str, Any]:
+    speaker = options.get("speaker")
+    return {**options, "speaker": None if speaker is None else str(speaker)}
+
+
+class Voice(Loaded[_native.Engine]):
+    """A loaded voice. Threads may speak with one at the same time.
+
+    `name` is one that `linnet voices` lists, which is downloaded once, or a voice's path. The
+    default is "en_US-ljspeech-medium". `lexicon` is a file of your own pronunciations.
+    """
+
+    def __init__(
+        self,
+        name: PathLike | None = None,
+        *,
+        quality: Literal["fast", "balanced", "high"] = "balanced",
+        lexicon: PathLike | None = None,
+        extensions: PathLike | Iterable[PathLike] = (),
+        **options: Unpack[ModelOptions],
+    ) -> None:
+        own = {"name": located_or_none(name), "lexicon": located_or_none(lexicon)}
+        super().__init__(
+            _native.Engine, all_located(extensions), {**options, **own, "quality": quality}
+        )
+        facts = self._native.describe()
+        self.device: str = facts["device"]
+        self.sample_rate: int = facts["sample_rate"]
+        self.speakers = tuple(name or str(index) for index, name in enumerate(facts["speakers"]))
+
+    def speak(self, text: str, **options: Unpack[SpeechOptions]) -> Audio:
+        """Speaks a whole text."""
+        sound, timings = self._native.speak(text, _request(options))
+        return Audio(sound[:, 0], self.sample_rate, (Timing(**timing) for timing in timings))
+
+    async def speak_async(self, text: str, **options: Unpack[SpeechOptions]) -> Audio:
+        """The same on another thread. Cancelling the task stops the work."""
+        return await in_thread(functools.partial(self.speak, text, **options))
+
+    def stream(
+        self, text: str | Iterable[str] | AsyncIterable[str], **options: Unpack[SpeechOptions]
+    ) -> Stream[Audio]:
+        """Gives the same audio in pieces as it is computed, to `for` or `async for`.
+
+        The text may itself come in pieces that end anywhere, as from `LanguageModel.stream`.
+        Another thread reads those, and each sentence is spoken once the next begins. A piece of
+        audio has the timings that start in it.
+        """
+        if not isinstance(text, Iterable):
+            text = _awaited(text)
+        return Stream(self._pieces(text, _request(options)))
+
+    def preview(self, text: str, **options: Unpack[SpeechOptions]) -> str:
+        """What would be said, with a line for each sentence: "$42" is "forty-two dollars"."""
+        return self._native.preview(text, _request(options))
+
+    def _pieces(self, text: Iterable[str], request: dict[str, Any]) -> Generator[Audio, None, None]:
+        stream = self._native.start_stream(request)
+        writer = _Writer(stream)
+        timings = []
+        try:
+            writer.start(text)
+            while (event := stream.read(_WAIT_MILLISECONDS)) is not False:
+                if writer.failure:
+                    raise writer.failure
+                if isinstance(event, dict):
+                    timings.append(Timing(**event))
+                elif event is not None:
+                    yield Audio(event, self.sample_rate, timings)
+                    timings = []
+            if timings:
+                yield Audio([], self.sample_rate, timings)
+        finally:
+            stream.close()
+
+
+class _Writer:
+    """Feeds a stream. Its thread ends at its next write once the stream is closed."""
+
+    def __init__(self, stream: _native.SpeechStream) -> None:
+        self._stream = stream
+        self.failure: BaseException | None = None
+
+    def start(self, text: Iterable[str]) -> None:
+        if isinstance(text, str | bytes):
+            self._stream.write(text)
+            self._stream.finish()
+        else:
+            threading.Thread(
+                target=self._feed, args=[text], name="linnet text", daemon=True
+            ).start()
+
+    def _feed(self, pieces: Iterable[str]) -> None:
+        try:
+            for piece in pieces:
+                self._stream.write(piece)
+            self._stream.finish()
+        except BaseException as error:
+            self.failure = error
+
+
+def _awaited(pieces: AsyncIterable[str]) -> Iterator[str]:
+    """For another thread to read, while this one's event loop produces them."""
+    if not isinstance(pieces, AsyncIterable):
+        raise TypeError(f"the text must be a str or pieces of one, not {type(pieces).__name__}")
+    import asyncio
+
+    loop, iterator = asyncio.get_running_loop(), aiter(pieces)
+
+    async def take() -> Any:
+        return await anext(iterator, iterator)
+
+    return iter(lambda: asyncio.run_coroutine_threadsafe(take(), loop).result(), iterator)
