@@ -1,5 +1,6 @@
 """The --full option, and settings that must precede the import of any reference."""
 
+import importlib
 import os
 
 import pytest
@@ -23,6 +24,12 @@ def runtime_folder(tmp_path_factory):
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the tests marked `full`")
+
+
+def pytest_configure(config):
+    # It cannot be loaded after Mesa's OpenGL, which some tests open: see docs/gpu.md.
+    if config.getoption("--full"):
+        importlib.import_module("triton")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -32,7 +32,8 @@ endif()
 
 # In a checkout, links make build/python a folder for PYTHONPATH, in which edits show at once.
 file(GLOB entries CONFIGURE_DEPENDS linnet/[!_]* linnet/_*.py linnet/_*.pyi)
-file(MAKE_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package}/_bin)
+file(CREATE_LINK ${PROJECT_BINARY_DIR}/linnet ${package}/_bin/linnet SYMBOLIC)
 foreach(entry IN LISTS entries)
   cmake_path(GET entry FILENAME name)
   file(CREATE_LINK ${entry} ${package}/${name} SYMBOLIC)

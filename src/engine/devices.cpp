@@ -1,5 +1,7 @@
 #include "engine/devices.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -36,6 +38,9 @@ std::shared_ptr<gpu::Device> open_gpu(std::string_view name) {
 std::shared_ptr<gpu::Device> best_gpu() {
   std::shared_ptr<gpu::Device> best;
   for (const std::string_view api : gpu::kApis) {
+    // Mesa's OpenGL makes its LLVM's symbols global, which crashes libraries that bring their own,
+    // such as PyTorch's Triton. So it is opened only where it may be the one way to a real GPU.
+    if (api == "opengl" && (best || access("/dev/dri", F_OK) != 0)) continue;
     try {
       const std::shared_ptr<gpu::Device> device = gpu::open_device(api);
       if (device->traits().kind == gpu::Kind::kDiscrete) return device;

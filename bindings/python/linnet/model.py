@@ -1,13 +1,16 @@
 """Any model, on arrays."""
 
+import functools
+import json
 import os
+import subprocess
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypeAlias, Unpack
 
 from linnet import _native
 from linnet._loading import Loaded, ModelOptions, PathLike, all_located, located
-from linnet.errors import InvalidArgumentError
+from linnet.errors import DeviceError, InvalidArgumentError
 from linnet.operators import Operator
 
 
@@ -123,6 +126,18 @@ def load(
     return Model(_open, source, in_memory, tuple(operators), all_located(extensions), options)
 
 
+@functools.cache
+def _listed_devices() -> tuple[Device, ...]:
+    # In another process, since a driver once opened rules out GPUs in forked children, and Mesa's
+    # OpenGL crashes libraries that are loaded after it with an LLVM of their own.
+    command = [os.path.join(os.path.dirname(__file__), "_bin", "linnet"), "devices", "--json"]
+    result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    if result.returncode != 0:
+        raise DeviceError(f"the devices cannot be listed: {result.stderr.decode(errors='replace')}")
+    listed = json.loads(result.stdout)["devices"]
+    return tuple(Device(one["name"], one["detail"], one["available"]) for one in listed)
+
+
 def devices() -> list[Device]:
-    """Every device that has a name, present or not. The first call opens the GPUs' drivers."""
-    return [Device(**device) for device in _native.devices()]
+    """Every device that has a name, present or not."""
+    return list(_listed_devices())

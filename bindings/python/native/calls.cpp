@@ -6,6 +6,8 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstdio>
+#include <cstdlib>
 #include <exception>
 #include <mutex>
 #include <string_view>
@@ -114,7 +116,15 @@ void stop_other_threads() {
   }
 }
 
+// Drivers wait at exit for threads that a child does not have. This comes before their handlers,
+// and after Python has finished.
+void exit_past_drivers(int status, void* /*unused*/) {
+  std::fflush(nullptr);
+  _exit(status);
+}
+
 void after_fork_in_child() {
+  if (process.gpu_forks >= 0) on_exit(exit_past_drivers, nullptr);
   ++process.forks;
   process.was_busy_at_fork |= process.busy > 0;
   process.main_thread = PyThread_get_thread_ident();

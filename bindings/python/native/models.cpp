@@ -61,6 +61,26 @@ class Feeds {
   std::vector<SequenceHandle> sequences_;
 };
 
+// Sizes that do not fit each other may show only at some node. The caller needs to know which of
+// the inputs had what.
+linnet_status naming_inputs(linnet_status status, const std::vector<linnet_named_value>& inputs) {
+  if (status != LINNET_ERROR_INVALID_ARGUMENT) return status;
+  std::string message = linnet_last_error_message();
+  if (message.find("put '") != std::string::npos) return status;  // it names an input or output
+  const char* joint = "; the input";
+  for (const linnet_named_value& input : inputs) {
+    linnet_tensor_info info = LINNET_TENSOR_INFO_INIT;
+    if (input.tensor == nullptr || linnet_tensor_get_info(input.tensor, &info) != LINNET_OK)
+      continue;
+    message += std::exchange(joint, ",") + std::string(" '") + input.name + "' is [";
+    for (size_t axis = 0; axis < info.rank; ++axis) {
+      message += (axis > 0 ? ", " : "") + std::to_string(info.shape[axis]);
+    }
+    message += "]";
+  }
+  return linnet_set_last_error(status, message.c_str());
+}
+
 // Owns the handles that a run puts in `values`, until they are taken.
 struct Results {
   Results() = default;
@@ -108,19 +128,6 @@ Model load(const nb::bytes& source, bool in_memory, const nb::tuple& operators,
   });
   attach_all(model.get(), linnet_model_attach, extensions);
   return {std::move(model), operators};
-}
-
-nb::list devices() {
-  begin_gpu_use();
-  size_t count = 0;
-  call([&] { return linnet_device_count(&count); });
-  nb::list list;
-  for (size_t index = 0; index < count; ++index) {
-    const auto info = struct_of<linnet_device_info>(linnet_device_get_info, index);
-    list.append(
-        record("name", info.name, "detail", info.detail, "is_available", info.is_available));
-  }
-  return list;
 }
 
 nb::dict pack(nb::handle name, nb::handle path, const nb::dict& given) {
@@ -219,8 +226,10 @@ nb::list Model::run(const nb::dict& feeds, nb::handle names, uint64_t seed) {
     linnet_session* session = loan.item.get();
     check(linnet_session_set_seed(session, seed));
     call([&] {
-      return linnet_session_run_values(session, inputs.values.data(), inputs.values.size(),
-                                       results.values.data(), results.values.size());
+      const linnet_status status =
+          linnet_session_run_values(session, inputs.values.data(), inputs.values.size(),
+                                    results.values.data(), results.values.size());
+      return naming_inputs(status, inputs.values);
     });
   }
   nb::list outputs;
@@ -234,7 +243,6 @@ void add_models(nb::module_& module) {
       .def("metadata", &Model::metadata)
       .def("run", &Model::run, nb::arg(), nb::arg().none(), nb::arg());
   module.def("load", load);
-  module.def("devices", devices);
   module.def("pack", pack);
 }
 
