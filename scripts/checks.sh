@@ -43,6 +43,7 @@ test_e2e() {
 
 test_python() {
   build_python
+  need_software_gpus
   need_packages "${test_packages[@]}" "${font_packages[@]}" man-db
   [[ -z $full ]] || need_packages zsh fish
   need_python ${full:+full python}
