@@ -9,7 +9,7 @@ import numpy as np
 
 from linnet import _attributes, _dtypes, _native
 from linnet._loading import ModelOptions
-from linnet.errors import InvalidArgumentError, RunError
+from linnet.errors import InvalidArgumentError, ModelError, RunError
 from linnet.model import Model, Port
 from linnet.operators import Operator
 
@@ -103,7 +103,16 @@ class Graph:
         self, op: str | Operator, count: int, /, *inputs: Any, **attributes: Any
     ) -> tuple[Value, ...]:
         """The same for a node with `count` outputs."""
-        return self._add(op, count, inputs, attributes, None)
+        try:
+            return self._add(op, count, inputs, attributes, None)
+        except ModelError as error:
+            # To Python, 2 is as good a real number as 2.0, and only the operator knows its kinds.
+            for name, value in attributes.items():
+                is_named = f"attribute '{name}' has the wrong type" in str(error)
+                if is_named and np.asarray(value).dtype.kind == "i":
+                    reals = attributes | {name: np.asarray(value, float).tolist()}
+                    return self.node_outputs(op, count, *inputs, **reals)
+            raise
 
     def _add(
         self,

@@ -99,6 +99,7 @@ class Builder:
     def __init__(self, name: str) -> None:
         self.graph = Graph(name, opset=OPSET)
         self.node: torch.fx.Node = None  # the one being converted
+        self.values: dict[torch.fx.Node, Any] = {}
         self.is_random = False
         self._constants: dict[int, tuple[Any, Value]] = {}  # by id, which the pair keeps in use
         self._count = 0
@@ -163,6 +164,10 @@ class Builder:
     def promoted(self, x: Any) -> Value:
         """As the type of the result."""
         return self.cast(x, self.result.dtype)
+
+    def computed(self, argument: Any) -> Any:
+        """What an argument of any earlier node has become."""
+        return self.values[argument] if isinstance(argument, torch.fx.Node) else argument
 
     def size(self, x: Any, dim: int) -> int | Value:
         size = x.shape[dim]

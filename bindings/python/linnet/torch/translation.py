@@ -80,7 +80,7 @@ class Translation:
     def __init__(self, name: str, module: GraphModule, constants: Mapping[str, Any]) -> None:
         self._builder = Builder(name)
         self._module = module
-        self._values: dict[Node, Any] = {}
+        self._values = self._builder.values
         self.graph = self._builder.graph
         self.input_names: list[str] = []
         # For each of the module's outputs: its name and type here, or None and what it always is.

@@ -162,20 +162,34 @@ def select_scatter(b: Builder, x: Any, source: Any, dim: int, position: Any) -> 
     return _write_along(b, x, b.unsqueeze(source, [axis]), axis, b.value([position]))
 
 
-@converts("as_strided")
-def as_strided(b: Builder, x: Value, sizes: list[Any], strides: list[Any], offset: Any) -> Value:
-    """It counts in PyTorch's memory, whose order the traced tensor tells."""
+def _strided_positions(
+    b: Builder, sizes: list[Any], strides: list[Any], offset: Any
+) -> torch.Tensor:
+    """In row-major order. Strides count in PyTorch's memory, whose order the trace tells."""
     traced = b.traced(0)
-    own = fixed([*traced.shape, *traced.stride(), traced.storage_offset()], "a size")
-    shape, steps, start = own[: rank(x)], own[rank(x) : -1], own[-1]
+    shape, steps = fixed(traced.shape, "a size"), fixed(traced.stride(), "a stride")
+    start = traced.storage_offset()
+    [first] = fixed([start if offset is None else offset], "an offset")
     memory = torch.full([traced.untyped_storage().nbytes() // traced.element_size()], -1)
     memory.as_strided(shape, steps, start).copy_(torch.arange(traced.numel()).view(shape))
-    wanted = fixed([*sizes, *strides, start if offset is None else offset], "a size")
-    positions = memory.as_strided(wanted[: len(sizes)], wanted[len(sizes) : -1], wanted[-1])
+    positions = memory.as_strided(fixed(sizes, "a size"), fixed(strides, "a stride"), first)
     require(bool((positions >= 0).all()), "memory beyond its input's elements")
-    if torch.equal(positions.flatten(), torch.arange(traced.numel())):
+    return positions
+
+
+@converts("as_strided")
+def as_strided(b: Builder, x: Value, sizes: list[Any], strides: list[Any], offset: Any) -> Value:
+    positions = _strided_positions(b, sizes, strides, offset)
+    if torch.equal(positions.flatten(), torch.arange(b.traced(0).numel())):
         return b.reshape(x, sizes)
     return b.op("Gather", b.reshape(x, [-1]), positions)
+
+
+@converts("as_strided_scatter")
+def as_strided_scatter(b: Builder, x: Any, source: Any, *view: Any) -> Value:
+    positions = _strided_positions(b, *view).flatten()
+    written = b.op("ScatterElements", b.reshape(x, [-1]), positions, b.reshape(source, [-1]))
+    return b.reshape(written, b.sizes(x))
 
 
 @converts("diagonal")

@@ -1,10 +1,11 @@
 """Products and normalisations.
 
-A batch norm is stated as it is. The engine folds it into the convolution or the linear layer before
-it, as it does for any model.
+The engine folds a batch norm into the convolution before it, and this into a linear layer.
 """
 
 from typing import Any
+
+import torch
 
 from linnet.graph import Value
 from linnet.torch.builder import Builder, Coded, converts, rank, require
@@ -42,12 +43,34 @@ def _affine(b: Builder, sizes: list[Any], weight: Any, bias: Any) -> tuple[Value
     )
 
 
+def _dense_layer_before(b: Builder) -> tuple[Any, torch.Tensor, Any] | None:
+    """The input, the matrix [outputs, inputs] and the bias of one that only this node reads."""
+    source = b.node.args[0]
+    if len(source.users) > 1 or source.kwargs or b.result.ndim != 2:
+        return None
+    match str(source.target), [*map(b.computed, source.args), None][:3]:
+        case "aten.linear.default", [x, torch.Tensor() as matrix, bias]:
+            return x, matrix, bias
+        case "aten.addmm.default", [bias, x, torch.Tensor() as transposed]:
+            return x, transposed.T, bias
+        case "aten.mm.default", [x, torch.Tensor() as transposed, _]:
+            return x, transposed.T, None
+    return None
+
+
 @converts("_native_batch_norm_legit_no_training")
 def batch_norm(
     b: Builder, x: Any, weight: Any, bias: Any, mean: Any, var: Any, _momentum: float, eps: float
 ) -> tuple[Value, None, None]:
     scale, shift = _affine(b, [b.size(x, 1)], weight, bias)
     statistics = b.promoted(mean), b.promoted(var)
+    if isinstance(var, torch.Tensor) and (layer := _dense_layer_before(b)):
+        # All that is constant here is computed as it is added.
+        source, matrix, offset = layer
+        factor = scale * b.promoted((var.double() + eps).rsqrt())
+        centre = b.promoted(0 if offset is None else offset) - statistics[0]
+        scaled = b.op("Mul", matrix, b.unsqueeze(factor, [1]))
+        return linear(b, source, scaled, centre * factor + shift), None, None
     return b.op("BatchNormalization", x, scale, shift, *statistics, epsilon=float(eps)), None, None
 
 
