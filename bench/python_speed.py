@@ -46,7 +46,7 @@ def tiny_section(options: argparse.Namespace) -> str:
         linnet.InferenceSession(data, settings),
         linnet.load(data, threads=options.threads),
     )
-    x = np.float32([[1, -2, 3, -4]])
+    x = np.array([[1, -2, 3, -4]], np.float32)
     feeds = {"x": x, "y": x}
     np.testing.assert_array_equal(
         [model(x, x), *ours.run(None, feeds)], theirs.run(None, feeds) * 2

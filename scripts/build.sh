@@ -114,10 +114,10 @@ make_python() {
 
 build_packages() {
   build_library
-  need_packages dpkg-dev
+  need_packages dpkg-dev git
   need_python package
   need_python_headers
-  locked "$root/build-wheel" "$python" -u "$root/scripts/package.py" "$@"
+  locked "$root/build" "$python" -u "$root/scripts/package.py" "$@"
 }
 
 build_parts() {

@@ -6,6 +6,7 @@ import os
 import platform
 import re
 import shutil
+import subprocess
 import sys
 import sysconfig
 import tempfile
@@ -84,18 +85,28 @@ def add_notices(information: Path, packages: list[str]) -> None:
     metadata.write_text(fields)
 
 
+def copy_of_sources(folder: Path) -> Path:
+    """ccache serves only a build in a folder named build, and the checkout's own is in use."""
+    names = output_of("git", "ls-files", "-z", "-co", "--exclude-standard", cwd=ROOT).split("\0")
+    for name in (name for name in names if (ROOT / name).is_file()):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, folder / name)
+    return folder
+
+
 def build_wheel(work: Path) -> Path:
     """pip's own wheel suits only a machine with the build's packages. This makes it stand alone."""
     python = [sys.executable, "-m"]
-    output_of(
-        *python, "pip", "wheel", "--no-build-isolation", "--no-deps", "-w", work / "plain", ROOT
-    )
+    source = copy_of_sources(work / "source")
+    built = source / "build"
+    # Not through output_of(), whose locale would change ccache's keys.
+    pip = [*python, "pip", "wheel", "--quiet", "--no-build-isolation", "--no-deps"]
+    subprocess.run([*pip, "-C", "build-dir=build", "-w", work / "plain", source], check=True)
     repair = [*python, "auditwheel", "repair", "--exclude", "libespeak-ng.so.1"]
     output_of(*repair, "-w", work / "repaired", *(work / "plain").iterdir())
     output_of(*python, "wheel", "unpack", "-d", work / "tree", *(work / "repaired").iterdir())
     [tree] = (work / "tree").iterdir()
 
-    built = ROOT / "build-wheel"
     originals = add_spare_libraries(tree / "linnet" / "_bin", built / "linnet-espeak")
     originals += system.needed_by([built / "linnet", built / "liblinnet.so"]).values()
     add_notices(next(tree.glob("*.dist-info")), [*map(system.package_of, originals)])
@@ -164,10 +175,10 @@ def main() -> None:
     os.environ["PATH"] = f"{TOOLS}:{os.environ['PATH']}"  # auditwheel runs patchelf
     options.output.mkdir(parents=True, exist_ok=True)
     for kind in [options.kind] if options.kind else builders:
-        # In the same file system, so that the package appears whole.
-        with tempfile.TemporaryDirectory(dir=options.output.resolve(), prefix=".") as work:
+        with tempfile.TemporaryDirectory() as work:
             package = builders[kind](Path(work))
-            print(package.replace(options.output / package.name))
+            unfinished = Path(shutil.move(package, options.output / f".{package.name}"))
+        print(unfinished.replace(options.output / package.name))
 
 
 if __name__ == "__main__":

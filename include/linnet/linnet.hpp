@@ -16,6 +16,7 @@
 #include "linnet/cpp/page.hpp"
 #include "linnet/cpp/profiler.hpp"
 #include "linnet/cpp/scheduler.hpp"
+#include "linnet/cpp/sequence.hpp"
 #include "linnet/cpp/speech.hpp"
 #include "linnet/cpp/tensor.hpp"
 #include "linnet/cpp/transcription.hpp"

@@ -1,6 +1,7 @@
 """Building graphs, and custom operators."""
 
 import gc
+import weakref
 
 import numpy as np
 import pytest
@@ -122,6 +123,18 @@ def test_an_operator_may_keep_its_input_and_run_a_model():
     np.testing.assert_array_equal([model(X), model(X * 2)], [-X, -X * 2])
     del model
     np.testing.assert_array_equal(kept, [X, X * 2])
+
+
+def test_a_model_in_a_cycle_is_collected():
+    class Owner:
+        def work(self, x):
+            return x
+
+    owner = Owner()
+    owner.model, gone = model_of(owner.work), weakref.ref(owner)
+    del owner
+    gc.collect()
+    assert gone() is None
 
 
 def test_an_operators_exception_comes_through():

@@ -9,6 +9,7 @@ import zipfile
 import numpy as np
 import pytest
 
+import package
 import support
 from python_support import TEXT
 from speech_support import read_wav
@@ -36,11 +37,7 @@ def run(*command, cwd=None):
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
     """With the changes that are not committed yet."""
-    copy = tmp_path_factory.mktemp("repository")
-    for name in run("git", "ls-files", "-co", "--exclude-standard", cwd=support.ROOT).splitlines():
-        if (support.ROOT / name).is_file():
-            (copy / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(support.ROOT / name, copy / name)
+    copy = package.copy_of_sources(tmp_path_factory.mktemp("repository"))
     identity = ["-c", "user.name=tests", "-c", "user.email=tests@example.invalid"]
     for arguments in (["init"], ["add", "."], [*identity, "commit", "-m", "A copy"]):
         run("git", *arguments, cwd=copy)
@@ -51,8 +48,7 @@ def repository(tmp_path_factory):
 def packages(repository, tmp_path_factory):
     folder = tmp_path_factory.mktemp("packages")
     run("./dev", "package", "-o", folder, cwd=repository)
-    for build in repository.glob("build*"):
-        shutil.rmtree(build)
+    shutil.rmtree(repository / "build")
     return folder
 
 
@@ -74,8 +70,9 @@ def assert_spoken(voice, tmp_path_factory):
 def test_a_new_environment_speaks(source, repository, packages, voice, assert_spoken, tmp_path):
     programs = tmp_path / ("a deep folder " * 12) / "bin"
     run(sys.executable, "-m", "venv", programs.parent)
+    # A build in a folder of that name finds its objects in ccache.
     wanted = next(packages.glob("*.whl")) if source == "wheel" else f"git+file://{repository}"
-    run(programs / "python", "-m", "pip", "install", wanted, cwd=tmp_path)
+    run(programs / "python", "-m", "pip", "install", "-C", "build-dir=build", wanted, cwd=tmp_path)
     run(programs / "python", "-c", SPEAK, TEXT, voice, cwd=tmp_path)
     run(programs / "linnet", "speak", "--voice", voice, TEXT, "-o", "command.wav", cwd=tmp_path)
     assert_spoken(tmp_path / "python.wav")

@@ -65,7 +65,8 @@ COMPLETE = {
     "zsh": """zmodload zsh/zpty; zpty shell zsh -fi
               zpty -w shell "autoload compinit; compinit -uD; source ${(q)1}"
               zpty -w shell "linnet() { print -l got:\\${@[-1]}; exit }"
-              zpty -w shell "$2"$'\\t'; zpty -r shell | tr -d '\\r' | sed -n 's/.*got:\\([-a-z0-9]*\\)$/\\1/p' """,
+              zpty -w shell "$2"$'\\t'
+              zpty -r shell | tr -d '\\r' | sed -n 's/.*got:\\([-a-z0-9]*\\)$/\\1/p' """,
 }
 
 

@@ -102,7 +102,8 @@ def test_a_forked_child_uses_its_parents_objects_and_new_ones(run):
 
         def use():
             voices = voice, linnet.Voice(sys.argv[2])
-            sounds = [one.speak("Hello.") for one in voices] + [linnet.Audio.join(voice.stream("Hello."))]
+            sounds = [one.speak("Hello.") for one in voices]
+            sounds.append(linnet.Audio.join(voice.stream("Hello.")))
             return model(x).sum(), all(np.allclose(one, said, atol=1e-4) for one in sounds)
 
         model(x)
@@ -123,8 +124,8 @@ def test_a_child_of_a_busy_parent_raises(run):
         time.sleep(0.5)
         in_child(lambda: voice.speak("Hello."))
     """)
-    assert ["forked while a call or a stream" in line for line in printed] == [True, False, True]
-    assert printed[1] == "22050"
+    assert printed[:2] == ["a stream belongs to the process that started it", "22050"]
+    assert "forked while a call or a stream" in printed[2]
 
 
 def test_a_child_refuses_a_gpu_that_its_parent_opened(run):

@@ -107,6 +107,25 @@ def test_cancelling_or_leaving_stops_the_work(voice):
     assert _native.live_handle_count() <= handles + 1  # the last piece
 
 
+def test_a_stream_is_not_cut_short_or_stuck_in_silence(voice):
+    async def never():
+        yield await asyncio.Future()
+
+    async def main():
+        stream = voice.stream(never())
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(anext(stream), 0.1)
+        with pytest.raises(linnet.CancelledError):
+            await anext(stream)
+        with pytest.raises(TypeError, match="async for"):
+            next(voice.stream(never()))
+        waiting = voice.stream(never())
+        threading.Timer(0.2, waiting.close).start()
+        assert [piece async for piece in waiting] == []
+
+    asyncio.run(main())
+
+
 def test_mistakes(voice):
     def broken():
         yield "Hello. "

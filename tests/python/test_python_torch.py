@@ -1,6 +1,7 @@
 """The PyTorch front end, against eager PyTorch."""
 
 import copy
+import itertools
 
 import numpy as np
 import pytest
@@ -52,7 +53,7 @@ def test_operators(torch, cases, name, way):
     else:
         sizes = tuple({0: torch.export.Dim.AUTO} for _ in inputs)
         model = linnet.from_torch(module, inputs, dynamic_shapes=(sizes,))
-        if name != "recurrent":  # PyTorch's own trace of those fixes the length
+        if name != "recurrent":  # PyTorch fixes the length of a plain RNN
             inputs[0] = torch.randn(len(inputs[0]) + 2, *inputs[0].shape[1:])
     with torch.no_grad():
         assert_same(model(*inputs), module(*inputs))
@@ -103,7 +104,79 @@ def test_any_batch_and_length_with_padding(torch, kind):
             assert_same(model(*given.values()).last_hidden_state, expected)
             assert_same(compiled(**given).last_hidden_state, expected)
     with pytest.raises(ValueError, match="201 at axis 1 of the input 'input_ids'"):
-        model(**inputs(1, 201))
+        model(**inputs(2, 201))
+
+
+def test_recurrent_layers_take_any_length(torch, cases):
+    module = cases.Several(torch.nn.LSTM(3, 4, 2), torch.nn.GRU(3, 4, bidirectional=True))
+    model = linnet.from_torch(
+        module, torch.randn(5, 2, 3), dynamic_shapes=(({0: torch.export.Dim("t")},),)
+    )
+    for x in (torch.randn(1, 2, 3), torch.randn(9, 2, 3)):
+        assert_same(model(x), module(x))
+
+
+@pytest.mark.parametrize("mode", ["nearest", "nearest-exact"])
+def test_nearest_resizing_breaks_ties_as_pytorch_does(torch, cases, mode):
+    module = cases.Several(lambda x, y: torch.nn.functional.interpolate(x, y.shape, mode=mode))
+    free = torch.export.Dim.DYNAMIC
+    examples = torch.ones(1, 1, 5), torch.ones(8)
+    model = linnet.from_torch(module, examples, dynamic_shapes=(({2: free}, {0: free}),))
+    for length, size in itertools.product(range(2, 33), range(2, 65)):
+        inputs = torch.arange(float(length)).view(1, 1, -1), torch.ones(size)
+        assert torch.equal(*model(*inputs), *module(*inputs)), (length, size)
+
+
+@pytest.mark.parametrize(
+    ("function", "traced", "good", "bad"),
+    [
+        (lambda x, y: x + 1 if x.shape == y.shape else x, (4, 4), (6, 6), (3, 7)),
+        (lambda x, y: x + 1 if x.shape[0] == y.shape[0] + 1 else x, (5, 4), (9, 8), (8, 8)),
+    ],
+)
+def test_sizes_that_would_go_another_way_are_refused(torch, cases, function, traced, good, bad):
+    module, sizes = cases.Several(function), {0: torch.export.Dim.DYNAMIC}
+    model = linnet.from_torch(module, [*map(torch.ones, traced)], dynamic_shapes=((sizes, sizes),))
+    assert_same(model(*map(torch.ones, good)), module(*map(torch.ones, good)))
+    for make in (torch.ones, lambda size: [1.0] * size):
+        with pytest.raises(ValueError, match=r"was traced for .* of the input 'inputs_0'"):
+            model(*map(make, bad))
+
+
+@pytest.mark.parametrize(
+    "function", [lambda x: x + 1 if x.shape[0] > 1 else -x, lambda x: x.squeeze(0)]
+)
+def test_a_size_of_one_goes_its_own_way(torch, cases, function):
+    module, free = cases.Several(function), torch.export.Dim.DYNAMIC
+    model = linnet.from_torch(module, torch.ones(3, 4), dynamic_shapes=(({0: free, 1: free},),))
+    for x in (torch.ones(1, 4), torch.ones(2, 1), torch.ones(1, 7)):
+        assert_same(model(x), module(x))
+
+
+def test_a_scale_that_rounds_to_a_simple_size(torch, cases):
+    modes = itertools.product(["nearest", "nearest-exact", "bilinear", "bicubic"], [1.05, 2.05])
+    module = cases.Several(*(torch.nn.Upsample(None, scale, mode) for mode, scale in modes))
+    x = torch.randn(cases.IMAGE)
+    assert_same(linnet.from_torch(module, x)(x), module(x))
+
+
+def test_a_negated_view_and_a_negative_id(torch):
+    x = torch.complex(torch.ones(3), torch.ones(3)).conj().imag
+    assert linnet.from_torch(torch.nn.Identity(), torch.ones(3))(x).tolist() == [-1] * 3
+    with pytest.raises(ValueError, match="range|outside"):
+        linnet.from_torch(torch.nn.Embedding(5, 2), torch.tensor([1]))(torch.tensor([-1]))
+
+
+def test_compile_with_changing_numbers_and_eager_strides(torch):
+    def function(x, divisor):
+        y = x.T / divisor
+        torch._dynamo.graph_break()
+        return y.T.view(-1)
+
+    compiled = torch.compile(function, backend="linnet")
+    for rows, divisor in enumerate((0.7, 0.9, 1.1), 2):
+        x = torch.randn(rows, 3)
+        assert_same(compiled(x, divisor), function(x, divisor))
 
 
 def test_batch_norms_are_folded(torch, cases):

@@ -85,6 +85,9 @@ def binary():
             x + y.double(),
         ),
         lambda x, y: (x.where(y > 0, y), x.masked_fill(y > 0, -math.inf), x.lerp(y, 0.3)),
+        lambda x, y: (ints(x) << 2, (ints(x) - 3) >> ints(y), (ints(x) - 128).to(torch.int8) // 3),
+        lambda x, y: (x.abs() // (y * 0), (x / 9).half() * 1e5, x.half() / 1e5),
+        lambda x, y: x.half().repeat(1, 99, 99).var(),
         lambda x, y: torch.atan2(ints(x, 3) - 1.0, -(ints(y, 3) - 1.0)),
     ]
 
@@ -113,6 +116,7 @@ def movement():
             f.pad(x, (1, 2), mode) for mode in ("constant", "reflect", "replicate", "circular")
         ],
         lambda x: (f.pad(x, (2, -1, 0, 1), value=3), x.tril(1), x.triu(), x.diagonal(1, 1, 2)),
+        lambda x: (f.pad(x, (3, -4), "reflect"), f.pad(x, (-2, 1), "replicate")),
         lambda x: (x.repeat_interleave(2, 1), x.diff(), x.narrow(2, 1, 3), x.movedim(0, 1)),
         lambda x: (x.new_zeros(x.shape[0], 2), torch.full_like(x, 2), torch.arange(x.shape[0]) + 1),
         lambda x: (x.shape[0], x * x.shape[0] ** 0.5, x[: (x.shape[0] + 1) // 2], x / x.numel()),
@@ -158,6 +162,7 @@ def attention():
         lambda x: (attend(x, x, attn_mask=x[..., :9] > -1), attend(x, x, attn_mask=x[0, 0, :, :9])),
         lambda x: (attend(x, x[:, :2], enable_gqa=True), attend(x[0], x[0]), attend(x, x[:1])),
         lambda x: attend(x, x, attn_mask=x[:, :1, :, :1] > 0),  # some rows see nothing
+        lambda x: attend(x[:1], x),
         lambda x: attend(x.unflatten(1, (2, 2)), x.unflatten(1, (2, 2))),
     ]
 
@@ -196,6 +201,7 @@ def windows():
 def resizing():
     smooth = [(mode, corners) for mode in ("bilinear", "bicubic") for corners in (False, True)]
     sizes = [{"scale_factor": 2}, {"scale_factor": (1.7, 0.6)}, {"size": (5, 17)}, {"size": 1}]
+    sizes.append({"size": (18, 33)})
     return [
         nn.Upsample(**size, mode=mode, align_corners=corners)
         for mode, corners in [("nearest", None), ("nearest-exact", None), *smooth]

@@ -1,6 +1,7 @@
 """Sound in memory, in files and on the speakers."""
 
 import base64
+import numbers
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -38,11 +39,8 @@ def as_samples(value: ArrayInput, label: str = "the sound") -> NDArray[np.float3
 
 
 def checked_rate(rate: Any) -> int:
-    if (
-        not isinstance(rate, int | float | np.number)
-        or rate != rate // 1
-        or int(rate) not in _RATES
-    ):
+    is_whole = isinstance(rate, numbers.Real) and float(rate).is_integer()
+    if not is_whole or int(rate) not in _RATES:
         raise InvalidArgumentError(f"a sample rate is from 100 to 768,000 Hz, not {rate!r}")
     return int(rate)
 
@@ -76,10 +74,15 @@ class Audio:
 
     @classmethod
     def read(
-        cls, source: PathLike | bytes, *, sample_rate: int | None = None, mono: bool = False
+        cls,
+        source: PathLike | bytes | bytearray,
+        *,
+        sample_rate: int | None = None,
+        mono: bool = False,
     ) -> Self:
         """Reads a WAV, FLAC, Ogg, MP3 or AIFF file, or its bytes, perhaps at another rate."""
         options = {"sample_rate": sample_rate, "mono": mono}
+        source = bytes(source) if isinstance(source, bytearray) else source
         sound, rate = _native.read_audio(os.fsencode(source), isinstance(source, bytes), options)
         return cls(sound[:, 0] if sound.shape[1] == 1 else sound, rate)
 

@@ -16,7 +16,8 @@ from linnet.operators import Operator
 
 def _arithmetic(op: str, is_reflected: bool = False) -> Callable[["Value", Any], "Value"]:
     def apply(value: "Value", other: Any) -> "Value":
-        if not isinstance(other, Value) and not hasattr(other, "dtype"):
+        if not isinstance(other, Value) and (np.isscalar(other) or not hasattr(other, "dtype")):
+            other = other.item() if isinstance(other, np.generic) else other
             other = value.graph.constant(other, value.dtype)
         return value.graph.node(op, *((other, value) if is_reflected else (value, other)))
 
@@ -68,7 +69,9 @@ class Graph:
     def __init__(
         self, name: str = "graph", *, opset: int = 23, operators: Iterable[Operator] = ()
     ) -> None:
-        self._operators = tuple(operators)  # with those of its subgraphs, to keep them alive
+        self._operators = tuple(
+            operators
+        )  # with its subgraphs'; the native graph only borrows them
         self._native = _native.Graph(name, opset, self._operators)
         self._port_count = 0
 
@@ -159,7 +162,7 @@ class Graph:
     def _compile(self, port_count: int, options: ModelOptions) -> _native.Model:
         if port_count != self._port_count:
             raise RunError("a forked child must compile this graph itself, since it has changed")
-        return self._native.compile(options, self._operators)
+        return self._native.compile(options)
 
     def explain(self, **options: Unpack[ModelOptions]) -> str:
         """The optimised graph for people, with a node on each line."""

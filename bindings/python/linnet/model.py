@@ -2,6 +2,7 @@
 
 import functools
 import json
+import operator
 import os
 import subprocess
 from collections.abc import Callable, Iterable, Mapping
@@ -79,7 +80,7 @@ class Model(Loaded[_native.Model]):
         self, inputs: Mapping[str, Any], outputs: Iterable[str] | None = None, *, seed: int = 0
     ) -> dict[str, Any]:
         """Gives the named `outputs`, or all, by name. Random operators follow from `seed`."""
-        if not 0 <= seed < 2**64:
+        if not 0 <= operator.index(seed) < 2**64:
             raise InvalidArgumentError(f"'seed' must be from 0 to 2**64 - 1, not {seed}")
         if outputs is None:
             outputs = (port.name for port in self.outputs)

@@ -50,6 +50,5 @@ def pack(
     folders = {"calibrate": located_or_none(calibrate), "samples": located_or_none(samples)}
     settings = {**options, **folders, "weights": weights}
     report = _native.pack(located(model), os.fsencode(path), settings)
-    return PackReport(
-        **report | {"error": None if math.isnan(report["error"]) else report["error"]}
-    )
+    error = None if math.isnan(report["error"]) else report["error"]
+    return PackReport(report["source_bytes"], report["bytes"], error)

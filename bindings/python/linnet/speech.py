@@ -81,9 +81,8 @@ class Voice(Loaded[_native.Engine]):
         Another thread reads those, and each sentence is spoken once the next begins. A piece of
         audio has the timings that start in it.
         """
-        if not isinstance(text, Iterable):
-            text = _awaited(text)
-        return Stream(self._pieces(text, _request(options)))
+        pieces = text if isinstance(text, Iterable) else _Awaited(text)
+        return Stream(self._pieces(pieces, _request(options)))
 
     def preview(self, text: str, **options: Unpack[SpeechOptions]) -> str:
         """What would be said, with a line for each sentence: "$42" is "forty-two dollars"."""
@@ -96,6 +95,8 @@ class Voice(Loaded[_native.Engine]):
         try:
             writer.start(text)
             while (event := stream.read(_WAIT_MILLISECONDS)) is not False:
+                if isinstance(text, _Awaited):
+                    text.check_reader()
                 if writer.failure:
                     raise writer.failure
                 if isinstance(event, dict):
@@ -134,15 +135,27 @@ class _Writer:
             self.failure = error
 
 
-def _awaited(pieces: AsyncIterable[str]) -> Iterator[str]:
-    """For another thread to read, while this one's event loop produces them."""
-    if not isinstance(pieces, AsyncIterable):
-        raise TypeError(f"the text must be a str or pieces of one, not {type(pieces).__name__}")
-    import asyncio
+class _Awaited:
+    """For another thread to read, while this one's event loop produces the pieces."""
 
-    loop, iterator = asyncio.get_running_loop(), aiter(pieces)
+    def __init__(self, pieces: AsyncIterable[str]) -> None:
+        if not isinstance(pieces, AsyncIterable):
+            raise TypeError(f"the text must be a str or pieces of one, not {type(pieces).__name__}")
+        import asyncio
 
-    async def take() -> Any:
-        return await anext(iterator, iterator)
+        loop, iterator = asyncio.get_running_loop(), aiter(pieces)
 
-    return iter(lambda: asyncio.run_coroutine_threadsafe(take(), loop).result(), iterator)
+        async def take() -> Any:
+            return await anext(iterator, iterator)
+
+        self._pieces = iter(
+            lambda: asyncio.run_coroutine_threadsafe(take(), loop).result(), iterator
+        )
+        self._thread = threading.get_ident()
+
+    def __iter__(self) -> Iterator[str]:
+        return self._pieces
+
+    def check_reader(self) -> None:
+        if threading.get_ident() == self._thread:
+            raise TypeError("read this stream with `async for`: its text needs the event loop")

@@ -82,9 +82,8 @@ class Transcriber(Loaded[_native.Transcriber]):
     ) -> Transcription:
         """Transcribes an `Audio`, a file, a file's bytes or an array, of any length."""
         result = self._run(audio, options, None)
-        return Transcription(
-            **result | {"segments": [Segment(**one) for one in result["segments"]]}
-        )
+        result["segments"] = [Segment(**one) for one in result["segments"]]
+        return Transcription(**result)
 
     def stream(self, audio: AudioInput, **options: Unpack[TranscriptionOptions]) -> Stream[Segment]:
         """Gives each segment once it is final, to `for` or `async for`."""

@@ -35,6 +35,11 @@ constexpr std::array<SharedType, 13> kSharedTypes = {{
 
 nb::object helper(const char* name) { return nb::module_::import_("linnet._arrays").attr(name); }
 
+nb::handle is_negated_name() {
+  static const nb::handle name = PyUnicode_InternFromString("is_neg");
+  return name;
+}
+
 linnet_wrap_options read_only(const int64_t* strides) {
   linnet_wrap_options options = LINNET_WRAP_OPTIONS_INIT;
   options.strides = strides;
@@ -78,6 +83,10 @@ Borrowed::Borrowed(nb::handle value, linnet_dtype expected, const char* kind, co
 
 bool Borrowed::share(nb::handle value) {
   if (value.is_none() || !nb::try_cast(value, array_, /*convert=*/false)) return false;
+  // PyTorch may negate a view by a flag, which DLPack drops.
+  if (nb::hasattr(value, is_negated_name()) && nb::cast<bool>(value.attr(is_negated_name())())) {
+    return share(value.attr("resolve_neg")());
+  }
   const nb::dlpack::dtype given = array_.dtype();
   const auto* type = std::ranges::find_if(kSharedTypes, [&](const SharedType& one) {
     return static_cast<uint8_t>(one.code) == given.code && one.bits == given.bits;

@@ -9,8 +9,8 @@ namespace {
 
 class Graph {
  public:
-  Graph(nb::handle name, int64_t opset, nb::tuple operators) : operators_(std::move(operators)) {
-    const OperatorsHandle known = make_operators(operators_);
+  Graph(nb::handle name, int64_t opset, const nb::tuple& operators) {
+    const OperatorsHandle known = make_operators(operators);
     const linnet_graph_options options = {sizeof options, text_of(name, "the graph's name"), opset,
                                           known.get()};
     call([&] { return linnet_graph_create(&options, handle_.out()); });
@@ -75,11 +75,10 @@ class Graph {
     return port_record(struct_of<linnet_port>(linnet_graph_describe_value, get(), value));
   }
 
-  // `operators` has those of its subgraphs too.
-  Model compile(const nb::dict& given, const nb::tuple& operators) const {
+  Model compile(const nb::dict& given) const {
     ModelHandle model;
     make(linnet_graph_compile, given, model.out());
-    return {std::move(model), operators};
+    return Model(std::move(model));
   }
 
   nb::str explain(const nb::dict& given) const {
@@ -99,7 +98,6 @@ class Graph {
     call([&] { return function(graph, &settings, result); });
   }
 
-  nb::tuple operators_;
   Handle<linnet_graph, linnet_graph_destroy, InChild::kUsable> handle_;
 };
 
@@ -109,7 +107,7 @@ const linnet_graph* graph_in(nb::handle graph) { return nb::cast<const Graph&>(g
 
 void add_graphs(nb::module_& module) {
   nb::class_<Graph>(module, "Graph")
-      .def(nb::init<nb::handle, int64_t, nb::tuple>())
+      .def(nb::init<nb::handle, int64_t, const nb::tuple&>())
       .def("add_input", &Graph::add_input)
       .def("add_constant", &Graph::add_constant)
       .def("add_node", &Graph::add_node)

@@ -127,7 +127,7 @@ Model load(const nb::bytes& source, bool in_memory, const nb::tuple& operators,
                      : linnet_model_load(data, &settings, model.out());
   });
   attach_all(model.get(), linnet_model_attach, extensions);
-  return {std::move(model), operators};
+  return Model(std::move(model));
 }
 
 nb::dict pack(nb::handle name, nb::handle path, const nb::dict& given) {
@@ -178,8 +178,7 @@ nb::dict port_record(const linnet_port& port) {
                 "is_optional", port.is_optional);
 }
 
-Model::Model(ModelHandle handle, nb::object operators)
-    : handle_(std::move(handle)), operators_(std::move(operators)) {
+Model::Model(ModelHandle handle) : handle_(std::move(handle)) {
   const auto info = struct_of<linnet_model_info>(linnet_model_get_info, handle_.get());
   for (size_t index = 0; index < info.input_count; ++index) {
     inputs_.push_back(struct_of<linnet_port>(linnet_model_get_input, handle_.get(), index));

@@ -16,8 +16,7 @@ nb::dict port_record(const linnet_port& port);
 // A model, and a session for each thread that has run it at one time.
 class Model {
  public:
-  // `operators` is the tuple of the custom operators that it may call.
-  Model(ModelHandle handle, nb::object operators);
+  explicit Model(ModelHandle handle);
 
   nb::dict describe() const;
   nb::dict metadata() const;
@@ -27,7 +26,6 @@ class Model {
 
  private:
   ModelHandle handle_;
-  nb::object operators_;
   std::vector<linnet_port> inputs_;
   std::vector<linnet_port> outputs_;
   IdlePool<SessionHandle> sessions_;

@@ -8,8 +8,8 @@ namespace linnet::python {
 
 using OperatorsHandle = Handle<linnet_operators, linnet_operators_destroy>;
 
-// From linnet.Operator objects, which must outlive the models and graphs that get the result.
-// Empty if there are none.
+// From linnet.Operator objects; empty if there are none. It only borrows them, so that the garbage
+// collector sees every reference: Python's Model and Graph keep them for as long as they can call.
 OperatorsHandle make_operators(const nb::tuple& operators);
 
 }  // namespace linnet::python

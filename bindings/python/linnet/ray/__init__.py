@@ -16,7 +16,8 @@ from ray.data import Dataset
 from linnet._loading import PathLike, located_or_none
 from linnet.audio import AudioFormat
 from linnet.language import Embedder
-from linnet.ray.jobs import JobOptions, Task, run_job
+from linnet.ray.jobs import JobOptions, run_job
+from linnet.ray.worker import Task
 from linnet.speech import SpeechOptions, Voice
 from linnet.transcription import Transcriber, TranscriptionOptions
 

@@ -4,6 +4,7 @@ Ray Data's own batches depend on timing and have no numbers, so a rerun could no
 done. Here a part is always the same rows. Those stay in Ray's store, and never pass the driver.
 """
 
+import math
 import os
 from collections.abc import Iterator
 from typing import Any, Literal, TypedDict
@@ -88,9 +89,11 @@ def _deal(parts: list[Part], actors: list[Any]) -> None:
 
 
 def _room_for_actors(threads: int, gpus: float) -> int:
-    resources = ray.cluster_resources()
-    room = resources.get("CPU", 0) // threads
-    return int(min(room, resources.get("GPU", 0) // gpus) if gpus else room)
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    return sum(
+        int(min(node.get("CPU", 0) / threads, node.get("GPU", 0) / gpus if gpus else math.inf))
+        for node in nodes
+    )
 
 
 def run_job(

@@ -9,7 +9,7 @@ from torch._dynamo.backends.common import aot_autograd
 
 from linnet._loading import ModelOptions
 from linnet.errors import UnsupportedError
-from linnet.torch import decompositions
+from linnet.torch import decompositions, tracing
 from linnet.torch.translation import Compiled, Translation
 
 # A weight that has changed this often becomes an ordinary input.
@@ -23,8 +23,22 @@ def _is_weight(value: Any) -> bool:
     return isinstance(value, torch.nn.Parameter) or hasattr(value, "_dynamo_static_input_type")
 
 
-def _state_of(tensor: torch.Tensor) -> tuple[int, int]:
-    return tensor.data_ptr(), 0 if tensor.is_inference() else tensor._version
+def _order_in_memory(node: Any) -> list[int] | None:
+    """Of an output's axes in eager PyTorch, on which a later `view` may count; None if as usual."""
+    traced = getattr(node, "meta", {}).get("val")
+    if not isinstance(traced, torch.Tensor):
+        return None
+    strides = [n if isinstance(n, int) else n.node.hint for n in traced.stride()]
+    if None in strides or 0 in strides:
+        return None
+    order = sorted(range(traced.ndim), key=lambda axis: -strides[axis])
+    return None if order == sorted(order) else order
+
+
+def _laid_out(result: Any, order: list[int] | None) -> Any:
+    if order is None or not isinstance(result, torch.Tensor):
+        return result
+    return torch.empty_permuted(result.shape, order, dtype=result.dtype).copy_(result)
 
 
 class _Runner:
@@ -35,19 +49,22 @@ class _Runner:
     def __init__(self, module: torch.fx.GraphModule, options: ModelOptions) -> None:
         self._module, self._options = module, options
         self._names = [node.name for node in module.graph.find_nodes(op="placeholder")]
+        [output] = module.graph.find_nodes(op="output")
+        self._orders = [_order_in_memory(node) for node in output.args[0]]
         self._changes: dict[str, int] | None = None  # for each weight
         # By the weights' ids, which the entry keeps in use: those, their states, and the model.
         self._compiled: dict[tuple[int, ...], tuple[dict[str, Any], dict[str, Any], Compiled]] = {}
 
     def __call__(self, arguments: list[Any]) -> list[Any]:
         feeds = dict(zip(self._names, arguments, strict=True))
-        return self._compiled_for(feeds)(feeds)
+        results = self._compiled_for(feeds)(feeds)
+        return list(map(_laid_out, results, self._orders))
 
     def _compiled_for(self, feeds: dict[str, Any]) -> Compiled:
         if self._changes is None:
             self._changes = {name: 0 for name, value in feeds.items() if _is_weight(value)}
         weights = {name: feeds[name] for name in self._changes}
-        states = {name: _state_of(weight) for name, weight in weights.items()}
+        states = {name: tracing.state_of(weight) for name, weight in weights.items()}
         key = tuple(map(id, weights.values()))
         if known := self._compiled.get(key):
             if known[1] == states:

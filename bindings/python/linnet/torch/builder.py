@@ -24,11 +24,15 @@ ConverterT = TypeVar("ConverterT", bound=Converter)
 CONVERTERS: dict[str, Converter] = {}
 # Those that must see constant arguments, which PyTorch otherwise computes at once.
 NOT_FOLDED: set[str] = set()
+# Those that compute halves in float32, as PyTorch does, since a scalar or a count may not fit one.
+WIDENED: set[str] = set()
 
 _ONNX_NAMES = {"float8_e4m3fn": "float8e4m3fn", "float8_e5m2": "float8e5m2"}
 
 
-def converts(*names: str, folds: bool = True) -> Callable[[ConverterT], ConverterT]:
+def converts(
+    *names: str, folds: bool = True, widens: bool = False
+) -> Callable[[ConverterT], ConverterT]:
     """Registers a function of a `Builder` and the operator's arguments, defaults included.
 
     It gives a value, or for several results a tuple, with None for any that it cannot give.
@@ -40,6 +44,8 @@ def converts(*names: str, folds: bool = True) -> Callable[[ConverterT], Converte
             CONVERTERS[qualified] = converter
             if not folds:
                 NOT_FOLDED.add(qualified)
+            if widens:
+                WIDENED.add(qualified)
         return converter
 
     return register
@@ -100,6 +106,7 @@ class Builder:
         self.graph = Graph(name, opset=OPSET)
         self.node: torch.fx.Node = None  # the one being converted
         self.values: dict[torch.fx.Node, Any] = {}
+        self.is_widened = False  # for that node
         self.is_random = False
         self._constants: dict[int, tuple[Any, Value]] = {}  # by id, which the pair keeps in use
         self._count = 0
@@ -162,8 +169,8 @@ class Builder:
         return self.op("Cast", value, to=_dtypes.number_of(name, "a tensor"))
 
     def promoted(self, x: Any) -> Value:
-        """As the type of the result."""
-        return self.cast(x, self.result.dtype)
+        """As the type of the result, or the wider one in which that is computed."""
+        return self.cast(x, torch.float32 if self.is_widened else self.result.dtype)
 
     def computed(self, argument: Any) -> Any:
         """What an argument of any earlier node has become."""

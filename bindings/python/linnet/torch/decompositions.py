@@ -57,8 +57,8 @@ def _encoder_layer(x: Any, *arguments: Any) -> Any:
     mask, mask_type = (*arguments[17:], None, None)[:2]
 
     def attend(y: Any) -> Any:
-        settings = {"mask": mask, "need_weights": False, "mask_type": mask_type}
-        return _multi_head_attention(y, y, y, *attention, **settings)[0]  # type: ignore[call-arg]
+        settings: dict[str, Any] = {"mask": mask, "need_weights": False, "mask_type": mask_type}
+        return _multi_head_attention(y, y, y, *attention, **settings)[0]
 
     def feed(y: Any) -> Any:
         activation = functional.gelu if uses_gelu else functional.relu

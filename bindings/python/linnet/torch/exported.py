@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 import numpy as np
 import torch
-from torch.export.graph_signature import ConstantArgument, InputKind, OutputKind
+from torch.export.graph_signature import ConstantArgument, InputKind, OutputKind, TensorArgument
 from torch.utils import _pytree as pytree
 
 from linnet._loading import ModelOptions
@@ -32,6 +32,10 @@ def _constants_of(program: torch.export.ExportedProgram) -> dict[str, Any]:
     return {spec.arg.name: stored[spec.target] for spec in specs if spec.target in stored}
 
 
+def _versions_of(module: torch.nn.Module) -> list[tuple[int, int]]:
+    return [tracing.state_of(tensor) for tensor in (*module.parameters(), *module.buffers())]
+
+
 class TorchModel:
     """Called as its module is, and gives the same structure. It has its own copy of the weights.
 
@@ -45,16 +49,25 @@ class TorchModel:
         traced: torch.export.ExportedProgram,
         positional_names: list[str],
         options: ModelOptions,
+        module: torch.nn.Module | None = None,
     ) -> None:
         self._guards = Guards(traced)
+        self._options = options
+        self._module = module if self._guards.has_sizes else None
+        self._versions = None if self._module is None else _versions_of(self._module)
+        self._for_ones: dict[tuple[tuple[str, int], ...], TorchModel] = {}
         program = tracing.decompose(traced)
         signature = program.graph_signature
-        if changed := [*signature.buffers_to_mutate.values()]:
+        if changed := [
+            *signature.buffers_to_mutate.values(),
+            *signature.parameters_to_mutate.values(),
+        ]:
             raise UnsupportedError(f"{name} changes its own '{changed[0]}' as it runs")
         self._inputs = [
             one.arg for one in signature.input_specs if one.kind == InputKind.USER_INPUT
         ]
         self._outputs = signature.output_specs
+        self._changed_inputs = list(signature.user_inputs_to_mutate.values())
         self._in_spec, self._out_spec = program.call_spec
         args, kwargs = pytree.tree_unflatten(self._inputs, self._in_spec)
         self._positional_names = positional_names
@@ -67,7 +80,17 @@ class TorchModel:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         feeds = self._feeds(args, kwargs)
-        self._guards.check(feeds)
+        try:
+            self._guards.check(feeds)
+        except InvalidArgumentError:
+            if other := self._traced_for_ones(feeds):
+                return other(*args, **kwargs)
+            raise
+        for name in self._changed_inputs:
+            if sum(one is feeds[name] for one in feeds.values()) > 1:
+                raise InvalidArgumentError(
+                    f"the input '{name}' is changed, so cannot be given twice"
+                )
         results = []
         for spec, result in zip(self._outputs, self._compiled(feeds), strict=True):
             if spec.kind == OutputKind.USER_OUTPUT:
@@ -82,6 +105,33 @@ class TorchModel:
 
     def __repr__(self) -> str:
         return repr(self.model).replace("linnet.Model", "linnet.torch.TorchModel", 1)
+
+    def _traced_for_ones(self, feeds: dict[str, Any]) -> "TorchModel | None":
+        """Code often goes another way at a size of 1, which is too usual an input to refuse."""
+        axes = {name: self._guards.varying_axes(name) for name in feeds}
+        ones = tuple(
+            (name, axis)
+            for name in feeds
+            for axis in axes[name]
+            if np.shape(feeds[name])[axis] == 1
+        )
+        if not ones or self._module is None or ones in self._for_ones:
+            return self._for_ones.get(ones)
+        if _versions_of(self._module) != self._versions:
+            return None
+        leaves, sizes = [], torch.export.ShapesCollection()
+        for argument in self._inputs:
+            leaf = (
+                argument.value if isinstance(argument, ConstantArgument) else feeds[argument.name]
+            )
+            if isinstance(argument, TensorArgument):
+                leaf = torch.as_tensor(leaf).clone()
+                free = (axis for axis in axes[argument.name] if (argument.name, axis) not in ones)
+                sizes[leaf] = dict.fromkeys(free, torch.export.Dim.AUTO)
+            leaves.append(leaf)
+        program = tracing.export(self._module, *pytree.tree_unflatten(leaves, self._in_spec), sizes)
+        other = TorchModel(self.model.name, program, self._positional_names, self._options)
+        return self._for_ones.setdefault(ones, other)
 
     def _names_for(self, count: int) -> list[str]:
         names = self._positional_names
@@ -145,4 +195,4 @@ def from_torch(
         )
     args, kwargs = pytree.tree_map_only(np.ndarray, torch.tensor, (args, kwargs))
     program = tracing.export(module, args, kwargs, dynamic_shapes)
-    return TorchModel(type(module).__name__, program, _positional_names(module), options)
+    return TorchModel(type(module).__name__, program, _positional_names(module), options, module)

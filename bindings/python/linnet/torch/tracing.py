@@ -7,8 +7,15 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
+from torch.export import _patches
+from torch.fx.experimental import _config as symbolic_settings
 
 from linnet.torch import decompositions
+
+
+def state_of(tensor: torch.Tensor) -> tuple[int, int]:
+    """It changes with the elements, where PyTorch counts that."""
+    return tensor.data_ptr(), 0 if tensor.is_inference() else tensor._version
 
 
 def _fake_quantize(settings: Any, x: torch.Tensor) -> torch.Tensor:
@@ -38,10 +45,14 @@ def _for_inference(module: torch.nn.Module) -> Iterator[None]:
     with contextlib.ExitStack() as undo:
         for part in module.modules():
             undo.callback(setattr, part, "training", part.training)
-            part.training = False
             if hasattr(part, "fake_quant_enabled") and hasattr(part, "scale"):
                 part.forward = functools.partial(_fake_quantize, _frozen_settings(part))
                 undo.callback(delattr, part, "forward")
+        # A graph from export refuses these, since its mode is fixed.
+        with contextlib.suppress(NotImplementedError):
+            was_training = module.training
+            module.eval()
+            undo.callback(module.train, was_training)
         # The cache that Hugging Face's models return by default is nothing that export can give.
         config = getattr(module, "config", None)
         if getattr(config, "use_cache", None) is True:
@@ -49,6 +60,17 @@ def _for_inference(module: torch.nn.Module) -> Iterator[None]:
             config.use_cache = False  # type: ignore[union-attr]
         with torch.no_grad():
             yield
+
+
+@contextlib.contextmanager
+def _any_size() -> Iterator[None]:
+    """PyTorch would otherwise assume, and not note, that no size is 1, and unroll an LSTM."""
+    with (
+        symbolic_settings.patch(backed_size_oblivious=True),
+        _patches.register_lstm_while_loop_decomposition(),
+        _patches.register_gru_while_loop_decomposition(),
+    ):
+        yield
 
 
 def export(
@@ -63,12 +85,12 @@ def export(
         return tensor.clone() if is_repeated else tensor
 
     args, kwargs = torch.utils._pytree.tree_map_only(torch.Tensor, distinct, (args, kwargs))
-    with _for_inference(module):
+    with _for_inference(module), _any_size():
         return torch.export.export(module, args, kwargs, dynamic_shapes=dynamic_shapes)
 
 
 def decompose(program: torch.export.ExportedProgram) -> torch.export.ExportedProgram:
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), _any_size():
         warnings.simplefilter("ignore", FutureWarning)  # PyTorch's own, about its own code
         return program.run_decompositions(
             decompositions.table_from(torch.export.default_decompositions())

@@ -15,7 +15,16 @@ from linnet._loading import ModelOptions
 from linnet.errors import Error, UnsupportedError
 from linnet.graph import Value
 from linnet.torch import converters
-from linnet.torch.builder import CONVERTERS, NOT_FOLDED, Builder, Coded, dtype_name, require
+from linnet.torch.builder import (
+    CONVERTERS,
+    NOT_FOLDED,
+    WIDENED,
+    Builder,
+    Coded,
+    Converter,
+    dtype_name,
+    require,
+)
 
 # Where a tensor lives changes no result.
 _IGNORED_KEYWORDS = {"device", "layout", "memory_format", "non_blocking", "pin_memory"}
@@ -116,7 +125,8 @@ class Translation:
         raise UnsupportedError(f"{name} uses what Linnet lacks: {'; '.join(listed)}{advice}")
 
     def _add_inputs(self, constants: Mapping[str, Any]) -> None:
-        builder, sizes, numbers = self._builder, {}, []
+        builder, numbers = self._builder, []
+        sizes: dict[int | str, tuple[Value, int]] = {}
         for node in self._module.graph.find_nodes(op="placeholder"):
             traced = node.meta.get("val")
             if node.name in constants:
@@ -183,12 +193,21 @@ class Translation:
             inspect.signature(converter).bind(self._builder, *args, **kwargs)
         except TypeError:
             raise UnsupportedError("these arguments") from None
-        result = converter(self._builder, *args, **kwargs)
+        result = self._call(converter, node, args, kwargs)
         traced = node.meta.get("val")
         is_one = not isinstance(traced, list | tuple)
         for value, expected in [(result, traced)] if is_one else zip(result, traced, strict=True):
             _check(value, expected)
         return result
+
+    def _call(self, converter: Converter, node: Node, args: Any, kwargs: Any) -> Any:
+        builder = self._builder
+        dtype = builder.result.dtype if name_of(node.target) in WIDENED else None
+        builder.is_widened = dtype in (torch.float16, torch.bfloat16)
+        result = converter(builder, *args, **kwargs)
+        if not builder.is_widened:
+            return result
+        return pytree.tree_map(lambda value: builder.cast(value, dtype), result)
 
     def _add_outputs(self, results: list[Any]) -> None:
         traced = pytree.tree_leaves(self._builder.node.args)

@@ -7,7 +7,7 @@ from linnet.torch.builder import Builder, converts, rank, require
 
 
 def _with_four_axes(b: Builder, x: Any, batch: list[Any]) -> Value:
-    """[batch, heads, positions, width], where `batch` has the sizes of all axes before the heads."""
+    """[batch, heads, positions, width], where `batch` has the sizes before the heads."""
     if len(batch) <= 1:
         return b.unsqueeze(x, range(4 - rank(x)))
     padded = b.unsqueeze(x, range(len(batch) + 3 - rank(x)))
@@ -30,8 +30,8 @@ def attention(
     require(not isinstance(scale, Value), "a scale that varies")
     batch = b.sizes(query)[:-3]
     parts = [_with_four_axes(b, one, batch) for one in (query, key, value)]
-    if parts[1].shape is not None and parts[1].shape[0] == 1:
-        parts[1:] = [b.op("Expand", one, [b.size(parts[0], 0), 1, 1, 1]) for one in parts[1:]]
+    if wide := [one for one in parts if one.shape is not None and one.shape[0] != 1]:
+        parts = [b.op("Expand", one, [b.size(wide[0], 0), 1, 1, 1]) for one in parts]
     if mask is not None:
         # ONNX would pad a mask that is shorter than the keys, where PyTorch broadcasts it.
         parts.append(b.op("Expand", _with_four_axes(b, mask, batch), [b.size(key, -2)]))

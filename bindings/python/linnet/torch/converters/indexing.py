@@ -21,7 +21,10 @@ _REDUCTIONS = {
 
 @converts("embedding")
 def embedding(b: Builder, table: Any, indices: Any, *_for_training: Any) -> Value:
-    return b.op("Gather", table, indices)
+    # ONNX would count a negative id from the end. Like PyTorch, this makes it an error.
+    ids = b.cast(indices, torch.int64)
+    checked = b.op("Where", b.op("Less", ids, 0), b.op("Sub", ids, b.size(table, 0)), ids)
+    return b.op("Gather", table, checked)
 
 
 @converts("index_select")
@@ -45,7 +48,8 @@ def _is_mask(index: Any) -> bool:
 
 def _positions_by_axis(b: Builder, indices: list[Any]) -> dict[int, Value]:
     """A mask stands for the positions where it is true, along as many axes as it has."""
-    positions, axis = {}, 0
+    positions: dict[int, Value] = {}
+    axis = 0
     for index in indices:
         if index is not None and _is_mask(index):
             require(rank(index) > 0, "a mask of no axes")

@@ -79,8 +79,17 @@ def split(b: Builder, x: Any, sizes: list[Any], dim: int) -> tuple[Value, ...]:
 def pad(b: Builder, x: Any, amounts: list[Any], mode: str, fill: Any = None) -> Value:
     """`amounts` has a pair for each axis, from the last one back."""
     axes = [-1 - index for index in range(len(amounts) // 2)]
-    constant = b.promoted(fill or 0) if mode == "constant" else None
-    return b.op("Pad", x, [*amounts[::2], *amounts[1::2]], constant, axes, mode=_PAD_MODES[mode])
+    ends = [*amounts[::2], *amounts[1::2]]
+    if mode == "constant":
+        return b.op("Pad", x, ends, b.promoted(fill or 0), axes)
+    cuts = [min(amount, 0) if isinstance(amount, int) else 0 for amount in ends]
+    if mode == "circular" or not any(cuts):
+        return b.op("Pad", x, ends, None, axes, mode=_PAD_MODES[mode])
+    # PyTorch reflects what it is about to cut off too.
+    additions = [0 if cut else amount for cut, amount in zip(cuts, ends, strict=True)]
+    return b.op(
+        "Pad", b.op("Pad", x, additions, None, axes, mode=_PAD_MODES[mode]), cuts, None, axes
+    )
 
 
 @converts("constant_pad_nd")

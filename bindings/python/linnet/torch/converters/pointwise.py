@@ -66,17 +66,17 @@ def _scaled(b: Builder, x: Any, factor: Any) -> Value:
     return b.promoted(x) if factor == 1 else b.op("Mul", b.promoted(x), b.promoted(factor))
 
 
-@converts("add")
+@converts("add", widens=True)
 def add(b: Builder, x: Any, other: Any, alpha: Any = 1) -> Value:
     return _binary(b, "Add", "Or", x, _scaled(b, other, alpha))
 
 
-@converts("sub")
+@converts("sub", widens=True)
 def sub(b: Builder, x: Any, other: Any, alpha: Any = 1) -> Value:
     return b.op("Sub", b.promoted(x), _scaled(b, other, alpha))
 
 
-@converts("mul")
+@converts("mul", widens=True)
 def mul(b: Builder, x: Any, other: Any) -> Value:
     return _binary(b, "Mul", "And", x, other)
 
@@ -114,18 +114,32 @@ def remainder(b: Builder, x: Any, other: Any) -> Value:
     return b.op("Where", is_opposite, b.op("Add", rest, divisor), rest)
 
 
-@converts("div")
+@converts("div", widens=True)
 def div(b: Builder, x: Any, other: Any, rounding_mode: str | None = None) -> Value:
     dividend, divisor = b.promoted(x), b.promoted(other)
     if rounding_mode is None:
         return b.op("Div", dividend, divisor)
     if rounding_mode == "trunc":
         return trunc(b, b.op("Div", dividend, divisor))
-    multiple = b.op("Sub", dividend, remainder(b, dividend, divisor))
-    return _rounding("Round", b, b.op("Div", multiple, divisor))
+    quotient, rest = b.op("Div", dividend, divisor), remainder(b, dividend, divisor)
+    if is_integral(divisor):
+        is_rounded_down = b.op("Equal", rest, fmod(b, dividend, divisor))
+        return b.op("Where", is_rounded_down, quotient, b.op("Sub", quotient, b.promoted(1)))
+    floor = b.op("Round", b.op("Div", b.op("Sub", dividend, rest), divisor))
+    return b.op("Where", b.op("Equal", divisor, b.promoted(0)), quotient, floor)
 
 
-@converts("pow")
+@converts("__lshift__", "bitwise_left_shift")
+def shift_left(b: Builder, x: Any, bits: Any) -> Value:
+    return b.op("BitShift", b.promoted(x), b.promoted(bits), direction="LEFT")
+
+
+@converts("__rshift__", "bitwise_right_shift")
+def shift_right(b: Builder, x: Any, bits: Any) -> Value:
+    return b.op("BitShift", b.promoted(x), b.promoted(bits), direction="RIGHT")
+
+
+@converts("pow", widens=True)
 def power(b: Builder, x: Any, exponent: Any) -> Value:
     return b.op("Pow", b.promoted(x), b.promoted(exponent))
 
@@ -227,7 +241,7 @@ def softplus(b: Builder, x: Value, beta: float, threshold: float) -> Value:
     return b.op("Where", b.op("Greater", inner, b.promoted(threshold)), x, smooth)
 
 
-@converts("_to_copy")
+@converts("_to_copy", "prims.convert_element_type")
 def to_copy(b: Builder, x: Any, dtype: torch.dtype | None) -> Value:
     return b.promoted(x)
 

@@ -54,11 +54,12 @@ converts("any")(functools.partial(_logical, "ReduceMax"))
 converts("all")(functools.partial(_logical, "ReduceMin"))
 
 
-@converts("var_mean")
+@converts("var_mean", widens=True)
 def var_mean(
     b: Builder, x: Value, dims: Any = None, *, correction: Any = None, keepdim: bool = False
 ) -> tuple[Value, Value]:
     require(not isinstance(dims, bool), "this overload")
+    x = b.promoted(x)
     deviations = b.op("Sub", x, _reduce(b, "ReduceMean", x, dims, True))
     squares = _reduce(b, "ReduceSum", b.op("Mul", deviations, deviations), dims, keepdim)
     sizes = [b.size(x, axis) for axis in dims or range(rank(x))]
@@ -67,7 +68,7 @@ def var_mean(
     return b.op("Div", squares, freedom), _reduce(b, "ReduceMean", x, dims, keepdim)
 
 
-@converts("var")
+@converts("var", widens=True)
 def var(b: Builder, x: Value, dims: Any = None, *, correction: Any, keepdim: bool) -> Value:
     return var_mean(b, x, dims, correction=correction, keepdim=keepdim)[0]
 

@@ -107,41 +107,79 @@ for _count in (2, 3):
     )
 
 
-def _resize(b: Builder, x: Any, sizes: Any, scales: Any, **attributes: Any) -> Value:
-    """Where it was given scales, PyTorch samples by those and not by the rounded sizes."""
+def _output_sizes(b: Builder, x: Any, sizes: Any, scales: Any) -> tuple[list[Any], list[Any]]:
+    """And each axis's scale, or None. Given one, PyTorch samples by that and not by the sizes."""
     scales = scales[0] if len(scales) == 1 and not isinstance(scales[0], float) else scales
-    axes = list(range(2, rank(x)))
-    if scales is None or None in scales:
-        return b.op("Resize", x, None, None, sizes, axes=axes, **attributes)
-    require(all(isinstance(scale, int | float) for scale in scales), "a scale that varies")
-    if attributes["coordinate_transformation_mode"] == "align_corners":
-        lengths = [b.cast(b.size(x, axis), torch.float64) for axis in axes]
-        sizes = [b.cast(n * scale, torch.int64) for n, scale in zip(lengths, scales, strict=True)]
-        return b.op("Resize", x, None, None, sizes, axes=axes, **attributes)
+    scales = [None] * (rank(x) - 2) if scales is None else list(scales)
+    require(not any(isinstance(scale, Value) for scale in scales), "a scale that varies")
+    if sizes is None:
+        sizes = [
+            int(n * scale)
+            if isinstance(n, int)
+            else b.cast(b.cast(n, torch.float64) * scale, torch.int64)
+            for n, scale in zip(b.sizes(x)[2:], scales, strict=True)
+        ]
+    return list(sizes), scales
+
+
+def _whole_factor(length: Any, size: Any, scale: float | None) -> float | None:
+    if scale is None and isinstance(length, int) and isinstance(size, int):
+        scale = size / length
+    return scale if scale is not None and float(scale).is_integer() else None
+
+
+def _nearest_positions(b: Builder, length: Any, size: Any, scale: Any, is_exact: bool) -> Value:
+    """With PyTorch's float32 arithmetic, which decides the ties, and its two shortcuts."""
+    old, new = (b.cast(n, torch.float32) for n in (length, size))
+    step = old / new if scale is None else b.cast(1 / scale, torch.float32)
+    if not is_exact:
+        is_simple = b.op("Or", b.op("Equal", new, old), b.op("Equal", new, old * 2))
+        step = b.op("Where", is_simple, old / new, step)
+    steps = b.cast(b.op("Range", 0, size, 1), torch.float32)
+    if is_exact:  # it finds the centre with one rounding, and then the nearest position
+        centres = b.cast(steps + 0.5, torch.float64) * b.cast(step, torch.float64) - 0.5
+        places = b.cast(centres, torch.float32) + 0.5
+    else:
+        places = steps * step
+    return b.op("Min", b.cast(places, torch.int64), b.op("Sub", length, 1))
+
+
+def _nearest(is_exact: bool, b: Builder, x: Any, sizes: Any, *given_scales: Any) -> Value:
+    axes = list(zip(b.sizes(x)[2:], *_output_sizes(b, x, sizes, given_scales), strict=True))
+    factors = [_whole_factor(*axis) for axis in axes]
+    if None not in factors:
+        rules = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+        return b.op(
+            "Resize", x, None, torch.tensor([1.0, 1, *factors], dtype=torch.float32), **rules
+        )
+    for index, axis in enumerate(axes, 2):
+        x = b.op("Gather", x, _nearest_positions(b, *axis, is_exact), axis=index)
+    return b.value(x)
+
+
+def _smooth(mode: str, b: Builder, x: Any, sizes: Any, align_corners: bool, *given: Any) -> Value:
+    sizes, scales = _output_sizes(b, x, sizes, given)
+    settings = {
+        "mode": mode,
+        "axes": list(range(2, rank(x))),
+        "coordinate_transformation_mode": "align_corners" if align_corners else "half_pixel",
+    }
+    if align_corners or None in scales:
+        return b.op("Resize", x, None, None, sizes, **settings)
+    if mode == "linear":  # PyTorch copies an axis whose size stays
+        scales = [
+            1 if n == size else s for n, size, s in zip(x.shape[2:], sizes, scales, strict=True)
+        ]
     # Rounded up, so that 0.7 times 10 is still 7.
     factors = torch.tensor(scales, dtype=torch.float32)
     is_short = factors.double() < torch.tensor(scales, dtype=torch.float64)
     factors = torch.where(is_short, factors.nextafter(factors * 2), factors)
-    return b.op("Resize", x, None, factors, axes=axes, **attributes)
-
-
-def _nearest(
-    coordinates: str, rounding: str, b: Builder, x: Any, sizes: Any, *scales: Any
-) -> Value:
-    settings = {"coordinate_transformation_mode": coordinates, "nearest_mode": rounding}
-    return _resize(b, x, sizes, scales, mode="nearest", **settings)
-
-
-def _smooth(mode: str, b: Builder, x: Any, sizes: Any, align_corners: bool, *scales: Any) -> Value:
-    coordinates = "align_corners" if align_corners else "half_pixel"
-    return _resize(b, x, sizes, scales, mode=mode, coordinate_transformation_mode=coordinates)
+    return b.op("Resize", x, None, factors, **settings)
 
 
 for _count in (1, 2, 3):
-    converts(f"upsample_nearest{_count}d")(functools.partial(_nearest, "asymmetric", "floor"))
-    converts(f"_upsample_nearest_exact{_count}d")(
-        functools.partial(_nearest, "half_pixel", "round_prefer_ceil")
-    )
+    converts(f"upsample_nearest{_count}d")(functools.partial(_nearest, False))
+    converts(f"_upsample_nearest_exact{_count}d")(functools.partial(_nearest, True))
 converts("upsample_linear1d", "upsample_bilinear2d", "upsample_trilinear3d")(
     functools.partial(_smooth, "linear")
 )
