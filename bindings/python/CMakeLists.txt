@@ -1,3 +1,10 @@
+# ./dev keeps its Python in a cache, whose loss must not stop the rest from building.
+if(IS_ABSOLUTE "${Python_EXECUTABLE}" AND NOT EXISTS "${Python_EXECUTABLE}")
+  message(WARNING "${Python_EXECUTABLE} is gone, so the Python package is left out")
+  set_property(CACHE LINNET_PYTHON PROPERTY VALUE OFF)
+  return()
+endif()
+
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)

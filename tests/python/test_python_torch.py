@@ -104,7 +104,7 @@ def test_any_batch_and_length_with_padding(torch, kind):
             assert_same(model(*given.values()).last_hidden_state, expected)
             assert_same(compiled(**given).last_hidden_state, expected)
     with pytest.raises(ValueError, match="201 at axis 1 of the input 'input_ids'"):
-        model(**inputs(2, 201))
+        model(**inputs(1, 201))
 
 
 def test_recurrent_layers_take_any_length(torch, cases):
@@ -163,7 +163,7 @@ def test_a_scale_that_rounds_to_a_simple_size(torch, cases):
 def test_a_negated_view_and_a_negative_id(torch):
     x = torch.complex(torch.ones(3), torch.ones(3)).conj().imag
     assert linnet.from_torch(torch.nn.Identity(), torch.ones(3))(x).tolist() == [-1] * 3
-    with pytest.raises(ValueError, match="range|outside"):
+    with pytest.raises(ValueError, match=r"range|outside"):
         linnet.from_torch(torch.nn.Embedding(5, 2), torch.tensor([1]))(torch.tensor([-1]))
 
 

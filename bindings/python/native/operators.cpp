@@ -70,7 +70,7 @@ linnet_status compute(const linnet_operator_call* call, void* user) {
 
 OperatorsHandle make_operators(const nb::tuple& operators) {
   OperatorsHandle set;
-  if (operators.size() == 0) return set;
+  if (operators.empty()) return set;
   call([&] { return linnet_operators_create(set.out()); });
   for (const nb::handle one : operators) {
     Options facts(nb::cast<nb::dict>(one.attr("_definition")));

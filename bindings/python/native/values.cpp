@@ -45,6 +45,7 @@ std::vector<const char*> texts_of(const nb::tuple& values, std::string_view name
 }
 
 nb::str decoded(std::string_view text) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it is given the size
   PyObject* result = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace");
   if (result == nullptr) throw nb::python_error();
   return nb::steal<nb::str>(result);

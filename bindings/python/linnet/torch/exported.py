@@ -12,8 +12,9 @@ from torch.utils import _pytree as pytree
 from linnet._loading import ModelOptions
 from linnet.errors import InvalidArgumentError, UnsupportedError
 from linnet.graph import Graph
-from linnet.model import Model
+from linnet.model import Model, Port
 from linnet.torch import tracing
+from linnet.torch.builder import dtype_name
 from linnet.torch.guards import Guards
 from linnet.torch.translation import Compiled, Translation
 
@@ -34,6 +35,15 @@ def _constants_of(program: torch.export.ExportedProgram) -> dict[str, Any]:
 
 def _versions_of(module: torch.nn.Module) -> list[tuple[int, int]]:
     return [tracing.state_of(tensor) for tensor in (*module.parameters(), *module.buffers())]
+
+
+def _fits(value: Any, port: Port) -> bool:
+    tensor, sizes = torch.as_tensor(value), port.shape or ()
+    if dtype_name(tensor.dtype) != port.dtype or tensor.ndim != len(sizes):
+        return False
+    return all(
+        size == n for size, n in zip(sizes, tensor.shape, strict=True) if isinstance(size, int)
+    )
 
 
 class TorchModel:
@@ -117,7 +127,9 @@ class TorchModel:
         )
         if not ones or self._module is None or ones in self._for_ones:
             return self._for_ones.get(ones)
-        if _versions_of(self._module) != self._versions:
+        self._guards.check(feeds, least=2)
+        fits = all(_fits(feeds[port.name], port) for port in self.model.inputs)
+        if not fits or _versions_of(self._module) != self._versions:
             return None
         leaves, sizes = [], torch.export.ShapesCollection()
         for argument in self._inputs:
@@ -129,7 +141,8 @@ class TorchModel:
                 free = (axis for axis in axes[argument.name] if (argument.name, axis) not in ones)
                 sizes[leaf] = dict.fromkeys(free, torch.export.Dim.AUTO)
             leaves.append(leaf)
-        program = tracing.export(self._module, *pytree.tree_unflatten(leaves, self._in_spec), sizes)
+        args, kwargs = pytree.tree_unflatten(leaves, self._in_spec)
+        program = tracing.export(self._module, args, kwargs, sizes)
         other = TorchModel(self.model.name, program, self._positional_names, self._options)
         return self._for_ones.setdefault(ones, other)
 

@@ -64,10 +64,11 @@ class Guards:
     def varying_axes(self, name: str) -> list[int]:
         return [size.axis for size in self._sizes if size.name == name and size.axis is not None]
 
-    def check(self, feeds: Mapping[str, Any]) -> None:
+    def check(self, feeds: Mapping[str, Any], least: int = 0) -> None:
+        """An axis that is shorter than `least` counts as that long."""
         try:
             sizes = tuple(
-                feeds[name] if axis is None else np.shape(feeds[name])[axis]
+                feeds[name] if axis is None else max(np.shape(feeds[name])[axis], least)
                 for name, axis, _ in self._sizes
             )
         except (IndexError, ValueError):
@@ -89,7 +90,8 @@ class Guards:
             if len(rest.free_symbols) == 1 and rest.is_polynomial():
                 [symbol] = rest.free_symbols
                 unknown = sympy.Dummy(integer=True)
-                known |= {symbol: root for root in sympy.solve(rest.subs(symbol, unknown))}
+                if roots := sympy.solve(rest.subs(symbol, unknown)):
+                    known[symbol] = max(roots)
                 rest = rest.subs(known) if symbol in known else sympy.Integer(1)
             if not rest.free_symbols and rest != 0:
                 raise refuse(f"a size of {size.expression}", size.expression.free_symbols)
