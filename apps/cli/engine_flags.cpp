@@ -26,8 +26,7 @@ void EngineFlags::declare(Options& options) {
       .choices({"f32", "f16", "bf16"});
   std::vector<Option> ways = {
       options.add("--device", device, "Where to run (default: cpu); see `linnet devices`")
-          .choices(devices)
-          .value_name("NAME"),
+          .choices(devices),
       options.flag("--vulkan", vulkan, "Short for --device vulkan"),
       options.flag("--opengl", opengl, "Short for --device opengl"),
       options.flag("--nnapi", nnapi, "Short for --device nnapi"),

@@ -66,7 +66,8 @@ COMPLETE = {
               zpty -w shell "autoload compinit; compinit -uD; source ${(q)1}"
               zpty -w shell "linnet() { print -l got:\\${@[-1]}; exit }"
               zpty -w shell "$2"$'\\t'
-              zpty -r shell | tr -d '\\r' | sed -n 's/.*got:\\([-a-z0-9]*\\)$/\\1/p' """,
+              while zpty -r shell line; do all+=$line; done
+              print -r -- $all | tr -d '\\r' | sed -n 's/.*got:\\([-a-z0-9]*\\)$/\\1/p' """,
 }
 
 

@@ -54,9 +54,11 @@ class _ConfigEntries:
         self._entries: dict[str, str] = {}
 
     def _add(self, key: str, value: str) -> None:
+        """Keeps a configuration entry, which changes nothing."""
         self._entries[key] = value
 
     def _get(self, key: str) -> str:
+        """Gives one back."""
         if key not in self._entries:
             raise InvalidArgumentError(f"there is no configuration entry '{key}'")
         return self._entries[key]
