@@ -26,8 +26,10 @@ def parsed(graph, opset=23):
 
 def run_python(code, *arguments, status=0, timeout=120, **options):
     """In a process of its own, for what forks, exits or sends signals. Gives its stdout."""
+    # A job in a shell's background inherits an ignored SIGINT, and Python then leaves it so.
+    start = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
     result = subprocess.run(
-        [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)],
+        [sys.executable, "-c", start + textwrap.dedent(code), *map(str, arguments)],
         capture_output=True,
         text=True,
         timeout=timeout,
