@@ -17,6 +17,7 @@
 #include "linnet/npu.h"
 #include "linnet/packing.h"
 #include "linnet/page.h"
+#include "linnet/phonemizer.h"
 #include "linnet/plugin.h"
 #include "linnet/profiler.h"
 #include "linnet/scheduler.h"

@@ -14,6 +14,7 @@
 #include "linnet/cpp/model.hpp"
 #include "linnet/cpp/packing.hpp"
 #include "linnet/cpp/page.hpp"
+#include "linnet/cpp/phonemizer.hpp"
 #include "linnet/cpp/profiler.hpp"
 #include "linnet/cpp/scheduler.hpp"
 #include "linnet/cpp/sequence.hpp"

@@ -296,6 +296,17 @@ LINNET_API linnet_status linnet_stream_stop(linnet_stream* stream);
 // does not wait, and `release` tells when the stream has finished with `user`.
 LINNET_API linnet_status linnet_stream_destroy(linnet_stream* stream);
 
+// Runs on the calling thread, and gets audio and timings. `event` is valid during the call. Any
+// status but LINNET_OK stops the work, and is what the call returns.
+typedef linnet_status (*linnet_event_callback)(const linnet_event* event, void* user);
+
+// Speaks a whole text in a stream's chunks, but on the calling thread, so nothing is computed while
+// the callback runs. It serves where no thread can be started, as in most web pages.
+LINNET_API linnet_status linnet_engine_speak(linnet_engine* engine, const char* text,
+                                             linnet_text_format format,
+                                             const linnet_stream_options* options,
+                                             linnet_event_callback callback, void* user);
+
 // ---- Statistics
 
 typedef struct linnet_speech_statistics {

@@ -66,21 +66,6 @@ std::optional<double> noise_of(double value, const char* name) {
   return within(value, 0, VoiceConfig::kMaxNoise, name);
 }
 
-TextQueue read_text(std::string_view text, linnet_text_format format, const TextOptions& options) {
-  TextQueue queue(options);
-  if (format == LINNET_TEXT_PLAIN) {
-    queue.write(text);
-  } else if (format == LINNET_TEXT_SSML) {
-    queue.write_passages(passages_of_ssml(text, options));
-  } else if (format == LINNET_TEXT_PHONEMES) {
-    queue.write_phonemes(text);
-  } else {
-    fail(ErrorCode::kInvalidArgument, "{} is not a linnet_text_format", static_cast<int>(format));
-  }
-  if (!queue.end_text()) fail(ErrorCode::kInvalidArgument, "{}", kCutCharacter);
-  return queue;
-}
-
 struct WholeText {
   std::string_view text;
   linnet_text_format format = LINNET_TEXT_PLAIN;
@@ -175,6 +160,21 @@ std::vector<Passage> passages_of_ssml(std::string_view ssml, const TextOptions& 
   Ssml document = read_ssml(ssml, options);
   for (const std::string& warning : document.warnings) warn(warning);
   return std::move(document.passages);
+}
+
+TextQueue read_text(std::string_view text, linnet_text_format format, const TextOptions& options) {
+  TextQueue queue(options);
+  if (format == LINNET_TEXT_PLAIN) {
+    queue.write(text);
+  } else if (format == LINNET_TEXT_SSML) {
+    queue.write_passages(passages_of_ssml(text, options));
+  } else if (format == LINNET_TEXT_PHONEMES) {
+    queue.write_phonemes(text);
+  } else {
+    fail(ErrorCode::kInvalidArgument, "{} is not a linnet_text_format", static_cast<int>(format));
+  }
+  if (!queue.end_text()) fail(ErrorCode::kInvalidArgument, "{}", kCutCharacter);
+  return queue;
 }
 
 linnet_speech_statistics to_api(const SpeechStatistics& statistics, const SpeechEngine& engine) {

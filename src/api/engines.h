@@ -5,6 +5,7 @@
 
 #include "linnet/speech.h"
 #include "tasks/speech/narrator.h"
+#include "tasks/speech/text_queue.h"
 
 namespace linnet::api {
 
@@ -23,6 +24,9 @@ linnet_timing to_api(const Timing& timing, int sample_rate);  // it points into 
 
 // Logs the document's warnings.
 std::vector<Passage> passages_of_ssml(std::string_view ssml, const TextOptions& options);
+
+// A whole text, ready to be spoken.
+TextQueue read_text(std::string_view text, linnet_text_format format, const TextOptions& options);
 
 // Returns `value` if it lies from `least` to `most`.
 double within(double value, double least, double most, const char* name);

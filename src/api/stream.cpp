@@ -125,6 +125,41 @@ linnet_status linnet_stream_start(linnet_engine* engine, const linnet_stream_opt
   });
 }
 
+linnet_status linnet_engine_speak(linnet_engine* engine, const char* text,
+                                  linnet_text_format format, const linnet_stream_options* options,
+                                  linnet_event_callback callback, void* user) {
+  return guarded(__func__, [&] {
+    const std::shared_ptr<SpeechEngine> found = engine_of(engine);
+    if (callback == nullptr) fail(ErrorCode::kInvalidArgument, "'callback' is null");
+    const SpeechStream::Options settings = stream_settings(options, found);
+    Narrator narrator(found,
+                      {settings.speech, settings.chunking, settings.timings, settings.voices});
+    narrator.set_urgency({settings.priority});
+    TextQueue queue =
+        read_text(text_argument(text, "text"), format, narrator.text_options(settings.lexicon));
+
+    EventView view;
+    int64_t position = 0;
+    const auto tell = [&](const SpeechEvent& event) {
+      const linnet_event described = view.describe(event, narrator.sample_rate());
+      call_back("the callback", callback, &described, user);
+      position += std::ssize(event.samples);
+    };
+    const auto tell_audio = [&](std::span<const float> samples) {
+      tell({.samples = {samples.begin(), samples.end()}, .position = position});
+    };
+    const auto tell_timing = [&](const Timing& timing) {
+      tell({.kind = SpeechEvent::Kind::kTiming, .position = position, .timing = timing});
+    };
+    const Narrator::Listener listener = {.audio = tell_audio, .timing = tell_timing};
+    while (const std::optional<Passage> passage = queue.take().passage) {
+      narrator.speak(*passage, listener);
+    }
+    narrator.end_text(listener);
+    if (position == 0) fail(ErrorCode::kInvalidArgument, "{}", kNothingToSpeak);
+  });
+}
+
 linnet_status linnet_stream_write(linnet_stream* stream, const char* text) {
   return guarded(__func__, [&] { stream_of(stream)->write(text_argument(text, "text")); });
 }

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "api/expect_error.h"
+#include "linnet/cpp/phonemizer.hpp"
 #include "linnet/cpp/profiler.hpp"
 #include "linnet/cpp/scheduler.hpp"
 #include "linnet/cpp/speech.hpp"
@@ -35,7 +36,7 @@ std::string weights(const std::string& name, const std::vector<int64_t>& shape, 
 }
 
 // It has 40 symbols, so the id of '#' makes it fail.
-Engine tiny_voice(const EngineOptions& options = {}) {
+Engine tiny_voice(const EngineOptions& options = {}, const std::string& phoneme_type = "text") {
   using test::input, test::ints_attribute, test::kFloat, test::kInt64, test::model, test::node,
       test::output;
   const std::string bytes = model(
@@ -47,8 +48,9 @@ Engine tiny_voice(const EngineOptions& options = {}) {
       node("RandomNormalLike", {"mean"}, {"noise"}) + node("Add", {"mean", "noise"}, {"z"}) +
       node("ConvTranspose", {"z", "up"}, {"wide"}, ints_attribute("strides", {kHop})) +
       node("Conv", {"wide", "last"}, {"audio"}, ints_attribute("pads", {3, 3})) + output("audio"));
-  std::string config = R"({"audio": {"sample_rate": 1000}, "phoneme_type": "text",
-      "phoneme_id_map": {"#": [99], "\u0301": [39])";
+  std::string config = R"({"audio": {"sample_rate": 1000}, "espeak": {"voice": "en-us"},
+      "phoneme_type": ")" +
+                       phoneme_type + R"(", "phoneme_id_map": {"#": [99], "\u0301": [39])";
   const std::string symbols = "_^$ .,!abcdefghijklmnopqrstuvwxyz";
   for (size_t id = 0; id < symbols.size(); ++id) {
     config += std::string(", \"") + symbols[id] + "\": [" + std::to_string(id) + "]";
@@ -104,6 +106,55 @@ TEST(Speech, AStreamGivesTheWholeAudioHoweverTheTextIsCut) {
   EXPECT_EQ(sizes, (std::vector<size_t>{100, 200, 400}));
   EXPECT_TRUE(invalid(linnet_stream_write(stream.get(), "more"), "has been stopped"));
   EXPECT_TRUE(invalid(linnet_stream_stop(stream.get()), "has been stopped"));
+}
+
+TEST(Speech, SpeakingGivesChunksOnTheCallingThread) {
+  const Engine engine = tiny_voice();
+  Samples heard;
+  std::vector<size_t> sizes;
+  engine.speak(kText, [&, caller = std::this_thread::get_id()](const Event& event) {
+    EXPECT_EQ(std::this_thread::get_id(), caller);
+    EXPECT_EQ(event.position, std::ssize(heard));
+    heard.insert(heard.end(), event.samples, event.samples + event.count);
+    sizes.push_back(event.count);
+  });
+  EXPECT_THAT(heard, sounds_like(engine.synthesize(kText)));
+  sizes.resize(3);
+  EXPECT_EQ(sizes, (std::vector<size_t>{100, 200, 400}));
+
+  const auto stop = [](const Event&) { throw Error(LINNET_CANCELLED, "enough"); };
+  EXPECT_TRUE(throws([&] { engine.speak(kText, stop); }, LINNET_CANCELLED, ""));
+  EXPECT_TRUE(throws([&] { engine.speak(" ", stop); }, kInvalid, "no"));
+  EXPECT_TRUE(invalid(
+      linnet_engine_speak(engine.get(), kText, LINNET_TEXT_PLAIN, nullptr, nullptr, nullptr),
+      "callback"));
+}
+
+TEST(Speech, AnApplicationsPhonemizerTakesTheHelpersPlace) {
+  std::vector<std::string> asked;
+  set_phonemizer([&](std::string_view text, std::string_view language) {
+    asked.push_back(std::string(language) + ": " + std::string(text));
+    return asked.size() == 1 ? "wan,\n tu, thri. \n" : "for";
+  });
+  const Engine engine = tiny_voice({}, "espeak");
+  EXPECT_THAT(engine.synthesize("One, 2, three. Four").to_vector(),
+              sounds_like(engine.synthesize_phonemes("wan, tu, thri.\nfor")));
+  EXPECT_THAT(asked, testing::ElementsAre("en-us: One, two, three.", "en-us: Four"));
+
+  set_phonemizer([](auto...) -> std::string { throw Error(LINNET_ERROR_IO, "no dictionary"); });
+  EXPECT_TRUE(throws([&] { engine.synthesize("One."); }, LINNET_ERROR_IO, "no dictionary"));
+  set_phonemizer([](auto...) { return std::string(2 << 20, 'a'); });
+  EXPECT_TRUE(throws([&] { engine.synthesize("One."); }, kInvalid, "1 MB"));
+
+  linnet_phonemes* kept = nullptr;
+  const auto keep = [](const char*, const char*, linnet_phonemes* answer, void* user) {
+    *static_cast<linnet_phonemes**>(user) = answer;
+    return linnet_phonemes_append(answer, "wan");
+  };
+  check(linnet_set_phonemizer(keep, static_cast<void*>(&kept), nullptr));
+  engine.synthesize("One.");
+  EXPECT_TRUE(invalid(linnet_phonemes_append(kept, "tu"), "answer"));
+  set_phonemizer({});
 }
 
 TEST(Speech, EachFlushStartsANewText) {

@@ -26,7 +26,7 @@ from test_transcribe import babble
 # Their objects need a voice, a GPU or a sound device, or they change the whole process.
 ELSEWHERE = re.compile(
     r"linnet_(engine|transcript_|stream|task|player|recorder|sound|set|last|log|tensor_set_threads)"
-    r"|linnet_(device_tensor|session_run_bound)"
+    r"|linnet_(device_tensor|session_run_bound|phonemes)"
 )
 FUNCTIONS = [
     name

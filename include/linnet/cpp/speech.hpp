@@ -160,6 +160,16 @@ class Engine : public Handle<linnet_engine, linnet_engine_destroy>,
         .text();
   }
 
+  // Calls `listener` on this thread.
+  void speak(const std::string& text, Listener listener,
+             linnet_text_format format = LINNET_TEXT_PLAIN,
+             const StreamOptions& options = {}) const {
+    const auto call = [](const linnet_event* event, void* user) {
+      return detail::shielded([&] { (*static_cast<Listener*>(user))(*event); });
+    };
+    check(linnet_engine_speak(get(), text.c_str(), format, &options, call, &listener));
+  }
+
   // With no listener, the stream's events are read.
   Stream stream(Listener listener = {}, const StreamOptions& options = {}) const {
     linnet_stream_callback call = nullptr;

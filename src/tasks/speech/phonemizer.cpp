@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/unicode.h"
+#include "tasks/speech/own_phonemizer.h"
 #include "tasks/speech/word_alignment.h"
 
 namespace linnet {
@@ -139,6 +140,7 @@ PhonemeHelper::PhonemeHelper(const VoiceConfig& config) : voice_(config.espeak_v
   if (voice_ == "ar") {
     warn("Arabic vowel marks are not added for you; text without them will be mispronounced");
   }
+  if (OwnPhonemizer::is_set()) return;
   try {
     process_.emplace(EspeakProcess::default_program(), voice_);
   } catch (const Error& error) {
@@ -148,6 +150,7 @@ PhonemeHelper::PhonemeHelper(const VoiceConfig& config) : voice_(config.espeak_v
 
 std::vector<std::vector<Clause>> PhonemeHelper::phonemize(
     std::span<const std::u32string_view> texts) {
+  if (auto answers = ask_own_phonemizer(texts, voice_)) return std::move(*answers);
   const std::lock_guard lock(mutex_);
   if (!process_) process_.emplace(EspeakProcess::default_program(), voice_);
   try {
