@@ -1,11 +1,22 @@
 // `./dev lint` installs these packages from requirements/eslint, outside the checkout.
 const js = require("@eslint/js");
 const globals = require("globals");
+const typescript = require("typescript-eslint");
 
 module.exports = [
   js.configs.recommended,
+  ...typescript.config({
+    files: ["bindings/js/**/*.ts"],
+    extends: [typescript.configs.recommendedTypeChecked],
+    languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: __dirname } },
+    rules: { "@typescript-eslint/explicit-module-boundary-types": "error" },
+  }),
   {
-    files: ["apps/server/page/*.js"],
+    files: ["tests/web/**/*.mjs", "bench/**/*.mjs"],
+    languageOptions: { globals: { ...globals.node, ...globals.browser } },
+  },
+  {
+    files: ["apps/server/page/*.js", "bindings/js/**/*.ts"],
     languageOptions: { globals: globals.browser },
     rules: {
       eqeqeq: "error",
