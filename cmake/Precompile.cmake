@@ -1,7 +1,10 @@
 # Parsing the standard library takes a quarter of the time of a typical file, and more of a test, so
 # it can be done once. Only system headers go in, which no edit makes stale. clang-tidy works without
 # them, and so still finds a missing #include.
-option(LINNET_PRECOMPILE "Precompile the system's headers, with g++" OFF)
+option(LINNET_PRECOMPILE "Precompile the system's headers, with g++ or Emscripten" OFF)
+
+# clang refuses headers that were precompiled at another level of optimisation.
+string(COMPARE NOTEQUAL "${CMAKE_CXX_COMPILER_ID}" GNU linnet_strict_pch)
 
 set(linnet_standard_headers
     algorithm array charconv chrono cmath cstring filesystem functional limits list map memory
@@ -12,7 +15,7 @@ set(linnet_testing_packages ${linnet_standard_packages} GTest::gmock)
 
 # linnet_precompile(TARGET standard|testing)
 function(linnet_precompile target kind)
-  if(NOT LINNET_PRECOMPILE OR NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  if(NOT LINNET_PRECOMPILE OR NOT (CMAKE_CXX_COMPILER_ID STREQUAL "GNU" OR EMSCRIPTEN))
     return()
   endif()
   set(owner linnet_${kind}_headers)

@@ -9,6 +9,14 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^armv7" OR (CMAKE_SYSTEM_PROCESSOR MATCHES "^(armv8l|aarch64)$"
+                                               AND CMAKE_SIZEOF_VOID_P EQUAL 4))
+  # NEON with a fused multiply-add: every core since the Cortex-A7 and A15.
+  add_compile_options(-march=armv7-a -mfpu=neon-vfpv4 -D_FILE_OFFSET_BITS=64)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    add_compile_options(-mfp16-format=ieee -Wno-psabi)
+  endif()
+endif()
 if(LINNET_SHARED)
   # One set of objects serves the library and the programs. Hidden functions can still be inlined.
   add_compile_options(-fPIC -fvisibility=hidden)

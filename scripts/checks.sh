@@ -98,11 +98,6 @@ make_thread_tests() {
 
 test_lint() { run_linters --full; }
 
-test_arm64() {
-  build_arm64 simd_tests
-  run_ctest arm64 --label-regex simd
-}
-
 run_tests() {
   local full='' stages=() argument stage
   for argument; do

@@ -9,6 +9,11 @@ target_include_directories(linnet_test_support PUBLIC .)
 target_link_libraries(linnet_test_support PUBLIC linnet_engine GTest::gmock)
 linnet_precompile(linnet_test_support testing)
 
+if(LINNET_APPS)
+  add_executable(say EXCLUDE_FROM_ALL arm/say.cpp)
+  target_link_libraries(say PRIVATE linnet_speech)
+endif()
+
 # tests/ mirrors src/: a layer that is built brings its tests.
 foreach(folder IN LISTS folders)
   string(REGEX REPLACE "^src/" "" mirror ${folder})

@@ -1,5 +1,8 @@
 linnet_layer(api linnet_embedding linnet_engine linnet_hub linnet_language linnet_speech
              linnet_npu_compiler linnet_packing linnet_transcription linnet_vision)
+foreach(name IN LISTS unused_api)
+  set_source_files_properties(${name}.cpp PROPERTIES HEADER_FILE_ONLY ON)
+endforeach()
 target_include_directories(linnet_api PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(linnet_api PRIVATE LINNET_VERSION="${PROJECT_VERSION}")
 
@@ -23,5 +26,7 @@ else()
   target_link_libraries(linnet_library INTERFACE $<LINK_ONLY:linnet_api>)
 endif()
 target_include_directories(linnet_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-add_dependencies(linnet_library linnet-espeak)
+if(LINNET_PROGRAMS)
+  add_dependencies(linnet_library linnet-espeak)
+endif()
 add_library(Linnet::linnet ALIAS linnet_library)

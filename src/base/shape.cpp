@@ -30,12 +30,15 @@ int64_t Shape::elements(size_t first, size_t last) const {
 }
 
 int64_t Shape::checked_elements() const {
+  // With 32-bit addresses, a size in bytes must not wrap around.
+  constexpr int kLimitBits = sizeof(size_t) > 4 ? 40 : 28;
+  constexpr int64_t kLimit = std::min(int64_t{1} << kLimitBits, kMaxElements);
   int64_t product = 1;
   for (const int64_t size : *this) {
     if (size < 0) fail(ErrorCode::kModel, "the shape {} has a negative size", to_string());
-    if (size > kMaxElements / product) {
-      fail(ErrorCode::kOutOfMemory, "the shape {} has more than 2^40 elements, the limit",
-           to_string());
+    if (size > kLimit / product) {
+      fail(ErrorCode::kOutOfMemory, "the shape {} has more than 2^{} elements, the limit",
+           to_string(), kLimitBits);
     }
     product *= std::max<int64_t>(size, 1);
   }

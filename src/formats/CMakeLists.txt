@@ -13,4 +13,7 @@ foreach(name zstd deflate)
   find_library(${name}_ARCHIVE NAMES lib${name}.a ${name} REQUIRED)
   target_link_libraries(linnet_formats INTERFACE
     $<IF:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>,${${name}_ARCHIVE},${${name}_SHARED}>)
+  if(TARGET ${${name}_SHARED})
+    target_link_libraries(linnet_formats PRIVATE ${${name}_SHARED})  # for its headers
+  endif()
 endforeach()

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/real_text.h"
 #include "base/suggest.h"
 #include "hub/repository.h"
 
@@ -91,7 +92,7 @@ double weight_of(const WrittenPart& part) {
   double weight = -1;
   const char* end = std::to_address(part.weight.end());
   const bool is_number =
-      std::from_chars(std::to_address(part.weight.begin()), end, weight).ptr == end;
+      number_from_chars(std::to_address(part.weight.begin()), end, weight).ptr == end;
   if (!is_number || std::isnan(weight) || weight < 0 || weight > kMaxWeight) {
     fail(ErrorCode::kInvalidArgument,
          "the weight of {} must be a number from 0 to {}, as in af_bella(2)+af_sky(1), not '{}'",

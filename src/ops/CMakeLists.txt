@@ -16,4 +16,4 @@ target_sources(linnet_ops PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/registry.cpp)
 
 # GCC vectorises a loop of unknown length only at -O3.
 set_source_files_properties(common/products.cpp quantized/quantize_linear.cpp
-                            PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+                            PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3> SKIP_PRECOMPILE_HEADERS ${linnet_strict_pch})

@@ -146,7 +146,7 @@ class EqualNodes {
 
   static std::string_view bytes_of(const Constant& constant) {
     return {reinterpret_cast<const char*>(constant.bytes()),
-            constant.shape().elements() * size_of(constant.dtype())};
+            static_cast<size_t>(constant.shape().elements()) * size_of(constant.dtype())};
   }
 
   static bool same_input(const Value* a, const Value* b) {

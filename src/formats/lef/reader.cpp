@@ -74,7 +74,7 @@ struct Reader::State {
     if (!is_stream()) return {whole.view.substr(offset, size), whole.owner};
     Buffer buffer(size);
     const std::lock_guard lock(stream_mutex);
-    if (size > 0) stream.read(offset, {buffer.data(), size});
+    if (size > 0) stream.read(offset, {buffer.data(), buffer.size()});
     return Bytes::of(std::move(buffer));
   }
 

@@ -89,11 +89,13 @@ class Padder {
         fail(ErrorCode::kInvalidArgument, "axis {} has no elements for its padding to repeat",
              index);
       }
-      axes_[index] = {.length = to[index],
-                      .before = before,
-                      .kept = kept.empty() ? Range{} : kept,
-                      .source_bytes = from.elements(index + 1, from.rank()) * element_size_,
-                      .target_bytes = to.elements(index + 1, to.rank()) * element_size_};
+      axes_[index] = {
+          .length = to[index],
+          .before = before,
+          .kept = kept.empty() ? Range{} : kept,
+          .source_bytes =
+              static_cast<size_t>(from.elements(index + 1, from.rank())) * element_size_,
+          .target_bytes = static_cast<size_t>(to.elements(index + 1, to.rank())) * element_size_};
       if (before != 0 || to[index] != from[index]) last_padded_ = index;
     }
   }

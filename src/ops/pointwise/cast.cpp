@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/packing.h"
+#include "base/real_text.h"
 #include "base/strings.h"
 #include "ops/common/narrowing.h"
 #include "ops/common/pointwise.h"
@@ -60,7 +61,7 @@ std::errc parse_all(std::string_view text, Number& number) {
   text.remove_prefix(std::min(text.find_first_not_of(kSpaces), text.size()));
   text = text.substr(0, text.find_last_not_of(kSpaces) + 1);
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  const auto [end, error] = number_from_chars(text.begin(), text.end(), number);
   return end == text.end() ? error : std::errc::invalid_argument;
 }
 

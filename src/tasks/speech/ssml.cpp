@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/real_text.h"
 #include "base/unicode.h"
 #include "tasks/speech/text/ipa.h"
 #include "tasks/speech/text_splitter.h"
@@ -90,7 +91,8 @@ std::optional<Quantity> parse_quantity(std::string_view text) {
   if (rest.find_first_of("0123456789.") != 0) return std::nullopt;
   const char* first = rest.data();
   const char* last = first + rest.size();
-  const auto [end, error] = std::from_chars(first, last, quantity.number, std::chars_format::fixed);
+  const auto [end, error] =
+      number_from_chars(first, last, quantity.number, std::chars_format::fixed);
   if (error != std::errc()) return std::nullopt;
   if (text.starts_with('-')) quantity.number = -quantity.number;
   quantity.unit = lowered({end, last});

@@ -1,4 +1,5 @@
 #include "tasks/vision/results_json.h"
+#include "base/real_text.h"
 
 #include <charconv>
 #include <cmath>
@@ -35,7 +36,7 @@ Json field_json(const std::optional<Field<Value>>& field) {
 Json score_json(float score) {
   const std::string digits = fmt::format("{}", score);
   double value = score;
-  std::from_chars(digits.data(), digits.data() + digits.size(), value);
+  number_from_chars(digits.data(), digits.data() + digits.size(), value);
   return value;
 }
 

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cstring>
 
+#include "base/real_text.h"
 #include "base/unicode.h"
 
 namespace linnet::jinja {
@@ -122,7 +123,7 @@ template <typename Number>
 std::optional<Number> parse_number(std::string_view text) {
   const std::string bare = bare_number(text);
   Number number = 0;
-  const auto [end, error] = std::from_chars(bare.data(), bare.data() + bare.size(), number);
+  const auto [end, error] = number_from_chars(bare.data(), bare.data() + bare.size(), number);
   if (error == std::errc::invalid_argument || end != bare.data() + bare.size()) return std::nullopt;
   if (error != std::errc()) unsupported("a number beyond 64 bits");
   return number;
