@@ -12,7 +12,8 @@ namespace linnet::kernels {
 namespace {
 
 // In the order of the enum.
-constexpr std::array<std::string_view, 5> kNames = {"scalar", "sse4", "neon", "avx2", "avx512"};
+constexpr std::array<std::string_view, 6> kNames = {"scalar", "sse4",   "neon",
+                                                    "avx2",   "avx512", "wasm"};
 
 }  // namespace
 
@@ -33,8 +34,11 @@ std::vector<Isa> supported_isas() {
   add(Isa::kSse4, HWY_SSE4, __builtin_cpu_supports("sse4.2"));
   add(Isa::kAvx2, HWY_AVX2, avx2);
   add(Isa::kAvx512, HWY_AVX3, avx2 && avx512);
+#elif HWY_ARCH_WASM
+  add(Isa::kWasm, HWY_WASM, true);
+  isas.erase(isas.begin());  // a module that has SIMD loads only where that runs
 #else
-  add(Isa::kNeon, HWY_NEON, HWY_ARCH_ARM_A64);  // every 64-bit Arm has it
+  add(Isa::kNeon, HWY_NEON, HWY_ARCH_ARM);  // a build for 32-bit Arm assumes it too
 #endif
   return isas;
 }
@@ -42,7 +46,7 @@ std::vector<Isa> supported_isas() {
 Isa default_isa() {
   std::vector<Isa> isas = supported_isas();
   const char* cap = std::getenv("LINNET_ISA");
-  if (cap != nullptr && *cap != '\0') {
+  if (cap != nullptr && *cap != '\0' && isas.front() == Isa::kScalar) {
     const auto* named = std::ranges::find(kNames, cap);
     if (named == kNames.end()) {
       fail(ErrorCode::kInvalidArgument,

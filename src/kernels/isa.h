@@ -6,7 +6,7 @@
 
 namespace linnet::kernels {
 
-enum class Isa : uint8_t { kScalar, kSse4, kNeon, kAvx2, kAvx512 };
+enum class Isa : uint8_t { kScalar, kSse4, kNeon, kAvx2, kAvx512, kWasm };
 
 std::string_view name_of(Isa isa);
 

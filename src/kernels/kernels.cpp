@@ -36,9 +36,9 @@ namespace linnet::kernels {
 
 KernelTable kernels_for(Isa isa) {
   // In the order of the enum; null for one that is not built.
-  constexpr std::array<void (*)(KernelTable&), 5> kBuilders = {
+  constexpr std::array<void (*)(KernelTable&), 6> kBuilders = {
       HWY_CHOOSE_FALLBACK(add_all), HWY_CHOOSE_SSE4(add_all), HWY_CHOOSE_NEON(add_all),
-      HWY_CHOOSE_AVX2(add_all), HWY_CHOOSE_AVX3(add_all)};
+      HWY_CHOOSE_AVX2(add_all),     HWY_CHOOSE_AVX3(add_all), HWY_CHOOSE_WASM(add_all)};
   KernelTable table = {isa};
   kBuilders[static_cast<size_t>(isa)](table);
   return table;

@@ -43,6 +43,14 @@ HWY_NOINLINE void multiply_tile(const Product& product, const float* first_left,
     for (int64_t block = 0; block < product.blocks; ++block, left += product.left_block_stride) {
       prefetcher.advance();
 
+      if constexpr (kMultipliesByLane) {
+        for (int depth = 0; depth < kBlock; depth += 4, right += 4 * kPanelWidth) {
+          accumulate_by_lane<kRows, kVectors>([&](int row) { return left + row * kBlock + depth; },
+                                              right,
+                                              [&](int row, int i) -> Vec& { return sums[row][i]; });
+        }
+        continue;
+      }
       for (int64_t depth = 0; depth < kBlock; ++depth, right += kPanelWidth) {
         Vec weights[kVectors];
         LINNET_UNROLL

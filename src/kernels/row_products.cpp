@@ -112,10 +112,16 @@ struct RowTile {
         const int64_t end = at + std::min(rest, kLongestChain);
         summed += end - at;
         for (; at <= end - kUnroll; at += kUnroll) {
-          LINNET_UNROLL
-          for (int step = 0; step < kUnroll; ++step, right += kPanelWidth) {
-            if (step % (kUnroll / kLookaheads) == 0) lookahead.advance();
-            tile.add_products([&](int row) { return left[row][at + step]; }, right);
+          if constexpr (kLanes <= 4) {
+            for (int line = 0; line < kLookaheads; ++line) lookahead.advance();
+            tile.add_four_products([&](int row) { return left[row] + at; }, right);
+            right += kUnroll * kPanelWidth;
+          } else {
+            LINNET_UNROLL
+            for (int step = 0; step < kUnroll; ++step, right += kPanelWidth) {
+              if (step % (kUnroll / kLookaheads) == 0) lookahead.advance();
+              tile.add_products([&](int row) { return left[row][at + step]; }, right);
+            }
           }
           asm("" : "+r"(at));  // or g++ keeps a running pointer for each row
         }

@@ -53,6 +53,20 @@ struct Tile {
     }
   }
 
+  // Four steps: `left(row)` points to that row's factors.
+  template <typename Left>
+  HWY_INLINE void add_four_products(const Left& left, const float* right) {
+    if constexpr (kMultipliesByLane) {
+      accumulate_by_lane<kRows, kVectors>(left, right,
+                                          [this](int row, int i) -> Vec& { return sums[i][row]; });
+    } else {
+      LINNET_UNROLL
+      for (int step = 0; step < 4; ++step) {
+        add_products([&](int row) { return left(row)[step]; }, right + step * kPanelWidth);
+      }
+    }
+  }
+
   // Calls visit(sum, row, first column).
   template <typename Visitor>
   HWY_INLINE void each(const Visitor& visit) {

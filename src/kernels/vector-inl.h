@@ -6,16 +6,12 @@
 #define LINNET_KERNELS_VECTOR_INL_H
 #endif
 
-#include <hwy/highway.h>
-
 #include <algorithm>
 #include <array>
 #include <cstring>
 
+#include "kernels/highway-inl.h"
 #include "kernels/kernels.h"
-
-static_assert(HWY_MAJOR >= 1,
-              "Linnet needs Highway 1.0 or later, as in Debian 12 and Ubuntu 24.04");
 
 // At -O2, g++ keeps an array of vectors in registers only if the loops over it are unrolled.
 #undef LINNET_UNROLL
@@ -23,8 +19,6 @@ static_assert(HWY_MAJOR >= 1,
 
 HWY_BEFORE_NAMESPACE();
 namespace linnet::kernels::HWY_NAMESPACE {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 using Floats = hn::ScalableTag<float>;
 using Vec = hn::Vec<Floats>;
@@ -35,7 +29,14 @@ constexpr int64_t kLanes = hn::MaxLanes(kFloats);
 constexpr int64_t kPanelVectors = 2;
 constexpr int64_t kPanelWidth = kPanelVectors * kLanes;
 constexpr bool kHas32Registers = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64;
-constexpr int kTileRows = kHas32Registers ? 12 : (HWY_TARGET == HWY_AVX2 ? 6 : 5);
+// 64-bit Arm multiplies by a lane, so one load gives a row's factors for four steps of depth. Its
+// cores load only one or two vectors a cycle, so that is worth a shorter tile, whose 16 sums leave
+// room for the weights of those steps.
+constexpr bool kMultipliesByLane = HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64;
+constexpr int kTileRows = HWY_TARGET == HWY_AVX3   ? 12
+                          : kMultipliesByLane      ? 8
+                          : HWY_TARGET == HWY_AVX2 ? 6
+                                                   : 5;
 
 // Each kernel file adds its own.
 void add_products(KernelTable& table);
@@ -83,6 +84,33 @@ HWY_INLINE Vec accumulate(Vec sum, Vec a, Vec b) {
   return Vec{raw};
 #else
   return hn::MulAdd(a, b, sum);
+#endif
+}
+
+// Four steps of depth of a tile, for kMultipliesByLane. `left(row)` points to that row's factors,
+// and `sum(row, vector)` gives a sum.
+template <int kRows, int kVectors, typename Left, typename Sum>
+HWY_INLINE void accumulate_by_lane([[maybe_unused]] const Left& left,
+                                   [[maybe_unused]] const float* right,
+                                   [[maybe_unused]] const Sum& sum) {
+#if HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64
+  float32x4_t factors[kRows];
+  LINNET_UNROLL
+  for (int row = 0; row < kRows; ++row) factors[row] = vld1q_f32(left(row));
+  const auto step = [&]<int kStep>() HWY_ATTR {
+    LINNET_UNROLL
+    for (int i = 0; i < kVectors; ++i) {
+      const float32x4_t weights = vld1q_f32(right + kStep * kPanelWidth + i * kLanes);
+      LINNET_UNROLL
+      for (int row = 0; row < kRows; ++row) {
+        sum(row, i) = Vec(vfmaq_laneq_f32(sum(row, i).raw, weights, factors[row], kStep));
+      }
+    }
+  };
+  step.template operator()<0>();
+  step.template operator()<1>();
+  step.template operator()<2>();
+  step.template operator()<3>();
 #endif
 }
 

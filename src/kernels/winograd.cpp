@@ -175,11 +175,9 @@ struct PointTile {
       Tile<kRows, kVectors> tile;
       job.resumes ? tile.load_from(sums) : tile.clear();
       for (const float* end = left + job.depth; left < end; left += kUnroll) {
-        LINNET_UNROLL
-        for (int step = 0; step < kUnroll; ++step, right += kPanelWidth) {
-          if (step < kPanelWidth / kBlock) lookahead.advance();
-          tile.add_products([&](int row) { return left[row * kChunk + step]; }, right);
-        }
+        for (int line = 0; line < kPanelWidth / kBlock; ++line) lookahead.advance();
+        tile.add_four_products([&](int row) { return left + row * kChunk; }, right);
+        right += kUnroll * kPanelWidth;
       }
       tile.store_to(sums);
     }

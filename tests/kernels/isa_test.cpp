@@ -23,7 +23,7 @@ TEST(Isa, TheVariableCapsIt) {
 
 // Otherwise the other tests would pass without ever running a SIMD kernel.
 TEST(Isa, TheMachinesOwnSetsAreBuilt) {
-#if defined(__aarch64__)
+#if defined(__ARM_NEON)
   EXPECT_EQ(supported_isas().back(), Isa::kNeon);
 #else
   const bool has_avx2 = __builtin_cpu_supports("avx2") != 0;

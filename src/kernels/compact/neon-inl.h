@@ -1,7 +1,7 @@
 // What NEON's targets share: all but the dot product itself.
 #pragma once
 
-#if defined(__aarch64__)
+#if defined(__ARM_NEON)
 
 #include <arm_neon.h>
 
@@ -16,8 +16,9 @@ struct Neon {
   using Codes = int8x16_t;
   using Four = int8x16_t;
   static constexpr int kLanes = 4;
-  static constexpr TileSize kHalfTile = {.rows = 6, .vectors = 4};
-  static constexpr TileSize kByteTile = {.rows = 4, .vectors = 4};
+  static constexpr bool kHas32Registers = sizeof(void*) == 8;
+  static constexpr TileSize kHalfTile = {.rows = kHas32Registers ? 6 : 2, .vectors = 4};
+  static constexpr TileSize kByteTile = {.rows = kHas32Registers ? 4 : 1, .vectors = 4};
   static constexpr TileSize kNibbleTile = kByteTile;
 
   static Four splat_codes(int32_t four) { return vreinterpretq_s8_s32(vdupq_n_s32(four)); }

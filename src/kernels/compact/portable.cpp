@@ -119,6 +119,10 @@ std::vector<Routines> routines_within([[maybe_unused]] Isa isa) {
   if (isa == Isa::kNeon && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) {
     all.push_back(neon_dot_routines());
   }
+#elif defined(__ARM_NEON)
+  if (isa == Isa::kNeon) all.push_back(neon_routines());
+#elif defined(__wasm_simd128__)
+  if (isa == Isa::kWasm) all.push_back(wasm_routines());
 #endif
   return all;
 }

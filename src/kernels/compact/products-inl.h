@@ -65,7 +65,7 @@ class Tile {
   static constexpr int kLanes = Target::kLanes;
   static constexpr int64_t kInputBytes = input_group_bytes(kFormat);
   // A lone row takes several steps at once, so that its additions need not wait for each other.
-  static constexpr int kChains = kRows == 1 && !is_integer(kFormat) ? 4 : 1;
+  static constexpr int kChains = kRows > 1 || is_integer(kFormat) ? 1 : (kVectors < 4 ? 4 : 2);
 
   // The same group of neighbouring panels.
   struct Groups {

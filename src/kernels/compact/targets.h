@@ -11,5 +11,6 @@ Routines avx_vnni_routines();
 Routines vnni_routines();
 Routines neon_routines();
 Routines neon_dot_routines();
+Routines wasm_routines();
 
 }  // namespace linnet::kernels::compact

@@ -1,7 +1,7 @@
 // What NEON's targets share.
 #pragma once
 
-#if defined(__aarch64__)
+#if defined(__ARM_NEON)
 
 #include <arm_neon.h>
 
@@ -16,12 +16,16 @@ struct Neon : Portable<Tag> {
   using Words = VectorOf<int16_t, 16>::Type;
   using Ints = VectorOf<int32_t, 16>::Type;
   using Floats = VectorOf<float, 16>::Type;
+
+  LINNET_INLINE static Floats fma(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
+  LINNET_INLINE static Floats min(Floats a, Floats b) { return vminq_f32(a, b); }
+
+#if defined(__aarch64__)
+  // With 32 registers. 32-bit Arm has half of them, and keeps the portable tile.
   static constexpr int kTileRows = 4;
   static constexpr int kNarrowTileRows = 6;
   static constexpr int kTileVectors = 4;
 
-  LINNET_INLINE static Floats fma(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
-  LINNET_INLINE static Floats min(Floats a, Floats b) { return vminq_f32(a, b); }
   LINNET_INLINE static Ints round(Floats numbers) { return vcvtnq_s32_f32(numbers); }
 
   LINNET_INLINE static Bytes narrow(Ints a, Ints b, Ints c, Ints d, Words zero) {
@@ -48,6 +52,13 @@ struct Neon : Portable<Tag> {
 
     uint8x16x4_t quarters[4];
   };
+#else
+  LINNET_INLINE static Bytes narrow(Ints a, Ints b, Ints c, Ints d, Words zero) {
+    const int16x8_t low = vqaddq_s16(vcombine_s16(vqmovn_s32(a), vqmovn_s32(b)), zero);
+    const int16x8_t high = vqaddq_s16(vcombine_s16(vqmovn_s32(c), vqmovn_s32(d)), zero);
+    return vcombine_u8(vqmovun_s16(low), vqmovun_s16(high));
+  }
+#endif
 
   // Loads take the pairs apart, since a widening product has one word for each lane.
   struct WordDot : DotOf<Operands::kWords> {

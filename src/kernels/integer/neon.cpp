@@ -1,7 +1,7 @@
 #include "kernels/integer/neon-inl.h"
 #include "kernels/integer/targets.h"
 
-#if defined(__aarch64__)
+#if defined(__ARM_NEON)
 
 namespace linnet::kernels::integer {
 namespace {

@@ -173,7 +173,8 @@ class Multiplier {
     constexpr int kFewerRows = kRows / 2 + 1;
     constexpr int64_t kWeightsInStep = kVectors * V::kBytes;
     const int64_t steps = product.run_count * product.steps;
-    Ahead ahead = {reinterpret_cast<uintptr_t>(product.weights) + steps * kWeightsInStep,
+    Ahead ahead = {reinterpret_cast<uintptr_t>(product.weights) +
+                       static_cast<uintptr_t>(steps * kWeightsInStep),
                    V::least(64, kWeightsInStep * kRows / product.pixel_count + 1)};
     int64_t first = 0;
     for (; product.pixel_count - first > kFewerRows; first += kRows) {

@@ -13,6 +13,9 @@ std::vector<Routines> routines_within([[maybe_unused]] Isa isa) {
     }
     return false;
   };
+#if defined(__wasm_simd128__)
+  return {wasm_routines()};
+#endif
   std::vector<Routines> all = {portable_routines()};
 #if defined(__x86_64__)
   if (isa >= Isa::kSse4) all.push_back(sse2_routines());
@@ -23,6 +26,8 @@ std::vector<Routines> routines_within([[maybe_unused]] Isa isa) {
 #elif defined(__aarch64__)
   if (isa == Isa::kNeon) all.push_back(neon_routines());
   if (has("neon dot")) all.push_back(neon_dot_routines());
+#elif defined(__ARM_NEON)
+  if (isa == Isa::kNeon) all.push_back(neon_routines());
 #endif
   return all;
 }

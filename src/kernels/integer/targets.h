@@ -14,5 +14,6 @@ Routines avx512_routines();
 Routines vnni_routines();
 Routines neon_routines();
 Routines neon_dot_routines();
+Routines wasm_routines();
 
 }  // namespace linnet::kernels::integer
