@@ -1,6 +1,6 @@
 # espeak-ng is GPL. This program is the only one that links it, and shares no code with the rest.
 find_library(ESPEAK_LIBRARY espeak-ng REQUIRED)
-add_executable(linnet-espeak main.cpp ending.cpp)
+add_executable(linnet-espeak main.cpp clauses.cpp ending.cpp)
 target_link_libraries(linnet-espeak PRIVATE ${ESPEAK_LIBRARY} ${CMAKE_DL_LIBS})
 
 # It needs little but strings, and the shared C++ library would be a fifth of its memory.

@@ -5,7 +5,6 @@
 // clause, where E is an ending from ending.h, and then "done".
 
 #include <dlfcn.h>
-#include <espeak-ng/espeak_ng.h>
 #include <unistd.h>
 
 #include <array>
@@ -14,16 +13,13 @@
 #include <cstdlib>
 #include <string>
 
-#include "ending.h"
+#include "clauses.h"
 
 namespace linnet_espeak {
 namespace {
 
 // If espeak-ng loops forever after the caller has gone, nobody else is left to stop it.
 constexpr unsigned kLongestRequestSeconds = 60;
-
-using PhonemesWithTerminator = const char*(const void** text, int text_mode, int phoneme_mode,
-                                           int* terminator);
 
 // The wheel has espeak-ng's data beside this program. Empty otherwise, or if the user names some.
 std::string own_data() {
@@ -37,48 +33,15 @@ std::string own_data() {
   return chdir(folder.c_str()) == 0 ? "." : "";
 }
 
-// Returns what went wrong, if anything. espeak_Initialize would also open an audio device.
-std::string start(const std::string& voice) {
-  const std::string data = own_data();
-  espeak_ng_InitializePath(data.empty() ? nullptr : data.c_str());
-  espeak_ng_ERROR_CONTEXT context = nullptr;
-  if (const espeak_ng_STATUS status = espeak_ng_Initialize(&context); status != ENS_OK) {
-    std::array<char, 256> reason{};
-    espeak_ng_GetStatusCodeMessage(status, reason.data(), reason.size());
-    return "espeak-ng cannot load its data (" + std::string(reason.data()) +
-           "); install espeak-ng-data";
-  }
-  if (espeak_ng_SetVoiceByName(voice.c_str()) == ENS_OK) return {};
-  // Some configs name a language, such as en-gb, that no voice file is called after.
-  espeak_VOICE wanted = {};
-  wanted.languages = voice.c_str();
-  if (espeak_ng_SetVoiceByProperties(&wanted) == ENS_OK) return {};
-  return "espeak-ng has no voice '" + voice + "'; update espeak-ng or mend the voice's config";
-}
-
-std::string answer(std::string text) {
+std::string answer(const std::string& text) {
   // Looked up here, since the library at run time may be newer than the one built against.
   static auto* const with_terminator = reinterpret_cast<PhonemesWithTerminator*>(
       dlsym(RTLD_DEFAULT, "espeak_TextToPhonemesWithTerminator"));
 
-  // Without this, a last clause of one character would be held over to the next request.
-  text += "  ";
+  const auto clauses = read_clauses(text, with_terminator);
+  if (!clauses) return "error espeak-ng cannot read this text\n";
   std::string reply;
-  for (const void* position = text.c_str(); position != nullptr;) {
-    const auto* begin = static_cast<const char*>(position);
-    const char* phonemes = nullptr;
-    char ending = kNoEnding;
-    if (with_terminator != nullptr) {
-      int terminator = 0;
-      phonemes = with_terminator(&position, espeakCHARS_UTF8, espeakPHONEMES_IPA, &terminator);
-      ending = ending_from_terminator(terminator);
-    } else {
-      phonemes = espeak_TextToPhonemes(&position, espeakCHARS_UTF8, espeakPHONEMES_IPA);
-      const bool is_last = position == nullptr;
-      const auto* end = is_last ? text.c_str() + text.size() : static_cast<const char*>(position);
-      ending = ending_from_text({begin, end}, is_last);
-    }
-    if (phonemes == nullptr) return "error espeak-ng cannot read this text\n";
+  for (const auto& [ending, phonemes] : *clauses) {
     reply += std::string("clause ") + ending + ' ' + phonemes + '\n';
   }
   return reply + "done\n";
@@ -103,7 +66,9 @@ int serve(const std::string& voice) {
     return std::fputs(frames.c_str(), replies) >= 0 && std::fflush(replies) == 0;
   };
 
-  if (const std::string problem = start(voice); !problem.empty()) {
+  const std::string data = own_data();
+  const std::string problem = start(data.empty() ? nullptr : data.c_str(), voice);
+  if (!problem.empty()) {
     send("error " + problem + "\n");
     return 1;
   }

@@ -8,6 +8,7 @@
 #include "base/file_stamp.h"
 #include "base/log.h"
 #include "base/muted_log.h"
+#include "base/script.h"
 #include "engine/cache/build_id.h"
 #include "engine/cache/recorders.h"
 #include "engine/cache/snapshot.h"
@@ -81,7 +82,9 @@ std::string ProgramCache::key() const {
 }
 
 CompiledModel ProgramCache::compile(const ImportRequest& request) const {
-  const std::string name = request.known.empty() && request.answers.empty() ? key() : "";
+  // A web page has no disk, and so no need of this code.
+  const bool is_plain = request.known.empty() && request.answers.empty() && !script::is_present();
+  const std::string name = is_plain ? key() : "";
   if (!name.empty()) {
     if (std::optional<CompiledModel> found = find(name, request.ops)) return std::move(*found);
     try {

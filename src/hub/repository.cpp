@@ -3,12 +3,17 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/script.h"
 #include "hub/download.h"
 
 namespace linnet {
 
 Repository::Repository(HubSettings settings, std::string name)
-    : settings_(std::move(settings)), name_(std::move(name)), cache_(settings_.cache, name_) {}
+    : settings_(std::move(settings)), name_(std::move(name)), cache_(settings_.cache, name_) {
+  if (script::is_present()) {
+    fail(ErrorCode::kIo, "{} is not among the files that the model was loaded from", name_);
+  }
+}
 
 std::optional<std::filesystem::path> Repository::find(const std::vector<std::string>& paths) const {
   const auto commit = cache_.commit_with(paths);

@@ -16,7 +16,7 @@ namespace linnet::gpu {
 enum class Kind : uint8_t { kDiscrete, kIntegrated, kSoftware };
 
 // Kernels index with 32-bit integers, and may round an index up to a whole tile.
-inline constexpr size_t kMaxBufferBytes = size_t{1} << 32;
+inline constexpr size_t kMaxBufferBytes = size_t{1} << (sizeof(size_t) > 4 ? 32 : 30);
 
 struct Traits {
   std::string api;   // "vulkan"

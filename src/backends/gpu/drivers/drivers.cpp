@@ -6,6 +6,15 @@
 #include "base/error.h"
 
 namespace linnet::gpu {
+namespace {
+
+std::unique_ptr<Device> open_driver(std::string_view api) {
+  if constexpr (kApis.front() == "webgpu") return open_webgpu();
+  if (api == "cuda") return open_cuda();
+  return api == "opencl" ? open_opencl() : open_wgpu(api);
+}
+
+}  // namespace
 
 std::shared_ptr<Device> open_device(std::string_view api) {
   struct Opened {
@@ -21,9 +30,7 @@ std::shared_ptr<Device> open_device(std::string_view api) {
   Opened& opened = entry->second;
   if (is_new) {
     try {
-      opened.device = api == "cuda"     ? open_cuda()
-                      : api == "opencl" ? open_opencl()
-                                        : open_wgpu(api);
+      opened.device = open_driver(api);
     } catch (const Error& error) {
       opened.absence = error.what();
     }
