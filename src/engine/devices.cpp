@@ -3,13 +3,14 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/gpu/device_tensor.h"
 #include "backends/gpu/drivers/drivers.h"
 #include "backends/gpu/gpu_backend.h"
+#include "backends/nnapi/nnapi_backend.h"
+#include "backends/nnapi/system.h"
 #include "backends/npu/device.h"
 #include "backends/npu/npu_backend.h"
 #include "backends/reference/reference_backend.h"
@@ -23,17 +24,19 @@
 namespace linnet {
 namespace {
 
-constexpr std::array<std::string_view, 1> kWithoutBackend = {"nnapi"};
-
 // Throws, with ErrorCode::kHardware, why it is absent.
 std::shared_ptr<gpu::Device> open_gpu(std::string_view name) {
-  if (std::ranges::count(kWithoutBackend, name) > 0) {
-    fail(ErrorCode::kHardware, "this version of Linnet has no backend for it");
-  }
   if (std::ranges::count(gpu::kApis, name) == 0) {
     fail(ErrorCode::kInvalidArgument, "there is no device '{}': `linnet devices` lists them", name);
   }
   return gpu::open_device(name);
+}
+
+// Throws why it is absent.
+std::string describe_device(std::string_view name) {
+  if (name == "npu") return npu::Device::open()->describe();
+  if (name == "nnapi") return nnapi::System::open()->describe();
+  return open_gpu(name)->traits().describe();
 }
 
 // Null if there is none but software.
@@ -108,10 +111,7 @@ gpu::Demand gpu_demand(const ModelOptions& options) {
 }  // namespace
 
 std::vector<std::string> device_names() {
-  std::vector<std::string> names = {"cpu",   "reference", "vulkan", "opengl",
-                                    "metal", "cuda",      "opencl", "npu"};
-  names.insert(names.end(), kWithoutBackend.begin(), kWithoutBackend.end());
-  return names;
+  return {"cpu", "reference", "vulkan", "opengl", "metal", "cuda", "opencl", "npu", "nnapi"};
 }
 
 std::vector<DeviceInfo> list_devices() {
@@ -123,9 +123,7 @@ std::vector<DeviceInfo> list_devices() {
   for (const std::string& name : device_names()) {
     if (std::ranges::count(devices, name, &DeviceInfo::name) > 0) continue;
     try {
-      devices.push_back(
-          {name, true,
-           name == "npu" ? npu::Device::open()->describe() : open_gpu(name)->traits().describe()});
+      devices.push_back({name, true, describe_device(name)});
     } catch (const Error& error) {
       devices.push_back({name, false, error.what()});
     }
@@ -174,6 +172,12 @@ std::unique_ptr<Backend> open_backend(const ModelOptions& options) {
     if (!npu) return cpu;
     refuse_streamed_weights(options);
     return make_npu_backend(std::move(cpu), options.allow_fallback);
+  }
+  if (options.device == "nnapi") {
+    const auto system = open_or_fall_back(options, nnapi::System::open);
+    if (!system) return cpu;
+    refuse_streamed_weights(options);
+    return make_nnapi_backend(system, std::move(cpu), {options.precision, !options.allow_fallback});
   }
   std::shared_ptr<gpu::Device> device = gpu_for(options);
   if (!device) return cpu;

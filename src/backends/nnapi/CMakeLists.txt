@@ -1,0 +1,1 @@
+linnet_layer(nnapi linnet_runtime)
