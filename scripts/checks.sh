@@ -36,6 +36,7 @@ test_unit() {
 
 test_e2e() {
   build_examples
+  build_tests release nnapi_doubles
   need_software_gpus
   need_packages "${font_packages[@]}"
   [[ -z $full ]] || need_packages "${browser_packages[@]}"

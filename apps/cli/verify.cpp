@@ -26,6 +26,8 @@ Json report_json(const Verification& result, double tolerance) {
   const std::optional<Comparison>& first = result.first_difference;
   return Json::object({{"agrees", !first},
                        {"device", result.device},
+                       {"nodes", result.nodes},
+                       {"nodes_on_device", result.nodes_on_device},
                        {"tolerance", tolerance},
                        {"values_compared", result.values_compared},
                        {"outputs", outputs},
@@ -39,6 +41,10 @@ std::string report_text(const Verification& result, double tolerance) {
         {output.value, fmt::format("relative error {:.2g}", output.error), output.problem});
   }
   std::string text = format_table(rows);
+  if (result.nodes_on_device < result.nodes) {
+    text += fmt::format("{} of {} nodes ran on {}, and the rest on the CPU\n",
+                        result.nodes_on_device, result.nodes, result.device);
+  }
   if (!result.first_difference) {
     text += fmt::format("{} agrees with reference within {} on {} value{}\n", result.device,
                         tolerance, result.values_compared, result.values_compared == 1 ? "" : "s");

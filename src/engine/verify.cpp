@@ -121,18 +121,30 @@ std::string producer_of_output(const Program& program, size_t output) {
   return "no node";
 }
 
+// A device may leave nodes to the CPU, and their agreement says nothing of it.
+void count_nodes(const Trace& trace, Verification& result) {
+  for (const TraceEvent& event : trace.events) {
+    if (event.depth > 0 || event.kernel == "none" || event.kernel == "transfer") continue;
+    ++result.nodes;
+    if (event.backend == result.device) ++result.nodes_on_device;
+  }
+}
+
 Verification compare_runs(const LoadedModel& tested, const LoadedModel& reference,
                           std::span<const NamedTensor> inputs, uint64_t seed, double tolerance) {
   Verification result = {tested.device()};
 
   // The tested device stores far fewer values than the reference, so its are the ones kept.
   std::map<std::string, Tensor> values;
-  RunOptions run = {seed};
+  Trace trace;
+  RunOptions run = {seed, &trace};
   run.observe = [&](const auto& /*step*/, const Program::TensorPlan& plan,
                     const TensorView& tensor) {
     if (!plan.name.empty()) values.emplace(plan.name, as_named(plan, tensor));
   };
   const std::vector<Tensor> actual = run_once(tested, inputs, run);
+  count_nodes(trace, result);
+  run.trace = nullptr;
 
   const auto note = [&](const Comparison& comparison) {
     if (!comparison.problem.empty() && !result.first_difference)

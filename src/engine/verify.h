@@ -19,6 +19,8 @@ struct Comparison {
 
 struct Verification {
   std::string device;
+  int64_t nodes = 0;  // that did any work, after fusion
+  int64_t nodes_on_device = 0;
   int64_t values_compared = 0;
   std::vector<Comparison> outputs;
   std::optional<Comparison> first_difference;  // in the order of the model's nodes
