@@ -22,7 +22,7 @@ void EngineFlags::declare(Options& options) {
   options
       .add("--precision", precision,
            precision.empty() ? "Type in which to store the weights (default: the file's)"
-                             : "Precision of a GPU's products (default: f32)")
+                             : "Precision of a device's products (default: f32)")
       .choices({"f32", "f16", "bf16"});
   std::vector<Option> ways = {
       options.add("--device", device, "Where to run (default: cpu); see `linnet devices`")

@@ -116,7 +116,7 @@ def test_no_fallback_sends_every_product(level, double, tmp_path):
 def test_sixteen_bits(double, tmp_path):
     path, env = save_network(tmp_path), double.env(NNAPI_DOUBLE_DEVICES="double-half-npu")
     refusal = support.linnet("bench", path, *FORCED, env=env, status=1).stderr
-    assert "Conv 'stem'" in refusal and "in float32" in refusal
+    assert re.search("Conv 'stem'.* in float32", refusal)
     error = error_against_onnx_runtime(path, images(), *FORCED, "--precision", "f16", env=env)
     assert 1e-5 < error < 5e-3
 
@@ -149,7 +149,8 @@ def test_the_list_of_devices(double):
 
     assert listed(double.env()) == (True, "double-npu (accelerator, level 29)")
     available, detail = listed(double.env(NNAPI_DOUBLE_DEVICES="nnapi-reference"))
-    assert not available and "LINNET_NNAPI_DEVICE" in detail
+    assert not available
+    assert "LINNET_NNAPI_DEVICE" in detail
 
 
 @pytest.mark.parametrize("call", ["Compilation_finish", "Execution_compute"])

@@ -112,8 +112,8 @@ class ConvolutionLayer : public Layer {
   std::optional<Operation::Constants> constants_of(const Node& node) const {
     if (!has_constant_weights(node)) return std::nullopt;
     const Operands shapes = filter_.shapes_for({1, 1, 1});
-    const Operation::Constants packed = {{DType::kF32, shapes.weights.shape},
-                                         {DType::kF32, shapes.bias.shape}};
+    Operation::Constants packed = {{DType::kF32, shapes.weights.shape},
+                                   {DType::kF32, shapes.bias.shape}};
     const Constant& weights = *node.inputs[1]->constant;
     const Tensor bias = node.has_input(2) ? node.inputs[2]->constant->load() : Tensor();
     filter_.pack(weights.load().as<float>(), bias.as<float>(),

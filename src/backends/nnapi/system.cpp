@@ -77,7 +77,8 @@ System::System(const std::string& library, const std::string& device)
     fail(ErrorCode::kHardware, "NNAPI has no {}; LINNET_NNAPI_DEVICE may name one that it has: {}",
          device.empty() ? "device besides the CPU" : fmt::format("device '{}'", device), list(all));
   }
-  std::ranges::stable_sort(devices_, std::greater(), &Device::type);
+  // The types are numbered from unknown up to accelerator.
+  std::ranges::sort(devices_, std::greater(), &Device::type);
 }
 
 int64_t System::level() const {

@@ -86,10 +86,11 @@ Draft dense() {
 }
 
 class Double : public linnet::testing::WithDouble {
- protected:
+ public:
   Double() { allow_broken_rules(); }
   ~Double() override { clear(); }
 
+ protected:
   void clear() {
     api_->ANeuralNetworksExecution_free(std::exchange(execution_, nullptr));
     api_->ANeuralNetworksCompilation_free(std::exchange(compilation_, nullptr));

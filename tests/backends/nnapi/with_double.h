@@ -12,10 +12,11 @@ namespace linnet::testing {
 
 // Sets up the double, and afterwards checks that every object was freed and no rule broken.
 class WithDouble : public ::testing::Test {
- protected:
+ public:
   WithDouble();
   ~WithDouble() override;
 
+ protected:
   static std::string library(int level);
   static void set_devices(const std::string& names);
   // Those calls of the function, counted from 1, give `result`.
