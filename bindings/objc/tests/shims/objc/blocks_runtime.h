@@ -1,0 +1,2 @@
+// GNUstep includes this where blocks are on, but GCC's runtime lacks it.
+#include <Block.h>
