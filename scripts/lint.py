@@ -74,11 +74,14 @@ def main() -> int:
                 parser.error(f"{path} is not a file or folder of this project")
         files = [file for file in files if any(file.is_relative_to(path) for path in paths)]
     cpp = [file for file in files if file.suffix in (".c", ".cpp", ".h", ".hpp")]
+    formatted = cpp + [file for file in files if file.suffix in (".java", ".m")]
+    # The checks of clang-tidy are chosen for C++, and these headers are Objective-C.
+    tidied = [file for file in cpp if not file.is_relative_to(ROOT / "bindings" / "objc")]
     python = [file for file in files if file.suffix in (".py", ".pyi")]
 
     if options.format:
         results = {
-            "clang-format": run([CLANG_FORMAT, "-i"], cpp),
+            "clang-format": run([CLANG_FORMAT, "-i"], formatted),
             "ruff": run([*RUFF, "check", "--quiet", "--select=I", "--fix"], python),
             "ruff format": run([*RUFF, "format", "--quiet"], python),
         }
@@ -86,18 +89,19 @@ def main() -> int:
         typed = [file for file in python if not file.is_relative_to(ROOT / "tests")]
         javascript = [file for file in files if file.suffix in (".js", ".cjs")]
         limit = None if options.full or options.all or options.paths else QUICK_TIDY_FILES
+        stamps = options.cache / "clang-tidy"
         mypy = [sys.executable, "-m", "mypy", "--no-error-summary"]
         results = {
-            "clang-format": run([CLANG_FORMAT, "--dry-run", "--Werror"], cpp),
-            "layering": check_layering(cpp),
+            "clang-format": run([CLANG_FORMAT, "--dry-run", "--Werror"], formatted),
+            "layering": check_layering(formatted),
             "ruff": run([*RUFF, "check", "--quiet"], python),
             "ruff format": run([*RUFF, "format", "--quiet", "--diff"], python),
             "mypy": run([*mypy, f"--cache-dir={options.cache / 'mypy'}"], typed),
             "eslint": check_javascript(options.cache / "eslint" / "node_modules", javascript),
             "verilator": check_verilog(files),
             "shellcheck": run(["shellcheck", "-x", "--check-sourced"], shell_programs(files)),
-            "clang-tidy": not cpp
-            or tidy.check(ROOT, cpp, options.cache / "clang-tidy", afresh=options.all, limit=limit),
+            "clang-tidy": not tidied
+            or tidy.check(ROOT, tidied, stamps, afresh=options.all, limit=limit),
         }
 
     failed = [name for name, passed in results.items() if not passed]
