@@ -6,11 +6,15 @@ const typescript = require("typescript-eslint");
 module.exports = [
   js.configs.recommended,
   ...typescript.config({
-    files: ["bindings/js/**/*.ts"],
+    files: ["bindings/js/**/*.{ts,mts}"],
     extends: [typescript.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: __dirname } },
     rules: { "@typescript-eslint/explicit-module-boundary-types": "error" },
   }),
+  {
+    files: ["bindings/js/native/library.js"],
+    languageOptions: { globals: { addToLibrary: "readonly", Emval: "readonly", Module: "readonly" } },
+  },
   {
     files: ["tests/web/**/*.mjs", "bench/**/*.mjs"],
     languageOptions: { globals: { ...globals.node, ...globals.browser } },

@@ -143,13 +143,11 @@ build_packages() {
 }
 
 build_parts() {
-  local part
+  local part parts=(gpu compiler npu python web java objc arm64 armv7 sources)
   for part; do
-    [[ $part == arm64 || $part == compiler || $part == gpu || $part == npu || $part == python ]] ||
-      wrong_usage "this version has no part '$part', only gpu, compiler, npu, python and arm64"
+    [[ " ${parts[*]} " == *" $part "* ]] ||
+      wrong_usage "this version has no part '$part', only ${parts[*]}"
   done
   build_library
-  for part; do
-    if [[ $part == arm64 ]]; then build_arm64 all; else "build_$part"; fi
-  done
+  for part; do "build_$part"; done
 }

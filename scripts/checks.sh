@@ -6,19 +6,22 @@ run_linters() {
     "${npu_packages[@]}" "${lint_packages[@]}"
   need_python
   need_python_headers
+  need_jdk
   need_eslint
+  build_typescript # eslint reads the types that it declares
   locked "$root/build" refresh_compile_commands
   "$python" -u "$root/scripts/lint.py" --cache "$cache/lint" "$@"
 }
 
 refresh_compile_commands() {
   configure release LINNET_TESTS=ON LINNET_COMPILER=ON LINNET_NPU=ON LINNET_PYTHON=ON \
-    "Python_EXECUTABLE=$python"
+    LINNET_JAVA=ON "Python_EXECUTABLE=$python"
   compile release build.ninja linnet_dialect_headers
 }
 
 run_formatters() {
   need_packages clang-format-19 git
+  need_eslint
   need_python
   "$python" -u "$root/scripts/lint.py" --cache "$cache/lint" --format "$@"
 }
@@ -104,15 +107,17 @@ run_tests() {
   for argument; do
     case $argument in
       --full) full=--full ;;
-      unit | e2e | python | compiler | npu | sanitize | tsan | arm64) stages+=("$argument") ;;
+      unit | e2e | python | compiler | npu | web | java | objc | sanitize | tsan | arm64 | armv7)
+        stages+=("$argument")
+        ;;
       *) wrong_usage "'$argument' is neither --full nor a stage of the tests" ;;
     esac
   done
   if ((${#stages[@]} == 0)); then
-    stages=(unit e2e python compiler npu sanitize)
+    stages=(unit e2e python compiler npu web java objc sanitize)
     [[ -z $full ]] || stages+=(tsan lint)
     # On an Arm machine, the other stages have run NEON already.
-    [[ -z $full || $HOSTTYPE == aarch64 ]] || stages+=(arm64)
+    [[ -z $full || $HOSTTYPE == aarch64 ]] || stages+=(arm64 armv7)
   fi
   for stage in "${stages[@]}"; do
     SECONDS=0
@@ -162,8 +167,14 @@ run_benchmarks() {
       build_npu
       need_packages yosys
       ;;
+    web)
+      module=web lists=(bench full)
+      build_web
+      need_web_peer
+      need_packages "${browser_packages[@]}"
+      ;;
     conformance) module=conformance lists=() ;;
-    *) wrong_usage "there is no benchmark suite '$suite', only speech, latency, kokoro, language, transcription, serve, onnx, int8, packing, vision, ocr, gpu, python, compiler, npu and conformance" ;;
+    *) wrong_usage "there is no benchmark suite '$suite', only speech, latency, kokoro, language, transcription, serve, onnx, int8, packing, vision, ocr, gpu, python, compiler, npu, web and conformance" ;;
   esac
   build_library
   need_python "${lists[@]}"

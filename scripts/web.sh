@@ -26,13 +26,13 @@ use_emscripten() {
 
 fetch_espeak() {
   local folder=$cache/espeak-ng work=$cache/espeak-ng/downloads
-  [[ ! -d $folder/data ]] || return 0
+  [[ ! -d $folder/compiled ]] || return 0
   say "unpacking espeak-ng's sources and data in $folder"
   rm -rf "${folder:?}"/*
   unpack_source "$work" bookworm-backports espeak-ng "$folder"
   debian_apt "$work" bookworm-backports download espeak-ng-data
   dpkg -x "$work"/espeak-ng-data_*.deb "$work/data"
-  mv "$work"/data/usr/lib/*/espeak-ng-data "$folder/data"
+  mv "$work"/data/usr/lib/*/espeak-ng-data "$folder/compiled"
   rm -rf "$work"
 }
 
@@ -53,21 +53,23 @@ need_node_modules() {
 
 make_typescript() {
   need_node_modules "$package"
-  "$package/node_modules/.bin/tsc" --project "$package" || die "the package did not compile"
+  local part
+  for part in . espeak demo; do
+    "$package/node_modules/.bin/tsc" --build "$package/$part" || die "bindings/js/$part did not compile"
+  done
 }
 
 # All but the WebAssembly modules, which the interpreter does without.
 build_typescript() { locked "$package" make_typescript; }
 
 assemble_packages() {
-  local built part tsc=$package/node_modules/.bin/tsc
+  local built
   built=$(folder_of web)
-  for part in espeak demo; do "$tsc" --project "$package/$part" || die "$part did not compile"; done
   cp "$built"/linnet{,-plain}.{mjs,wasm} "$package/dist/engine"
   cp "$root/LICENSE" "$package/dist"
   mkdir -p "$package/espeak/dist/data"
   cp "$built"/espeak.{mjs,wasm} "$cache/espeak-ng/COPYING" "$package/espeak/dist"
-  cp --update "$cache"/espeak-ng/data/*_dict "$package/espeak/dist/data"
+  cp --update "$cache"/espeak-ng/compiled/*_dict "$package/espeak/dist/data"
 }
 
 build_web() {
@@ -76,4 +78,40 @@ build_web() {
   locked "$(folder_of web)" make_wasm
   build_typescript
   locked "$package" assemble_packages
+}
+
+# clang-tidy's turn at the files that only Emscripten compiles.
+lint_web_sources() {
+  need_packages clang-tidy-19
+  use_emscripten
+  local flags
+  read -ra flags <<<"$(em++ -pthread -msimd128 -fwasm-exceptions --cflags)"
+  cd "$root" || return
+  quietly clang-tidy-19 --quiet bindings/js/native/*.cpp apps/espeak/web/*.cpp -- "${flags[@]}" \
+    -std=c++20 -I. -Iinclude -Iapps/espeak || die "clang-tidy found faults"
+}
+
+# Compiling the engine to WebAssembly takes too long for a quick run.
+test_web() {
+  build_linnet
+  build_typescript
+  if [[ -n $full ]]; then
+    build_web
+    (lint_web_sources)
+    need_packages "${browser_packages[@]}"
+  fi
+  need_python ${full:+full bench}
+  (cd "$root" && "$python" -m pytest -q tests/web ${full:+--full})
+}
+
+serve_demo() {
+  build_web </dev/null >&2
+  exec node "$package/demo/dist/serve.js" "$@"
+}
+
+need_web_peer() {
+  export LINNET_WEB_PEER=$cache/onnxruntime-web
+  mkdir -p "$LINNET_WEB_PEER"
+  cp "$root"/requirements/onnxruntime-web/package*.json "$LINNET_WEB_PEER"
+  locked "$LINNET_WEB_PEER" need_node_modules "$LINNET_WEB_PEER"
 }

@@ -12,7 +12,6 @@
 static_assert(HWY_MAJOR >= 1,
               "Linnet needs Highway 1.0 or later, as in Debian 12 and Ubuntu 24.04");
 
-HWY_BEFORE_NAMESPACE();
 namespace linnet::kernels::HWY_NAMESPACE::hn {
 
 // What is declared here hides its namesakes.
@@ -22,11 +21,11 @@ using namespace hwy::HWY_NAMESPACE;  // NOLINT(google-build-using-namespace)
 
 using Four = Vec128<float>;
 
-HWY_INLINE Four MulAdd(Four a, Four b, Four c) {
+HWY_ATTR HWY_INLINE Four MulAdd(Four a, Four b, Four c) {
   return Four{__builtin_wasm_relaxed_madd_f32x4(a.raw, b.raw, c.raw)};
 }
 
-HWY_INLINE Four NegMulAdd(Four a, Four b, Four c) {
+HWY_ATTR HWY_INLINE Four NegMulAdd(Four a, Four b, Four c) {
   return Four{__builtin_wasm_relaxed_nmadd_f32x4(a.raw, b.raw, c.raw)};
 }
 
@@ -34,16 +33,20 @@ HWY_INLINE Four NegMulAdd(Four a, Four b, Four c) {
 
 using Four = Vec128<float>;
 
-HWY_INLINE Four MulAdd(Four a, Four b, Four c) { return Four(vfmaq_f32(c.raw, a.raw, b.raw)); }
-HWY_INLINE Four NegMulAdd(Four a, Four b, Four c) { return Four(vfmsq_f32(c.raw, a.raw, b.raw)); }
+HWY_ATTR HWY_INLINE Four MulAdd(Four a, Four b, Four c) {
+  return Four(vfmaq_f32(c.raw, a.raw, b.raw));
+}
+HWY_ATTR HWY_INLINE Four NegMulAdd(Four a, Four b, Four c) {
+  return Four(vfmsq_f32(c.raw, a.raw, b.raw));
+}
 
 // NEON only estimates these two, and Highway's refinement goes wrong for very large numbers.
-HWY_INLINE Four Div(Four a, Four b) {
+HWY_ATTR HWY_INLINE Four Div(Four a, Four b) {
   for (int lane = 0; lane < 4; ++lane) a.raw[lane] /= b.raw[lane];
   return a;
 }
 
-HWY_INLINE Four Sqrt(Four x) {
+HWY_ATTR HWY_INLINE Four Sqrt(Four x) {
   for (int lane = 0; lane < 4; ++lane) x.raw[lane] = __builtin_sqrtf(x.raw[lane]);
   return x;
 }
@@ -51,6 +54,5 @@ HWY_INLINE Four Sqrt(Four x) {
 #endif
 
 }  // namespace linnet::kernels::HWY_NAMESPACE::hn
-HWY_AFTER_NAMESPACE();
 
 #endif

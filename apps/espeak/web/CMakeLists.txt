@@ -1,5 +1,5 @@
 # espeak-ng as a module of its own, which shares neither code nor memory with the engine.
-set(LINNET_ESPEAK_SOURCES "" CACHE PATH "espeak-ng's sources, with its compiled data in data/")
+set(LINNET_ESPEAK_SOURCES "" CACHE PATH "espeak-ng's sources, with its compiled data in compiled/")
 set(folder ${LINNET_ESPEAK_SOURCES}/src)
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")  # no threads, no SIMD
 
@@ -25,6 +25,6 @@ target_link_options(web-espeak PRIVATE --no-entry -sMODULARIZE -sEXPORT_ES6 -sAL
                     -sEXPORTED_RUNTIME_METHODS=FS,ccall)
 # Dictionaries are fetched as they are needed.
 foreach(name intonations lang phondata phonindex phontab)
-  target_link_options(web-espeak PRIVATE --embed-file=${LINNET_ESPEAK_SOURCES}/data/${name}@/data/${name})
+  target_link_options(web-espeak PRIVATE --embed-file=${LINNET_ESPEAK_SOURCES}/compiled/${name}@/data/${name})
 endforeach()
 set_target_properties(web-espeak PROPERTIES OUTPUT_NAME espeak SUFFIX .mjs)

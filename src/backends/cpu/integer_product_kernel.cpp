@@ -79,7 +79,7 @@ class LayerRun {
     const int64_t units = out_.batch * image_units;
     const int64_t threads = useful_threads(call_.pool, cycles());
     const int64_t row_parts = choose_row_parts(threads, units);
-    const int64_t panel_parts = std::min(threads / row_parts, std::ssize(panels_));
+    const int64_t panel_parts = std::min<int64_t>(threads / row_parts, std::ssize(panels_));
     const int64_t band = std::min({band_units(), image_units, ceil_div(units, row_parts)});
     prepare(band, row_parts * panel_parts);
     call_.pool.for_each(row_parts * panel_parts, [&](int64_t task, int /*thread*/) {

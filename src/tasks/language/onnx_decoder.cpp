@@ -110,7 +110,7 @@ class OnnxContext : public Context {
 
  private:
   void reserve(int64_t positions) override {
-    cached_ = std::min(cached_, std::ssize(tokens()));
+    cached_ = std::min<int64_t>(cached_, std::ssize(tokens()));
     feed_.reserve(positions, cached_);
     goal_ = positions;
   }

@@ -31,7 +31,7 @@ class Vocoder::Chunker {
 
   void deliver(std::span<const float> samples) {
     while (!samples.empty()) {
-      chunk_.samples = samples.first(std::min(std::ssize(samples), size_));
+      chunk_.samples = samples.first(std::min<int64_t>(std::ssize(samples), size_));
       sink_(chunk_);
       samples = samples.subspan(chunk_.samples.size());
       chunk_.position += std::ssize(chunk_.samples);

@@ -118,10 +118,10 @@ class ClDevice : public Device {
                .kind = kind_of(device_),
                .dialect = Dialect::kOpenCl,
                .compute_units = static_cast<int>(fact_of<uint32_t>(device_, kComputeUnits)),
-               .max_buffer_bytes =
-                   std::min<size_t>(fact_of<uint64_t>(device_, kMaxAllocation), kMaxBufferBytes),
+               .max_buffer_bytes = static_cast<size_t>(
+                   std::min<uint64_t>(fact_of<uint64_t>(device_, kMaxAllocation), kMaxBufferBytes)),
                .max_threads = static_cast<int>(fact_of<size_t>(device_, kMaxGroupSize)),
-               .max_shared_bytes = fact_of<uint64_t>(device_, kLocalBytes),
+               .max_shared_bytes = static_cast<size_t>(fact_of<uint64_t>(device_, kLocalBytes)),
                .wait_us = 50};
     identity_ = fmt::format("OpenCL {} {}\n", traits_.name, text_of(kDriverVersion));
     int status = 0;

@@ -1,0 +1,28 @@
+// Answers the engine's calls to JavaScript. src/base/script.h is the other side.
+import { messageOf, toLinnetError } from "../errors.js";
+
+/** Objects whose methods take numbers, strings and views of the engine's memory. */
+export type Services = Readonly<Record<string, object>>;
+
+type Answer = { value: unknown } | { failure: string; isMemory: boolean };
+type Methods = Record<string, (...values: unknown[]) => unknown>;
+
+function failed(error: unknown): Answer {
+  return { failure: messageOf(error), isMemory: toLinnetError(error).code === "out-of-memory" };
+}
+
+/** It neither throws nor rejects. */
+export function serve(
+  services: Services,
+  service: string,
+  method: string,
+  values: unknown[],
+): Answer | Promise<Answer> {
+  try {
+    const result = (services[service] as Methods)[method](...values);
+    if (!(result instanceof Promise)) return { value: result };
+    return result.then((value: unknown) => ({ value }), failed);
+  } catch (error) {
+    return failed(error);
+  }
+}
