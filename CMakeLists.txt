@@ -22,7 +22,7 @@ find_package(fmt REQUIRED)
 
 set(folders src/base src/ir src/ops src/formats src/models src/passes src/runtime
             src/kernels src/backends/reference src/backends/cpu src/backends/gpu
-            src/backends/npu src/engine)
+            src/backends/npu src/backends/webnn src/engine)
 if(LINNET_APPS)
   list(APPEND folders src/hub src/text src/image src/audio src/tasks/common src/tasks/language
                       src/tasks/speech src/tasks/embedding src/tasks/transcription

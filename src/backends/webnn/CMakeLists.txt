@@ -1,0 +1,1 @@
+linnet_layer(webnn linnet_runtime)
