@@ -82,7 +82,6 @@ set(PCRE2_LIBRARY linnet_with_pcre2)
 
 foreach(name HIGHWAY_INCLUDE_DIR PROTOZERO_INCLUDE_DIR XXHASH_INCLUDE_DIR CURL_HEADERS
              OPENSSL_HEADERS FOLDER_OF_jpeglib_h FOLDER_OF_png_h FOLDER_OF_webp_demux_h
-             FOLDER_OF_mpg123_h FOLDER_OF_sndfile_h FOLDER_OF_soxr_h
-             FOLDER_OF_alsa_asoundlib_h FOLDER_OF_pulse_pulseaudio_h)
+             FOLDER_OF_mpg123_h FOLDER_OF_sndfile_h FOLDER_OF_soxr_h)
   set(${name} ${headers})
 endforeach()

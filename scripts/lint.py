@@ -14,6 +14,9 @@ CLANG_FORMAT = "clang-format-19"
 RUFF = [sys.executable, "-m", "ruff"]
 # About five minutes on two cores. With an empty cache, all the files would take most of an hour.
 QUICK_TIDY_FILES = 50
+# clang-tidy's checks are chosen for C++, and it needs a file to be in the build. The `web` stage of
+# the full tests gives it the last two.
+NOT_TIDIED = (*layering.NOT_FOR_LINUX, "bindings/objc/", "bindings/js/native/", "apps/espeak/web/")
 
 
 def project_files() -> list[Path]:
@@ -75,8 +78,10 @@ def main() -> int:
         files = [file for file in files if any(file.is_relative_to(path) for path in paths)]
     cpp = [file for file in files if file.suffix in (".c", ".cpp", ".h", ".hpp")]
     formatted = cpp + [file for file in files if file.suffix in (".java", ".m")]
-    # The checks of clang-tidy are chosen for C++, and these headers are Objective-C.
-    tidied = [file for file in cpp if not file.is_relative_to(ROOT / "bindings" / "objc")]
+    tidied = [file for file in cpp if not str(file.relative_to(ROOT)).startswith(NOT_TIDIED)]
+    scripts = [file for file in files if file.suffix in (".js", ".cjs", ".mjs", ".ts", ".mts")]
+    node_modules = options.cache / "eslint" / "node_modules"
+    prettier = [str(node_modules / ".bin" / "prettier"), "--log-level=warn"]
     python = [file for file in files if file.suffix in (".py", ".pyi")]
 
     if options.format:
@@ -84,20 +89,17 @@ def main() -> int:
             "clang-format": run([CLANG_FORMAT, "-i"], formatted),
             "ruff": run([*RUFF, "check", "--quiet", "--select=I", "--fix"], python),
             "ruff format": run([*RUFF, "format", "--quiet"], python),
+            "prettier": run([*prettier, "--write"], scripts),
         }
     else:
-        typed = [file for file in python if not file.is_relative_to(ROOT / "tests")]
-        javascript = [file for file in files if file.suffix in (".js", ".cjs")]
-        limit = None if options.full or options.all or options.paths else QUICK_TIDY_FILES
-        stamps = options.cache / "clang-tidy"
-        mypy = [sys.executable, "-m", "mypy", "--no-error-summary"]
         results = {
             "clang-format": run([CLANG_FORMAT, "--dry-run", "--Werror"], formatted),
             "layering": check_layering(formatted),
             "ruff": run([*RUFF, "check", "--quiet"], python),
             "ruff format": run([*RUFF, "format", "--quiet", "--diff"], python),
             "mypy": run([*mypy, f"--cache-dir={options.cache / 'mypy'}"], typed),
-            "eslint": check_javascript(options.cache / "eslint" / "node_modules", javascript),
+            "eslint": check_javascript(node_modules, scripts),
+            "prettier": run([*prettier, "--check"], scripts),
             "verilator": check_verilog(files),
             "shellcheck": run(["shellcheck", "-x", "--check-sourced"], shell_programs(files)),
             "clang-tidy": not tidied

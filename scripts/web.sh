@@ -87,8 +87,8 @@ lint_web_sources() {
   local flags
   read -ra flags <<<"$(em++ -pthread -msimd128 -fwasm-exceptions --cflags)"
   cd "$root" || return
-  quietly clang-tidy-19 --quiet bindings/js/native/*.cpp apps/espeak/web/*.cpp -- "${flags[@]}" \
-    -std=c++20 -I. -Iinclude -Iapps/espeak || die "clang-tidy found faults"
+  quietly clang-tidy-19 --quiet bindings/js/native/*.cpp apps/espeak/web/*.cpp src/base/os/web/script.cpp -- "${flags[@]}" \
+    -std=c++20 -I. -Isrc -isystem "$sources/include" -Iinclude -Iapps/espeak || die "clang-tidy found faults"
 }
 
 # Compiling the engine to WebAssembly takes too long for a quick run.

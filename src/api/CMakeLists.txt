@@ -10,17 +10,14 @@ target_compile_definitions(linnet_api PRIVATE LINNET_VERSION="${PROJECT_VERSION}
 if(LINNET_SHARED)
   add_library(linnet_library SHARED $<TARGET_OBJECTS:linnet_api>)
   target_link_libraries(linnet_library PRIVATE linnet_api)
-  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-  # nodelete: the library's threads may outlive a dlclose.
-  target_link_options(linnet_library PRIVATE
-                      LINKER:--version-script=${exports} LINKER:-z,defs LINKER:-z,nodelete)
+  include(Exports.cmake)
+  linnet_export_only_the_api(linnet_library)
   set_target_properties(linnet_library PROPERTIES
                         OUTPUT_NAME linnet
                         EXPORT_NAME linnet
                         VERSION ${PROJECT_VERSION}
                         SOVERSION ${PROJECT_VERSION_MAJOR}
-                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
-                        LINK_DEPENDS ${exports})
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 else()
   add_library(linnet_library INTERFACE)
   target_link_libraries(linnet_library INTERFACE $<LINK_ONLY:linnet_api>)

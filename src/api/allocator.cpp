@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cstdlib>
 #include <mutex>
 #include <new>
 #include <tuple>
@@ -8,6 +7,7 @@
 #include "api/guard.h"
 #include "api/handles.h"
 #include "api/tensors.h"
+#include "base/os/memory.h"
 
 namespace linnet::api {
 namespace {
@@ -183,7 +183,7 @@ linnet_status linnet_allocator_create_pool(size_t bytes, linnet_allocator** allo
   return guarded(__func__, [&] {
     linnet_allocator*& result = result_argument(allocator, "allocator");
     check_pool_size(bytes);
-    const linnet_release_callback release = [](void* memory) { std::free(memory); };
+    const linnet_release_callback release = linnet::os::free_aligned;
     std::unique_ptr<void, linnet_release_callback> memory(linnet::allocate_from_system(bytes),
                                                           release);
     result = publish_pool(memory.get(), bytes, memory.get(), release);

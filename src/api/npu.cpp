@@ -5,6 +5,7 @@
 #include "api/arguments.h"
 #include "api/graphs.h"
 #include "api/guard.h"
+#include "base/os/file.h"
 #include "formats/model_source.h"
 #include "tasks/npu/compile.h"
 
@@ -51,7 +52,7 @@ linnet_status linnet_npu_compile_graph(const linnet_graph* graph, const char* fo
     const auto open = [&] {
       const std::shared_ptr<const ModelSource> source = source_of(graph);
       // No file lies beside a graph, and none can be in this folder.
-      return ModelBundle{source->name(), source, std::filesystem::path("/dev/null")};
+      return ModelBundle{source->name(), source, std::filesystem::path(os::kNullDevice)};
     };
     compile_for_npu(open, folder, options, report);
   });

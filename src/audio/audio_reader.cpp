@@ -1,7 +1,5 @@
 #include "audio/audio_reader.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -17,6 +15,7 @@
 #include "base/error.h"
 #include "base/mapped_file.h"
 #include "base/memory_limit.h"
+#include "base/os/file.h"
 
 namespace linnet {
 namespace {
@@ -273,11 +272,11 @@ bool decode(std::string_view file, DecodedAudio& audio) {
 }
 
 std::string read_pipe(const std::filesystem::path& path) {
-  const Descriptor pipe(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const Descriptor pipe(os::open_file(path, os::OpenMode::kRead));
   std::string bytes;
   std::vector<char> block(size_t{1} << 16);
   while (pipe) {
-    const ssize_t count = read(pipe.get(), block.data(), block.size());
+    const int64_t count = os::read_some(pipe.get(), std::as_writable_bytes(std::span(block)));
     if (count == 0) return bytes;
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) break;

@@ -21,7 +21,9 @@ namespace {
 constexpr int kBlockFrames = 4096;
 
 struct Sndfile {
-  SharedLibrary library{{"libsndfile.so.1", "libsndfile.so"}, "libsndfile1"};
+  SharedLibrary library{
+      {"libsndfile.so.1", "libsndfile.so", "libsndfile.1.dylib", "sndfile.dll", "libsndfile-1.dll"},
+      "libsndfile1"};
   LINNET_LIBRARY_FUNCTION(sf_open_virtual);
   LINNET_LIBRARY_FUNCTION(sf_close);
   LINNET_LIBRARY_FUNCTION(sf_command);
@@ -250,7 +252,9 @@ class Compressor : public AudioEncoder {
 // libsndfile reads MP3 with this library too, but lets it print, and stops at a length that it
 // guesses from the first frame.
 struct Mpg123 {
-  SharedLibrary library{{"libmpg123.so.0", "libmpg123.so"}, "libmpg123-0"};
+  SharedLibrary library{
+      {"libmpg123.so.0", "libmpg123.so", "libmpg123.0.dylib", "libmpg123-0.dll", "mpg123.dll"},
+      "libmpg123-0"};
   LINNET_LIBRARY_FUNCTION(mpg123_new);
   LINNET_LIBRARY_FUNCTION(mpg123_delete);
   LINNET_LIBRARY_FUNCTION(mpg123_param2);

@@ -1,10 +1,9 @@
 #include "audio/plugin.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/os/library.h"
 #include "linnet/plugin.h"
 
 namespace linnet {
@@ -43,13 +42,12 @@ class PluginEffect : public Effect {
 Plugin::Plugin(const std::filesystem::path& library) {
   // A name without a slash would be looked for among the system's libraries.
   const std::filesystem::path path = "." / library;
-  void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* handle = os::open_library(path);
   if (handle == nullptr) {
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): each thread has its own message
-    fail(ErrorCode::kIo, "cannot load the plug-in {}: {}", library.string(), dlerror());
+    fail(ErrorCode::kIo, "cannot load the plug-in {}: {}", library.string(), os::library_error());
   }
-  auto* entry =
-      reinterpret_cast<decltype(linnet_plugin_entry)*>(dlsym(handle, "linnet_plugin_entry"));
+  auto* entry = reinterpret_cast<decltype(linnet_plugin_entry)*>(
+      os::find_symbol(handle, "linnet_plugin_entry"));
   functions_ = entry != nullptr ? entry() : nullptr;
   if (functions_ == nullptr) {
     fail(ErrorCode::kInvalidArgument, "{} is not a plug-in: it must export linnet_plugin_entry",

@@ -15,7 +15,8 @@ namespace {
 constexpr size_t kBlockFrames = 4096;
 
 struct Soxr {
-  SharedLibrary library{{"libsoxr.so.0", "libsoxr.so"}, "libsoxr0"};
+  SharedLibrary library{
+      {"libsoxr.so.0", "libsoxr.so", "libsoxr.0.dylib", "libsoxr.dll", "soxr.dll"}, "libsoxr0"};
   LINNET_LIBRARY_FUNCTION(soxr_create);
   LINNET_LIBRARY_FUNCTION(soxr_process);
   LINNET_LIBRARY_FUNCTION(soxr_delete);

@@ -1,26 +1,27 @@
 #include "audio/sound_stream.h"
 
-#include <poll.h>
-#include <sys/eventfd.h>
-
 #include <algorithm>
 #include <atomic>
-#include <cerrno>
 #include <chrono>
 #include <cmath>
 #include <exception>
 #include <mutex>
 #include <optional>
+#include <system_error>
 #include <thread>
 
 #include "audio/pcm.h"
 #include "audio/sample_ring.h"
 #include "audio/sound_port.h"
-#include "base/descriptor.h"
 #include "base/error.h"
+#include "base/os/system.h"
+#include "base/os/waiting.h"
 
 namespace linnet {
 namespace {
+
+// Only Linux builds alsa.cpp and pulse.cpp.
+constexpr bool kHasDrivers = os::kSystem == os::System::kLinux;
 
 thread_local bool on_audio_thread = false;
 
@@ -37,17 +38,31 @@ std::unique_ptr<SoundPort> open_port(SoundDirection direction, const SoundOption
   check_between("the number of a device's channels", options.channels, 1, 32);
   check_between("the latency in seconds", options.latency, 0.005, 2);
   check_between("the buffer in seconds", options.buffer, 0.005, 600);
-  const std::string& id = options.device;
-  const std::string name = id.substr(id.find(':') + 1);
-  if (id.starts_with("alsa:")) return open_alsa(name, direction, options);
-  if (!id.empty() && !id.starts_with("pulse:")) {
-    fail(ErrorCode::kInvalidArgument,
-         "'{}' is not the id of a sound device; `linnet devices --sound` lists them", id);
+  if constexpr (kHasDrivers) {
+    const std::string& id = options.device;
+    const std::string name = id.substr(id.find(':') + 1);
+    if (id.starts_with("alsa:")) return open_alsa(name, direction, options);
+    if (!id.empty() && !id.starts_with("pulse:")) {
+      fail(ErrorCode::kInvalidArgument,
+           "'{}' is not the id of a sound device; `linnet devices --sound` lists them", id);
+    }
+    if (std::unique_ptr<SoundPort> port = open_pulse(name, direction, options)) return port;
+    if (id.empty()) return open_alsa(name, direction, options);
+    fail(ErrorCode::kHardware,
+         "cannot open the sound device {}: no PulseAudio or PipeWire server is running", id);
+  } else {
+    fail(ErrorCode::kHardware,
+         "Linnet has no sound devices on {}; play and record through the system's own API",
+         os::system_name());
   }
-  if (std::unique_ptr<SoundPort> port = open_pulse(name, direction, options)) return port;
-  if (id.empty()) return open_alsa(name, direction, options);
-  fail(ErrorCode::kHardware,
-       "cannot open the sound device {}: no PulseAudio or PipeWire server is running", id);
+}
+
+os::Alarm make_alarm() {
+  try {
+    return {};
+  } catch (const std::system_error& error) {
+    fail(ErrorCode::kRuntime, "cannot start the sound: {}", error.code().message());
+  }
 }
 
 }  // namespace
@@ -59,9 +74,7 @@ class SoundThread : public std::enable_shared_from_this<SoundThread> {
   SoundThread(SoundDirection direction, const SoundOptions& options)
       : options_(options),
         port_(open_port(direction, options)),
-        block_(samples_in(options.latency, options)) {
-    if (!alarm_) fail(ErrorCode::kRuntime, "cannot start the sound: {}", system_message(errno));
-  }
+        block_(samples_in(options.latency, options)) {}
   virtual ~SoundThread() {
     if (thread_.joinable()) thread_.detach();  // it is this thread, or is just ending
   }
@@ -117,7 +130,7 @@ class SoundThread : public std::enable_shared_from_this<SoundThread> {
 
   virtual Step step() = 0;
 
-  void wake() const { eventfd_write(alarm_.get(), 1); }
+  void wake() const { alarm_.ring(); }
 
   void announce() {
     ++changes_;
@@ -183,7 +196,7 @@ class SoundThread : public std::enable_shared_from_this<SoundThread> {
       if (result != Step::kWaiting) ticks_waited = 0;
       if (result == Step::kMoved) {
         announce();
-      } else if (sleep(result == Step::kIdle ? kIdleMilliseconds : tick) &&
+      } else if (alarm_.sleep(result == Step::kIdle ? kIdleMilliseconds : tick) &&
                  ++ticks_waited > patience) {
         fail(ErrorCode::kHardware, "the sound device has been stalled for {} seconds",
              kSoundTimeoutSeconds);
@@ -191,17 +204,8 @@ class SoundThread : public std::enable_shared_from_this<SoundThread> {
     }
   }
 
-  // False if woken early.
-  bool sleep(int milliseconds) const {
-    pollfd alarm = {alarm_.get(), POLLIN, 0};
-    if (poll(&alarm, 1, milliseconds) == 0) return true;
-    eventfd_t ignored = 0;
-    eventfd_read(alarm_.get(), &ignored);
-    return false;
-  }
-
   std::vector<float> block_;
-  Descriptor alarm_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+  os::Alarm alarm_ = make_alarm();
   std::atomic<uint32_t> changes_ = 0;  // at this size, waiting on it is a bare futex
   std::atomic<bool> started_ = false;
   std::atomic<bool> stopping_ = false;
@@ -376,8 +380,12 @@ class Recorder::Queue : public SoundThread {
 };
 
 std::vector<SoundDevice> list_sound_devices() {
-  std::optional<std::vector<SoundDevice>> served = list_pulse_devices();
-  return served ? std::move(*served) : list_alsa_devices();
+  if constexpr (kHasDrivers) {
+    std::optional<std::vector<SoundDevice>> served = list_pulse_devices();
+    return served ? std::move(*served) : list_alsa_devices();
+  } else {
+    return {};
+  }
 }
 
 SoundStream::SoundStream(SoundDirection direction, const SoundOptions& options, Callback callback)

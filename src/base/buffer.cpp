@@ -1,21 +1,16 @@
 #include "base/buffer.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
-#include <cstdlib>
 #include <limits>
 #include <new>
 #include <optional>
 #include <utility>
 
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
-
 #include "base/allocator.h"
 #include "base/error.h"
 #include "base/memory_limit.h"
+#include "base/os/mapping.h"
+#include "base/os/memory.h"
 #include "base/poison.h"
 
 namespace linnet {
@@ -60,7 +55,7 @@ void* allocate_from(Allocator* allocator, size_t bytes) {
 }
 
 void return_to(Allocator* allocator, void* memory, size_t bytes) {
-  if (allocator == nullptr) return std::free(memory);
+  if (allocator == nullptr) return os::free_aligned(memory);
   allocator->deallocate(memory, bytes);
 }
 
@@ -95,12 +90,10 @@ MemoryCounter& process_memory() {
 
 void* allocate_from_system(size_t bytes) {
   check_memory_for(bytes);
-  const bool huge = bytes >= 2 * kHugePage;
-  void* memory = nullptr;
-  if (posix_memalign(&memory, huge ? kHugePage : kCacheLine, bytes) != 0) fail_for_lack_of(bytes);
-#ifdef MADV_HUGEPAGE
-  if (huge) madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
-#endif
+  const bool huge = os::kHasHugePages && bytes >= 2 * kHugePage;
+  void* memory = os::allocate_aligned(bytes, huge ? kHugePage : kCacheLine);
+  if (memory == nullptr) fail_for_lack_of(bytes);
+  if (huge) os::prefer_huge_pages({static_cast<std::byte*>(memory), bytes / kHugePage * kHugePage});
   return memory;
 }
 
@@ -165,9 +158,7 @@ void count_as_used(const Buffer& buffer, size_t bytes) {
 void allow_heap_trimming() { may_trim_heap = true; }
 
 void trim_heap() {
-#ifdef __GLIBC__
-  if (may_trim_heap) malloc_trim(0);
-#endif
+  if (may_trim_heap) os::release_free_heap();
 }
 
 }  // namespace linnet

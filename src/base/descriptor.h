@@ -1,12 +1,10 @@
 #pragma once
 
-#include <unistd.h>
-
 #include <utility>
 
 namespace linnet {
 
-// Owns a file descriptor. A negative number, as a failed open() gives, makes an empty one.
+// Owns a file descriptor. A negative number, as a failed os::open_file() gives, makes an empty one.
 class Descriptor {
  public:
   Descriptor() = default;
@@ -18,9 +16,7 @@ class Descriptor {
   }
   Descriptor(const Descriptor&) = delete;
   Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() {
-    if (number_ >= 0) close(number_);
-  }
+  ~Descriptor();
 
   explicit operator bool() const { return number_ >= 0; }
   int get() const { return number_; }

@@ -1,8 +1,9 @@
 #include "base/interrupt.h"
 
 #include <cstdint>
-#include <ctime>
 #include <utility>
+
+#include "base/os/clock.h"
 
 namespace linnet {
 namespace {
@@ -17,16 +18,6 @@ struct InterruptCheck {
 
 thread_local InterruptCheck check;
 
-int64_t coarse_milliseconds() {
-  timespec time = {};
-#ifdef CLOCK_MONOTONIC_COARSE
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
-#else
-  clock_gettime(CLOCK_MONOTONIC, &time);
-#endif
-  return int64_t{time.tv_sec} * 1000 + time.tv_nsec / 1'000'000;
-}
-
 }  // namespace
 
 void set_interrupt_check(std::function<bool()> should_stop) {
@@ -34,12 +25,12 @@ void set_interrupt_check(std::function<bool()> should_stop) {
 }
 
 bool is_interrupted() {
-  if (!check.should_stop || coarse_milliseconds() < check.next_time) return false;
+  if (!check.should_stop || os::coarse_milliseconds() < check.next_time) return false;
   const uint64_t changes = check.changes;
   std::function<bool()> should_stop = std::exchange(check.should_stop, nullptr);
   const bool stops = should_stop();
   if (check.changes == changes) check.should_stop = std::move(should_stop);
-  check.next_time = coarse_milliseconds() + kIntervalMilliseconds;
+  check.next_time = os::coarse_milliseconds() + kIntervalMilliseconds;
   return stops;
 }
 

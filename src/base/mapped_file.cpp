@@ -1,39 +1,36 @@
 #include "base/mapped_file.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <cerrno>
+#include <optional>
 #include <string>
 
+#include "base/descriptor.h"
 #include "base/error.h"
+#include "base/os/file.h"
+#include "base/os/mapping.h"
 
 namespace linnet {
 
 MappedFile::MappedFile(const std::filesystem::path& path) {
-  // Without O_NONBLOCK, opening a pipe that has no writer would hang.
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  std::string problem;
-  struct stat status = {};
-  if (descriptor < 0 || fstat(descriptor, &status) != 0) {
-    problem = system_message(errno);
-  } else if (!S_ISREG(status.st_mode)) {
-    problem = S_ISDIR(status.st_mode) ? "it is a folder, not a file" : "it is not a regular file";
-  } else if (status.st_size > 0) {
-    size_ = static_cast<size_t>(status.st_size);
-    data_ = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    if (data_ == MAP_FAILED) problem = system_message(errno);
+  const auto refuse = [&](std::string_view problem) {
+    fail(ErrorCode::kIo, "cannot read {}: {}", path.string(), problem);
+  };
+  const Descriptor file(os::open_file(path, os::OpenMode::kReadAtOnce));
+  const std::optional<os::FileStatus> status = file ? os::status_of(file.get()) : std::nullopt;
+  if (!status) refuse(system_message(errno));
+  if (status->kind == os::FileKind::kFolder) refuse("it is a folder, not a file");
+  if (status->kind != os::FileKind::kRegular) refuse("it is not a regular file");
+  if (status->size > 0) {
+    data_ = os::map_file(file.get(), status->size);
+    if (data_ == nullptr) refuse(system_message(errno));
+    size_ = static_cast<size_t>(status->size);
   }
-  stamp_ = FileStamp::of(descriptor).value_or(FileStamp());
-  if (descriptor >= 0) close(descriptor);
-  if (!problem.empty()) fail(ErrorCode::kIo, "cannot read {}: {}", path.string(), problem);
+  stamp_ = FileStamp::of(file.get()).value_or(FileStamp());
   MappedFileLog::note(path, stamp_);
 }
 
 MappedFile::~MappedFile() {
-  if (size_ > 0) munmap(data_, size_);
+  if (size_ > 0) os::unmap_file({static_cast<std::byte*>(data_), size_});
 }
 
 std::string MappedFile::stamp() const {
@@ -43,7 +40,7 @@ std::string MappedFile::stamp() const {
 }
 
 void MappedFile::release_pages() const {
-  if (size_ > 0) madvise(data_, size_, MADV_DONTNEED);
+  if (size_ > 0) os::drop_pages({static_cast<std::byte*>(data_), size_});
 }
 
 }  // namespace linnet

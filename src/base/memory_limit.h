@@ -1,9 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
-#include <filesystem>
-#include <optional>
 
 namespace linnet {
 
@@ -11,8 +8,5 @@ namespace linnet {
 // unless the process can take `bytes` more within the least of: what the machine has free, its
 // cgroup's limit, and LINNET_MEMORY_MB. It looks only after every few megabytes. Thread-safe.
 void check_memory_for(size_t bytes);
-
-// The tightest limit of this process's cgroup and its parents, in bytes. `root` stands for "/".
-std::optional<int64_t> cgroup_memory_limit(const std::filesystem::path& root);
 
 }  // namespace linnet

@@ -26,7 +26,7 @@ ModelPath ModelPath::parent() const {
 
 bool ModelPath::exists() const {
   if (archive_ != nullptr) {
-    return std::ranges::binary_search(archive_->names(), inside_.string()) || is_folder();
+    return std::ranges::binary_search(archive_->names(), inside_.generic_string()) || is_folder();
   }
   std::error_code unreadable;
   return fs::exists(fs::symlink_status(path_, unreadable));
@@ -35,18 +35,18 @@ bool ModelPath::exists() const {
 bool ModelPath::is_folder() const {
   std::error_code unreadable;
   if (archive_ == nullptr) return fs::is_directory(path_, unreadable);
-  const std::string start = (inside_ / "").string();
+  const std::string start = (inside_ / "").generic_string();
   const auto is_within = [&](const std::string& name) { return name.starts_with(start); };
   return inside_.empty() || std::ranges::any_of(archive_->names(), is_within);
 }
 
 FileContent ModelPath::read() const {
   if (archive_ == nullptr) return FileContent(std::make_shared<const MappedFile>(path_));
-  if (!std::ranges::binary_search(archive_->names(), inside_.string())) {
+  if (!std::ranges::binary_search(archive_->names(), inside_.generic_string())) {
     fail(ErrorCode::kModel, "{} is missing; pack the model again with that file beside it",
          string());
   }
-  return archive_->read(inside_.string());
+  return archive_->read(inside_.generic_string());
 }
 
 }  // namespace linnet

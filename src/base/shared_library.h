@@ -9,7 +9,8 @@ namespace linnet {
 // slow every start of the program and add to its memory.
 class SharedLibrary {
  public:
-  // Opens the first of `names` that exists. `package` is what to install if none does.
+  // Opens the first of `names` that exists, passing over those in another system's style.
+  // `package` is what to install if none does.
   SharedLibrary(std::initializer_list<const char*> names, std::string package);
 
   template <typename Function>

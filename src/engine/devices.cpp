@@ -1,9 +1,8 @@
 #include "engine/devices.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <charconv>
+#include <filesystem>
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/gpu/device_tensor.h"
@@ -14,15 +13,21 @@
 #include "backends/npu/device.h"
 #include "backends/npu/npu_backend.h"
 #include "backends/reference/reference_backend.h"
+#include "backends/webnn/script_host.h"
+#include "backends/webnn/webnn_backend.h"
 #include "base/cpu_count.h"
 #include "base/environment.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/os/system.h"
 #include "engine/backends.h"
 #include "engine/cache/kernel_files.h"
 
 namespace linnet {
 namespace {
+
+// A web page has two devices of its own, and is spared the code of the others.
+constexpr bool kIsWeb = os::kSystem == os::System::kWeb;
 
 // Throws, with ErrorCode::kHardware, why it is absent.
 std::shared_ptr<gpu::Device> open_gpu(std::string_view name) {
@@ -42,10 +47,11 @@ std::string describe_device(std::string_view name) {
 // Null if there is none but software.
 std::shared_ptr<gpu::Device> best_gpu() {
   std::shared_ptr<gpu::Device> best;
+  std::error_code absent;
   for (const std::string_view api : gpu::kApis) {
     // Mesa's OpenGL makes its LLVM's symbols global, which crashes libraries that bring their own,
     // such as PyTorch's Triton. So it is opened only where it may be the one way to a real GPU.
-    if (api == "opengl" && (best || access("/dev/dri", F_OK) != 0)) continue;
+    if (api == "opengl" && (best || !std::filesystem::exists("/dev/dri", absent))) continue;
     try {
       const std::shared_ptr<gpu::Device> device = gpu::open_device(api);
       if (device->traits().kind == gpu::Kind::kDiscrete) return device;
@@ -111,6 +117,7 @@ gpu::Demand gpu_demand(const ModelOptions& options) {
 }  // namespace
 
 std::vector<std::string> device_names() {
+  if constexpr (kIsWeb) return {"cpu", "reference", "webgpu", "webnn"};
   return {"cpu", "reference", "vulkan", "opengl", "metal", "cuda", "opencl", "npu", "nnapi"};
 }
 
@@ -167,13 +174,17 @@ std::unique_ptr<Backend> open_backend(const ModelOptions& options) {
   }
   if (options.device == "reference") return make_reference_backend();
   std::unique_ptr<Backend> cpu = make_cpu_backend(kernels::default_isa());
-  if (options.device == "npu") {
+  if constexpr (kIsWeb) {
+    if (options.device == "webnn")
+      return make_webnn_backend(webnn::open_script_host(), std::move(cpu));
+  }
+  if (!kIsWeb && options.device == "npu") {
     const std::shared_ptr<npu::Device> npu = open_or_fall_back(options, npu::Device::open);
     if (!npu) return cpu;
     refuse_streamed_weights(options);
     return make_npu_backend(std::move(cpu), options.allow_fallback);
   }
-  if (options.device == "nnapi") {
+  if (!kIsWeb && options.device == "nnapi") {
     const auto system = open_or_fall_back(options, nnapi::System::open);
     if (!system) return cpu;
     refuse_streamed_weights(options);
@@ -182,11 +193,12 @@ std::unique_ptr<Backend> open_backend(const ModelOptions& options) {
   std::shared_ptr<gpu::Device> device = gpu_for(options);
   if (!device) return cpu;
   refuse_streamed_weights(options);
-  return make_gpu_backend(std::move(device), std::move(cpu),
-                          {.precision = options.precision,
-                           .demand = gpu_demand(options),
-                           .max_bytes = gpu_memory_cap(),
-                           .cache = options.uses_cache ? cache::open_kernel_files() : nullptr});
+  return make_gpu_backend(
+      std::move(device), std::move(cpu),
+      {.precision = options.precision,
+       .demand = gpu_demand(options),
+       .max_bytes = gpu_memory_cap(),
+       .cache = !kIsWeb && options.uses_cache ? cache::open_kernel_files() : nullptr});
 }
 
 }  // namespace linnet

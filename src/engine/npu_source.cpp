@@ -3,7 +3,7 @@
 #include "backends/npu/bundle_node.h"
 #include "base/error.h"
 #include "base/mapped_file.h"
-#include "base/script.h"
+#include "base/os/system.h"
 #include "formats/model_source.h"
 
 namespace linnet {
@@ -70,7 +70,7 @@ bool is_bundle(const fs::path& file) {
 }  // namespace
 
 std::shared_ptr<const ModelSource> open_if_npu_bundle(const fs::path& path) {
-  if (script::is_present()) return nullptr;  // a web page is spared the driver
+  if (os::kSystem == os::System::kWeb) return nullptr;  // a web page is spared the driver
   if (has_only_bundle(path)) return std::make_shared<NpuSource>(path / NPU_BUNDLE_FILE);
   return is_bundle(path) ? std::make_shared<NpuSource>(path) : nullptr;
 }

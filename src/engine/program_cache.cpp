@@ -1,15 +1,15 @@
 #include "engine/program_cache.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "base/allocator.h"
 #include "base/file_stamp.h"
 #include "base/log.h"
 #include "base/muted_log.h"
-#include "base/script.h"
-#include "engine/cache/build_id.h"
+#include "base/os/file.h"
+#include "base/os/mapping.h"
+#include "base/os/self.h"
+#include "base/os/system.h"
 #include "engine/cache/recorders.h"
 #include "engine/cache/snapshot.h"
 #include "engine/cache/unusable.h"
@@ -73,17 +73,18 @@ ProgramCache::ProgramCache(const ModelSource& source, const Backend& backend,
 
 // Empty if the model cannot be cached.
 std::string ProgramCache::key() const {
-  if (!may_keep_ || cache::build_id().empty() || (base_ && base_->key.empty())) return {};
+  if (!may_keep_ || os::build_id().empty() || (base_ && base_->key.empty())) return {};
   const std::string identity = source_.identity();
   if (identity.empty()) return {};
-  return fmt::format("{}\n{} {:d} {:d} {:d}\n{} {}\n{}", cache::build_id(), backend_.variant(),
+  return fmt::format("{}\n{} {:d} {:d} {:d}\n{} {}\n{}", os::build_id(), backend_.variant(),
                      tiling_ == Tiling::kOn, sums_ == Sums::kFast, max_bytes_ != 0, identity.size(),
                      identity, base_ ? base_->key : "");
 }
 
 CompiledModel ProgramCache::compile(const ImportRequest& request) const {
   // A web page has no disk, and so no need of this code.
-  const bool is_plain = request.known.empty() && request.answers.empty() && !script::is_present();
+  const bool is_plain =
+      request.known.empty() && request.answers.empty() && os::kSystem != os::System::kWeb;
   const std::string name = is_plain ? key() : "";
   if (!name.empty()) {
     if (std::optional<CompiledModel> found = find(name, request.ops)) return std::move(*found);
@@ -165,7 +166,7 @@ std::shared_ptr<const Program> ProgramCache::compile_to_file(ImportedModel& mode
   if (stays) folder_.make_room(static_cast<uint64_t>(constant_bytes(graph)));
   const fs::path path = stays ? folder_.file_for(description.key) : folder_.temporary_file();
   {
-    cache::EntryWriter writer(path, max_bytes_ != 0 ? sysconf(_SC_PAGESIZE) : kCacheLine);
+    cache::EntryWriter writer(path, max_bytes_ != 0 ? os::page_size() : kCacheLine);
     cache::EntryRecorder recorder(writer, base_);
     const MutedLog muted;  // the kernels are built again below, and would warn twice
     compile_program(graph, backend_, recorder);
@@ -176,7 +177,7 @@ std::shared_ptr<const Program> ProgramCache::compile_to_file(ImportedModel& mode
   model.graph.reset();
   trim_heap();
   const std::shared_ptr<const cache::Entry> entry = cache::Entry::open(path);
-  if (!stays) unlink(path.c_str());
+  if (!stays) os::remove_file(path);
   if (entry == nullptr) throw cache::Unusable("its file was removed as it was written");
   return replay(entry, snapshot.foreign, ops, /*is_new=*/true).program;
 }

@@ -1,13 +1,14 @@
 #include "hub/cache.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <fstream>
 #include <functional>
 #include <tuple>
 #include <utility>
 
 #include "base/error.h"
+#include "base/os/file.h"
+#include "base/os/system.h"
 #include "base/output_file.h"
 #include "hub/names.h"
 
@@ -34,10 +35,13 @@ std::string first_line(const fs::path& path) {
   return line;
 }
 
+// On Windows, value() is not one.
+int errno_of(const std::error_code& error) { return error.default_error_condition().value(); }
+
 void make_folder(const fs::path& folder) {
   std::error_code error;
   fs::create_directories(folder, error);
-  if (error) fail_to_cache(folder, error.value());
+  if (error) fail_to_cache(folder, errno_of(error));
 }
 
 void write_file(const fs::path& path, std::string_view text) {
@@ -107,15 +111,16 @@ void RepositoryCache::publish(const std::string& etag, const std::string& commit
   if (symlinks) {
     fs::create_symlink(blob(etag).lexically_relative(link.parent_path()), link, error);
     if (!error) return;
-    // FAT and some network disks have no links.
-    const bool unsupported =
-        error == std::errc::operation_not_permitted || error == std::errc::operation_not_supported;
-    if (!unsupported) fail_to_cache(link, error.value());
+    // FAT and some network disks have no links, and on Windows they need a privilege.
+    const bool unsupported = os::kSystem == os::System::kWindows ||
+                             error == std::errc::operation_not_permitted ||
+                             error == std::errc::operation_not_supported;
+    if (!unsupported) fail_to_cache(link, errno_of(error));
   }
   // Other snapshots may link to the blob, so it is moved only where it cannot have two names.
   fs::create_hard_link(blob(etag), link, error);
   if (error) fs::rename(blob(etag), link, error);
-  if (error) fail_to_cache(link, error.value());
+  if (error) fail_to_cache(link, errno_of(error));
 }
 
 void RepositoryCache::set_main(const std::string& commit) const {
@@ -150,7 +155,7 @@ std::vector<std::string> onnx_files_in(const fs::path& folder, int depth) {
     const bool hidden = entry->path().filename().string().starts_with('.');
     if (hidden || entry.depth() >= depth) entry.disable_recursion_pending();
     if (!hidden && entry->path().extension() == ".onnx" && is_file(entry->path())) {
-      paths.push_back(entry->path().lexically_relative(folder).string());
+      paths.push_back(entry->path().lexically_relative(folder).generic_string());
     }
   }
   std::ranges::sort(paths);
@@ -158,7 +163,7 @@ std::vector<std::string> onnx_files_in(const fs::path& folder, int depth) {
 }
 
 void fail_to_cache(const fs::path& path, int error_number) {
-  const bool full = error_number == ENOSPC || error_number == EDQUOT;
+  const bool full = os::means_full_disk(error_number);
   fail(ErrorCode::kIo, "cannot write {} ({}); {}set HF_HUB_CACHE to another folder", path.string(),
        full ? "the disk is full" : system_message(error_number), full ? "free some space or " : "");
 }

@@ -16,7 +16,9 @@ namespace {
 constexpr size_t kBlockBytes = size_t{4} << 20;
 
 struct Crypto {
-  SharedLibrary library{{"libcrypto.so.3", "libcrypto.so.1.1", "libcrypto.so"}, "libssl3"};
+  SharedLibrary library{{"libcrypto.so.3", "libcrypto.so.1.1", "libcrypto.so", "libcrypto.3.dylib",
+                         "libcrypto-3-x64.dll", "libcrypto-3-arm64.dll"},
+                        "libssl3"};
   decltype(&EVP_MD_CTX_new) create = library.find<decltype(EVP_MD_CTX_new)>("EVP_MD_CTX_new");
   decltype(&EVP_MD_CTX_free) destroy = library.find<decltype(EVP_MD_CTX_free)>("EVP_MD_CTX_free");
   decltype(&EVP_DigestInit) start = library.find<decltype(EVP_DigestInit)>("EVP_DigestInit");

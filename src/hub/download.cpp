@@ -1,15 +1,12 @@
 #include "hub/download.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <cerrno>
 #include <cstdio>
 
 #include "base/descriptor.h"
 #include "base/error.h"
+#include "base/os/file.h"
+#include "base/os/lock.h"
 #include "base/output_file.h"
 #include "hub/digest.h"
 #include "hub/names.h"
@@ -20,28 +17,28 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Descriptor open_or_create(const fs::path& path, int flags) {
-  Descriptor file(open(path.c_str(), flags | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666));
+Descriptor open_or_create(const fs::path& path, os::OpenMode mode) {
+  Descriptor file(os::open_file(path, mode));
   if (!file) fail_to_cache(path, errno);
   return file;
 }
 
 bool still_named(const Descriptor& file, const fs::path& path) {
-  struct stat held = {};
-  struct stat named = {};
-  return fstat(file.get(), &held) == 0 && stat(path.c_str(), &named) == 0 &&
-         held.st_ino == named.st_ino;
+  const auto held = os::status_of(file.get());
+  const auto named = os::status_of(path);
+  return held && named && held->inode == named->inode;
 }
 
 // The lock lasts until the result is closed, which the system does for a process that is killed.
 Descriptor take_lock(const fs::path& path, const std::string& name) {
   while (true) {
-    Descriptor file = open_or_create(path, O_RDWR);
-    if (flock(file.get(), LOCK_EX | LOCK_NB) != 0) {
-      // Where the disk has no locks, the hash check still keeps a clash out of the cache.
-      if (errno != EWOULDBLOCK) return file;
+    Descriptor file = open_or_create(path, os::OpenMode::kUpdate);
+    const os::Locking at_once = os::lock_file(file.get(), /*waits=*/false);
+    // Where the disk has no locks, the hash check still keeps a clash out of the cache.
+    if (at_once == os::Locking::kFailed) return file;
+    if (at_once == os::Locking::kBusy) {
       std::fputs(fmt::format("linnet: waiting for another download of {}\n", name).c_str(), stderr);
-      if (flock(file.get(), LOCK_EX) != 0) continue;
+      if (os::lock_file(file.get(), /*waits=*/true) != os::Locking::kTaken) continue;
     }
     // Some versions of Python's filelock delete the file as they release it.
     if (still_named(file, path)) return file;
@@ -64,13 +61,13 @@ bool is_intact(const fs::path& path, const RemoteFile& file) {
 // Appends what `partial` lacks. Returns how many bytes it held already.
 uint64_t complete(HubClient& client, const RemoteFile& file, const fs::path& partial,
                   bool show_progress) {
-  const Descriptor output = open_or_create(partial, O_WRONLY | O_APPEND);
-  const auto held = static_cast<uint64_t>(lseek(output.get(), 0, SEEK_END));
+  const Descriptor output = open_or_create(partial, os::OpenMode::kAppend);
+  const auto held = static_cast<uint64_t>(os::seek(output.get(), 0, os::From::kEnd));
   if (held >= file.size) return held;
 
   const auto check = [&](int error) {
     if (error == 0) return;
-    unlink(partial.c_str());  // a full disk needs the space back
+    os::remove_file(partial);  // a full disk needs the space back
     fail_to_cache(partial.parent_path(), error);
   };
   std::error_code unknown;
@@ -84,11 +81,11 @@ uint64_t complete(HubClient& client, const RemoteFile& file, const fs::path& par
       progress.advance(bytes.size());
     });
   } catch (const Error&) {
-    if (has_size(partial, 0)) unlink(partial.c_str());  // anything more is worth resuming
+    if (has_size(partial, 0)) os::remove_file(partial);  // anything more is worth resuming
     throw;
   }
   // A blob is never checked again, so it must survive a power cut once it has its name.
-  if (fsync(output.get()) != 0 && errno != EINVAL) check(errno);
+  if (!os::flush_to_disk(output.get()) && errno != EINVAL) check(errno);
   return held;
 }
 
@@ -97,7 +94,7 @@ void download_blob(HubClient& client, const RemoteFile& file, const fs::path& bl
   const fs::path partial = blob.string() + ".incomplete";
   bool resumed = complete(client, file, partial, show_progress) > 0;
   while (!is_intact(partial, file)) {
-    unlink(partial.c_str());
+    os::remove_file(partial);
     if (!resumed) {
       fail(ErrorCode::kIo,
            "what arrived does not match its hash, and was discarded; try again, and check any "
@@ -107,7 +104,7 @@ void download_blob(HubClient& client, const RemoteFile& file, const fs::path& bl
     complete(client, file, partial, show_progress);
     resumed = false;
   }
-  if (std::rename(partial.c_str(), blob.c_str()) != 0) fail_to_cache(blob, errno);
+  if (!os::replace_file(partial, blob)) fail_to_cache(blob, errno);
 }
 
 }  // namespace

@@ -20,7 +20,9 @@ constexpr size_t kMaxHeaders = 256;
 constexpr long kLongestConnectSeconds = 30;  // however long the wait for an answer may be
 
 struct Curl {
-  SharedLibrary library{{"libcurl.so.4", "libcurl-gnutls.so.4"}, "libcurl4"};
+  SharedLibrary library{{"libcurl.so.4", "libcurl-gnutls.so.4", "libcurl.4.dylib", "libcurl.dll",
+                         "libcurl-4.dll", "libcurl-x64.dll"},
+                        "libcurl4"};
   decltype(&curl_easy_init) create = library.find<decltype(curl_easy_init)>("curl_easy_init");
   decltype(&curl_easy_cleanup) destroy = library.find<void(CURL*)>("curl_easy_cleanup");
   decltype(&curl_easy_setopt) set = library.find<decltype(curl_easy_setopt)>("curl_easy_setopt");

@@ -1,13 +1,13 @@
 #include "hub/progress.h"
 
 #include <fmt/core.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
 
 #include "base/log.h"
+#include "base/os/file.h"
+#include "base/os/terminal.h"
 #include "hub/settings.h"
 
 namespace linnet {
@@ -16,21 +16,17 @@ namespace {
 constexpr uint64_t kSmallestShown = 1'000'000;
 constexpr std::chrono::milliseconds kRedrawInterval{100};
 constexpr size_t kWidestBar = 40;
+constexpr size_t kUsualColumns = 80;
 
 double megabytes(uint64_t bytes) { return static_cast<double>(bytes) / 1e6; }
 
-size_t terminal_columns() {
-  winsize size = {};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-}
-
 }  // namespace
 
-bool can_draw_bar() { return isatty(STDERR_FILENO) != 0 && environment("TERM") != "dumb"; }
+bool can_draw_bar() { return os::is_terminal(os::kStandardError) && environment("TERM") != "dumb"; }
 
 void draw_bar(std::string label, std::optional<double> share) {
   // A line that wraps cannot be redrawn.
-  const size_t room = terminal_columns() - 1;
+  const size_t room = os::terminal_columns(os::kStandardError).value_or(kUsualColumns) - 1;
   if (share && room > label.size() + 3) {
     const size_t width = std::min(room - label.size() - 3, kWidestBar);
     const auto filled = static_cast<size_t>(std::min(*share, 1.0) * static_cast<double>(width));

@@ -3,14 +3,14 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/script.h"
+#include "base/os/system.h"
 #include "hub/download.h"
 
 namespace linnet {
 
 Repository::Repository(HubSettings settings, std::string name)
     : settings_(std::move(settings)), name_(std::move(name)), cache_(settings_.cache, name_) {
-  if (script::is_present()) {
+  if (os::kSystem == os::System::kWeb) {
     fail(ErrorCode::kIo, "{} is not among the files that the model was loaded from", name_);
   }
 }

@@ -1,9 +1,6 @@
 #include "hub/settings.h"
 
-#include <strings.h>
-
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <fstream>
 #include <initializer_list>
@@ -26,10 +23,11 @@ std::string first_set(std::initializer_list<const char*> names) {
 }
 
 bool is_true(const char* name) {
-  const std::string value = environment(name);
-  return std::ranges::any_of(std::array{"1", "on", "yes", "true"}, [&](const char* word) {
-    return strcasecmp(value.c_str(), word) == 0;
-  });
+  std::string value = environment(name);
+  for (char& letter : value) {
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+  }
+  return value == "1" || value == "on" || value == "yes" || value == "true";
 }
 
 std::chrono::milliseconds timeout(const char* name) {

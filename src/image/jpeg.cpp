@@ -31,7 +31,12 @@ enum Marker : uint8_t {
 };
 
 struct Library {
-  SharedLibrary library{{JPEG_LIB_VERSION >= 80 ? "libjpeg.so.8" : "libjpeg.so.62"}, "libjpeg-dev"};
+  SharedLibrary library =
+      JPEG_LIB_VERSION >= 80
+          ? SharedLibrary({"libjpeg.so.8", "libjpeg.8.dylib", "libjpeg-8.dll", "jpeg8.dll"},
+                          "libjpeg-dev")
+          : SharedLibrary({"libjpeg.so.62", "libjpeg.62.dylib", "libjpeg-62.dll", "jpeg62.dll"},
+                          "libjpeg-dev");
   LINNET_LIBRARY_FUNCTION(jpeg_std_error);
   LINNET_LIBRARY_FUNCTION(jpeg_CreateDecompress);  // NOLINT(readability-identifier-naming)
   LINNET_LIBRARY_FUNCTION(jpeg_destroy_decompress);

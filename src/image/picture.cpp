@@ -1,8 +1,5 @@
 #include "image/picture.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -11,6 +8,7 @@
 #include "base/descriptor.h"
 #include "base/error.h"
 #include "base/memory_limit.h"
+#include "base/os/file.h"
 #include "base/throwing_loop.h"
 #include "kernels/pixels.h"
 
@@ -71,21 +69,23 @@ std::string read_file(const std::filesystem::path& file) {
   const auto fail_reading = [&] {
     fail(ErrorCode::kIo, "cannot read {}: {}", file.string(), system_message(errno));
   };
-  const Descriptor input(::open(file.c_str(), O_RDONLY | O_CLOEXEC));
-  struct stat status = {};
-  if (!input || fstat(input.get(), &status) != 0) fail_reading();
+  const Descriptor input(os::open_file(file, os::OpenMode::kRead));
+  const auto status = input ? os::status_of(input.get()) : std::nullopt;
+  if (!status) fail_reading();
   std::string bytes(kFirstBytes, '\0');
   size_t filled = 0;
   while (filled <= kMaxFileBytes && (filled < kMarkedBytes || is_picture(bytes))) {
     if (filled == bytes.size()) {
-      const size_t wanted = std::max<size_t>(2 * filled, status.st_size + 1);
+      const size_t wanted =
+          std::max<size_t>(2 * filled, std::min<uint64_t>(status->size, kMaxFileBytes) + 1);
       check_memory_for(std::min(wanted, kMaxFileBytes));
       bytes.resize(std::min(wanted, kMaxFileBytes + 1));
     }
-    const ssize_t count = read(input.get(), bytes.data() + filled, bytes.size() - filled);
+    const int64_t count =
+        os::read_some(input.get(), std::as_writable_bytes(std::span(bytes)).subspan(filled));
     if (count == 0) break;
     if (count < 0 && errno != EINTR) fail_reading();
-    filled += std::max<ssize_t>(count, 0);
+    filled += std::max<int64_t>(count, 0);
   }
   bytes.resize(filled);
   return bytes;

@@ -19,7 +19,9 @@ constexpr const char* kFormat = "PNG";
 constexpr size_t kSignatureBytes = 8;
 
 struct Library {
-  SharedLibrary library{{"libpng16.so.16", "libpng16.so"}, "libpng16-16"};
+  SharedLibrary library{
+      {"libpng16.so.16", "libpng16.so", "libpng16.16.dylib", "libpng16.dll", "libpng16-16.dll"},
+      "libpng16-16"};
   LINNET_LIBRARY_FUNCTION(png_create_read_struct);
   LINNET_LIBRARY_FUNCTION(png_create_info_struct);
   LINNET_LIBRARY_FUNCTION(png_destroy_read_struct);

@@ -12,7 +12,9 @@ namespace {
 constexpr const char* kFormat = "WebP";
 
 struct Library {
-  SharedLibrary library{{"libwebpdemux.so.2"}, "libwebpdemux2"};
+  SharedLibrary library{
+      {"libwebpdemux.so.2", "libwebpdemux.2.dylib", "libwebpdemux.dll", "libwebpdemux-2.dll"},
+      "libwebpdemux2"};
   // NOLINTBEGIN(readability-identifier-naming)
   LINNET_LIBRARY_FUNCTION(WebPDemuxInternal);
   LINNET_LIBRARY_FUNCTION(WebPDemuxDelete);

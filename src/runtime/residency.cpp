@@ -1,11 +1,10 @@
 #include "runtime/residency.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <chrono>
 #include <utility>
+
+#include "base/os/mapping.h"
 
 namespace linnet {
 namespace {
@@ -13,27 +12,18 @@ namespace {
 // In this time a kernel reads a megabyte or two.
 constexpr std::chrono::microseconds kSweepInterval(50);
 
-void populate(std::byte* start, size_t size) {
-#ifdef MADV_POPULATE_READ
-  if (madvise(start, size, MADV_POPULATE_READ) == 0) return;
-#endif
-  madvise(start, size, MADV_WILLNEED);
-}
-
 }  // namespace
 
 Residency::Residency(const std::vector<Block>& blocks, size_t cap) : cap_(cap) {
-  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  [[maybe_unused]] bool is_marked = false;
+  const size_t page = os::page_size();
+  bool is_marked = false;
   for (const Block& block : blocks) {
     pages_.push_back(
         {const_cast<std::byte*>(block.data()), (block.size() + page - 1) / page * page});
-#ifdef MADV_DONTDUMP
-    // A fault maps up to a huge page around it, but stops where a mapping's flags change.
+    // Marking every other block parts each from both of its neighbours.
     if (!block.empty() && std::exchange(is_marked, !is_marked)) {
-      madvise(pages_.back().start, pages_.back().size, MADV_DONTDUMP);
+      os::set_pages_apart({pages_.back().start, pages_.back().size});
     }
-#endif
   }
   thread_ = std::thread([this] { serve(); });
 }
@@ -102,7 +92,7 @@ bool Residency::admit(Pages& pages) {
 }
 
 void Residency::evict(Pages& pages) {
-  madvise(pages.start, pages.size, MADV_DONTNEED);
+  os::drop_pages({pages.start, pages.size});
   if (pages.is_resident) resident_bytes_ -= pages.size;
   pages.is_resident = false;
 }
@@ -126,7 +116,7 @@ void Residency::fetch_next(std::unique_lock<std::mutex>& lock) {
   if (pages.is_resident || pages.size > cap_ || !admit(pages)) return;
   ++pages.users;
   lock.unlock();
-  populate(pages.start, pages.size);
+  os::fetch_pages({pages.start, pages.size});
   lock.lock();
   --pages.users;
 }

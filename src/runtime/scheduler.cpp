@@ -1,12 +1,11 @@
 #include "runtime/scheduler.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <tuple>
 #include <utility>
 
 #include "base/interrupt.h"
+#include "base/os/self.h"
 
 namespace linnet {
 namespace {
@@ -25,10 +24,10 @@ Scheduler::Scheduler(int threads, int lanes)
 std::shared_ptr<Scheduler> Scheduler::shared() {
   static std::mutex mutex;
   static std::weak_ptr<Scheduler> instance;
-  static pid_t owner = 0;
+  static int64_t owner = 0;
   const std::lock_guard lock(mutex);
   // A forked child has none of its parent's threads.
-  if (std::exchange(owner, getpid()) != getpid()) instance.reset();
+  if (std::exchange(owner, os::process_id()) != os::process_id()) instance.reset();
   std::shared_ptr<Scheduler> scheduler = instance.lock();
   if (scheduler == nullptr) instance = scheduler = std::make_shared<Scheduler>(0);
   return scheduler;

@@ -8,6 +8,8 @@
 #include <map>
 #include <string>
 
+#include "base/os/linux/cgroup.h"
+
 namespace linnet {
 namespace {
 
@@ -18,7 +20,7 @@ std::optional<int> quota_with(const std::map<std::string, std::string>& files) {
     std::filesystem::create_directories((root / name).parent_path());
     std::ofstream(root / name) << text;
   }
-  const std::optional<int> quota = cgroup_cpu_quota(root);
+  const std::optional<int> quota = os::cgroup_cpu_quota(root);
   std::filesystem::remove_all(root);
   return quota;
 }

@@ -1,8 +1,8 @@
 #include "backends/npu/device.h"
 
-#include <unistd.h>
-
 #include "base/error.h"
+#include "base/os/file.h"
+#include "base/os/system.h"
 #include "base/own_folder.h"
 #include "base/shared_library.h"
 
@@ -11,9 +11,9 @@ namespace {
 
 constexpr double kArrayCells = 64;
 
-NpuBus open_simulator() {
-  const std::string path = own_folder() / "liblinnet_npu_simulator.so";
-  if (access(path.c_str(), R_OK) != 0) {
+[[maybe_unused]] NpuBus open_simulator() {
+  const std::string path = (own_folder() / "liblinnet_npu_simulator.so").string();
+  if (!os::has_right(path, os::Right::kRead)) {
     fail(ErrorCode::kHardware,
          "this is no DE10-Nano, and the simulator is an optional part; in a checkout, run `./dev "
          "build npu`");
@@ -22,11 +22,18 @@ NpuBus open_simulator() {
   return library.find<decltype(npu_open_simulator)>("npu_open_simulator")();
 }
 
-NpuBus open_board() {
-  NpuBus bus;
-  NpuError error;
-  if (!npu_open_board(&bus, &error)) throw Error(ErrorCode::kHardware, error.text);
-  return bus;
+std::shared_ptr<Device> open_board_or_simulator() {
+  // Only Linux builds the board's part of the driver.
+  if constexpr (os::kSystem == os::System::kLinux) {
+    if (!npu_is_on_board()) return std::make_shared<Device>(open_simulator(), true);
+    NpuBus bus;
+    NpuError error;
+    if (!npu_open_board(&bus, &error)) throw Error(ErrorCode::kHardware, error.text);
+    return std::make_shared<Device>(bus, false);
+  } else {
+    fail(ErrorCode::kHardware, "there is no NPU on {}: the board and its simulator need Linux",
+         os::system_name());
+  }
 }
 
 }  // namespace
@@ -37,8 +44,7 @@ std::shared_ptr<Device> Device::open() {
   const std::lock_guard lock(mutex);
   std::shared_ptr<Device> device = current.lock();
   if (device) return device;
-  const bool is_on_board = npu_is_on_board();
-  device = std::make_shared<Device>(is_on_board ? open_board() : open_simulator(), !is_on_board);
+  device = open_board_or_simulator();
   current = device;
   return device;
 }

@@ -1,18 +1,16 @@
 #include "engine/cache/entry.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
 #include <ctime>
+#include <optional>
 #include <thread>
 
 #include "base/error.h"
+#include "base/os/file.h"
+#include "base/os/mapping.h"
 #include "base/range.h"
 #include "engine/cache/archive.h"
 #include "engine/cache/unusable.h"
@@ -55,10 +53,19 @@ void writing(const Work& work) {
 }
 
 // The oldest entries are the first to go.
-void mark_as_used(int descriptor, const struct stat& status) {
-  constexpr time_t kHour = 3600;
-  if (std::time(nullptr) - status.st_mtime > kHour) futimens(descriptor, nullptr);
+void mark_as_used(int descriptor, const os::FileStatus& status) {
+  constexpr int64_t kHour = 3600;
+  const int64_t age = std::time(nullptr) - status.modified_ns / 1'000'000'000;
+  if (age > kHour) os::mark_as_modified(descriptor);
 }
+
+// Joins them however the scope ends. Not every standard library has std::jthread.
+struct Helpers {
+  ~Helpers() {
+    for (std::thread& thread : threads) thread.join();
+  }
+  std::vector<std::thread> threads;
+};
 
 }  // namespace
 
@@ -109,27 +116,25 @@ void EntryWriter::finish(Description description) {
 }
 
 std::shared_ptr<Entry> Entry::open(const std::filesystem::path& path) {
-  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  const int descriptor = os::open_file(path, os::OpenMode::kReadAtOnce);
   if (descriptor < 0) return nullptr;
   std::shared_ptr<Entry> entry(new Entry(descriptor));
-  struct stat status = {};
+  const std::optional<os::FileStatus> status = os::status_of(descriptor);
   // An entry is taken on trust, so nobody else may have made it.
-  if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode) ||
-      (status.st_uid != geteuid() && status.st_uid != 0)) {
+  if (!status || status->kind != os::FileKind::kRegular || !os::is_own_file(descriptor, *status)) {
     throw Unusable("it is not a file of this user's");
   }
-  const auto size = static_cast<size_t>(status.st_size);
-  if (size < sizeof(Trailer)) throw Unusable("it is cut off");
-  void* data = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  if (data == MAP_FAILED) throw Unusable(system_message(errno));
-  entry->mapping_ = {static_cast<std::byte*>(data), size};
+  if (status->size < sizeof(Trailer)) throw Unusable("it is cut off");
+  std::byte* data = os::map_file(descriptor, status->size);
+  if (data == nullptr) throw Unusable(system_message(errno));
+  entry->mapping_ = {data, static_cast<size_t>(status->size)};
   entry->read_description();
-  mark_as_used(descriptor, status);
+  mark_as_used(descriptor, *status);
   return entry;
 }
 
 Entry::~Entry() {
-  if (!mapping_.empty()) munmap(mapping_.data(), mapping_.size());
+  if (!mapping_.empty()) os::unmap_file(mapping_);
 }
 
 void Entry::read_description() {
@@ -153,9 +158,7 @@ void Entry::verify(int threads, bool keeps_packed) const {
          ++chunk)
       is_kept[chunk] = true;
   }
-#ifdef MADV_HUGEPAGE
-  if (keeps_packed) madvise(mapping_.data(), mapping_.size(), MADV_HUGEPAGE);
-#endif
+  if (keeps_packed) os::prefer_huge_pages(mapping_);
 
   std::atomic<size_t> next = 0;
   std::atomic<bool> is_damaged = false;
@@ -164,15 +167,15 @@ void Entry::verify(int threads, bool keeps_packed) const {
       const auto chunk = mapping_.subspan(index * kChunk,
                                           std::min<uint64_t>(kChunk, blocks_end_ - index * kChunk));
       if (kernels::checksum(chunk) != checksums[index]) is_damaged = true;
-      if (!is_kept[index]) madvise(chunk.data(), chunk.size(), MADV_DONTNEED);
+      if (!is_kept[index]) os::drop_pages(chunk);
     }
   };
   {
     constexpr int64_t kChunksForThread = 32;
     const int64_t useful = keeps_packed ? std::ssize(checksums) / kChunksForThread : 1;
-    std::vector<std::jthread> helpers;
-    while (std::ssize(helpers) + 1 < std::min<int64_t>(threads, useful))
-      helpers.emplace_back(check_chunks);
+    Helpers helpers;
+    while (std::ssize(helpers.threads) + 1 < std::min<int64_t>(threads, useful))
+      helpers.threads.emplace_back(check_chunks);
     check_chunks();
   }
   if (is_damaged) throw Unusable("it is damaged");
@@ -180,8 +183,7 @@ void Entry::verify(int threads, bool keeps_packed) const {
 
 void Entry::read(uint64_t offset, std::span<std::byte> target) const {
   while (!target.empty()) {
-    const ssize_t count =
-        pread(file_.get(), target.data(), target.size(), static_cast<off_t>(offset));
+    const int64_t count = os::read_some_at(file_.get(), offset, target);
     if (count < 0 && errno == EINTR) continue;
     if (count <= 0) {
       fail(ErrorCode::kIo, "cannot read weights from the cache: {}",

@@ -1,14 +1,13 @@
 #include "engine/cache/folder.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <charconv>
 #include <random>
 
 #include "base/environment.h"
 #include "base/error.h"
+#include "base/os/file.h"
+#include "base/os/folders.h"
 #include "engine/cache/unusable.h"
 #include "kernels/checksum/checksum.h"
 
@@ -77,8 +76,8 @@ std::vector<Folder::File> Folder::files() const {
 bool Folder::create() const {
   std::error_code error;
   // Its entries hold the weights of whatever models the user has run.
-  if (fs::create_directories(path_, error)) chmod(path_.c_str(), S_IRWXU);
-  return fs::is_directory(path_, error) && access(path_.c_str(), W_OK | X_OK) == 0;
+  if (fs::create_directories(path_, error)) fs::permissions(path_, fs::perms::owner_all, error);
+  return fs::is_directory(path_, error) && os::has_right(path_, os::Right::kCreateIn);
 }
 
 void Folder::make_room(uint64_t bytes) const {
@@ -99,9 +98,7 @@ void Folder::make_room(uint64_t bytes) const {
 }
 
 fs::path Folder::temporary_file() const {
-  fs::path folder = is_on() && create() ? path_ : fs::path(environment("TMPDIR"));
-  // /tmp is often memory itself.
-  if (folder.empty()) folder = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+  const fs::path folder = is_on() && create() ? path_ : os::large_temporary_folder();
   std::random_device random;
   return folder / fmt::format("linnet-{:08x}{:08x}{}", random(), random(), kExtension);
 }

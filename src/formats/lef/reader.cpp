@@ -1,16 +1,15 @@
 #include "formats/lef/reader.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <mutex>
 #include <numeric>
 
+#include "base/descriptor.h"
 #include "base/error.h"
 #include "base/mapped_file.h"
+#include "base/os/file.h"
 #include "formats/lef/coding_matrix.h"
 #include "formats/lef/compression.h"
 #include "formats/lef/prefetcher.h"
@@ -211,11 +210,10 @@ bool is_file_of(Family family, const std::filesystem::path& path) {
   std::error_code absent;
   if (!std::filesystem::is_regular_file(path, absent)) return false;
   if (path.extension() == (family == Family::kModel ? ".lef" : ".lefx")) return true;
-  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (descriptor < 0) return false;
+  const Descriptor file(os::open_file(path, os::OpenMode::kReadAtOnce));
+  if (!file) return false;
   std::array<char, 4> start{};
-  const ssize_t count = ::read(descriptor, start.data(), start.size());
-  close(descriptor);
+  const int64_t count = os::read_some(file.get(), std::as_writable_bytes(std::span(start)));
   return count > 0 && std::string_view(start.data(), count) == magic_of(family);
 }
 

@@ -1,13 +1,12 @@
 // Compact products in plain C++, and the choice among the faster ones.
 #include <algorithm>
 
+#include "base/os/processor.h"
 #include "kernels/compact/coding-inl.h"
 #include "kernels/compact/targets.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
-#elif defined(__aarch64__)
-#include <sys/auxv.h>
 #endif
 
 namespace linnet::kernels::compact {
@@ -116,7 +115,7 @@ std::vector<Routines> routines_within([[maybe_unused]] Isa isa) {
   if (isa == Isa::kAvx512 && __builtin_cpu_supports("avx512vnni")) all.push_back(vnni_routines());
 #elif defined(__aarch64__)
   if (isa == Isa::kNeon) all.push_back(neon_routines());
-  if (isa == Isa::kNeon && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) {
+  if (isa == Isa::kNeon && os::has_arm_dot_product()) {
     all.push_back(neon_dot_routines());
   }
 #elif defined(__ARM_NEON)

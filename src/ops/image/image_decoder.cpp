@@ -20,7 +20,9 @@ struct Leptonica {
     library.find<void(void (*)(const char*))>("leptSetStderrHandler")([](const char*) {});
   }
 
-  SharedLibrary library{{"libleptonica.so.6", "liblept.so.5"}, "libleptonica-dev"};
+  SharedLibrary library{
+      {"libleptonica.so.6", "liblept.so.5", "libleptonica.6.dylib", "libleptonica-6.dll"},
+      "libleptonica-dev"};
   int (*read_header)(const uint8_t* bytes, size_t size, int* format, int* width, int* height,
                      int* bits, int* samples,
                      int* has_palette) = find<decltype(read_header)>("pixReadHeaderMem");

@@ -1,12 +1,11 @@
 #include "tasks/packing/pack.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <iterator>
 #include <random>
 
 #include "base/log.h"
+#include "base/os/file.h"
 #include "base/output_file.h"
 #include "base/unicode.h"
 #include "formats/lef/reader.h"
@@ -104,7 +103,7 @@ lef::WriteOptions write_options(const PackOptions& options) {
 fs::path draft_path(const fs::path& output) {
   std::error_code absent;
   fs::path folder = fs::weakly_canonical(fs::absolute(output), absent).parent_path();
-  if (fs::is_other(output, absent) || access(folder.c_str(), W_OK) != 0) {
+  if (fs::is_other(output, absent) || !os::has_right(folder, os::Right::kWrite)) {
     folder = fs::temp_directory_path(absent);
   }
   std::random_device random;
@@ -114,7 +113,7 @@ fs::path draft_path(const fs::path& output) {
 // The file as it was written. It loses its name at once, so that a kill leaves nothing behind.
 struct Draft {
   explicit Draft(const fs::path& path) {
-    const auto remove = [](const fs::path* name) { unlink(name->c_str()); };
+    const auto remove = [](const fs::path* name) { os::remove_file(*name); };
     const std::unique_ptr<const fs::path, decltype(remove)> removal(&path);
     bytes.emplace(path);
     reader = lef::Reader::open(path);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <chrono>
 #include <filesystem>
 #include <span>
@@ -9,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/descriptor.h"
+#include "base/os/child_process.h"
 
 namespace linnet {
 
@@ -24,14 +22,13 @@ struct Clause {
 class EspeakProcess {
  public:
   // LINNET_ESPEAK, or else the file beside the program or library that holds this code, or where
-  // installing puts it from there.
+  // installing puts it from there. Throws on a system that cannot start a program.
   static std::filesystem::path default_program();
 
   // Does not wait for the helper to be ready, so other work can go on meanwhile. `patience` is how
   // long an answer may take.
   EspeakProcess(std::filesystem::path program, const std::string& voice,
                 std::chrono::milliseconds patience = std::chrono::seconds(10));
-  ~EspeakProcess();
   EspeakProcess(const EspeakProcess&) = delete;
   EspeakProcess& operator=(const EspeakProcess&) = delete;
 
@@ -45,15 +42,12 @@ class EspeakProcess {
   std::vector<Clause> receive_clauses();
   void send_line(const std::string& line);
   std::string receive_line();
-  void await(short event);
-  int stop();  // returns the wait status
-  [[noreturn]] void fail_dead();
+  void check(os::ChildProcess::Transfer transfer);
   [[noreturn]] void fail_because(std::string_view problem);
 
   std::filesystem::path program_;
   std::chrono::milliseconds patience_;
-  pid_t child_ = 0;
-  Descriptor socket_;
+  os::ChildProcess child_;
   std::string received_;
   bool greeted_ = false;
 };

@@ -1,7 +1,6 @@
 #include "tasks/speech/speech_engine.h"
 
 #include <fmt/format.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <functional>
@@ -12,6 +11,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/os/file.h"
 #include "formats/lefx/overlay.h"
 #include "runtime/scheduler.h"
 
@@ -22,9 +22,10 @@ constexpr size_t kMaxIdleRunners = 4;
 
 // Equal for all paths to one model. Absent for a voice that is not one ONNX file.
 std::optional<std::string> identity_of(const Voice& voice) {
-  struct stat status = {};
-  if (voice.source != nullptr || stat(voice.model.c_str(), &status) != 0) return std::nullopt;
-  return fmt::format("{} {} {} {}", status.st_dev, status.st_ino, status.st_size, status.st_mtime);
+  const auto status = voice.source == nullptr ? os::status_of(voice.model) : std::nullopt;
+  if (!status) return std::nullopt;
+  return fmt::format("{} {} {} {}", status->device, status->inode, status->size,
+                     status->modified_ns / 1'000'000'000);
 }
 
 // Objects by key, for as long as another holds them.

@@ -1,14 +1,12 @@
 #include "tasks/speech/text_reader.h"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <array>
 #include <cerrno>
+#include <span>
 
 #include "base/error.h"
+#include "base/os/file.h"
+#include "base/os/waiting.h"
 
 namespace linnet {
 TextReader TextReader::from_text(std::string_view text, const TextOptions& options) {
@@ -20,27 +18,25 @@ TextReader TextReader::from_text(std::string_view text, const TextOptions& optio
 
 TextReader TextReader::from_file(const std::filesystem::path& path, const TextOptions& options) {
   TextReader reader(path.string(), options);
-  reader.attach(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
+  reader.attach(os::open_file(path, os::OpenMode::kRead));
   return reader;
 }
 
 TextReader TextReader::from_standard_input(const TextOptions& options) {
   TextReader reader("standard input", options);
-  reader.attach(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0));
+  reader.attach(os::duplicate(os::kStandardInput));
   return reader;
 }
 
 void TextReader::attach(int descriptor) {
   input_ = Descriptor(descriptor);
-  struct stat status = {};
-  if (!input_ || fstat(descriptor, &status) != 0) {
-    fail(ErrorCode::kIo, "cannot read {}: {}", name_, system_message(errno));
-  }
-  if (S_ISDIR(status.st_mode)) {
+  const auto status = input_ ? os::status_of(descriptor) : std::nullopt;
+  if (!status) fail(ErrorCode::kIo, "cannot read {}: {}", name_, system_message(errno));
+  if (status->kind == os::FileKind::kFolder) {
     fail(ErrorCode::kIo, "cannot read {}: it is a folder, not a file", name_);
   }
-  live_ = !S_ISREG(status.st_mode);
-  if (!live_) file_bytes_ = status.st_size;
+  live_ = status->kind != os::FileKind::kRegular;
+  if (!live_) file_bytes_ = static_cast<int64_t>(status->size);
 }
 
 std::optional<Passage> TextReader::next() { return at_end() ? std::nullopt : splitter_.next(); }
@@ -51,14 +47,14 @@ bool TextReader::at_end() {
 }
 
 void TextReader::read_more() {
-  pollfd readable = {input_.get(), POLLIN, 0};
-  if (live_ && poll(&readable, 1, paused_ ? -1 : TextSplitter::kPauseMilliseconds) == 0) {
+  const int patience = paused_ ? os::kForEver : TextSplitter::kPauseMilliseconds;
+  if (live_ && !os::wait_for_input(input_.get(), patience)) {
     splitter_.pause();
     paused_ = true;
     return;
   }
   std::array<char, 16384> bytes{};
-  const ssize_t count = read(input_.get(), bytes.data(), bytes.size());
+  const int64_t count = os::read_some(input_.get(), std::as_writable_bytes(std::span(bytes)));
   if (count < 0) {
     if (errno == EINTR || errno == EAGAIN) return;
     fail(ErrorCode::kIo, "cannot read {}: {}", name_, system_message(errno));

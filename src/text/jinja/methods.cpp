@@ -3,6 +3,7 @@
 #include <array>
 #include <ctime>
 
+#include "base/os/clock.h"
 #include "text/jinja/builtins.h"
 #include "text/jinja/operators.h"
 #include "text/jinja/strings.h"
@@ -223,9 +224,7 @@ Value raise_exception(Arguments& arguments) {
 Value strftime_now(Arguments& arguments) {
   // Python has its own ideas about the others, such as %f and %z.
   constexpr std::string_view kFields = "aAbBcCdDeFgGhHIjklmMnprRStTuUVwWxXyY%";
-  const std::time_t seconds = std::time(nullptr);
-  std::tm now{};
-  localtime_r(&seconds, &now);
+  const std::tm now = os::local_time(std::time(nullptr));
 
   const Value format = arguments.take("format");
   std::string_view rest = format.as_text();

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cstring>
 
+#include "base/os/search.h"
 #include "base/real_text.h"
 #include "base/unicode.h"
 
@@ -179,8 +180,7 @@ std::string strip(std::string_view text, Ends ends, const Value& characters) {
 size_t find_first(std::string_view text, std::string_view part) {
   if (part.empty()) return 0;
   if (text.size() < part.size()) return kNowhere;
-  const void* found = memmem(text.data(), text.size(), part.data(), part.size());
-  return found == nullptr ? kNowhere : static_cast<const char*>(found) - text.data();
+  return os::find_bytes(text, part);
 }
 
 size_t find_last(std::string_view text, std::string_view part) {

@@ -1,14 +1,14 @@
-// Answers the engine's calls to JavaScript. src/base/script.h is the other side.
-import { messageOf, toLinnetError } from "../errors.js";
+// Answers the engine's calls to JavaScript. src/base/os/script.h is the other side.
+import { type ErrorCode, messageOf, toLinnetError } from "../errors.js";
 
 /** Objects whose methods take numbers, strings and views of the engine's memory. */
 export type Services = Readonly<Record<string, object>>;
 
-type Answer = { value: unknown } | { failure: string; isMemory: boolean };
+type Answer = { value: unknown } | { failure: string; code: ErrorCode };
 type Methods = Record<string, (...values: unknown[]) => unknown>;
 
 function failed(error: unknown): Answer {
-  return { failure: messageOf(error), isMemory: toLinnetError(error).code === "out-of-memory" };
+  return { failure: messageOf(error), code: toLinnetError(error).code };
 }
 
 /** It neither throws nor rejects. */

@@ -5,6 +5,8 @@ import type { ModelFiles } from "../files/gather.js";
 import type { Platform } from "../platform.js";
 import type { Backend, Fallback } from "../tasks/loaded.js";
 import { WebgpuService } from "../webgpu/service.js";
+import { type ML, WebnnHost } from "../webnn/host.js";
+import { WebnnService } from "../webnn/service.js";
 import { interpret } from "./interpreted.js";
 import type { Fields, LoadRequest, LoadResult } from "./messages.js";
 
@@ -57,7 +59,19 @@ async function onWebgpu(context: Context): Promise<Opened> {
 }
 
 async function onWebnn(context: Context): Promise<Opened> {
-  throw new LinnetError("hardware", "WEBNN" + context.request.kind + (await Promise.resolve("")));
+  const { kind } = context.request;
+  if (kind === "voice" || kind === "language") {
+    throw new LinnetError("not-implemented", "WebNN takes only graphs of fixed sizes and no state");
+  }
+  const host = await WebnnHost.open((globalThis.navigator as { ml?: ML } | undefined)?.ml);
+  try {
+    needWaiting();
+    const opened = await onEngine(context, "webnn", 1, { webnn: new WebnnService(host) });
+    return { ...opened, device: host.description };
+  } catch (error) {
+    host.close();
+    throw error;
+  }
 }
 
 async function onWasm(context: Context): Promise<Opened> {

@@ -56,7 +56,7 @@ struct EarlyEdge {
 };
 
 struct Api {
-  SharedLibrary library{{"libcuda.so.1"}, "NVIDIA's driver"};
+  SharedLibrary library{{"libcuda.so.1", "nvcuda.dll"}, "NVIDIA's driver"};
   LINNET_DRIVER_FUNCTION(initialize, "cuInit", int(unsigned));
   LINNET_DRIVER_FUNCTION(version, "cuDriverGetVersion", int(int*));
   LINNET_DRIVER_FUNCTION(error_text, "cuGetErrorString", int(int, const char**));

@@ -11,10 +11,12 @@ namespace {
 
 SharedLibrary open_nvrtc(int driver_major_version) {
   if (driver_major_version < 13) {
-    return open_optional_library({"libnvrtc.so.12"}, "NVRTC 12, which comes with CUDA's toolkit");
+    return open_optional_library({"libnvrtc.so.12", "nvrtc64_120_0.dll"},
+                                 "NVRTC 12, which comes with CUDA's toolkit");
   }
-  return open_optional_library({"libnvrtc.so.13", "libnvrtc.so.12"},
-                               "NVRTC, with `./dev build gpu` or CUDA's toolkit");
+  return open_optional_library(
+      {"libnvrtc.so.13", "nvrtc64_130_0.dll", "libnvrtc.so.12", "nvrtc64_120_0.dll"},
+      "NVRTC, with `./dev build gpu` or CUDA's toolkit");
 }
 
 }  // namespace

@@ -28,9 +28,9 @@ enum Query : uint32_t {
 };
 
 struct Api {
-  SharedLibrary library{
-      {"libOpenCL.so.1", "libOpenCL.so", "/System/Library/Frameworks/OpenCL.framework/OpenCL"},
-      "an OpenCL loader and driver"};
+  SharedLibrary library{{"libOpenCL.so.1", "libOpenCL.so", "OpenCL.dll",
+                         "/System/Library/Frameworks/OpenCL.framework/OpenCL"},
+                        "an OpenCL loader and driver"};
   LINNET_DRIVER_FUNCTION(platforms, "clGetPlatformIDs", int(uint32_t, Handle*, uint32_t*));
   LINNET_DRIVER_FUNCTION(devices, "clGetDeviceIDs",
                          int(Handle, uint64_t, uint32_t, Handle*, uint32_t*));

@@ -4,7 +4,7 @@
 
 #include "backends/gpu/drivers/drivers.h"
 #include "base/arena.h"
-#include "base/script.h"
+#include "base/os/script.h"
 
 namespace linnet::gpu {
 namespace {

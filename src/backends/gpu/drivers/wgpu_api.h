@@ -165,7 +165,8 @@ struct GroupDescriptor {
 
 struct Api {
   SharedLibrary library = open_optional_library(
-      {"libwgpu_native.so", "libwgpu_native-release.so", "libwgpu_native.dylib"},
+      {"libwgpu_native.so", "libwgpu_native-release.so", "libwgpu_native.dylib",
+       "libwgpu_native-release.dylib", "wgpu_native.dll", "wgpu_native-release.dll"},
       "wgpu-native 27, with `./dev build gpu` or the Python extra `gpu`");
   LINNET_DRIVER_FUNCTION(version, "wgpuGetVersion", uint32_t());
   LINNET_DRIVER_FUNCTION(create_instance, "wgpuCreateInstance", Handle(const InstanceDescriptor*));

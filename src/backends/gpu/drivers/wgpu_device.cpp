@@ -6,6 +6,7 @@
 
 #include "backends/gpu/drivers/drivers.h"
 #include "base/error.h"
+#include "base/os/system.h"
 
 namespace linnet::gpu {
 namespace wgpu {
@@ -206,9 +207,9 @@ WgpuPipeline::~WgpuPipeline() {
 }  // namespace wgpu
 
 std::unique_ptr<Device> open_wgpu(std::string_view api) {
-#ifndef __APPLE__
-  if (api == "metal") fail(ErrorCode::kHardware, "only Apple's systems have Metal");
-#endif
+  if (api == "metal" && !os::kIsApple) {
+    fail(ErrorCode::kHardware, "only Apple's systems have Metal");
+  }
   return std::make_unique<wgpu::WgpuDevice>(api);
 }
 

@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "backends/gpu/device.h"
-#include "backends/gpu/drivers/abort_guard.h"
 #include "backends/gpu/drivers/wgpu_api.h"
+#include "base/os/abort_guard.h"
 
 namespace linnet::gpu::wgpu {
 
@@ -37,7 +37,7 @@ class WgpuDevice : public Device {
   // For a call that aborts when the device fails. That counts as losing it, and this throws.
   template <typename Call>
   void attempt(std::string_view action, const Call& call) {
-    if (!returns_without_abort(call)) lose("it failed, or ran out of memory");
+    if (!os::returns_without_abort(call)) lose("it failed, or ran out of memory");
     check(action);
   }
 

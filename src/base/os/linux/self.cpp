@@ -1,14 +1,17 @@
-#include "engine/cache/build_id.h"
+#include "base/os/self.h"
 
 #include <link.h>
 
 #include <algorithm>
+#include <cinttypes>
+#include <cstdio>
 #include <cstring>
+#include <fstream>
 #include <span>
 
 #include "base/range.h"
 
-namespace linnet::cache {
+namespace linnet::os {
 namespace {
 
 using Segment = ElfW(Phdr);
@@ -49,6 +52,28 @@ int read_id_if_ours(dl_phdr_info* object, size_t /*size*/, void* result) {
 
 }  // namespace
 
+// The kernel's name for the file is absolute and has no links, whereas dladdr's may be relative to
+// a working folder long since left.
+std::filesystem::path own_file() {
+  const auto code = reinterpret_cast<uintptr_t>(&own_file);
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {
+    uintptr_t begin = 0;
+    uintptr_t end = 0;
+    const size_t name = line.find('/');
+    if (std::sscanf(line.c_str(), "%" SCNxPTR "-%" SCNxPTR, &begin, &end) == 2 && begin <= code &&
+        code < end && name != std::string::npos) {
+      return line.substr(name);
+    }
+  }
+  return {};
+}
+
+std::filesystem::path program_file() {
+  std::error_code absent;
+  return std::filesystem::read_symlink("/proc/self/exe", absent);
+}
+
 const std::string& build_id() {
   static const std::string id = [] {
     std::string found;
@@ -58,4 +83,4 @@ const std::string& build_id() {
   return id;
 }
 
-}  // namespace linnet::cache
+}  // namespace linnet::os

@@ -1,10 +1,8 @@
-#include "base/script.h"
-
-#include "base/error.h"
-
-#ifdef __EMSCRIPTEN__
+#include "base/os/script.h"
 
 #include <emscripten/val.h>
+
+#include "base/error.h"
 
 using emscripten::val;
 
@@ -33,14 +31,15 @@ val ask(const char* service, const char* method, std::initializer_list<Argument>
 
 }  // namespace
 
-bool is_present() { return true; }
-
 Answer call(const char* service, const char* method, std::initializer_list<Argument> arguments) {
   val answer = ask(service, method, arguments);
   if (!answer["then"].isUndefined())
     answer = val::take_ownership(linnet_wait_for(answer.as_handle()));
   if (const val failure = answer["failure"]; failure.isString()) {
-    throw Error(answer["isMemory"].isTrue() ? ErrorCode::kOutOfMemory : ErrorCode::kHardware,
+    const auto code = answer["code"].as<std::string>();
+    throw Error(code == "out-of-memory"      ? ErrorCode::kOutOfMemory
+                : code == "invalid-argument" ? ErrorCode::kInvalidArgument
+                                             : ErrorCode::kHardware,
                 failure.as<std::string>());
   }
   const val value = answer["value"];
@@ -53,20 +52,3 @@ void release(const char* service, const char* method, double handle) noexcept {
 }
 
 }  // namespace linnet::script
-
-#else
-
-namespace linnet::script {
-
-bool is_present() { return false; }
-
-Answer call(const char* /*service*/, const char* /*method*/,
-            std::initializer_list<Argument> /*arguments*/) {
-  fail(ErrorCode::kHardware, "only a web page has it");
-}
-
-void release(const char* /*service*/, const char* /*method*/, double /*handle*/) noexcept {}
-
-}  // namespace linnet::script
-
-#endif

@@ -1,10 +1,10 @@
-#include "backends/gpu/drivers/abort_guard.h"
+#include "base/os/abort_guard.h"
 
 #include <csetjmp>
 #include <csignal>
 #include <mutex>
 
-namespace linnet::gpu {
+namespace linnet::os {
 namespace {
 
 thread_local sigjmp_buf* way_out = nullptr;
@@ -40,4 +40,4 @@ bool returns_without_abort(void (*call)(const void* context), const void* contex
   return true;
 }
 
-}  // namespace linnet::gpu
+}  // namespace linnet::os

@@ -1,5 +1,5 @@
 // Calls from WebAssembly to the JavaScript that hosts it, for what only that can reach: WebGPU and
-// WebNN. bindings/js/src/engine/services.ts is the other side.
+// WebNN. bindings/js/src/engine/services.ts is the other side. Other systems define none of it.
 #pragma once
 
 #include <cstddef>
@@ -18,9 +18,6 @@ struct Answer {
   double number = 0;
   std::string text;
 };
-
-// Whether there is any JavaScript around this code.
-bool is_present();
 
 // Calls service.method(arguments), and waits if that gives a promise. A failure is thrown as an
 // Error. Only the thread that JavaScript called may do this.

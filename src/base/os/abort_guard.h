@@ -2,10 +2,11 @@
 // panics, unwinds its own frames, which releases its locks, and calls abort() at the C boundary.
 #pragma once
 
-namespace linnet::gpu {
+namespace linnet::os {
 
 // False if `call` aborted on this thread. It must own nothing, since no destructor runs then. Any
-// other abort goes to the handler that the process had at the first call.
+// other abort goes to the handler that the process had at the first call. On Windows and the
+// web an abort cannot be caught.
 bool returns_without_abort(void (*call)(const void* context), const void* context);
 
 template <typename Call>
@@ -14,4 +15,4 @@ bool returns_without_abort(const Call& call) {
                                &call);
 }
 
-}  // namespace linnet::gpu
+}  // namespace linnet::os
