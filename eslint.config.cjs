@@ -11,9 +11,12 @@ module.exports = [
     languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: __dirname } },
     rules: { "@typescript-eslint/explicit-module-boundary-types": "error" },
   }),
+  { files: ["*.cjs"], languageOptions: { globals: globals.node } },
   {
     files: ["bindings/js/native/library.js"],
-    languageOptions: { globals: { addToLibrary: "readonly", Emval: "readonly", Module: "readonly" } },
+    languageOptions: {
+      globals: { addToLibrary: "readonly", Emval: "readonly", Module: "readonly" },
+    },
   },
   {
     files: ["tests/web/**/*.mjs", "bench/**/*.mjs"],

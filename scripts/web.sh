@@ -94,6 +94,7 @@ lint_web_sources() {
 # Compiling the engine to WebAssembly takes too long for a quick run.
 test_web() {
   build_linnet
+  build_tests release webnn_runner
   build_typescript
   if [[ -n $full ]]; then
     build_web

@@ -196,7 +196,9 @@ async function loadVoices() {
     element("voice").replaceChildren(...voices.map(({ id, name }) => new Option(name, id)));
     showSpeakers();
     element("unlock").hidden = true;
-    showStatus(voices.length > 0 ? "" : "This server has no voice. Start it with --voice to listen here.");
+    showStatus(
+      voices.length > 0 ? "" : "This server has no voice. Start it with --voice to listen here.",
+    );
   } catch (error) {
     showFailure(error);
   }

@@ -3,15 +3,15 @@ import { createHash, randomUUID } from "node:crypto";
 import { mkdir, open, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
 import { availableParallelism, homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
-import { parentPort, Worker } from "node:worker_threads";
+import { type MessagePort, parentPort, Worker } from "node:worker_threads";
 
 import { LinnetError, messageOf } from "./errors.js";
 import type { Channel, LocalPath, Platform, Store, WorkerHandle } from "./platform.js";
 
-function channelOf(port: Pick<Worker, "postMessage"> & NodeJS.EventEmitter): Channel {
+function channelOf(port: Worker | MessagePort): Channel {
   return {
     post: (message, transfer) => port.postMessage(message, transfer),
-    listen: (receive) => port.on("message", (message) => receive(message as never)),
+    listen: (receive) => port.on("message", (message: unknown) => receive(message as never)),
   };
 }
 
@@ -54,8 +54,12 @@ async function readWhole(path: string): Promise<Uint8Array> {
   const file = await open(path);
   try {
     const bytes = new Uint8Array((await file.stat()).size);
-    for (let done = 0; done < bytes.length; ) {
-      const { bytesRead } = await file.read(bytes, done, Math.min(bytes.length - done, kMostAtOnce));
+    for (let done = 0; done < bytes.length;) {
+      const { bytesRead } = await file.read(
+        bytes,
+        done,
+        Math.min(bytes.length - done, kMostAtOnce),
+      );
       if (bytesRead === 0) throw new Error("it was cut short while being read");
       done += bytesRead;
     }

@@ -1,5 +1,11 @@
 // What the page's three forms share: loading a model, stopping, and telling how it went.
-import { type Backend, LinnetError, type Loaded, type LoadOptions, type Progress } from "linnet-runtime";
+import {
+  type Backend,
+  LinnetError,
+  type Loaded,
+  type LoadOptions,
+  type Progress,
+} from "linnet-runtime";
 
 const TIERS: Record<Backend, string> = {
   webnn: "WebNN",
@@ -8,12 +14,17 @@ const TIERS: Record<Backend, string> = {
   js: "JavaScript",
 };
 
-export function find<Found extends Element>(selector: string, within: ParentNode = document): Found {
+export function find<Found extends Element>(
+  selector: string,
+  within: ParentNode = document,
+): Found {
   return within.querySelector<Found>(selector)!;
 }
 
 export function duration(milliseconds: number): string {
-  return milliseconds < 1000 ? `${milliseconds.toFixed(0)} ms` : `${(milliseconds / 1000).toFixed(1)} s`;
+  return milliseconds < 1000
+    ? `${milliseconds.toFixed(0)} ms`
+    : `${(milliseconds / 1000).toFixed(1)} s`;
 }
 
 export function listItem(text: string): HTMLLIElement {
@@ -105,7 +116,8 @@ export class Card<Model extends Loaded> {
   }
 
   private describe({ backend, device, threads, fallbacks, downloadMs, compileMs }: Model): void {
-    const where = backend === "wasm" ? `${device}, ${threads} thread${threads > 1 ? "s" : ""}` : device;
+    const where =
+      backend === "wasm" ? `${device}, ${threads} thread${threads > 1 ? "s" : ""}` : device;
     find("summary", this.form).textContent = `On ${TIERS[backend]} (${where})`;
     find("details ul", this.form).replaceChildren(
       listItem(`Fetched in ${duration(downloadMs)}, and compiled in ${duration(compileMs)}.`),

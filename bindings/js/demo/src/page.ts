@@ -12,7 +12,9 @@ function setUpSpeaking(hub: string | undefined): void {
     load: (name, options) => loadVoice(name, { ...options, phonemizer: phonemize }),
     activity: "Speaking…",
     run: async (voice, signal) => {
-      const speech = await voice.play(find<HTMLTextAreaElement>("#speak textarea").value, { signal });
+      const speech = await voice.play(find<HTMLTextAreaElement>("#speak textarea").value, {
+        signal,
+      });
       URL.revokeObjectURL(link.href);
       link.href = URL.createObjectURL(new Blob([toWav(speech)], { type: "audio/wav" }));
       link.hidden = false;

@@ -15,7 +15,10 @@ export class Player {
     }
     if (destination && destination.context.sampleRate !== sampleRate) {
       const mend = `make it with new AudioContext({ sampleRate: ${sampleRate} })`;
-      throw new LinnetError("invalid-argument", `the destination's context has another rate; ${mend}`);
+      throw new LinnetError(
+        "invalid-argument",
+        `the destination's context has another rate; ${mend}`,
+      );
     }
     // At the voice's rate, the browser does the resampling.
     const own = destination ? undefined : new AudioContext({ sampleRate });

@@ -3,7 +3,10 @@ import type { Speech } from "../tasks/voice.js";
 const HEADER_BYTES = 44;
 
 /** A 16-bit WAV file. */
-export function toWav({ samples, sampleRate }: Pick<Speech, "samples" | "sampleRate">): Uint8Array<ArrayBuffer> {
+export function toWav({
+  samples,
+  sampleRate,
+}: Pick<Speech, "samples" | "sampleRate">): Uint8Array<ArrayBuffer> {
   const bytes = new Uint8Array(HEADER_BYTES + 2 * samples.length);
   const view = new DataView(bytes.buffer);
   const writeText = (offset: number, text: string): void =>

@@ -63,7 +63,9 @@ async function readInput(model: Model, name: string, path: string): Promise<Tens
   // Raw numbers take the declared shape, in which one size may vary.
   const declared = model.inputs.find((port) => port.name === name)?.shape ?? [""];
   const known = elementCount(declared.filter((size) => typeof size === "number"));
-  const shape = declared.map((size) => (typeof size === "number" ? size : bytes.length / 4 / known));
+  const shape = declared.map((size) =>
+    typeof size === "number" ? size : bytes.length / 4 / known,
+  );
   if (!shape.every(Number.isInteger) || 4 * elementCount(shape) !== bytes.length) {
     const problem = `its ${bytes.length} bytes do not tell a shape for '${name}'; use a .npy file`;
     throw new LinnetError("invalid-argument", `cannot read ${path}: ${problem}`);
@@ -99,7 +101,10 @@ async function main(words: string[]): Promise<void> {
   if (positionals[0] !== "run" || positionals.length !== 2) {
     throw new WrongUsage("give the command run, and one model");
   }
-  const [inputFiles, outputFiles] = [pairsOf("input", flags.input), pairsOf("output", flags.output)];
+  const [inputFiles, outputFiles] = [
+    pairsOf("input", flags.input),
+    pairsOf("output", flags.output),
+  ];
   const seed = numberOf("seed", flags.seed);
   const model = await loadModel(positionals[1], {
     backend: backendsOf(flags.backend),
@@ -135,7 +140,8 @@ async function main(words: string[]): Promise<void> {
     const report = { backend, device, threads, fallbacks, run_ms: milliseconds, outputs };
     return console.log(JSON.stringify(report));
   }
-  for (const { name, dtype, shape } of outputs) console.log(`${name}: ${dtype}[${shape.join(", ")}]`);
+  for (const { name, dtype, shape } of outputs)
+    console.log(`${name}: ${dtype}[${shape.join(", ")}]`);
   console.error(`${milliseconds.toFixed(1)} ms on ${backend} (${device})`);
 }
 

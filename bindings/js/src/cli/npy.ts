@@ -24,7 +24,8 @@ export function readNpy(bytes: Buffer, name: string): Tensor {
     throw new LinnetError("invalid-argument", `cannot read ${name}: ${problem}`);
   };
   if (bytes.length < 12 || bytes.toString("latin1", 0, 6) !== MAGIC) refuse("it is no .npy file");
-  const [start, length] = bytes[6] === 1 ? [10, bytes.readUInt16LE(8)] : [12, bytes.readUInt32LE(8)];
+  const [start, length] =
+    bytes[6] === 1 ? [10, bytes.readUInt16LE(8)] : [12, bytes.readUInt32LE(8)];
   const header = bytes.toString("latin1", start, start + length);
   const field = (pattern: RegExp): string =>
     pattern.exec(header)?.[1] ?? refuse("its header is damaged");
@@ -39,7 +40,8 @@ export function readNpy(bytes: Buffer, name: string): Tensor {
   const shape = (field(/['"]shape['"]:\s*\(([\d,\sL]*)\)/).match(/\d+/g) ?? []).map(Number);
   const size = elementCount(shape) * ARRAYS[dtype].BYTES_PER_ELEMENT;
   const content = bytes.subarray(start + length);
-  if (content.length !== size) refuse(`its shape needs ${size} bytes, and it has ${content.length}`);
+  if (content.length !== size)
+    refuse(`its shape needs ${size} bytes, and it has ${content.length}`);
   return { dtype, shape, data: new ARRAYS[dtype](new Uint8Array(content).buffer) };
 }
 
@@ -49,7 +51,8 @@ export function writeNpy({ dtype, shape, data }: Tensor): Buffer {
   const sizes = shape.map((size) => `${size},`).join(" ");
   const fields = `{'descr': '<${code}', 'fortran_order': False, 'shape': (${sizes}), }`;
   const prefix = Buffer.from(`${MAGIC}\x01\x00..`, "latin1");
-  const length = Math.ceil((prefix.length + fields.length + 1) / ALIGNMENT) * ALIGNMENT - prefix.length;
+  const length =
+    Math.ceil((prefix.length + fields.length + 1) / ALIGNMENT) * ALIGNMENT - prefix.length;
   prefix.writeUInt16LE(length, 8);
   const content = Buffer.from(data.buffer, data.byteOffset, data.byteLength);
   return Buffer.concat([prefix, Buffer.from(`${fields.padEnd(length - 1)}\n`), content]);

@@ -26,7 +26,8 @@ const RELAXED_MULTIPLY_ADD = [0x85, 0x02];
 
 // The paths are written out, so that bundlers find the files.
 export function chooseVariant(): Variant {
-  if (!("WebAssembly" in globalThis)) throw new LinnetError("hardware", "WebAssembly is turned off");
+  if (!("WebAssembly" in globalThis))
+    throw new LinnetError("hardware", "WebAssembly is turned off");
   if (hasInstruction(...RELAXED_MULTIPLY_ADD)) {
     return {
       name: "relaxed SIMD",

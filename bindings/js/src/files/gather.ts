@@ -172,7 +172,10 @@ class Gatherer {
     const { prefix } = this.folder;
     if (models.length > 1) {
       const problem = `${prefix}${folder} holds ${models.length} models`;
-      throw new LinnetError("invalid-argument", `${problem}; name one, as in ${prefix}${models[0]}`);
+      throw new LinnetError(
+        "invalid-argument",
+        `${problem}; name one, as in ${prefix}${models[0]}`,
+      );
     }
     if (this.contents.has(`${folder}config.json`)) return folder; // a blueprint needs no weights
     const place = prefix + folder || "the list of files";

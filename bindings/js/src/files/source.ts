@@ -8,11 +8,7 @@ type Content = Blob | ArrayBuffer | Uint8Array;
  * a final slash), or in Node a path. Or the bytes of an ONNX or LEF file, or several files.
  */
 export type ModelSource =
-  | string
-  | URL
-  | Content
-  | readonly File[]
-  | Readonly<Record<string, Content>>;
+  string | URL | Content | readonly File[] | Readonly<Record<string, Content>>;
 
 export type PostedSource =
   | { readonly name: string }
@@ -30,7 +26,7 @@ export function toPosted(source: ModelSource): PostedSource {
   }
   const isList = typeof source === "object" && source !== null && Symbol.iterator in source;
   const entries: [string, unknown][] = isList
-    ? Array.from(source as readonly File[], (file) => [file?.name, file])
+    ? Array.from(source, (file) => [file?.name, file])
     : Object.entries(source ?? {});
   if (entries.length === 0 || !entries.every(([name, content]) => name && isContent(content))) {
     throw new LinnetError(

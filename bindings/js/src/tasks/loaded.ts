@@ -54,7 +54,8 @@ function threadsOf(wanted: number | undefined, platform: Platform, warn: (text: 
   if (platform.whyNoThreads === undefined) {
     return wanted ?? Math.min(platform.cores, USUAL_MOST_THREADS);
   }
-  if (wanted !== undefined && wanted > 1) warn(`one thread is used, since ${platform.whyNoThreads}`);
+  if (wanted !== undefined && wanted > 1)
+    warn(`one thread is used, since ${platform.whyNoThreads}`);
   return 1;
 }
 
@@ -83,7 +84,10 @@ export async function open(
     allowsSoftwareGpu: backend !== "auto",
     threads: threadsOf(options.threads, platform, warn),
     baseUrl: platform.baseUrl,
-    hub: new URL(options.hub ?? platform.hub ?? "https://huggingface.co", platform.baseUrl).href.replace(/\/$/, ""),
+    hub: new URL(
+      options.hub ?? platform.hub ?? "https://huggingface.co",
+      platform.baseUrl,
+    ).href.replace(/\/$/, ""),
     token: options.token ?? platform.token,
     usesCache: options.cache ?? true,
   };

@@ -31,7 +31,9 @@ export class Model extends Loaded {
       return { name: checkText(name, "an input's name"), ...toBytes(tensor) };
     });
     const fields = { inputs: given, ...pick(options, { seed: "seed" }) };
-    const results = (await this.connection.call(fields, { signal: options.signal })) as (RawTensor | null)[];
+    const results = (await this.connection.call(fields, {
+      signal: options.signal,
+    })) as (RawTensor | null)[];
     return Object.fromEntries(
       this.outputs.flatMap(({ name }, index) => {
         const raw = results[index];

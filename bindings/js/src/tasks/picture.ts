@@ -13,13 +13,18 @@ export type Picture = Pixels | ImageBitmapSource;
 
 async function decode(picture: ImageBitmapSource): Promise<Pixels> {
   if (!("createImageBitmap" in globalThis)) {
-    throw new LinnetError("not-implemented", "Node decodes no pictures; give {width, height, data}");
+    throw new LinnetError(
+      "not-implemented",
+      "Node decodes no pictures; give {width, height, data}",
+    );
   }
   try {
     // The levels as they are stored, which is what the command line and PyTorch read.
     const bitmap = await createImageBitmap(picture, { colorSpaceConversion: "none" });
     const { width, height } = bitmap;
-    const canvas = new OffscreenCanvas(width, height).getContext("2d", { willReadFrequently: true })!;
+    const canvas = new OffscreenCanvas(width, height).getContext("2d", {
+      willReadFrequently: true,
+    })!;
     canvas.drawImage(bitmap, 0, 0);
     bitmap.close();
     return canvas.getImageData(0, 0, width, height);

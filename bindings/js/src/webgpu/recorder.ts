@@ -122,7 +122,10 @@ export class Recorder {
     const { kernel, groups, parameters } = launch;
     const offset = this.uniforms.append(Int32Array.of(groups, ...parameters), PARAMETER_BYTES);
     // Groups past the limit of one axis go on along a second. The kernel joins the two again.
-    const rows = Math.max(Math.ceil(groups / this.device.limits.maxComputeWorkgroupsPerDimension), 1);
+    const rows = Math.max(
+      Math.ceil(groups / this.device.limits.maxComputeWorkgroupsPerDimension),
+      1,
+    );
     this.commands.push((encoder) => {
       const pass = encoder.pass();
       pass.setPipeline(kernel.pipeline);

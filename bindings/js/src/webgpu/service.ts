@@ -184,7 +184,8 @@ export class WebgpuService {
     }
     const [memory, invalid] = await Promise.all(scopes);
     this.checkLoss();
-    if (memory) throw new LinnetError("out-of-memory", `the GPU's memory is full: ${memory.message}`);
+    if (memory)
+      throw new LinnetError("out-of-memory", `the GPU's memory is full: ${memory.message}`);
     if (invalid) throw this.failure(action, invalid.message);
     return result;
   }
@@ -193,7 +194,10 @@ export class WebgpuService {
     const { device } = this;
     const bindings: GPUBufferBindingLayout[] = [
       { type: "uniform", hasDynamicOffset: true },
-      ...Array.from(uses, (use) => ({ type: use === "w" ? "storage" : "read-only-storage" }) as const),
+      ...Array.from(
+        uses,
+        (use) => ({ type: use === "w" ? "storage" : "read-only-storage" }) as const,
+      ),
     ];
     const visibility = GPUShaderStage.COMPUTE;
     const groupLayout = device.createBindGroupLayout({
@@ -203,7 +207,10 @@ export class WebgpuService {
     try {
       const layout = device.createPipelineLayout({ bindGroupLayouts: [groupLayout] });
       const compute = { module, entryPoint };
-      return { groupLayout, pipeline: await device.createComputePipelineAsync({ layout, compute }) };
+      return {
+        groupLayout,
+        pipeline: await device.createComputePipelineAsync({ layout, compute }),
+      };
     } catch (error) {
       const { messages } = await module.getCompilationInfo();
       const fault = messages.find(({ type }) => type === "error");

@@ -25,9 +25,13 @@ export function interpret(kind: Kind, { prefix, entry, contents }: ModelFiles): 
   const blueprint = new Blueprint(config, weights);
   const { inputs, outputs } = blueprint;
   const run = (given: (RawTensor & { name: string })[]): RawTensor[] => {
-    const results = blueprint.run(Object.fromEntries(given.map((raw) => [raw.name, fromBytes(raw)])));
+    const results = blueprint.run(
+      Object.fromEntries(given.map((raw) => [raw.name, fromBytes(raw)])),
+    );
     // Copies, since an output may be a constant, and is given away.
-    return outputs.map(({ name }) => toBytes({ ...results[name], data: results[name].data.slice() }));
+    return outputs.map(({ name }) =>
+      toBytes({ ...results[name], data: results[name].data.slice() }),
+    );
   };
   return {
     tier: { call: (fields) => Promise.resolve(run(fields.inputs as never)) },

@@ -21,7 +21,8 @@ function buffersIn(value: unknown): ArrayBuffer[] {
 
 void currentPlatform().then((platform) => {
   const parent = platform.parent();
-  const post = (message: FromWorker): void => parent.post(message, [...new Set(buffersIn(message))]);
+  const post = (message: FromWorker): void =>
+    parent.post(message, [...new Set(buffersIn(message))]);
   const warn = (message: string): void => post({ type: "warning", message });
   let tier: Tier;
   let isVoice = false;
