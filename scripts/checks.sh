@@ -42,7 +42,7 @@ test_e2e() {
   build_tests release nnapi_doubles
   need_software_gpus
   need_packages "${font_packages[@]}"
-  [[ -z $full ]] || need_packages "${browser_packages[@]}"
+  [[ -z $full ]] || need_packages "${browser_packages[@]}" "${other_system_packages[@]}"
   need_python ${full:+full bench}
   (cd "$root" && "$python" -m pytest -q ${full:+--full})
 }

@@ -92,6 +92,10 @@ def main() -> int:
             "prettier": run([*prettier, "--write"], scripts),
         }
     else:
+        typed = [file for file in python if not file.is_relative_to(ROOT / "tests")]
+        limit = None if options.full or options.all or options.paths else QUICK_TIDY_FILES
+        mypy = [sys.executable, "-m", "mypy", "--no-error-summary"]
+        stamps = options.cache / "clang-tidy"
         results = {
             "clang-format": run([CLANG_FORMAT, "--dry-run", "--Werror"], formatted),
             "layering": check_layering(formatted),

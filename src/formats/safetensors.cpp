@@ -107,7 +107,7 @@ std::set<std::string> shards_in(const JsonField& index) {
   for (const std::string& tensor : map.keys()) {
     const fs::path shard = map[tensor].text();
     if (shard != shard.filename()) map[tensor].reject("the name of a file beside the index");
-    shards.insert(shard);
+    shards.insert(shard.string());
   }
   return shards;
 }

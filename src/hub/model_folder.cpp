@@ -306,7 +306,8 @@ fs::path resolve_model_folder(const std::string& model, ModelFiles wanted) {
     if (is_packed_file(path)) return path;
     const bool is_folder = fs::is_directory(status);
     if (is_folder && (wanted == ModelFiles::kAll || !holds_tokenizer(path))) {
-      if (const auto packed = choose_packed(files_in(path), path / "")) return path / *packed;
+      if (const auto packed = choose_packed(files_in(path), (path / "").string()))
+        return path / *packed;
     }
     if (wanted == ModelFiles::kAll) {
       is_folder ? check_weights(files_in(path), model) : check_named_weights(path, model);

@@ -123,7 +123,9 @@ std::optional<fs::path> cached_file(const Repository& repository, const std::str
   std::optional<fs::path> snapshot;
   if (needs_config && path.ends_with(".onnx")) {
     snapshot = repository.find({path, path + ".json"});
-    if (!snapshot) snapshot = repository.find({path, fs::path(path).replace_extension(".json")});
+    if (!snapshot)
+      snapshot =
+          repository.find({path, fs::path(path).replace_extension(".json").generic_string()});
     for (const char* companion : kKokoroCompanions) {
       if (!snapshot) snapshot = repository.find({path, companion});
     }
@@ -226,7 +228,7 @@ fs::path resolve(const std::string& name, bool needs_config) {
     }
     std::vector<std::string> paths = onnx_files_in(name, kFolderDepth);
     for (const auto& entry : fs::directory_iterator(folder, error)) {
-      if (entry.path().extension() != ".onnx") paths.push_back(entry.path().filename());
+      if (entry.path().extension() != ".onnx") paths.push_back(entry.path().filename().string());
     }
     if (!needs_config && is_only_npu_bundle(paths)) return folder / kNpuBundle;
     if (!needs_config && is_run_as_folder(paths)) {

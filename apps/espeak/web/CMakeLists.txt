@@ -22,7 +22,7 @@ target_include_directories(web-espeak PRIVATE ..)
 target_link_libraries(web-espeak PRIVATE web-espeak-ng)
 target_link_options(web-espeak PRIVATE --no-entry -sMODULARIZE -sEXPORT_ES6 -sALLOW_MEMORY_GROWTH
                     -sENVIRONMENT=web,worker,node -sDYNAMIC_EXECUTION=0 -sSTACK_SIZE=1MB
-                    -sEXPORTED_RUNTIME_METHODS=FS,ccall)
+                    -sEXPORTED_RUNTIME_METHODS=FS,ccall -Wno-version-check)
 # Dictionaries are fetched as they are needed.
 foreach(name intonations lang phondata phonindex phontab)
   target_link_options(web-espeak PRIVATE --embed-file=${LINNET_ESPEAK_SOURCES}/compiled/${name}@/data/${name})

@@ -21,7 +21,7 @@ foreach(name linnet linnet-plain)
   add_executable(web-${name})
   target_link_libraries(web-${name} PRIVATE linnet_web_calls)
   target_link_options(web-${name} PRIVATE ${settings} -lembind --no-entry --js-library=${library}
-                                          -Wno-pthreads-mem-growth)
+                                          -Wno-pthreads-mem-growth -Wno-version-check)
   set_target_properties(web-${name} PROPERTIES OUTPUT_NAME ${name} SUFFIX .mjs LINK_DEPENDS ${library})
   add_dependencies(linnet_web web-${name})
 endforeach()

@@ -65,7 +65,7 @@ vision::ImageInput input_for(const ModelBundle& files, const Port& port) {
 bool is_image_file(const std::filesystem::path& file) {
   constexpr auto kExtensions = std::to_array<std::string_view>(
       {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"});
-  std::string extension = file.extension();
+  std::string extension = file.extension().string();
   for (char& letter : extension) {
     letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   }

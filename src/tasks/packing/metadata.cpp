@@ -81,13 +81,13 @@ std::string hub_name_of(const fs::path& file) {
   constexpr std::string_view kStart = "models--";
   for (fs::path snapshot = file.parent_path(); snapshot.has_relative_path();
        snapshot = snapshot.parent_path()) {
-    std::string name = snapshot.parent_path().parent_path().filename();
+    std::string name = snapshot.parent_path().parent_path().filename().string();
     const size_t dashes = name.find("--", kStart.size());
     if (!name.starts_with(kStart) || dashes == std::string::npos) continue;
     return name.replace(dashes, 2, "/").substr(kStart.size()) + ':' +
            file.lexically_relative(snapshot).string();
   }
-  return file;
+  return file.string();
 }
 
 // A hub's card has "license: mit", and a Piper voice's "* License: CC0".
@@ -115,12 +115,12 @@ std::string find_license(const fs::path& folder, const char* name, bool is_local
 std::string name_for(const fs::path& given) {
   fs::path path = fs::absolute(given).lexically_normal();
   if (!path.has_filename()) path = path.parent_path();
-  if (fs::is_directory(path)) return path.filename();
+  if (fs::is_directory(path)) return path.filename().string();
   const bool is_plain =
       path.stem() == "model" || path.stem() == "config" || path.filename() == kStagedManifestName;
-  if (!is_plain) return path.stem();
+  if (!is_plain) return path.stem().string();
   path = path.parent_path();
-  return (path.filename() == "onnx" ? path.parent_path() : path).filename();
+  return (path.filename() == "onnx" ? path.parent_path() : path).filename().string();
 }
 
 }  // namespace

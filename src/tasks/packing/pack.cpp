@@ -156,7 +156,7 @@ PackReport pack_in_memory(const PackOptions& options, const std::shared_ptr<std:
   lef::Writer writer(bytes.get(), write_options(options));
   Packing packing(options);
   packing.write(writer);
-  packing.measure(lef::Reader::borrowing(options.output, {*bytes, bytes}));
+  packing.measure(lef::Reader::borrowing(options.output.string(), {*bytes, bytes}));
   return packing.report();
 }
 

@@ -75,7 +75,7 @@ void add_companions(Package& package, const ModelPath& folder) {
       if (path.empty()) continue;
       if (!is_repository_path(path)) module["path"].reject("a folder beside modules.json");
       for (const char* name : {"config.json", "model.safetensors"}) {
-        add_if_there(package, folder, (fs::path(path) / name).lexically_normal());
+        add_if_there(package, folder, (fs::path(path) / name).lexically_normal().generic_string());
       }
     }
   });
@@ -250,7 +250,7 @@ Package of_onnx(const LanguageFiles& files) {
                           std::ranges::count(inputs, "input_ids", &DeclaredPort::name) > 0;
   package.original = reads_text ? step_of(source, package.folder()) : nullptr;
   if (package.original != nullptr) {
-    set_manifest(package, {Task::kGeneration, Origin::kOnnx, files.onnx.filename()});
+    set_manifest(package, {Task::kGeneration, Origin::kOnnx, files.onnx.filename().string()});
     package.set_graph(lef::store_onnx(*source));
   } else {
     set_manifest(package, {reads_text ? Task::kEmbedding : Task::kGraph});
@@ -320,7 +320,7 @@ Found find_model(const std::string& model) {
     if (const auto found = blueprint::Files::find(path)) return blueprint(*found);
     return {path, [path] { return of_checkpoint(path); }};
   }
-  if (Voice::is_described(path)) return find_voice(path, path);
+  if (Voice::is_described(path)) return find_voice(path.string(), path);
   if (is_kokoro_model(path)) return find_voice(model, path);
   return {path, [files] { return of_onnx(files); }};
 }

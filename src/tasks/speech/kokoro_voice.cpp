@@ -88,7 +88,8 @@ std::vector<StoredVoice> voices_around(const fs::path& model) {
 std::vector<StoredVoice> voices_within(const ModelPath& packed) {
   std::vector<StoredVoice> voices;
   for (const std::string& name : packed.archive()->names()) {
-    if (name.starts_with("voices/")) voices.push_back({fs::path(name).stem(), packed / name});
+    if (name.starts_with("voices/"))
+      voices.push_back({fs::path(name).stem().string(), packed / name});
   }
   return voices;
 }

@@ -26,7 +26,7 @@ using std::chrono::milliseconds;
 #ifdef __APPLE__
 constexpr int kSendFlags = 0;
 
-bool open_socket_pair(std::array<int, 2>& ends) {
+[[maybe_unused]] bool open_socket_pair(std::array<int, 2>& ends) {
   if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0) return false;
   for (const int end : ends) fcntl(end, F_SETFD, FD_CLOEXEC);
   fcntl(ends[0], F_SETNOSIGPIPE, 1);
@@ -80,7 +80,7 @@ int spawn(char* const* arguments, int socket, pid_t& child) {
 }
 #else
 // posix_spawn, unlike fork, is safe whatever the application's other threads are doing.
-int spawn(char* const* arguments, int socket, pid_t& child) {
+[[maybe_unused]] int spawn(char* const* arguments, int socket, pid_t& child) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, socket, STDIN_FILENO);

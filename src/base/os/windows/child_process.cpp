@@ -17,7 +17,7 @@ using Transfer = ChildProcess::Transfer;
 constexpr DWORD kPipeBytes = 1 << 16;
 
 // As the C library splits a command line: backslashes are special only before a quote.
-std::wstring quoted(std::wstring_view word) {
+std::wstring in_quotes(std::wstring_view word) {
   std::wstring text = L"\"";
   size_t backslashes = 0;
   for (const wchar_t letter : word) {
@@ -123,8 +123,8 @@ ChildProcess::Start ChildProcess::start(const std::filesystem::path& program,
   Handle theirs;
   if (!state->done || !open_channel(state->pipe, theirs)) return {last_errno()};
   const std::filesystem::path widened(std::u8string(argument.begin(), argument.end()));
-  const int error = spawn(quoted(program.native()) + L' ' + quoted(widened.native()), theirs.get(),
-                          state->process);
+  const int error = spawn(in_quotes(program.native()) + L' ' + in_quotes(widened.native()),
+                          theirs.get(), state->process);
   if (error == 0) state_ = std::move(state);
   return {error, error != 0};
 }

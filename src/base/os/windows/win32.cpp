@@ -17,6 +17,7 @@ Handle open_shared(const std::filesystem::path& path, DWORD access, DWORD creati
 }
 
 int last_errno() {
+  constexpr DWORD kOverQuota = 1295;  // ERROR_DISK_QUOTA_EXCEEDED, which older headers lack
   switch (GetLastError()) {
     case ERROR_FILE_NOT_FOUND:
     case ERROR_PATH_NOT_FOUND:
@@ -39,7 +40,7 @@ int last_errno() {
       return EEXIST;
     case ERROR_DISK_FULL:
     case ERROR_HANDLE_DISK_FULL:
-    case ERROR_DISK_QUOTA_EXCEEDED:
+    case kOverQuota:
       return ENOSPC;
     case ERROR_NOT_ENOUGH_MEMORY:
     case ERROR_OUTOFMEMORY:

@@ -53,8 +53,9 @@ Paths with_role(Paths paths, std::string_view role) {
     return !path.ends_with(".onnx") && !path.ends_with(".lef");
   });
   Paths by_name = paths;
-  std::erase_if(by_name,
-                [&](const std::string& path) { return !names(fs::path(path).filename(), role); });
+  std::erase_if(by_name, [&](const std::string& path) {
+    return !names(fs::path(path).filename().string(), role);
+  });
   std::erase_if(paths, [&](const std::string& path) { return !names(path, role); });
   return by_name.empty() ? paths : by_name;
 }
@@ -94,7 +95,7 @@ Paths files_below(const fs::path& folder) {
                                          error);
   for (; !error && entry != fs::end(entry); entry.increment(error)) {
     if (entry.depth() >= kFolderDepth) entry.disable_recursion_pending();
-    paths.push_back(entry->path().lexically_relative(folder));
+    paths.push_back(entry->path().lexically_relative(folder).generic_string());
   }
   std::ranges::sort(paths);
   return paths;
@@ -128,7 +129,7 @@ void OcrFiles::complete_from(const std::string& place) {
   std::optional<Repository> repository;
   if (fs::is_directory(place, absent)) {
     paths = files_below(place);
-    prefix = fs::path(place) / "";
+    prefix = (fs::path(place) / "").generic_string();
   } else {
     folder = place.substr(std::min(name.size() + 1, place.size()));
     if (folder.ends_with('/')) folder.pop_back();
@@ -156,7 +157,7 @@ void OcrFiles::complete_from(const std::string& place) {
   // Even beside another alphabet, since a later run sees only what is cached.
   const std::string path = folder + *dictionary;
   const std::optional<fs::path> cached = repository->find({path});
-  spare_alphabet = (cached ? *cached : repository->update({path})) / path;
+  spare_alphabet = ((cached ? *cached : repository->update({path})) / path).string();
 }
 
 }  // namespace linnet::vision
