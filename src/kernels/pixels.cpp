@@ -69,10 +69,10 @@ namespace linnet::kernels {
 
 PixelKernels pixel_kernels_for(Isa isa) {
   // In the order of the enum; null for one that is not built.
-  constexpr std::array<PixelKernels (*)(), 5> kBuilders = {
+  constexpr std::array<PixelKernels (*)(), 6> kBuilders = {
       HWY_CHOOSE_FALLBACK(pixel_kernels), HWY_CHOOSE_SSE4(pixel_kernels),
-      HWY_CHOOSE_NEON(pixel_kernels), HWY_CHOOSE_AVX2(pixel_kernels),
-      HWY_CHOOSE_AVX3(pixel_kernels)};
+      HWY_CHOOSE_NEON(pixel_kernels),     HWY_CHOOSE_AVX2(pixel_kernels),
+      HWY_CHOOSE_AVX3(pixel_kernels),     HWY_CHOOSE_WASM(pixel_kernels)};
   return kBuilders[static_cast<size_t>(isa)]();
 }
 

@@ -146,10 +146,10 @@ namespace linnet::kernels {
 
 sparse::Routines sparse::routines_for(Isa isa) {
   // In the order of the enum; null for one that is not built.
-  constexpr std::array<Routines (*)(), 5> kBuilders = {
+  constexpr std::array<Routines (*)(), 6> kBuilders = {
       HWY_CHOOSE_FALLBACK(sparse_routines), HWY_CHOOSE_SSE4(sparse_routines),
-      HWY_CHOOSE_NEON(sparse_routines), HWY_CHOOSE_AVX2(sparse_routines),
-      HWY_CHOOSE_AVX3(sparse_routines)};
+      HWY_CHOOSE_NEON(sparse_routines),     HWY_CHOOSE_AVX2(sparse_routines),
+      HWY_CHOOSE_AVX3(sparse_routines),     HWY_CHOOSE_WASM(sparse_routines)};
   return kBuilders[static_cast<size_t>(isa)]();
 }
 
