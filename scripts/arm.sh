@@ -34,6 +34,8 @@ fetch_arm_libraries() {
   quietly apt-get "${apt[@]}" download "${arm_packages[@]}" "${runtime[@]}" ||
     die "apt found no $architecture packages; on Ubuntu, add its ports archive to apt's sources"
   for archive in *.deb; do dpkg -x "$archive" "$folder"; done
+  # The cross compiler looks for an architecture's own headers only in its own folders.
+  cp -r "$folder/usr/include/${arm_triples[$1]}"/. "$folder/usr/include"
   rm -rf "$work"
   echo "$wanted" >"$folder/unpacked"
 }

@@ -51,6 +51,7 @@ HWY_NOINLINE void multiply_tile(const Product& product, const float* first_left,
         }
         continue;
       }
+      LINNET_STEPS_OF_DEPTH
       for (int64_t depth = 0; depth < kBlock; ++depth, right += kPanelWidth) {
         Vec weights[kVectors];
         LINNET_UNROLL

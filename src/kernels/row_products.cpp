@@ -111,8 +111,8 @@ struct RowTile {
         }
         const int64_t end = at + std::min(rest, kLongestChain);
         summed += end - at;
-        for (; at <= end - kUnroll; at += kUnroll) {
-          if constexpr (kLanes <= 4) {
+        for (; kUnrollsDepth && at <= end - kUnroll; at += kUnroll) {
+          if constexpr (kMultipliesByLane) {
             for (int line = 0; line < kLookaheads; ++line) lookahead.advance();
             tile.add_four_products([&](int row) { return left[row] + at; }, right);
             right += kUnroll * kPanelWidth;
@@ -125,6 +125,7 @@ struct RowTile {
           }
           asm("" : "+r"(at));  // or g++ keeps a running pointer for each row
         }
+        LINNET_STEPS_OF_DEPTH
         for (; at < end; ++at, right += kPanelWidth) {
           tile.add_products([&](int row) { return left[row][at]; }, right);
         }

@@ -17,6 +17,14 @@
 #undef LINNET_UNROLL
 #define LINNET_UNROLL _Pragma("GCC unroll 32")
 
+// V8 issues all the loads of a loop's body before its arithmetic, so more than one step of depth
+// spills the tile, which loses over a third of the speed.
+#ifdef __wasm__
+#define LINNET_STEPS_OF_DEPTH _Pragma("nounroll")
+#else
+#define LINNET_STEPS_OF_DEPTH
+#endif
+
 HWY_BEFORE_NAMESPACE();
 namespace linnet::kernels::HWY_NAMESPACE {
 
@@ -37,6 +45,8 @@ constexpr int kTileRows = HWY_TARGET == HWY_AVX3   ? 12
                           : kMultipliesByLane      ? 8
                           : HWY_TARGET == HWY_AVX2 ? 6
                                                    : 5;
+
+constexpr bool kUnrollsDepth = HWY_TARGET != HWY_WASM;
 
 // Each kernel file adds its own.
 void add_products(KernelTable& table);

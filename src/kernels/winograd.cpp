@@ -174,10 +174,15 @@ struct PointTile {
       float* sums = job.sums + point * job.sums_stride + first_tile * kPanelWidth;
       Tile<kRows, kVectors> tile;
       job.resumes ? tile.load_from(sums) : tile.clear();
-      for (const float* end = left + job.depth; left < end; left += kUnroll) {
+      const float* end = left + job.depth;
+      for (; kUnrollsDepth && left < end; left += kUnroll) {
         for (int line = 0; line < kPanelWidth / kBlock; ++line) lookahead.advance();
         tile.add_four_products([&](int row) { return left + row * kChunk; }, right);
         right += kUnroll * kPanelWidth;
+      }
+      LINNET_STEPS_OF_DEPTH
+      for (; !kUnrollsDepth && left < end; ++left, right += kPanelWidth) {
+        tile.add_products([&](int row) { return left[row * kChunk]; }, right);
       }
       tile.store_to(sums);
     }

@@ -23,7 +23,7 @@ Expr waves(Builder& builder, const Dim& count, int64_t depth) {
   const auto row = [&](const std::vector<float>& values) {
     return Expr(builder, builder.constant(Tensor::floats({depth}, values)));
   };
-  const Expr share = (ops::positions(builder, count, 1).cast(DType::kF32) + 1) /
+  const Expr share = (ops::positions(builder, count, 1).cast(DType::kF32) + 1.0) /
                      (ops::size_as_tensor(builder, count).cast(DType::kF32) + 1e-6);
   return (share * row(rates) + row(phases)).apply("Sin");
 }

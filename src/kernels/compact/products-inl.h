@@ -100,7 +100,11 @@ class Tile {
 
   [[gnu::always_inline]] static void add_halves(Groups groups, const float* input,
                                                 Floats (*sums)[kRows][kVectors]) {
+#ifdef __wasm__
+#pragma nounroll  // V8 would load all of the steps first, and spill the tile
+#else
 #pragma GCC unroll 2
+#endif
     for (int64_t first = 0; first < kGroup; first += kChains) {
       LINNET_UNROLL_TILE
       for (int chain = 0; chain < kChains; ++chain) {

@@ -19,7 +19,7 @@ struct Wasm {
   };
   using Four = Codes;
   static constexpr int kLanes = 4;
-  static constexpr TileSize kHalfTile = {.rows = 3, .vectors = 4};
+  static constexpr TileSize kHalfTile = {.rows = 2, .vectors = 4};
   static constexpr TileSize kByteTile = {.rows = 2, .vectors = 4};
   static constexpr TileSize kNibbleTile = kByteTile;
 
