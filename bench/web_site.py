@@ -22,7 +22,7 @@ PACKAGE = Path(__file__).resolve().parent.parent / "bindings" / "js"
 # Arrays travel as files, since WebDriver's JSON is slow.
 HELPERS = """
 window.linnet = await import(values[0] + "index.js");
-const arrays = { float32: Float32Array, int64: BigInt64Array, int32: Int32Array, uint8: Uint8Array };
+const arrays = { float32: Float32Array, int64: BigInt64Array, int32: Int32Array };
 window.fetchTensors = async (posted) => {
   const tensors = {};
   for (const [name, { url, dtype, shape }] of Object.entries(posted)) {

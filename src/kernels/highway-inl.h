@@ -51,6 +51,11 @@ HWY_ATTR HWY_INLINE Four Sqrt(Four x) {
   return x;
 }
 
+// Highway goes through integers, which have no negative zero.
+HWY_ATTR HWY_INLINE Four Ceil(Four x) { return CopySign(hwy::HWY_NAMESPACE::Ceil(x), x); }
+HWY_ATTR HWY_INLINE Four Floor(Four x) { return CopySign(hwy::HWY_NAMESPACE::Floor(x), x); }
+HWY_ATTR HWY_INLINE Four Round(Four x) { return CopySign(hwy::HWY_NAMESPACE::Round(x), x); }
+
 #endif
 
 }  // namespace linnet::kernels::HWY_NAMESPACE::hn

@@ -63,8 +63,8 @@ class Page:
         source = self.site.add(source) if isinstance(source, Path) else source
         script = f"""
         window.model?.dispose();
-        const {{ phonemize }} = await import("/espeak/index.js");
-        window.model = await linnet.{function}(values[0], {{ phonemizer: phonemize, ...values[1] }});
+        const {{ phonemize: own }} = await import("/espeak/index.js");
+        window.model = await linnet.{function}(values[0], {{ phonemizer: own, ...values[1] }});
         const {{ connection, phonemizer, ...fields }} = model;
         return fields;"""
         return self.wait_for(script, source, options)

@@ -12,10 +12,12 @@ import pages
 import support
 from bench import photographs, voices, web_site
 from bench.browser import PATIENCE_SECONDS, chromium
+from speech_support import read_wav
 
 pytestmark = pytest.mark.full
 
 TAB, ENTER, ESCAPE = "\ue004", "\ue007", "\ue00c"
+SENTENCE = "The ferry left the harbour at dawn."
 BUSY = ("Loading", "Speaking", "Looking", "Writing")
 
 
@@ -63,7 +65,7 @@ def outcome(browser, card):
 
 def test_typing_is_heard(browser, tmp_path):
     browser.act("#speak textarea", "clear")
-    browser.act("#speak textarea", "value", text="The ferry left the harbour at dawn.")
+    browser.act("#speak textarea", "value", text=SENTENCE)
     press(browser, [TAB, TAB, ENTER])
     assert outcome(browser, "#speak").startswith("First sound after")
     assert browser.text_of("#speak summary").startswith("On WebAssembly (relaxed SIMD")
@@ -71,14 +73,9 @@ def test_typing_is_heard(browser, tmp_path):
 
     script = "return new Uint8Array(await (await fetch(sound.href)).arrayBuffer()).toBase64()"
     (tmp_path / "speech.wav").write_bytes(base64.b64decode(browser.wait_for(script)))
-    heard = support.linnet("transcribe", "openai/whisper-tiny", tmp_path / "speech.wav").stdout
-    assert heard.lower().replace("harbor", "harbour").split()[2:] == [
-        "left",
-        "the",
-        "harbour",
-        "at",
-        "dawn.",
-    ]
+    support.linnet("speak", SENTENCE, "--voice", pages.VOICE, "-o", tmp_path / "native.wav")
+    heard, native = (read_wav(tmp_path / f"{name}.wav")[0] for name in ("speech", "native"))
+    pages.assert_matches(heard / 32767, native / 32767)
 
 
 def test_a_dropped_photo_gets_the_native_boxes(browser, site):

@@ -72,9 +72,7 @@ def test_a_packed_model(page, weights, tmp_path):
     packed, inputs = tmp_path / "minilm.lef", networks.make_inputs("minilm", length=9)
     support.linnet("pack", networks.model_path("minilm"), "-o", packed, "--weights", weights)
     page.load("loadModel", packed, backend="wasm")
-    # Integer products round their inputs too, so a last bit's difference can move a code.
-    tolerance = 1e-3 if weights == "f16" else 2e-2
-    assert_matches(page.run(inputs)[0], support.run_model(packed, inputs)[0], tolerance)
+    assert_matches(page.run(inputs)[0], support.run_model(packed, inputs)[0])
 
 
 @on_each_tier

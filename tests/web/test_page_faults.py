@@ -1,5 +1,7 @@
 """Falling back, downloads, cancelling and bad input, in Chromium."""
 
+from pathlib import Path
+
 import numpy as np
 import onnx
 import pytest
@@ -104,7 +106,7 @@ def test_a_lost_device_rejects(page, layer, tmp_path):
 
 
 def test_webnn_takes_a_classifier_and_refuses_a_voice(page, layer, tmp_path):
-    page.site.routes["/double"] = pages.Path(__file__).with_name("webnn_double")
+    page.site.routes["/double"] = Path(__file__).with_name("webnn_double")
     prelude = 'import { install } from "/double/index.mjs"; install(globalThis);'
     with_prelude(page, tmp_path, prelude)
     assert page.load("loadModel", layer)["backend"] == "webnn"
@@ -220,7 +222,8 @@ def test_cancelling_stops_the_worker(which, request, tmp_path):
     const options = { maxNewTokens: 10 ** 6, ignoreEndTokens: true, signal: controller.signal };
     const endless = model.generate("a", { ...options, onText: () => controller.abort() });
     const code = await endless.catch((error) => error.code);
-    return [code, (await model.generate("a", { maxNewTokens: 2, ignoreEndTokens: true })).tokens];"""
+    const next = await model.generate("a", { maxNewTokens: 2, ignoreEndTokens: true });
+    return [code, next.tokens];"""
     code, tokens = page.wait_for(script)
     assert (code, len(tokens)) == ("cancelled", 2)
 

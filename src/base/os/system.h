@@ -1,4 +1,4 @@
-// Which system this build is for. docs/systems.md explains this folder.
+// Which system this build is for. docs/platforms.md explains this folder.
 #pragma once
 
 #include <cstdint>
