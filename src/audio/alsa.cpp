@@ -122,7 +122,8 @@ class AlsaPort : public SoundPort {
       return false;
     }
     // A plugin's delay is an estimate, so let half of the silence play.
-    if (std::max(unplayed(), capacity_ * channels_ - room) > period_ * channels_) return false;
+    if (std::max<size_t>(unplayed(), capacity_ * channels_ - room) > period_ * channels_)
+      return false;
     discard();
     return true;
   }

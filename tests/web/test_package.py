@@ -10,7 +10,10 @@ import pytest
 import blueprints
 import mock_hub
 import pages
+import speech_support
 import support
+import tiny_kokoro
+import vision_support
 from bench import networks, voices, web_site
 from pages import LAYER, LAYERS_ANSWER, RUN_LAYER, assert_matches
 
@@ -114,6 +117,46 @@ def test_downloads_are_tried_again_and_kept(project, tmp_path):
         assert evaluate(project, body, env) == LAYERS_ANSWER
     finally:
         hub.close()
+
+
+def test_callbacks_that_fail_or_stall_leave_it_usable(project, tmp_path):
+    voice = speech_support.make_voice(tmp_path)
+    body = f"""
+    const url = new URL("{voice.as_uri()}");
+    const controller = new AbortController();
+    const phonemizer = () => (controller.abort(), new Promise(() => {{}}));
+    const voice = await linnet.loadVoice(url, {{ phonemizer }});
+    const stalled = await voice.speak("Hi.", controller).catch((error) => error.code);
+    const {{ samples }} = await voice.speak("haɪ.", {{ format: "phonemes" }});
+    const onProgress = () => {{ throw new Error("mine"); }};
+    const thrown = await linnet.loadModel("data:,x", {{ onProgress }}).catch((e) => e.message);
+    const hub = await linnet.loadModel(url, {{ hub: "example.org" }}).catch((e) => e.code);
+    return [stalled, samples.length > 0, thrown, hub];"""
+    assert evaluate(project, body) == ["cancelled", True, "mine", "invalid-argument"]
+
+
+def test_a_classifier_reads_its_labels_and_copies_each_frame(project, tmp_path):
+    model = vision_support.colour_classifier(tmp_path / "model.onnx")
+    (tmp_path / "classes.txt").write_text("red\ngreen\nblue\n")
+    body = f"""
+    const classifier = await linnet.loadClassifier({json.dumps(str(model))});
+    const data = new Uint8Array(3);
+    const calls = [0, 1, 2].map((channel) => {{
+      data.fill(0)[channel] = 255;
+      return classifier.classify({{ width: 1, height: 1, data }});
+    }});
+    return (await Promise.all(calls)).map(([best]) => best.label);"""
+    assert evaluate(project, body) == ["red", "green", "blue"]
+
+
+@pytest.mark.parametrize("inside", ["", "voices/af_heart.bin"])
+def test_a_kokoro_folder_speaks_as_natively(project, tmp_path, inside):
+    voice = tiny_kokoro.make_folder(tmp_path / "kokoro") / inside
+    body = f"""
+    const voice = await linnet.loadVoice({json.dumps(str(voice))});
+    return [...(await voice.speak("həlˈoʊ.", {{ format: "phonemes" }})).samples];"""
+    native = support.linnet("speak", "həlˈoʊ.", "--phonemes", "--voice", voice, "--raw", text=False)
+    assert_matches(np.array(evaluate(project, body)), np.frombuffer(native.stdout, "<i2") / 32767)
 
 
 def test_its_types_need_nothing_else(project):

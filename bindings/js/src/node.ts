@@ -3,6 +3,7 @@ import { createHash, randomUUID } from "node:crypto";
 import { mkdir, open, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
 import { availableParallelism, homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { type MessagePort, parentPort, Worker } from "node:worker_threads";
 
 import { LinnetError, messageOf } from "./errors.js";
@@ -82,7 +83,8 @@ async function filesIn(folder: string, depth: number): Promise<string[]> {
   return paths;
 }
 
-async function findLocal(path: string): Promise<LocalPath | undefined> {
+async function findLocal(given: string): Promise<LocalPath | undefined> {
+  const path = given.startsWith("file://") ? fileURLToPath(given) : given;
   const status = await stat(path).catch(() => undefined);
   if (!status) return undefined;
   if (!status.isFile() && !status.isDirectory()) {
@@ -91,8 +93,8 @@ async function findLocal(path: string): Promise<LocalPath | undefined> {
   let folder = status.isFile() ? dirname(path) : path;
   let file = status.isFile() ? basename(path) : undefined;
   // Exporters put the configs above such a file.
-  if (file !== undefined && basename(folder) === "onnx") {
-    [folder, file] = [dirname(folder), `onnx/${file}`];
+  if (file !== undefined && ["onnx", "voices"].includes(basename(folder))) {
+    [folder, file] = [dirname(folder), `${basename(folder)}/${file}`];
   }
   return {
     folder,

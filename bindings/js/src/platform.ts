@@ -1,4 +1,5 @@
 // What differs between a browser and Node. node.ts is the other implementation.
+import { LinnetError, messageOf } from "./errors.js";
 
 /** One end of the line between the caller and a model's worker. */
 export interface Channel {
@@ -52,8 +53,14 @@ function channelOf(port: Pick<Worker, "postMessage" | "addEventListener">): Chan
 }
 
 function startWorker(): WorkerHandle {
-  // Bundlers recognise just this form.
-  const worker = new Worker(new URL("./worker/main.js", import.meta.url), { type: "module" });
+  let worker: Worker;
+  try {
+    // Bundlers recognise just this form.
+    worker = new Worker(new URL("./worker/main.js", import.meta.url), { type: "module" });
+  } catch (error) {
+    const mend = "serve the package from the page's own origin";
+    throw new LinnetError("runtime", `cannot start a worker (${messageOf(error)}); ${mend}`);
+  }
   return {
     ...channelOf(worker),
     onFailure: (report) =>

@@ -1,5 +1,5 @@
 // Plays samples through an AudioWorklet as they arrive.
-import { LinnetError } from "../errors.js";
+import { LinnetError, messageOf } from "../errors.js";
 
 const RESUME_SECONDS = 3;
 
@@ -24,7 +24,7 @@ export class Player {
     const own = destination ? undefined : new AudioContext({ sampleRate });
     const target = destination ?? own!.destination;
     try {
-      if (own) await resume(own);
+      if (target.context instanceof AudioContext) await resume(target.context);
       await target.context.audioWorklet.addModule(new URL("./worklet.js", import.meta.url));
       const node = new AudioWorkletNode(target.context, "linnet-player", {
         numberOfInputs: 0,
@@ -34,7 +34,8 @@ export class Player {
       return new Player(node, own);
     } catch (error) {
       void own?.close();
-      throw error;
+      if (error instanceof LinnetError) throw error;
+      throw new LinnetError("hardware", `cannot start the audio worklet: ${messageOf(error)}`);
     }
   }
 
@@ -43,14 +44,25 @@ export class Player {
   }
 
   /** Resolves when all that was added has been heard. */
-  async drain(signal: AbortSignal | undefined): Promise<void> {
+  async drain(signal: AbortSignal | undefined, disposed: AbortSignal): Promise<void> {
+    const { context, port } = this.node;
+    const listening = new AbortController();
     await new Promise((resolve, reject) => {
-      const cancel = (): void => reject(new LinnetError("cancelled", "the call was cancelled"));
-      if (signal?.aborted) cancel();
-      signal?.addEventListener("abort", cancel, { once: true });
-      this.node.port.onmessage = resolve;
-      this.node.port.postMessage("end");
-    });
+      const check = (): void => {
+        if (signal?.aborted) reject(new LinnetError("cancelled", "the call was cancelled"));
+        if (disposed.aborted) reject(disposed.reason as LinnetError);
+        if (context instanceof AudioContext && context.state === "closed") {
+          reject(new LinnetError("hardware", "the audio context was closed"));
+        }
+      };
+      check();
+      for (const source of [signal, disposed]) {
+        source?.addEventListener("abort", check, { signal: listening.signal });
+      }
+      context.addEventListener("statechange", check, { signal: listening.signal });
+      port.onmessage = resolve;
+      port.postMessage("end");
+    }).finally(() => listening.abort());
     // The last samples are still on their way to the speakers.
     const { baseLatency = 0, outputLatency = 0 } = this.ownContext ?? {};
     await new Promise((resolve) => setTimeout(resolve, 1000 * (baseLatency + outputLatency)));

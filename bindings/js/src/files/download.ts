@@ -27,6 +27,9 @@ export class Refused extends LinnetError {}
 /** The server has no such file. */
 export class Absent extends Refused {}
 
+/** No answer could be read. */
+export class Unanswered extends LinnetError {}
+
 function checkSize(url: string, bytes: number): void {
   if (bytes <= MAX_FILE_BYTES) return;
   throw new Refused("out-of-memory", `${url} is over 2 GB, the most that one file may have`);
@@ -75,7 +78,7 @@ async function readBody(request: Request, response: Response, alive: () => void)
   return loaded === bytes.length ? bytes : bytes.slice(0, loaded);
 }
 
-async function attempt(request: Request): Promise<Uint8Array> {
+async function attempt(request: Request, begin: () => void): Promise<Uint8Array> {
   const controller = new AbortController();
   let timer: ReturnType<typeof setTimeout> | undefined;
   const alive = (): void => {
@@ -88,6 +91,7 @@ async function attempt(request: Request): Promise<Uint8Array> {
     // fetch drops this header when it is sent on to another origin.
     const headers = request.token ? { authorization: `Bearer ${request.token}` } : undefined;
     const response = await fetch(request.url, { headers, signal: controller.signal });
+    begin();
     checkAnswer(request.url, response);
     return await readBody(request, response, alive);
   } finally {
@@ -104,13 +108,18 @@ function reasonOf(error: unknown): string {
 }
 
 export async function download(request: Request): Promise<Uint8Array> {
+  let hasBegun = false;
   for (let tries = 1; ; ++tries) {
     try {
-      return await attempt(request);
+      return await attempt(request, () => (hasBegun = true));
     } catch (error) {
       if (error instanceof Refused || error instanceof RangeError) throw toLinnetError(error);
       if (tries === ATTEMPTS) {
-        throw new LinnetError("io", `cannot download ${request.url}: ${reasonOf(error)}`);
+        const isHidden = error instanceof TypeError && !hasBegun;
+        throw new (isHidden ? Unanswered : LinnetError)(
+          "io",
+          `cannot download ${request.url}: ${reasonOf(error)}`,
+        );
       }
       await new Promise((resume) => setTimeout(resume, FIRST_PAUSE_MS * tries));
     }

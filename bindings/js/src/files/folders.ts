@@ -48,7 +48,7 @@ function fetchFile(url: string, file: string, how: Downloading, token?: string) 
 
 /** The browser's own cache, and the server's headers, decide how long these files are kept. */
 function atUrl(url: URL, how: Downloading): Folder {
-  const isBelow = /\/onnx\/[^/]+$/.test(url.pathname); // exporters put the configs above
+  const isBelow = /\/(onnx|voices)\/[^/]+$/.test(url.pathname); // exporters put the configs above
   const folder = new URL(isBelow ? ".." : ".", url);
   const rest = url.pathname.slice(folder.pathname.length);
   const chosen = rest === "" ? undefined : decodeURIComponent(rest);

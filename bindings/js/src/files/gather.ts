@@ -1,7 +1,7 @@
 // Picks and reads the files that a model needs, as the command line would choose them.
 import { LinnetError } from "../errors.js";
 import type { Kind } from "../worker/messages.js";
-import { Absent } from "./download.js";
+import { Absent, Unanswered } from "./download.js";
 import { type Folder, isPlainPath } from "./folders.js";
 
 export interface ModelFiles {
@@ -12,17 +12,26 @@ export interface ModelFiles {
   readonly contents: ReadonlyMap<string, Uint8Array>;
 }
 
-const USUAL_ONNX = ["model.onnx", "decoder_model_merged.onnx"].flatMap((name) => [
-  name,
-  `onnx/${name}`,
-]);
-const VISION = ["config.json", "preprocessor_config.json", "labels.txt", "labels.json"];
+const USUAL_ONNX = [
+  "model.onnx",
+  "decoder_model_merged.onnx",
+  "decoder_with_past_model.onnx",
+  "decoder_model.onnx",
+].flatMap((name) => [name, `onnx/${name}`]);
+const VISION = [
+  "config.json",
+  "preprocessor_config.json",
+  "labels.txt",
+  "classes.txt",
+  "labels.json",
+];
 const SETTINGS: Record<Kind, readonly string[]> = {
   model: [],
   voice: [],
   language: [
     "config.json",
     "generation_config.json",
+    "genai_config.json",
     "tokenizer.json",
     "tokenizer_config.json",
     "special_tokens_map.json",
@@ -31,6 +40,8 @@ const SETTINGS: Record<Kind, readonly string[]> = {
   classifier: VISION,
   detector: VISION,
 };
+/** What a Kokoro model has in place of a Piper voice's config. */
+const KOKORO = ["config.json", "tokenizer.json", "voices/af_heart.bin"];
 const BARE_VOCABULARY = ["vocab.json", "merges.txt", "vocab.bin", "added_tokens.json"];
 /** A model whose weights are in another file is small. */
 const MAX_SEARCHED_BYTES = 32 << 20;
@@ -45,6 +56,7 @@ class Gatherer {
   constructor(
     private readonly folder: Folder,
     private readonly kind: Kind,
+    private readonly warn: (message: string) => void,
   ) {}
 
   /** Returns the entry. */
@@ -77,8 +89,12 @@ class Gatherer {
       await this.need(path);
       return true;
     } catch (error) {
-      if (!isListed && error instanceof Absent) return false;
-      throw error;
+      if (isListed || !(error instanceof LinnetError) || error.code !== "io") throw error;
+      if (error instanceof Absent) return false;
+      // Many servers leave their CORS headers off a 404, and a page then sees only a failure.
+      if (!(error instanceof Unanswered) || this.contents.size === 0) throw error;
+      this.warn(`${path} is taken to be absent: ${error.message}`);
+      return false;
     }
   }
 
@@ -87,12 +103,11 @@ class Gatherer {
     return found.includes(true);
   }
 
+  /** Whether the folder has them: for a language model, its tokenizer. */
   private async settings(folder: string): Promise<boolean> {
     const found = await this.wantAll(folder, SETTINGS[this.kind]);
-    if (this.kind === "language" && !this.contents.has(`${folder}tokenizer.json`)) {
-      await this.wantAll(folder, BARE_VOCABULARY);
-    }
-    return found;
+    if (this.kind !== "language") return found;
+    return this.contents.has(`${folder}tokenizer.json`) || this.wantAll(folder, BARE_VOCABULARY);
   }
 
   private async fromFile(path: string): Promise<string> {
@@ -107,8 +122,9 @@ class Gatherer {
     if (path.endsWith(".lef")) return path;
     if (this.kind === "voice") {
       if (/(^|\/)voices\/[^/]+\.bin$/.test(path)) return this.withKokoro(path);
-      const hasConfig = await this.want(`${path}.json`);
-      if (!hasConfig) await this.want(path.replace(/\.onnx$/, ".json"));
+      const hasConfig =
+        (await this.want(`${path}.json`)) || (await this.want(path.replace(/\.onnx$/, ".json")));
+      if (!hasConfig) await this.wantAll(folderOf(path).replace(/onnx\/$/, ""), KOKORO);
     }
     await this.externalData(path, bytes);
     const beside = folderOf(path);
@@ -183,7 +199,11 @@ class Gatherer {
   }
 }
 
-export async function gather(folder: Folder, kind: Kind): Promise<ModelFiles> {
-  const gatherer = new Gatherer(folder, kind);
+export async function gather(
+  folder: Folder,
+  kind: Kind,
+  warn: (message: string) => void,
+): Promise<ModelFiles> {
+  const gatherer = new Gatherer(folder, kind, warn);
   return { prefix: folder.prefix, entry: await gatherer.gather(), contents: gatherer.contents };
 }

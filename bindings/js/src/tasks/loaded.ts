@@ -66,6 +66,14 @@ function backendsOf(backend: NonNullable<LoadOptions["backend"]>): readonly Back
   return backends;
 }
 
+function hubOf(hub: string, { baseUrl }: Platform): string {
+  // A bare host's name would pass for a path on the page's own server, which would get the token.
+  if (!/^(https?:\/\/|[./])/.test(hub) || !URL.canParse(hub, baseUrl)) {
+    refuse("hub", `a URL that starts with https://, not '${hub}'`);
+  }
+  return new URL(hub, baseUrl).href.replace(/\/$/, "");
+}
+
 export async function open(
   kind: Kind,
   source: ModelSource,
@@ -84,10 +92,7 @@ export async function open(
     allowsSoftwareGpu: backend !== "auto",
     threads: threadsOf(options.threads, platform, warn),
     baseUrl: platform.baseUrl,
-    hub: new URL(
-      options.hub ?? platform.hub ?? "https://huggingface.co",
-      platform.baseUrl,
-    ).href.replace(/\/$/, ""),
+    hub: hubOf(options.hub ?? platform.hub ?? "https://huggingface.co", platform),
     token: options.token ?? platform.token,
     usesCache: options.cache ?? true,
   };

@@ -44,6 +44,6 @@ export async function pixelsOf(picture: Picture): Promise<RawTensor> {
     const problem = `a picture of ${width} by ${height} needs 1, 3 or 4 bytes for each pixel`;
     throw new LinnetError("invalid-argument", problem);
   }
-  const bytes = new Uint8Array(data.buffer, data.byteOffset, data.length);
+  const bytes = new Uint8Array(data); // the caller may reuse its own before this is posted
   return toBytes({ dtype: "uint8", shape: [height, width, channels], data: bytes });
 }

@@ -134,7 +134,7 @@ export class Voice extends Loaded {
         options.onAudio?.(samples);
       };
       const speech = await this.speak(text, { ...options, onAudio });
-      await player.drain(options.signal);
+      await player.drain(options.signal, this.connection.closed);
       return speech;
     } finally {
       player.close();

@@ -1,5 +1,6 @@
 // WebGPU as the engine's GPU backend wants it. src/backends/gpu/drivers/webgpu_device.cpp calls this.
 import { LinnetError, messageOf } from "../errors.js";
+import { withEagerLogic } from "./eager-logic.js";
 import { type Kernel, Recorder } from "./recorder.js";
 
 const LIMITS = [
@@ -73,7 +74,7 @@ export class WebgpuService {
 
   /** `uses` has an r or a w for each buffer. Kernels compile side by side until one is needed. */
   compile(code: string, entryPoint: string, uses: string): number {
-    const kernel = this.build(code, entryPoint, uses);
+    const kernel = this.build(withEagerLogic(code), entryPoint, uses);
     const handle = this.add(this.kernels, kernel);
     kernel.then(
       (built) => this.kernels.has(handle) && this.kernels.set(handle, built),

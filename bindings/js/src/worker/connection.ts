@@ -14,6 +14,7 @@ export interface Listeners {
 interface Pending extends Listeners {
   resolve(result: unknown): void;
   reject(error: unknown): void;
+  readonly ended: Promise<void>;
 }
 
 export class Connection {
@@ -21,6 +22,9 @@ export class Connection {
   private readonly pending = new Map<number, Pending>();
   private lastId = 0;
   private closure: LinnetError | undefined;
+  private readonly closer = new AbortController();
+  /** Aborted, with the reason, when the worker has ended. */
+  readonly closed = this.closer.signal;
 
   constructor(
     private readonly platform: Platform,
@@ -51,6 +55,7 @@ export class Connection {
     if (this.closure) return;
     this.closure = reason;
     for (const pending of this.pending.values()) pending.reject(reason);
+    this.closer.abort(reason);
     this.worker.terminate();
   }
 
@@ -60,9 +65,11 @@ export class Connection {
     const id = ++this.lastId;
     const cancel = (): void =>
       this.pending.get(id)?.reject(new LinnetError("cancelled", "the call was cancelled"));
+    let end!: () => void;
+    const ended = new Promise<void>((resolve) => (end = resolve));
     try {
       return await new Promise((resolve, reject) => {
-        this.pending.set(id, { ...listeners, resolve, reject });
+        this.pending.set(id, { ...listeners, resolve, reject, ended });
         if (signal?.aborted) return cancel();
         signal?.addEventListener("abort", cancel);
         this.worker.setBusy(true);
@@ -71,13 +78,13 @@ export class Connection {
     } finally {
       signal?.removeEventListener("abort", cancel);
       this.pending.delete(id);
+      end();
       this.worker.setBusy(this.pending.size > 0);
     }
   }
 
   private receive(message: FromWorker): void {
-    if (message.type === "warning") return this.onWarning(message.message);
-    if (message.type === "progress") return this.onProgress(message.progress);
+    if (message.type === "warning" || message.type === "progress") return this.tell(message);
     const pending = this.pending.get(message.id);
     if (message.type === "phonemize") return void this.answer(pending, message.questions);
     if (message.type === "done") return pending?.resolve(message.result);
@@ -92,12 +99,19 @@ export class Connection {
     }
   }
 
+  private tell(message: Extract<FromWorker, { type: "warning" | "progress" }>): void {
+    try {
+      if (message.type === "warning") this.onWarning(message.message);
+      else this.onProgress(message.progress);
+    } catch (error) {
+      for (const pending of this.pending.values()) pending.reject(error);
+    }
+  }
+
   // The worker waits for an answer, even if the call has failed or been cancelled.
   private async answer(pending: Pending | undefined, questions: readonly PhonemeQuestion[]) {
-    const answers = await pending?.phonemize?.(questions).catch((error: unknown) => {
-      pending.reject(error);
-      return undefined;
-    });
+    const asked = pending?.phonemize?.(questions).catch((error: unknown) => pending.reject(error));
+    const answers = (await Promise.race([asked, pending?.ended])) ?? undefined;
     if (!this.closure) this.worker.post({ type: "phonemes", answers } satisfies ToWorker);
   }
 }

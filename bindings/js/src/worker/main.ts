@@ -36,7 +36,7 @@ void currentPlatform().then((platform) => {
       { ...request, warn, report: (progress) => post({ type: "progress", progress }) },
       platform,
     );
-    const files = await gather(folder, request.kind);
+    const files = await gather(folder, request.kind, warn);
     const read = performance.now();
     const opened = await openTier(request, files, platform, warn);
     tier = opened.tier;
