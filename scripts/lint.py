@@ -12,8 +12,8 @@ import tidy
 ROOT = Path(__file__).resolve().parent.parent
 CLANG_FORMAT = "clang-format-19"
 RUFF = [sys.executable, "-m", "ruff"]
-# About five minutes on two cores. With an empty cache, all the files would take most of an hour.
-QUICK_TIDY_FILES = 50
+# Under three minutes on two cores. With an empty cache, all the files would take most of an hour.
+QUICK_TIDY_FILES = 25
 # clang-tidy's checks are chosen for C++, and it needs a file to be in the build. The `web` stage of
 # the full tests gives it the last two.
 NOT_TIDIED = (*layering.NOT_FOR_LINUX, "bindings/objc/", "bindings/js/native/", "apps/espeak/web/")
