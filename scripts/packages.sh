@@ -19,7 +19,7 @@ npu_test_packages=(make yosys device-tree-compiler gcc-arm-linux-gnueabihf libc6
 arm64_tools=(g++-aarch64-linux-gnu qemu-user)
 font_packages=(fonts-dejavu-core fonts-dejavu-extra fonts-liberation)
 browser_packages=(chromium chromium-driver)
-other_system_packages=(g++-mingw-w64-x86-64-posix wine wine64)
+other_system_packages=(g++-mingw-w64-x86-64-posix wine wine64 libfast-float-dev)
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck git)
 
 missing_packages() {

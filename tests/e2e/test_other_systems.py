@@ -13,7 +13,7 @@ from support import LINNET
 pytestmark = pytest.mark.full
 
 PROJECT = Path(__file__).parent / "other_systems"
-LIBRARY_HEADERS = ["fmt", "gtest", "nlohmann", "utf8proc.h"]
+LIBRARY_HEADERS = ["fast_float", "fmt", "gtest", "nlohmann", "utf8proc.h"]
 MINGW = [
     "-DCMAKE_SYSTEM_NAME=Windows",
     "-DCMAKE_C_COMPILER=x86_64-w64-mingw32-gcc-posix",
@@ -95,5 +95,8 @@ def test_a_dll_exports_what_the_linux_library_does(tmp_path):
 
 
 def test_androids_branches_pass_on_this_c_library(tmp_path):
-    output = build(tmp_path, ["-DCMAKE_CXX_FLAGS=-D__ANDROID__"], "os_test", "child_program")
-    assert_all_passed(run(output / "os_test"))
+    (tmp_path / "android").mkdir()
+    (tmp_path / "android/api-level.h").write_text("#define __ANDROID_API__ 27\n")  # for GoogleTest
+    flags = f"-DCMAKE_CXX_FLAGS=-D__ANDROID__ -I{tmp_path}"
+    output = build(tmp_path, [flags], "os_test", "child_program")
+    assert_all_passed(run(output / "os_test", env=os.environ | {"TMPDIR": str(tmp_path)}))
