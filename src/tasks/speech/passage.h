@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "audio/voice_shape.h"
+
 namespace linnet {
 
 // How much of the original text comes before a place in it.
@@ -45,6 +47,7 @@ struct Mark {
 struct Delivery {
   double speed = 1;
   double volume = 1;
+  VoiceShape shape;
   std::string voice;     // empty for the speaker's own
   std::string language;  // of xml:lang, if an extension's rule may ask for it
 

@@ -27,6 +27,8 @@ struct SpeechOptions {
   uint64_t seed = 0;
   std::optional<double> length_scale;  // larger is slower; `speed` divides it
   std::string speaker_name;            // as it was given, since only an extension may know it
+  double pitch = 0;                    // semitones, to VoiceShape::kMaxPitch either way
+  double formant = 0;                  // likewise, to VoiceShape::kMaxFormant
 
   // By a name or a number.
   void choose_speaker(const VoiceExtensions& voice, const std::string& name);
