@@ -18,5 +18,5 @@ set(unused_folders src/tasks/embedding src/tasks/transcription src/tasks/packing
 foreach(layer embedding transcription packing npu_compiler)
   add_library(linnet_${layer} INTERFACE)
 endforeach()
-set(unused_api audio device_tensor embedding extension graph lef npu packing page sound
+set(unused_api audio device_tensor embedding extension graph lef npu packing page song sound
                transcription vocoder)

@@ -22,6 +22,7 @@
 #include "linnet/profiler.h"
 #include "linnet/scheduler.h"
 #include "linnet/sequence.h"
+#include "linnet/song.h"
 #include "linnet/speech.h"
 #include "linnet/tensor.h"
 #include "linnet/transcription.h"

@@ -99,11 +99,13 @@ typedef struct linnet_speech_options {
   uint64_t seed;
   linnet_priority priority;       // of a whole text; a stream has its own
   const linnet_lexicon* lexicon;  // may be null
+  double pitch;                   // semitones, -24 to 24; the length and the timbre stay
+  double formant;                 // semitones, -12 to 12; higher sounds like a smaller speaker
 } linnet_speech_options;
 
 #define LINNET_SPEECH_OPTIONS_INIT                                                                \
   {sizeof(linnet_speech_options), NULL, 1, 1, 0.2, LINNET_VOICE_DEFAULT, LINNET_VOICE_DEFAULT, 0, \
-   LINNET_PRIORITY_NORMAL,        NULL}
+   LINNET_PRIORITY_NORMAL,        NULL, 0, 0}
 
 // Gives mono samples from -1 to 1, as a new float32 tensor [frames, 1]. Text with no words is
 // LINNET_ERROR_INVALID_ARGUMENT. To be able to cancel it, call it in a task, or use a stream.

@@ -8,6 +8,7 @@
 #include "api/profilers.h"
 #include "api/schedulers.h"
 #include "api/tensors.h"
+#include "audio/voice_shape.h"
 #include "base/log.h"
 #include "base/memory_limit.h"
 #include "base/unicode.h"
@@ -82,13 +83,7 @@ linnet_tensor* synthesize(const linnet_engine* handle, const WholeText& whole,
   TextQueue text = read_text(whole.text, whole.format, narrator.text_options(settings.lexicon));
 
   std::vector<float> sound;
-  const auto add_audio = [&](std::span<const float> more) {
-    // A few kilobytes of SSML can ask for gigabytes of silence.
-    if (sound.size() + more.size() > sound.capacity()) {
-      check_memory_for(2 * (sound.size() + more.size()) * sizeof(float));
-    }
-    sound.insert(sound.end(), more.begin(), more.end());
-  };
+  const auto add_audio = [&](std::span<const float> more) { append_sound(sound, more); };
   const Narrator::Listener listener = {.audio = add_audio, .timing = [&](const Timing& timing) {
                                          transcript->timings.push_back(timing);
                                        }};
@@ -113,6 +108,14 @@ double within(double value, double least, double most, const char* name) {
   fail(ErrorCode::kInvalidArgument, "'{}' must be from {} to {}, not {}", name, least, most, value);
 }
 
+// A few kilobytes of SSML can ask for gigabytes of silence.
+void append_sound(std::vector<float>& sound, std::span<const float> more) {
+  if (sound.size() + more.size() > sound.capacity()) {
+    check_memory_for(2 * (sound.size() + more.size()) * sizeof(float));
+  }
+  sound.insert(sound.end(), more.begin(), more.end());
+}
+
 SpeechSettings speech_settings(const linnet_speech_options* options, const SpeechEngine& engine) {
   constexpr double kStretch = VoiceConfig::kMaxStretch;
   const auto given = read_options(options, linnet_speech_options LINNET_SPEECH_OPTIONS_INIT);
@@ -123,7 +126,10 @@ SpeechSettings speech_settings(const linnet_speech_options* options, const Speec
           within(given.sentence_silence, 0, VoiceConfig::kMaxSilenceSeconds, "sentence_silence"),
       .noise_scale = noise_of(given.noise_scale, "noise_scale"),
       .noise_w = noise_of(given.noise_w, "noise_w"),
-      .seed = given.seed};
+      .seed = given.seed,
+      .pitch = within(given.pitch, -VoiceShape::kMaxPitch, VoiceShape::kMaxPitch, "pitch"),
+      .formant =
+          within(given.formant, -VoiceShape::kMaxFormant, VoiceShape::kMaxFormant, "formant")};
   if (given.speaker != nullptr) speech.choose_speaker(*engine.extensions(), given.speaker);
   return {speech, urgency_of(given.priority, LINNET_FOREVER).priority,
           lookup_optional<LexiconObject>(given.lexicon)};

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <memory>
+#include <span>
+#include <vector>
 
 #include "linnet/speech.h"
 #include "tasks/speech/narrator.h"
@@ -27,6 +29,9 @@ std::vector<Passage> passages_of_ssml(std::string_view ssml, const TextOptions& 
 
 // A whole text, ready to be spoken.
 TextQueue read_text(std::string_view text, linnet_text_format format, const TextOptions& options);
+
+// Throws if there is too little memory.
+void append_sound(std::vector<float>& sound, std::span<const float> more);
 
 // Returns `value` if it lies from `least` to `most`.
 double within(double value, double least, double most, const char* name);

@@ -1,9 +1,10 @@
-// Engines and streams. See linnet/speech.h.
+// Engines and streams. See linnet/speech.h and linnet/song.h.
 #ifndef LINNET_CPP_SPEECH_HPP
 #define LINNET_CPP_SPEECH_HPP
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -14,6 +15,7 @@
 #include "linnet/cpp/extension.hpp"
 #include "linnet/cpp/model.hpp"
 #include "linnet/cpp/tensor.hpp"
+#include "linnet/song.h"
 #include "linnet/speech.h"
 
 namespace linnet {
@@ -28,6 +30,9 @@ struct SpeechOptions : linnet_speech_options {
 };
 struct StreamOptions : linnet_stream_options {
   StreamOptions() : linnet_stream_options LINNET_STREAM_OPTIONS_INIT {}
+};
+struct SongOptions : linnet_song_options {
+  SongOptions() : linnet_song_options LINNET_SONG_OPTIONS_INIT {}
 };
 
 using Event = linnet_event;
@@ -150,6 +155,22 @@ class Engine : public Handle<linnet_engine, linnet_engine_destroy>,
     check(linnet_engine_synthesize_timed(get(), text.c_str(), format, kinds, &options, &sound,
                                          &transcript));
     return {Tensor(sound), Transcript(transcript)};
+  }
+
+  Tensor sing(const std::string& lyrics, const std::string& notes,
+              const SongOptions& options = {}) const {
+    return Tensor::made_by(linnet_engine_sing, get(), lyrics.c_str(), notes.c_str(), &options);
+  }
+  // Any `lyrics` take the place of the score's.
+  Tensor sing_file(const std::string& path, const std::optional<std::string>& lyrics = {},
+                   const SongOptions& options = {}) const {
+    return Tensor::made_by(linnet_engine_sing_file, get(), path.c_str(),
+                           lyrics ? lyrics->c_str() : nullptr, &options);
+  }
+  Tensor sing_memory(const void* score, size_t bytes, const std::optional<std::string>& lyrics = {},
+                     const SongOptions& options = {}) const {
+    return Tensor::made_by(linnet_engine_sing_memory, get(), score, bytes,
+                           lyrics ? lyrics->c_str() : nullptr, &options);
   }
 
   // What would be said.
