@@ -53,6 +53,13 @@ def test_a_voice_streams_with_the_same_noise_as_natively(page):
     assert [word["text"] for word in words] == ["Hello", "there", "it", "is", "5", "Good", "night"]
 
 
+def test_a_voice_takes_a_pitch_and_a_formant(page):
+    voice = voices.voice_path(pages.VOICE)
+    page.load("loadVoice", voice, backend="wasm")
+    expected = spoken_natively(voice, TEXT, "--pitch=4", "--formant=-2")
+    assert_matches(page.speak(TEXT, pitch=4, formant=-2), expected)
+
+
 def test_a_voices_graph_runs_on_several_threads(page):
     voice = voices.voice_path(pages.VOICE)
     inputs = voices.noiseless_inputs([voices.phoneme_ids(pages.VOICE, inference.TEXT, 41)])

@@ -1,12 +1,15 @@
-// Engines, lexicons and audio files.
+// Engines, songs, lexicons and audio files.
 #include "linnet/speech.h"
 
 #include <jni.h>
 
+#include <cstdint>
+#include <string>
 #include <vector>
 
 #include "jvm.h"
 #include "linnet/audio.h"
+#include "linnet/song.h"
 #include "values.h"
 
 namespace linnet::java {
@@ -87,6 +90,35 @@ jbyteArray preview(JNIEnv* env, jlong engine, jbyteArray text, jobject options, 
   return java_text(env, said).release();
 }
 
+enum class ScoreSource : uint8_t { kNotes, kPath, kContents };
+
+// `lyrics` may be null.
+jfloatArray sing(JNIEnv* env, jlong handle, jint kind, jbyteArray source, jbyteArray lyrics,
+                 jobject song_options, jobject speech_options, jlong lexicon) {
+  const SpeechOptions speech(env, speech_options, lexicon);
+  const SongOptions song(env, song_options, speech);
+  const std::string score = text_of(env, source);
+  const std::string text = lyrics != nullptr ? text_of(env, lyrics) : "";
+  const char* words = lyrics != nullptr ? text.c_str() : nullptr;
+  auto* engine = from_java<linnet_engine>(handle);
+  linnet_tensor* sound = nullptr;
+  switch (static_cast<ScoreSource>(kind)) {
+    case ScoreSource::kNotes:
+      check(linnet_engine_sing(engine, words, score.c_str(), song.get(), &sound));
+      break;
+    case ScoreSource::kPath:
+      check(linnet_engine_sing_file(engine, score.c_str(), words, song.get(), &sound));
+      break;
+    case ScoreSource::kContents:
+      check(
+          linnet_engine_sing_memory(engine, score.data(), score.size(), words, song.get(), &sound));
+      break;
+  }
+  return java_array<jfloatArray>(env, OwnedTensor(sound).get()).release();
+}
+
+jdouble song_lead_in(JNIEnv* /*env*/) { return LINNET_SONG_LEAD_IN_SECONDS; }
+
 template <linnet_status (*Make)(const char*, linnet_lexicon**)>
 jlong make_lexicon(JNIEnv* env, jbyteArray source) {
   linnet_lexicon* lexicon = nullptr;
@@ -118,6 +150,8 @@ std::vector<Method> speech_methods() {
           method<speakers>("engineSpeakers"),
           method<synthesize>("synthesize"),
           method<preview>("preview"),
+          method<sing>("sing"),
+          method<song_lead_in>("songLeadIn"),
           method<make_lexicon<linnet_lexicon_load>>("lexiconLoad"),
           method<make_lexicon<linnet_lexicon_parse>>("lexiconParse"),
           method<on_handle<linnet_lexicon, linnet_lexicon_destroy>>("lexiconDestroy"),

@@ -111,12 +111,27 @@ SpeechOptions::SpeechOptions(JNIEnv* env, jobject options, jlong lexicon) {
   if (speaker_) speech_.speaker = speaker_->c_str();
   speech_.speed = fields.real("speed");
   speech_.volume = fields.real("volume");
+  speech_.pitch = fields.real("pitch");
+  speech_.formant = fields.real("formant");
   speech_.sentence_silence = fields.real("sentenceSilence");
   speech_.noise_scale = fields.real("noiseScale");
   speech_.noise_w = fields.real("noiseW");
   speech_.seed = fields.wide("seed");
   speech_.lexicon = from_java<linnet_lexicon>(lexicon);
   timings_ = fields.integer("timings");
+}
+
+SongOptions::SongOptions(JNIEnv* env, jobject options, const SpeechOptions& speech) {
+  const Fields fields(env, options);
+  song_.speech = speech.get();
+  part_ = fields.text("part");
+  if (part_) song_.part = part_->c_str();
+  song_.verse = fields.integer("verse");
+  song_.transpose = fields.real("transpose");
+  song_.tempo = fields.real("tempo");
+  song_.vibrato = fields.real("vibrato");
+  song_.vibrato_rate = fields.real("vibratoRate");
+  song_.glide = fields.real("glide");
 }
 
 linnet_stream_options stream_options(JNIEnv* env, jobject options, const SpeechOptions& speech) {

@@ -12,6 +12,7 @@
 
 #include "jvm.h"
 #include "linnet/model.h"
+#include "linnet/song.h"
 #include "linnet/speech.h"
 #include "linnet/tensor.h"
 
@@ -176,6 +177,19 @@ class SpeechOptions {
   std::optional<std::string> speaker_;
   linnet_speech_options speech_ = LINNET_SPEECH_OPTIONS_INIT;
   uint64_t timings_ = 0;
+};
+
+// It points into `speech` too.
+class SongOptions {
+ public:
+  SongOptions(JNIEnv* env, jobject options, const SpeechOptions& speech);
+  SongOptions(const SongOptions&) = delete;
+
+  const linnet_song_options* get() const { return &song_; }
+
+ private:
+  std::optional<std::string> part_;
+  linnet_song_options song_ = LINNET_SONG_OPTIONS_INIT;
 };
 
 // The result points into `speech`.

@@ -25,6 +25,8 @@ val speak(const Engine& engine, Options& call) {
   call.read("speaker", speech.speaker);
   call.read("speed", speech.speed);
   call.read("volume", speech.volume);
+  call.read("pitch", speech.pitch);
+  call.read("formant", speech.formant);
   call.read("sentenceSilence", speech.sentence_silence);
   call.read("noiseScale", speech.noise_scale);
   call.read("noiseW", speech.noise_w);

@@ -20,6 +20,19 @@ static linnet_engine_options EngineOptions(LNTLoadOptions* options,
   return result;
 }
 
+// The arguments that every way to sing has. It points into itself.
+typedef struct {
+  const char* lyrics;
+  linnet_song_options options;
+  linnet_speech_options speech;
+} Song;
+
+static BOOL ReadSong(NSString* lyrics, LNTSongOptions* options, Song* song, NSError** error) {
+  song->lyrics = lyrics != nil ? LNTCString(lyrics, @"the lyrics", error) : NULL;
+  if (lyrics != nil && song->lyrics == NULL) return NO;
+  return LNTReadSongOptions(options, &song->options, &song->speech, error);
+}
+
 @implementation LNTEngine
 
 @synthesize sampleRate = _sampleRate;
@@ -119,6 +132,60 @@ static linnet_engine_options EngineOptions(LNTLoadOptions* options,
                                            sampleRate:_sampleRate
                                              position:0
                                               timings:timings];
+  return LNT_AUTORELEASE(audio);
+}
+
++ (NSTimeInterval)songLeadIn {
+  return LINNET_SONG_LEAD_IN_SECONDS;
+}
+
+- (LNTAudio*)singLyrics:(NSString*)lyrics
+                  notes:(NSString*)notes
+                options:(LNTSongOptions*)options
+                  error:(NSError**)error {
+  const char* melody = LNTCString(notes, @"the notes", error);
+  Song song;
+  if (melody == NULL || !ReadSong(lyrics, options, &song, error)) return nil;
+  linnet_tensor* sound = NULL;
+  const linnet_status status =
+      linnet_engine_sing(_engine, song.lyrics, melody, &song.options, &sound);
+  return LNTCheck(status, error) ? [self takeSound:sound error:error] : nil;
+}
+
+- (LNTAudio*)singFile:(NSString*)path
+               lyrics:(NSString*)lyrics
+              options:(LNTSongOptions*)options
+                error:(NSError**)error {
+  const char* name = LNTCString(path, @"the path", error);
+  Song song;
+  if (name == NULL || !ReadSong(lyrics, options, &song, error)) return nil;
+  linnet_tensor* sound = NULL;
+  const linnet_status status =
+      linnet_engine_sing_file(_engine, name, song.lyrics, &song.options, &sound);
+  return LNTCheck(status, error) ? [self takeSound:sound error:error] : nil;
+}
+
+- (LNTAudio*)singData:(NSData*)score
+               lyrics:(NSString*)lyrics
+              options:(LNTSongOptions*)options
+                error:(NSError**)error {
+  Song song;
+  if (!ReadSong(lyrics, options, &song, error)) return nil;
+  linnet_tensor* sound = NULL;
+  const linnet_status status = linnet_engine_sing_memory(_engine, score.bytes, score.length,
+                                                         song.lyrics, &song.options, &sound);
+  return LNTCheck(status, error) ? [self takeSound:sound error:error] : nil;
+}
+
+// Destroys `sound`.
+- (LNTAudio*)takeSound:(linnet_tensor*)sound error:(NSError**)error {
+  NSData* samples = LNTReadTensor(sound, LINNET_DTYPE_F32, error);
+  linnet_tensor_destroy(sound);
+  if (samples == nil) return nil;
+  LNTAudio* audio = [[LNTAudio alloc] initWithSamples:samples
+                                           sampleRate:_sampleRate
+                                             position:0
+                                              timings:@[]];
   return LNT_AUTORELEASE(audio);
 }
 

@@ -3,6 +3,7 @@
 
 #include "linnet/base.h"
 #include "linnet/model.h"
+#include "linnet/song.h"
 #include "linnet/speech.h"
 #include "linnet/tensor.h"
 
@@ -49,6 +50,9 @@ BOOL LNTReadLoadOptions(LNTLoadOptions* _Nullable options, linnet_model_options*
                         NSError** error);
 BOOL LNTReadSpeechOptions(LNTSpeechOptions* _Nullable options, linnet_speech_options* speech,
                           NSError** error);
+// `song` may then point to `speech`.
+BOOL LNTReadSongOptions(LNTSongOptions* _Nullable options, linnet_song_options* song,
+                        linnet_speech_options* speech, NSError** error);
 
 // A tensor's elements as `dtype`.
 NSData* _Nullable LNTReadTensor(const linnet_tensor* tensor, linnet_dtype dtype, NSError** error);

@@ -28,6 +28,8 @@
 @synthesize speaker = _speaker;
 @synthesize speed = _speed;
 @synthesize volume = _volume;
+@synthesize pitch = _pitch;
+@synthesize formant = _formant;
 @synthesize sentenceSilence = _sentenceSilence;
 @synthesize noiseScale = _noiseScale;
 @synthesize noiseW = _noiseW;
@@ -59,6 +61,35 @@
 
 @end
 
+@implementation LNTSongOptions
+
+@synthesize speech = _speech;
+@synthesize part = _part;
+@synthesize verse = _verse;
+@synthesize transpose = _transpose;
+@synthesize tempo = _tempo;
+@synthesize vibrato = _vibrato;
+@synthesize vibratoRate = _vibratoRate;
+@synthesize glide = _glide;
+
+- (instancetype)init {
+  if ((self = [super init]) == nil) return nil;
+  const linnet_song_options song = LINNET_SONG_OPTIONS_INIT;
+  _speech = [[LNTSpeechOptions alloc] init];
+  _vibrato = song.vibrato;
+  _vibratoRate = song.vibrato_rate;
+  _glide = song.glide;
+  return self;
+}
+
+- (void)dealloc {
+  LNT_RELEASE(_speech);
+  LNT_RELEASE(_part);
+  LNT_SUPER_DEALLOC();
+}
+
+@end
+
 BOOL LNTReadLoadOptions(LNTLoadOptions* options, linnet_model_options* model, NSError** error) {
   *model = (linnet_model_options)LINNET_MODEL_OPTIONS_INIT;
   if (options == nil) return YES;
@@ -75,6 +106,8 @@ BOOL LNTReadSpeechOptions(LNTSpeechOptions* options, linnet_speech_options* spee
   if (options == nil) return YES;
   speech->speed = options.speed;
   speech->volume = options.volume;
+  speech->pitch = options.pitch;
+  speech->formant = options.formant;
   speech->sentence_silence = options.sentenceSilence;
   speech->noise_scale = options.noiseScale;
   speech->noise_w = options.noiseW;
@@ -82,4 +115,21 @@ BOOL LNTReadSpeechOptions(LNTSpeechOptions* options, linnet_speech_options* spee
   if (options.speaker == nil) return YES;
   speech->speaker = LNTCString(options.speaker, @"the speaker", error);
   return speech->speaker != NULL;
+}
+
+BOOL LNTReadSongOptions(LNTSongOptions* options, linnet_song_options* song,
+                        linnet_speech_options* speech, NSError** error) {
+  *song = (linnet_song_options)LINNET_SONG_OPTIONS_INIT;
+  if (options == nil) return YES;
+  if (!LNTReadSpeechOptions(options.speech, speech, error)) return NO;
+  song->speech = speech;
+  song->verse = options.verse;
+  song->transpose = options.transpose;
+  song->tempo = options.tempo;
+  song->vibrato = options.vibrato;
+  song->vibrato_rate = options.vibratoRate;
+  song->glide = options.glide;
+  if (options.part == nil) return YES;
+  song->part = LNTCString(options.part, @"the part", error);
+  return song->part != NULL;
 }

@@ -51,13 +51,16 @@ TEST(LoadsDataAndTakesEveryOption) {
   options.speaker = @"3";
   options.speed = 0.5;
   options.volume = 0.7;
+  options.pitch = 4;
+  options.formant = -2;
   options.sentenceSilence = 0.05;
   options.noiseScale = 0.3;
   options.noiseW = 0.5;
   options.seed = 7;
   NSData* expected = Spoken(@[
     @"Well, yes. No.", @"--voice", path, @"--quality=fast", @"--speaker=3", @"--speed=0.5",
-    @"--volume=0.7", @"--sentence-silence=0.05", @"--noise-scale=0.3", @"--noise-w=0.5", @"--seed=7"
+    @"--volume=0.7", @"--sentence-silence=0.05", @"--noise-scale=0.3", @"--noise-w=0.5",
+    @"--seed=7", @"--pitch=4", @"--formant=-2"
   ]);
   LNTAudio* audio = [engine synthesizeText:@"Well, yes. No." options:options error:NULL];
   CHECK(SoundsLike(expected, [audio PCM16Data]));

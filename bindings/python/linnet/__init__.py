@@ -42,8 +42,18 @@ from linnet.session import (
     get_device,
     set_default_logger_severity,
 )
-from linnet.shortcuts import chat, classify, detect, embed, extract, generate, speak, transcribe
-from linnet.speech import SpeechOptions, Voice
+from linnet.shortcuts import (
+    chat,
+    classify,
+    detect,
+    embed,
+    extract,
+    generate,
+    sing,
+    speak,
+    transcribe,
+)
+from linnet.speech import SongOptions, SpeechOptions, Voice
 from linnet.transcription import Segment, Transcriber, Transcription, TranscriptionOptions
 from linnet.vision import (
     Classification,
@@ -96,6 +106,7 @@ __all__ = [
     "RunOptions",
     "Segment",
     "SessionOptions",
+    "SongOptions",
     "SpeechOptions",
     "Stream",
     "TensorType",
@@ -124,6 +135,7 @@ __all__ = [
     "pack",
     "play",
     "set_default_logger_severity",
+    "sing",
     "speak",
     "transcribe",
 ]

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from linnet._loading import PathLike, located
 from linnet.audio import Audio
 from linnet.language import Embedder, Generation, GenerationOptions, LanguageModel, Messages
-from linnet.speech import SpeechOptions, Voice
+from linnet.speech import SongOptions, SpeechOptions, Voice
 from linnet.transcription import AudioInput, Transcriber, Transcription, TranscriptionOptions
 from linnet.vision import (
     Classification,
@@ -52,6 +52,18 @@ def _loaded(kind: Callable[[Any], TaskT], name: PathLike | None) -> TaskT:
 def speak(text: str, voice: PathLike | None = None, **options: Unpack[SpeechOptions]) -> Audio:
     """`Voice(voice).speak(text)`."""
     return _loaded(Voice, voice).speak(text, **options)
+
+
+def sing(
+    lyrics: str | None = None,
+    notes: str | None = None,
+    voice: PathLike | None = None,
+    *,
+    score: PathLike | bytes | bytearray | None = None,
+    **options: Unpack[SongOptions],
+) -> Audio:
+    """`Voice(voice).sing(lyrics, notes)`."""
+    return _loaded(Voice, voice).sing(lyrics, notes, score=score, **options)
 
 
 def generate(model: PathLike, prompt: str, **options: Unpack[GenerationOptions]) -> Generation:

@@ -1,6 +1,7 @@
-"""Text to speech."""
+"""Speaking and singing."""
 
 import functools
+import os
 import threading
 from collections.abc import AsyncIterable, Generator, Iterable, Iterator
 from typing import Any, Literal, TypedDict, Unpack
@@ -14,28 +15,57 @@ from linnet.audio import Audio, Timing
 _WAIT_MILLISECONDS = 50
 
 
-class SpeechOptions(TypedDict, total=False):
-    """How a text is spoken."""
-
+class _Voicing(TypedDict, total=False):
     speaker: str | int
     speed: float
     """From 0.1 to 10."""
     volume: float
-    sentence_silence: float
-    """In seconds."""
+    pitch: float
+    """In semitones, from -24 to 24. The length and the timbre stay."""
+    formant: float
+    """In semitones, from -12 to 12. Higher sounds like a smaller speaker."""
     noise_scale: float
     """Variation in the sound, from 0 to 2. The default is the voice's own."""
     noise_w: float
     """Variation in the rhythm, likewise."""
     seed: int
+
+
+class SpeechOptions(_Voicing, total=False):
+    """How a text is spoken."""
+
+    sentence_silence: float
+    """In seconds."""
     format: Literal["text", "ssml", "phonemes"]
     timings: bool
     """Whether the audio says when each word, phoneme and mark comes."""
 
 
-def _request(options: SpeechOptions) -> dict[str, Any]:
-    speaker = options.get("speaker")
-    return {**options, "speaker": None if speaker is None else str(speaker)}
+class SongOptions(_Voicing, total=False):
+    """How a song is sung. `speed` multiplies the tempo, and `pitch` adds to `transpose`."""
+
+    part: str | int
+    """Of a score: a name, or a number from 1. The default is the first with lyrics."""
+    verse: int
+    """From 1. By default, each pass through a repeat takes the next."""
+    transpose: float
+    """In semitones, from -48 to 48."""
+    tempo: float
+    """Quarter notes a minute at the start, from 10 to 1000. The default, 0, is the score's."""
+    vibrato: float
+    """Cents to either side, from 0 to 200. The default is 25."""
+    vibrato_rate: float
+    """In Hz, from 1 to 12. The default is 5.5."""
+    glide: float
+    """Seconds from one note to the next, from 0 to 1. The default is 0.07."""
+
+
+def _request(options: _Voicing) -> dict[str, Any]:
+    """The C API takes the number of a speaker or a part as text."""
+    return {
+        name: str(value) if name in ("speaker", "part") and value is not None else value
+        for name, value in options.items()
+    }
 
 
 class Voice(Loaded[_native.Engine]):
@@ -44,6 +74,9 @@ class Voice(Loaded[_native.Engine]):
     `name` is one that `linnet voices` lists, which is downloaded once, or a voice's path. The
     default is "en_US-ljspeech-medium". `lexicon` is a file of your own pronunciations.
     """
+
+    SONG_LEAD_IN = _native.song_lead_in()
+    """The seconds of a song's audio that come before its score's time 0."""
 
     def __init__(
         self,
@@ -83,6 +116,39 @@ class Voice(Loaded[_native.Engine]):
         """
         pieces = text if isinstance(text, Iterable) else _Awaited(text)
         return Stream(self._pieces(pieces, _request(options)))
+
+    def sing(
+        self,
+        lyrics: str | None = None,
+        notes: str | None = None,
+        *,
+        score: PathLike | bytes | bytearray | None = None,
+        **options: Unpack[SongOptions],
+    ) -> Audio:
+        """Sings `lyrics` to `notes`, as "C4:0.5 R:1 G4:2", whose lengths are seconds.
+
+        Or sings `score`, a MIDI or MusicXML file or its bytes. Any `lyrics` then replace its own.
+        """
+        request = {**_request(options), "lyrics": lyrics}
+        if score is not None and notes is None:
+            source = bytes(score) if isinstance(score, bytearray) else score
+            sound = self._native.sing_score(os.fsencode(source), isinstance(source, bytes), request)
+        elif score is None and notes is not None and lyrics is not None:
+            sound = self._native.sing(notes, request)
+        else:
+            raise TypeError("give either lyrics and notes, or a score")
+        return Audio(sound[:, 0], self.sample_rate)
+
+    async def sing_async(
+        self,
+        lyrics: str | None = None,
+        notes: str | None = None,
+        *,
+        score: PathLike | bytes | bytearray | None = None,
+        **options: Unpack[SongOptions],
+    ) -> Audio:
+        """The same on another thread. Cancelling the task stops the work."""
+        return await in_thread(functools.partial(self.sing, lyrics, notes, score=score, **options))
 
     def preview(self, text: str, **options: Unpack[SpeechOptions]) -> str:
         """What would be said, with a line for each sentence: "$42" is "forty-two dollars"."""

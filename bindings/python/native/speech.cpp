@@ -3,6 +3,7 @@
 
 #include "arrays.h"
 #include "extensions.h"
+#include "linnet/song.h"
 #include "parts.h"
 
 namespace linnet::python {
@@ -19,28 +20,60 @@ nb::dict timing_record(const linnet_timing& timing) {
                 nb::make_tuple(timing.character_start, timing.character_end));
 }
 
+// What speaking and singing share.
+linnet_speech_options read_voicing(Options& options, const linnet_lexicon* lexicon) {
+  linnet_speech_options speech = LINNET_SPEECH_OPTIONS_INIT;
+  options.read("speaker", speech.speaker);
+  options.read("speed", speech.speed);
+  options.read("volume", speech.volume);
+  options.read("pitch", speech.pitch);
+  options.read("formant", speech.formant);
+  options.read("noise_scale", speech.noise_scale);
+  options.read("noise_w", speech.noise_w);
+  options.read("seed", speech.seed);
+  speech.lexicon = lexicon;
+  return speech;
+}
+
 // How to speak one text.
 struct Request {
-  Request(const nb::dict& given, const linnet_lexicon* lexicon) : options(given) {
-    options.read("speaker", speech.speaker);
-    options.read("speed", speech.speed);
-    options.read("volume", speech.volume);
+  Request(const nb::dict& given, const linnet_lexicon* lexicon)
+      : options(given), speech(read_voicing(options, lexicon)) {
     options.read("sentence_silence", speech.sentence_silence);
-    options.read("noise_scale", speech.noise_scale);
-    options.read("noise_w", speech.noise_w);
-    options.read("seed", speech.seed);
     options.choose("format", format, {"text", "ssml", "phonemes"});
     bool is_timed = false;
     options.read("timings", is_timed);
     options.finish();
     if (is_timed) timings = LINNET_TIMING_WORD | LINNET_TIMING_PHONEME | LINNET_TIMING_MARK;
-    speech.lexicon = lexicon;
   }
 
   Options options;
-  linnet_speech_options speech = LINNET_SPEECH_OPTIONS_INIT;
+  linnet_speech_options speech;
   linnet_text_format format = LINNET_TEXT_PLAIN;
   uint64_t timings = 0;
+};
+
+// How to sing one score. It points into itself.
+struct SongRequest {
+  SongRequest(const nb::dict& given, const linnet_lexicon* lexicon)
+      : options(given), speech(read_voicing(options, lexicon)) {
+    song.speech = &speech;
+    options.read("lyrics", lyrics);
+    options.read("part", song.part);
+    options.read("verse", song.verse);
+    options.read("transpose", song.transpose);
+    options.read("tempo", song.tempo);
+    options.read("vibrato", song.vibrato);
+    options.read("vibrato_rate", song.vibrato_rate);
+    options.read("glide", song.glide);
+    options.finish();
+  }
+  SongRequest(const SongRequest&) = delete;
+
+  Options options;
+  linnet_speech_options speech;
+  linnet_song_options song = LINNET_SONG_OPTIONS_INIT;
+  const char* lyrics = nullptr;
 };
 
 class SpeechStream {
@@ -144,6 +177,29 @@ class Engine {
     return nb::make_tuple(samples, timings);
   }
 
+  nb::object sing(nb::handle given_notes, const nb::dict& given) const {
+    const SongRequest request(given, lexicon_.get());
+    const char* notes = text_of(given_notes, "the notes");
+    linnet_engine* engine = handle_.get();
+    return array_from([&](linnet_tensor** sound) {
+      return linnet_engine_sing(engine, request.lyrics, notes, &request.song, sound);
+    });
+  }
+
+  // `source` is a path, or with `in_memory`, a file's bytes.
+  nb::object sing_score(const nb::bytes& source, bool in_memory, const nb::dict& given) const {
+    const SongRequest request(given, lexicon_.get());
+    const char* data = in_memory ? source.c_str() : text_of(source, "the path");
+    const size_t size = source.size();
+    linnet_engine* engine = handle_.get();
+    return array_from([&](linnet_tensor** sound) {
+      return in_memory
+                 ? linnet_engine_sing_memory(engine, data, size, request.lyrics, &request.song,
+                                             sound)
+                 : linnet_engine_sing_file(engine, data, request.lyrics, &request.song, sound);
+    });
+  }
+
   nb::str preview(nb::handle given_text, const nb::dict& given) const {
     const Request request(given, lexicon_.get());
     const char* text = text_of(given_text, "the text");
@@ -169,6 +225,7 @@ class Engine {
 }  // namespace
 
 void add_speech(nb::module_& module) {
+  module.def("song_lead_in", [] { return LINNET_SONG_LEAD_IN_SECONDS; });
   nb::class_<SpeechStream>(module, "SpeechStream")
       .def("write", &SpeechStream::write, nb::arg().none())
       .def("finish", &SpeechStream::finish)
@@ -178,6 +235,8 @@ void add_speech(nb::module_& module) {
       .def(nb::init<const nb::tuple&, const nb::dict&>())
       .def("describe", &Engine::describe)
       .def("speak", &Engine::speak, nb::arg().none(), nb::arg())
+      .def("sing", &Engine::sing)
+      .def("sing_score", &Engine::sing_score)
       .def("preview", &Engine::preview, nb::arg().none(), nb::arg())
       .def("start_stream", &Engine::start_stream, nb::rv_policy::take_ownership);
 }

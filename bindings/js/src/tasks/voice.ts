@@ -27,6 +27,10 @@ export interface SpeakOptions extends CallOptions {
   readonly speaker?: string | number;
   readonly speed?: number;
   readonly volume?: number;
+  /** In semitones, from -24 to 24. The length and the timbre stay. */
+  readonly pitch?: number;
+  /** In semitones, from -12 to 12. Higher sounds like a smaller speaker. */
+  readonly formant?: number;
   /** In seconds. */
   readonly sentenceSilence?: number;
   /** Variation in the sound, and in the rhythm: 0 to 2. */
@@ -98,6 +102,8 @@ export class Voice extends Loaded {
       ...pick(options, {
         speed: "number",
         volume: "number",
+        pitch: "number",
+        formant: "number",
         sentenceSilence: "number",
         noiseScale: "number",
         noiseW: "number",

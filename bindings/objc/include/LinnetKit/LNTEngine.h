@@ -53,6 +53,27 @@ NS_SWIFT_NAME(Engine)
                                    error:(NSError**)error
     NS_SWIFT_NAME(synthesize(phonemes:options:));
 
+/// How much of a song's audio comes before its score's time 0.
+@property(class, readonly) NSTimeInterval songLeadIn;
+
+/// Sings lyrics to notes such as "C4:0.5 R:1 G4:2", whose lengths are seconds.
+- (nullable LNTAudio*)singLyrics:(NSString*)lyrics
+                           notes:(NSString*)notes
+                         options:(nullable LNTSongOptions*)options
+                           error:(NSError**)error NS_SWIFT_NAME(sing(_:notes:options:));
+
+/// Sings a MIDI or MusicXML file. Unless `lyrics` is nil, it takes the place of the score's.
+- (nullable LNTAudio*)singFile:(NSString*)path
+                        lyrics:(nullable NSString*)lyrics
+                       options:(nullable LNTSongOptions*)options
+                         error:(NSError**)error NS_SWIFT_NAME(sing(file:lyrics:options:));
+
+/// The same from such a file's bytes.
+- (nullable LNTAudio*)singData:(NSData*)score
+                        lyrics:(nullable NSString*)lyrics
+                       options:(nullable LNTSongOptions*)options
+                         error:(NSError**)error NS_SWIFT_NAME(sing(data:lyrics:options:));
+
 /// Starts a stream, which may outlive the engine.
 - (nullable LNTSpeechStream*)streamWithOptions:(nullable LNTSpeechOptions*)options
                                       delegate:(id<LNTSpeechStreamDelegate>)delegate

@@ -52,6 +52,8 @@ NS_SWIFT_NAME(SpeechOptions)
   NSTimeInterval _firstChunk;
   NSTimeInterval _longestChunk;
   NSTimeInterval _buffer;
+  double _pitch;
+  double _formant;
 }
 
 /// One of the engine's speakers, or its number. Nil means the voice's default.
@@ -60,6 +62,10 @@ NS_SWIFT_NAME(SpeechOptions)
 @property(nonatomic) double speed;
 /// From 0 to 10. The default is 1.
 @property(nonatomic) double volume;
+/// In semitones, from -24 to 24. The length and the timbre stay.
+@property(nonatomic) double pitch;
+/// In semitones, from -12 to 12. Higher sounds like a smaller speaker.
+@property(nonatomic) double formant;
 /// From 0 to 60. The default is 0.2.
 @property(nonatomic) NSTimeInterval sentenceSilence;
 /// Variation in the sound, from 0 to 2. The default, -1, means the voice's.
@@ -77,6 +83,40 @@ NS_SWIFT_NAME(SpeechOptions)
 @property(nonatomic) NSTimeInterval longestChunk;
 /// A stream stops computing while more than this awaits its delegate, by default 5.
 @property(nonatomic) NSTimeInterval buffer;
+
+@end
+
+/// How a song is sung.
+NS_SWIFT_NAME(SongOptions)
+@interface LNTSongOptions : NSObject {
+ @private
+  LNTSpeechOptions* _speech;
+  NSString* _part;
+  int32_t _verse;
+  double _transpose;
+  double _tempo;
+  double _vibrato;
+  double _vibratoRate;
+  NSTimeInterval _glide;
+}
+
+/// The speaker, seed and so on. Their speed multiplies the tempo, and their pitch adds to the
+/// transposition. A song has no timings, and no silence between sentences but its rests.
+@property(nonatomic, retain) LNTSpeechOptions* speech;
+/// Of a score: a name, or a number from 1. Nil means the first with lyrics.
+@property(nonatomic, copy, nullable) NSString* part;
+/// From 1. With the default, 0, each pass through a repeat takes the next.
+@property(nonatomic) int32_t verse;
+/// In semitones, from -48 to 48.
+@property(nonatomic) double transpose;
+/// Quarter notes a minute at the start, from 10 to 1000. The default, 0, means the score's.
+@property(nonatomic) double tempo;
+/// Cents to either side, from 0 to 200. The default is 25.
+@property(nonatomic) double vibrato;
+/// In Hz, from 1 to 12. The default is 5.5.
+@property(nonatomic) double vibratoRate;
+/// The time from one note to the next, from 0 to 1. The default is 0.07.
+@property(nonatomic) NSTimeInterval glide;
 
 @end
 

@@ -9,10 +9,18 @@ import java.util.Objects;
 
 /** A loaded voice. Any number of threads and streams may speak with one at once. */
 public final class Engine extends Resource {
+  /** How much of a song's audio comes before its score's time 0. */
+  public static final double SONG_LEAD_IN_SECONDS = Native.songLeadIn();
+
   // linnet_text_format
   private static final int PLAIN = 0;
   private static final int SSML = 1;
   private static final int PHONEMES = 2;
+
+  // ScoreSource, in native/speech.cpp
+  private static final int NOTES = 0;
+  private static final int PATH = 1;
+  private static final int CONTENTS = 2;
 
   private Engine(long handle) {
     super("engine", handle);
@@ -98,6 +106,43 @@ public final class Engine extends Resource {
   private Audio speak(String text, int format, SpeechOptions options) {
     byte[] bytes = Utf8.encode(text, "the text");
     return (Audio) Native.synthesize(handle(), bytes, format, options, options.lexiconHandle());
+  }
+
+  /** Sings lyrics to notes such as "C4:0.5 R:1 G4:2", whose lengths are seconds. */
+  public Audio sing(String lyrics, String notes) {
+    return sing(lyrics, notes, new SongOptions());
+  }
+
+  public Audio sing(String lyrics, String notes, SongOptions options) {
+    Objects.requireNonNull(lyrics, "the lyrics");
+    return perform(NOTES, Utf8.encode(notes, "the notes"), lyrics, options);
+  }
+
+  /** Sings a MIDI or MusicXML file. */
+  public Audio singScore(File score) {
+    return singScore(score, null, new SongOptions());
+  }
+
+  /** Unless {@code lyrics} is null, it takes the place of the score's. */
+  public Audio singScore(File score, String lyrics, SongOptions options) {
+    return perform(PATH, Utf8.encode(score.getPath(), "the path"), lyrics, options);
+  }
+
+  /** The same from such a file's bytes. */
+  public Audio singScore(byte[] score) {
+    return singScore(score, null, new SongOptions());
+  }
+
+  public Audio singScore(byte[] score, String lyrics, SongOptions options) {
+    return perform(CONTENTS, Objects.requireNonNull(score, "the score"), lyrics, options);
+  }
+
+  private Audio perform(int kind, byte[] source, String lyrics, SongOptions options) {
+    byte[] words = lyrics == null ? null : Utf8.encode(lyrics, "the lyrics");
+    SpeechOptions speech = options.speech();
+    float[] samples =
+        Native.sing(handle(), kind, source, words, options, speech, speech.lexiconHandle());
+    return new Audio(samples, sampleRate(), 0, new Timing[0]);
   }
 
   /** What would be said, a line for each sentence: "$42" is "forty-two dollars". */

@@ -39,6 +39,9 @@ final class Native {
   static native Object synthesize(
       long engine, byte[] text, int format, Object speechOptions, long lexicon);
   static native byte[] preview(long engine, byte[] text, Object speechOptions, long lexicon);
+  static native float[] sing(long engine, int kind, byte[] source, byte[] lyrics,
+      Object songOptions, Object speechOptions, long lexicon);
+  static native double songLeadIn();
   static native long lexiconLoad(byte[] path);
   static native long lexiconParse(byte[] text);
   static native void lexiconDestroy(long lexicon);

@@ -8,6 +8,8 @@ public final class SpeechOptions {
   private byte[] speaker;
   private double speed = 1;
   private double volume = 1;
+  private double pitch;
+  private double formant;
   private double sentenceSilence = 0.2;
   private double noiseScale = VOICE_DEFAULT;
   private double noiseW = VOICE_DEFAULT;
@@ -33,6 +35,18 @@ public final class SpeechOptions {
   /** From 0 to 10. The default is 1. */
   public SpeechOptions volume(double factor) {
     volume = factor;
+    return this;
+  }
+
+  /** From -24 to 24. The length and the timbre stay. */
+  public SpeechOptions pitch(double semitones) {
+    pitch = semitones;
+    return this;
+  }
+
+  /** From -12 to 12. Higher sounds like a smaller speaker. */
+  public SpeechOptions formant(double semitones) {
+    formant = semitones;
     return this;
   }
 

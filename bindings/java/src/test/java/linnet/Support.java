@@ -43,8 +43,12 @@ final class Support {
 
   /** What the native `linnet speak` prints. */
   static byte[] commandLine(String... arguments) throws Exception {
+    return printed("speak", arguments);
+  }
+
+  private static byte[] printed(String subcommand, String... arguments) throws Exception {
     List<String> command = new ArrayList<>();
-    Collections.addAll(command, System.getProperty("linnet.build") + "/linnet", "speak");
+    Collections.addAll(command, System.getProperty("linnet.build") + "/linnet", subcommand);
     Collections.addAll(command, arguments);
     Process process =
         new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.INHERIT).start();
@@ -55,9 +59,17 @@ final class Support {
 
   /** The samples that it speaks. */
   static short[] spoken(String... arguments) throws Exception {
+    return samplesOf("speak", arguments);
+  }
+
+  static short[] sung(String... arguments) throws Exception {
+    return samplesOf("sing", arguments);
+  }
+
+  private static short[] samplesOf(String subcommand, String... arguments) throws Exception {
     List<String> all = new ArrayList<>(Arrays.asList(arguments));
     all.add("--raw");
-    ByteBuffer bytes = ByteBuffer.wrap(commandLine(all.toArray(new String[0])));
+    ByteBuffer bytes = ByteBuffer.wrap(printed(subcommand, all.toArray(new String[0])));
     ShortBuffer samples = bytes.order(ByteOrder.LITTLE_ENDIAN).asShortBuffer();
     short[] pcm = new short[samples.remaining()];
     samples.get(pcm);

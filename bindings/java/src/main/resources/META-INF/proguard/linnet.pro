@@ -2,5 +2,6 @@
 -keep class linnet.Native { native <methods>; }
 -keep class linnet.Upcalls { static <methods>; }
 -keep class linnet.LoadOptions { <fields>; }
+-keep class linnet.SongOptions { <fields>; }
 -keep class linnet.SpeechOptions { <fields>; }
 -keep class linnet.StreamOptions { <fields>; }
