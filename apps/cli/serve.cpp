@@ -214,7 +214,7 @@ class Serve : public Command {
         .range(1, 1'000'000);
     options
         .add("--max-upload", settings_.max_upload,
-             "Bytes in a request with audio (default: 26214400)")
+             "Bytes in a request with a file (default: 26214400)")
         .range(1, server::HeldBytes::kMaxInAll);
     options.add("--max-audio", settings_.max_audio, "Seconds of audio in a request (default: 7200)")
         .range(0.1, kMaxSeconds);

@@ -6,14 +6,15 @@
 namespace linnet::server {
 namespace {
 
-void cancel_if_left(const std::stop_token& stop, const Connection& connection, Job& job) {
+void cancel_if_left(const std::stop_token& stop, const Connection& connection,
+                    const std::function<void()>& cancel) {
   std::mutex mutex;
   std::condition_variable_any sleep;
   std::unique_lock lock(mutex);
   while (!connection.has_ended()) {
     if (sleep.wait_for(lock, stop, kPoll, [&] { return stop.stop_requested(); })) return;
   }
-  job.cancel();
+  cancel();
 }
 
 }  // namespace
@@ -34,13 +35,14 @@ ModelJob::ModelJob(Service& service, Connection& connection)
 
 ModelJob::~ModelJob() { connection_.on_stall({}); }
 
-ModelJob::Watch::Watch(const Connection& connection, Job& job)
-    : job_(job), thread_(cancel_if_left, std::cref(connection), std::ref(job)) {}
+ModelJob::Watch::Watch(const Connection& connection, const std::function<void()>& cancel,
+                       const std::function<void()>& resume)
+    : resume_(resume), thread_(cancel_if_left, std::cref(connection), std::cref(cancel)) {}
 
 ModelJob::Watch::~Watch() {
   thread_.request_stop();
   thread_.join();
-  job_.resume();
+  resume_();
 }
 
 }  // namespace linnet::server

@@ -1,6 +1,7 @@
-// What computing a request takes, for every model but a voice.
+// What computing a request takes, for all but speech.
 #pragma once
 
+#include <functional>
 #include <thread>
 
 #include "runtime/scheduler.h"
@@ -25,8 +26,15 @@ class ModelJob {
   // steps of the model, and this throws ClientGone. The job is then fit for other work.
   template <typename Work>
   auto run(Job& job, const Work& work) const {
+    return run([&] { job.cancel(); }, [&] { job.resume(); }, work);
+  }
+
+  // The same for work that `cancel` stops, from another thread. `resume` follows the work.
+  template <typename Work>
+  auto run(const std::function<void()>& cancel, const std::function<void()>& resume,
+           const Work& work) const {
     try {
-      const Watch watch(connection_, job);
+      const Watch watch(connection_, cancel, resume);
       return work();
     } catch (const Cancelled&) {
       throw ClientGone();
@@ -36,13 +44,14 @@ class ModelJob {
  private:
   class Watch {
    public:
-    Watch(const Connection& connection, Job& job);
+    Watch(const Connection& connection, const std::function<void()>& cancel,
+          const std::function<void()>& resume);
     ~Watch();
     Watch(const Watch&) = delete;
     Watch& operator=(const Watch&) = delete;
 
    private:
-    Job& job_;
+    const std::function<void()>& resume_;
     std::jthread thread_;
   };
 

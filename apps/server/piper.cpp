@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "audio/audio_writer.h"
+#include "audio/voice_shape.h"
 #include "base/json.h"
 #include "base/text_decoder.h"
 #include "base/unicode.h"
@@ -68,7 +69,7 @@ std::string text_of_form(std::string_view form) { return in_utf8(*form_field(for
 JsonField fields_of_form(std::string_view form, const std::string& text) {
   Json::Members members = {{"text", text}};
   for (const char* name : {"voice", "speaker", "speaker_id", "text_format", "length_scale",
-                           "noise_scale", "noise_w_scale", "noise_w"}) {
+                           "noise_scale", "noise_w_scale", "noise_w", "pitch", "formant"}) {
     // A form sends the fields that were left blank too.
     const std::string value = form_field(form, name).value_or("");
     if (!value.empty()) members.emplace_back(name, value);
@@ -143,6 +144,11 @@ SpeechRequest read_request(const JsonField& fields, const Service& service) {
   read_noise("noise_scale", request.speech.noise_scale);
   read_noise("noise_w", request.speech.noise_w);
   read_noise("noise_w_scale", request.speech.noise_w);
+  const auto read_shift = [&](const char* name, double most) {
+    return read_scale(fields, name, -most, most).value_or(0);
+  };
+  request.add_shape(read_shift("pitch", VoiceShape::kMaxPitch),
+                    read_shift("formant", VoiceShape::kMaxFormant));
   return request;
 }
 

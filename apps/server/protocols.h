@@ -23,6 +23,7 @@ struct Route {
 };
 
 std::vector<Route> openai_routes();
+std::vector<Route> song_routes();
 std::vector<Route> completion_routes();
 std::vector<Route> embedding_routes();
 std::vector<Route> transcription_routes();

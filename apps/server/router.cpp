@@ -43,8 +43,8 @@ void style(Exchange& exchange, Service& /*service*/) {
 const std::vector<Route>& routes() {
   static const std::vector<Route> all = [] {
     std::vector<Route> list;
-    for (const auto some :
-         {openai_routes, completion_routes, embedding_routes, transcription_routes, piper_routes}) {
+    for (const auto some : {openai_routes, song_routes, completion_routes, embedding_routes,
+                            transcription_routes, piper_routes}) {
       std::ranges::copy(some(), std::back_inserter(list));
     }
     list.insert(list.end(), {{"GET", "/health", health, false},

@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "audio/voice_shape.h"
 #include "base/log.h"
 #include "server/model_job.h"
 #include "server/refusal.h"
@@ -31,6 +32,31 @@ std::optional<bool> starts_as_ssml(std::string_view text, bool is_whole) {
 }
 
 }  // namespace
+
+OfferedVoice read_voice(const JsonField& object, const Service& service) {
+  return service.voices.find(from_client("voice", [&] {
+    const JsonField field = object["voice"];
+    return field.is_object() ? field["id"].text() : field.present() ? field.text() : "";
+  }));
+}
+
+double read_speed(const JsonField& object) {
+  constexpr double kMinSpeed = 0.25;
+  constexpr double kMaxSpeed = 4;
+  return number_field(object, "speed", kMinSpeed, kMaxSpeed).value_or(1);
+}
+
+int64_t count_characters(std::string_view utf8) {
+  return std::ranges::count_if(utf8, [](char byte) { return (byte & 0xC0) != 0x80; });
+}
+
+void check_text_length(int64_t characters, const Settings& settings, const std::string& param) {
+  if (std::cmp_less_equal(characters, settings.max_text)) return;
+  throw Refusal(400, "text_too_long",
+                fmt::format("the text is over this server's limit of {} characters (--max-text)",
+                            settings.max_text),
+                param);
+}
 
 SpeechRequest::SpeechRequest(const Service& service, OfferedVoice chosen)
     : voice(std::move(chosen)), speech(service.speech) {
@@ -71,6 +97,19 @@ void SpeechRequest::set_speed(double speed) {
       std::clamp(speech.speed * speed, 1 / VoiceConfig::kMaxStretch, VoiceConfig::kMaxStretch);
 }
 
+void SpeechRequest::add_shape(double pitch, double formant) {
+  speech.pitch = std::clamp(speech.pitch + pitch, -VoiceShape::kMaxPitch, VoiceShape::kMaxPitch);
+  speech.formant =
+      std::clamp(speech.formant + formant, -VoiceShape::kMaxFormant, VoiceShape::kMaxFormant);
+}
+
+void SpeechRequest::read_shape(const JsonField& object) {
+  const auto read = [&](const char* name, double most) {
+    return number_field(object, name, -most, most).value_or(0);
+  };
+  add_shape(read("pitch", VoiceShape::kMaxPitch), read("formant", VoiceShape::kMaxFormant));
+}
+
 SpeechJob::SpeechJob(Service& service, Connection& connection, SpeechRequest request)
     : service_(service), connection_(connection), request_(std::move(request)) {
   connection_.begin_work();
@@ -84,13 +123,8 @@ SpeechJob::~SpeechJob() {
 void SpeechJob::add_text(std::string_view text) {
   if (text.empty()) return;
   if (characters_ == 0) awaited_since_ = Clock::now();
-  characters_ += std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
-  if (std::cmp_greater(characters_, service_.settings.max_text)) {
-    throw Refusal(400, "text_too_long",
-                  fmt::format("the text is over this server's limit of {} characters (--max-text)",
-                              service_.settings.max_text),
-                  request_.text_param);
-  }
+  characters_ += count_characters(text);
+  check_text_length(characters_, service_.settings, request_.text_param);
   // The stream would take a text with NUL near its start for UTF-16.
   std::ranges::replace_copy(text, std::back_inserter(text_), '\0', ' ');
   if (!request_.is_ssml) request_.is_ssml = starts_as_ssml(text_, /*is_whole=*/false);

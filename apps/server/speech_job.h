@@ -17,6 +17,13 @@ namespace linnet::server {
 
 // Everything in this file throws a Refusal for what a client got wrong.
 
+// OpenAI's fields "voice" and "speed".
+OfferedVoice read_voice(const JsonField& object, const Service& service);
+double read_speed(const JsonField& object);
+
+int64_t count_characters(std::string_view utf8);
+void check_text_length(int64_t characters, const Settings& settings, const std::string& param);
+
 struct SpeechRequest {
   SpeechRequest(const Service& service, OfferedVoice chosen);
 
@@ -24,7 +31,11 @@ struct SpeechRequest {
   void read_speaker(const JsonField& object);
   void read_text_format(const JsonField& object);
   void set_speaker(int64_t id);
-  void set_speed(double speed);  // on top of the server's
+
+  // These go on top of the server's own. The last reads the fields "pitch" and "formant".
+  void set_speed(double speed);
+  void add_shape(double pitch, double formant);
+  void read_shape(const JsonField& object);
 
   OfferedVoice voice;
   SpeechOptions speech;

@@ -1,4 +1,5 @@
-// Plays /v1/audio/speech as it streams, and lights each word while it is heard.
+// Plays /v1/audio/speech as it streams, and lights each word while it is heard. It plays
+// /v1/audio/song likewise.
 
 const RATE = 24000; // of the format "pcm"
 const LEAD_SECONDS = 0.08; // time for the browser to schedule the first sound
@@ -7,20 +8,47 @@ const MAX_AHEAD_SECONDS = 20; // beyond this the reply is left unread, which pau
 const element = (id) => document.getElementById(id);
 const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
+// The ids of each form's parts, and the words for what it does.
+const SPEECH = {
+  start: "speak",
+  stop: "stop",
+  status: "status",
+  doing: "Speaking",
+  noun: "speech",
+};
+const SONG = {
+  start: "sing",
+  stop: "song-stop",
+  status: "song-status",
+  doing: "Singing",
+  noun: "song",
+};
+
+const semitones = (value) =>
+  `${value > 0 ? "+" : ""}${value} ${Math.abs(value) === 1 ? "semitone" : "semitones"}`;
+const SLIDERS = {
+  speed: (value) => `${value.toFixed(1)}×`,
+  pitch: semitones,
+  formant: semitones,
+  transpose: semitones,
+  vibrato: (value) => `${value} cents`,
+};
+
 let voices = [];
-let current = null; // the AbortController of what is being spoken
+let current = null; // what is being played: its form, and its AbortController
 
 const chosenVoice = () => voices.find(({ id }) => id === element("voice").value);
+const textOf = (id) => element(id).value.replace(/\p{Surrogate}/gu, "\uFFFD");
 
-function showStatus(text, isError = false) {
-  element("status").textContent = text;
-  element("status").classList.toggle("error", isError);
+function showStatus(form, text, isError = false) {
+  element(form.status).textContent = text;
+  element(form.status).classList.toggle("error", isError);
 }
 
 /** The reply to a request that succeeded. It throws the server's words for one that did not. */
 async function request(path, options = {}) {
   const key = element("key").value.trim();
-  const headers = { "Content-Type": "application/json" };
+  const headers = options.body instanceof FormData ? {} : { "Content-Type": "application/json" };
   if (key) headers.Authorization = `Bearer ${key}`;
   const reply = await fetch(path, { ...options, headers });
   if (reply.ok) return reply;
@@ -123,25 +151,14 @@ class Reading {
   }
 }
 
-/** Returns once all has been heard. */
-async function play(text, player, reading, signal) {
-  const body = JSON.stringify({
-    input: text,
-    voice: element("voice").value,
-    speaker: element("speaker").value,
-    speed: element("speed").valueAsNumber,
-    response_format: "pcm",
-    stream_format: "sse",
-    timestamps: chosenVoice()?.timestamps ? ["word"] : [],
-  });
+/** Returns once all of a reply has been heard. */
+async function play(reply, player, reading, signal) {
   const awaitBacklog = async (seconds) => {
     while (player.seconds - player.position > seconds) {
       await sleep(50);
       signal.throwIfAborted();
     }
   };
-  const reply = await request("v1/audio/speech", { method: "POST", body, signal });
-  showStatus("Speaking…");
   for await (const event of eventsOf(reply)) {
     signal.throwIfAborted();
     if (event.type === "speech.word") reading.addWord(event);
@@ -149,38 +166,98 @@ async function play(text, player, reading, signal) {
     if (event.type === "speech.audio.done") return awaitBacklog(0);
     await awaitBacklog(MAX_AHEAD_SECONDS);
   }
-  throw new Error("The speech was cut short.");
+  throw new Error("The sound was cut short.");
 }
 
-function showFailure(error) {
+function showFailure(form, error) {
   // That is how fetch reports a connection that failed.
   const isNetwork = error instanceof TypeError;
-  showStatus(isNetwork ? "The connection to the server failed." : error.message, true);
+  showStatus(form, isNetwork ? "The connection to the server failed." : error.message, true);
 }
 
-async function speak() {
-  current?.abort();
+function stop() {
+  if (!current) return;
+  current.control.abort();
+  element(current.form.stop).disabled = true;
+  showStatus(current.form, "Stopped.");
+  current = null;
+}
+
+/** Posts `body` and plays the reply, in place of anything else. Only speech has a `reading`. */
+async function perform(form, path, body, reading = null) {
+  stop();
   const control = new AbortController();
-  current = control;
-  const text = element("text").value.replace(/\p{Surrogate}/gu, "\uFFFD");
+  const { signal } = control;
+  current = { form, control };
   const player = new Player();
-  const reading = new Reading(text);
-  const timer = setInterval(() => reading.lightAt(player.position), 20);
-  element("stop").disabled = false;
-  showStatus("Waiting for the server…");
+  const timer = setInterval(() => reading?.lightAt(player.position), 20);
+  element(form.stop).disabled = false;
+  showStatus(form, "Waiting for the server…");
   try {
-    await play(text, player, reading, control.signal);
-    reading.lightAt(Infinity);
-    showStatus(`Finished: ${player.seconds.toFixed(1)} seconds of speech.`);
+    const reply = await request(path, { method: "POST", body, signal });
+    showStatus(form, `${form.doing}…`);
+    await play(reply, player, reading, signal);
+    reading?.lightAt(Infinity);
+    showStatus(form, `Finished: ${player.seconds.toFixed(1)} seconds of ${form.noun}.`);
   } catch (error) {
-    if (!control.signal.aborted) showFailure(error);
-    else if (current === control) showStatus("Stopped.");
+    if (!signal.aborted) showFailure(form, error);
   } finally {
     clearInterval(timer);
-    reading.unlight();
+    reading?.unlight();
     player.close();
-    if (current === control) element("stop").disabled = true;
+    if (!signal.aborted) {
+      element(form.stop).disabled = true;
+      current = null;
+    }
   }
+}
+
+function sharedFields() {
+  return {
+    voice: element("voice").value,
+    speaker: element("speaker").value,
+    formant: element("formant").valueAsNumber,
+    response_format: "pcm",
+    stream_format: "sse",
+  };
+}
+
+function speak() {
+  const text = textOf("text");
+  const body = JSON.stringify({
+    ...sharedFields(),
+    input: text,
+    speed: element("speed").valueAsNumber,
+    pitch: element("pitch").valueAsNumber,
+    timestamps: chosenVoice()?.timestamps ? ["word"] : [],
+  });
+  return perform(SPEECH, "v1/audio/speech", body, new Reading(text));
+}
+
+function sing() {
+  const [file] = element("score").files;
+  const fields = {
+    ...sharedFields(),
+    ...(file ? { file } : { notes: textOf("notes") }),
+    lyrics: textOf("lyrics").trim(),
+    transpose: element("transpose").value,
+    vibrato: element("vibrato").value,
+  };
+  const body = new FormData();
+  for (const [name, value] of Object.entries(fields)) body.append(name, value);
+  return perform(SONG, "v1/audio/song", body);
+}
+
+/** A file takes the place of the notes. The example's lyrics would hide its own. */
+function showScore() {
+  const hasFile = element("score").files.length > 0;
+  const lyrics = element("lyrics");
+  if (hasFile && lyrics.value === lyrics.defaultValue) lyrics.value = "";
+  if (!hasFile && lyrics.value === "") lyrics.value = lyrics.defaultValue;
+  lyrics.placeholder = hasFile ? "The file's own, unless you type others" : "";
+  lyrics.required = element("notes").required = !hasFile;
+  element("notes").disabled = hasFile;
+  element("remove-score").hidden = !hasFile;
 }
 
 function showSpeakers() {
@@ -197,15 +274,12 @@ async function loadVoices() {
     showSpeakers();
     element("unlock").hidden = true;
     showStatus(
+      SPEECH,
       voices.length > 0 ? "" : "This server has no voice. Start it with --voice to listen here.",
     );
   } catch (error) {
-    showFailure(error);
+    showFailure(SPEECH, error);
   }
-}
-
-function showSpeed() {
-  element("speed-shown").textContent = `${element("speed").valueAsNumber.toFixed(1)}×`;
 }
 
 function onSubmit(id, action) {
@@ -213,18 +287,35 @@ function onSubmit(id, action) {
     event.preventDefault();
     action();
   });
+  element(id).addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
+    event.preventDefault();
+    element(id).requestSubmit();
+  });
 }
 
 onSubmit("form", speak);
+onSubmit("song", sing);
 onSubmit("unlock", loadVoices);
-element("stop").addEventListener("click", () => {
-  current.abort();
-  element("speak").focus();
-});
+for (const form of [SPEECH, SONG]) {
+  element(form.stop).addEventListener("click", () => {
+    stop();
+    element(form.start).focus();
+  });
+}
+for (const [id, describe] of Object.entries(SLIDERS)) {
+  const show = () => {
+    element(`${id}-shown`).textContent = describe(element(id).valueAsNumber);
+  };
+  element(id).addEventListener("input", show);
+  show();
+}
 element("voice").addEventListener("change", showSpeakers);
-element("speed").addEventListener("input", showSpeed);
-element("text").addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) element("form").requestSubmit();
+element("score").addEventListener("change", showScore);
+element("remove-score").addEventListener("click", () => {
+  element("score").value = "";
+  showScore();
+  element("score").focus();
 });
-showSpeed();
+showScore();
 loadVoices();
