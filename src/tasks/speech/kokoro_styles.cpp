@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/suggest.h"
 #include "formats/npy.h"
+#include "formats/zip.h"
 
 namespace linnet {
 namespace {
@@ -21,7 +22,6 @@ constexpr size_t kFewestRows = 510;
 constexpr size_t kMostRows = 512;
 constexpr float kLargestValue = 1000;  // theirs stay below 10
 
-constexpr std::string_view kZipMagic = "PK\x03\x04";
 constexpr std::string_view kArrayExtension = ".npy";
 
 using Members = std::map<std::string, std::string_view>;
@@ -30,39 +30,20 @@ using Members = std::map<std::string, std::string_view>;
   fail(ErrorCode::kModel, "this is not a Kokoro voice: {}", reason);
 }
 
-std::string_view part_of(std::string_view zip, size_t offset, size_t size) {
-  if (offset > zip.size() || size > zip.size() - offset) {
-    refuse("it is a zip archive that is cut short; download it again");
-  }
-  return zip.substr(offset, size);
-}
-
-template <typename T>
-size_t field_at(std::string_view zip, size_t offset) {
-  T value = 0;
-  const std::string_view bytes = part_of(zip, offset, sizeof(T));
-  std::memcpy(&value, bytes.data(), bytes.size());
-  return value;
-}
-
-// NumPy and PyTorch store their members without compression. The offsets are those of the zip
-// format's end record, central directory and local headers.
+// NumPy and PyTorch store their members without compression.
 Members members_of(std::string_view zip) {
-  const size_t end = std::min(zip.rfind("PK\x05\x06"), zip.size());
-  size_t entry = field_at<uint32_t>(zip, end + 16);
+  std::vector<ZipMember> listed;
+  try {
+    listed = zip_members(zip);
+  } catch (const Error& error) {
+    refuse(error.what());
+  }
   Members members;
-  for (size_t count = field_at<uint16_t>(zip, end + 10); count > 0; --count) {
-    if (field_at<uint16_t>(zip, entry + 10) != 0) {
+  for (const ZipMember& member : listed) {
+    if (member.method != ZipMember::kStored) {
       refuse("it is a compressed archive; unpack it, or save it with numpy.savez");
     }
-    const size_t name_size = field_at<uint16_t>(zip, entry + 28);
-    const size_t header = field_at<uint32_t>(zip, entry + 42);
-    const size_t start =
-        header + 30 + field_at<uint16_t>(zip, header + 26) + field_at<uint16_t>(zip, header + 28);
-    members.emplace(part_of(zip, entry + 46, name_size),
-                    part_of(zip, start, field_at<uint32_t>(zip, entry + 24)));
-    entry +=
-        46 + name_size + field_at<uint16_t>(zip, entry + 30) + field_at<uint16_t>(zip, entry + 32);
+    members.emplace(member.name, member.stored);
   }
   return members;
 }

@@ -1,4 +1,4 @@
-// One line of melody, with its words. docs/singing.md describes the formats.
+// One line of melody, with its words. docs/scores.md describes the formats.
 #pragma once
 
 #include <cstddef>
@@ -39,11 +39,14 @@ struct Score {
   static constexpr double kMaxSeconds = 3600;
   static constexpr size_t kMaxNotes = 100'000;
   static constexpr size_t kMaxBytes = size_t{64} << 20;
+  static constexpr size_t kMaxLyricsBytes = size_t{4} << 20;
+  static constexpr size_t kMaxTextBytes = 500;  // on one note
 
   std::string name;         // what messages call it
   std::vector<Note> notes;  // at least one; in order, none empty, and none overlapping
   double seconds = 0;       // with any rests at its end
   // Words that are not yet set to the notes. If there are none, the first note starts a word.
+  // If there are some, the notes have no text, and their roles only show the file's melismas.
   std::string lyrics;
 };
 
@@ -71,7 +74,10 @@ using SyllableCounter = std::function<std::vector<size_t>(std::span<const std::s
 // Moves Score::lyrics, if there are any, onto the notes. Hyphens divide a word, and _ holds the
 // syllable before it for one more note. If that leaves notes over, each word without hyphens takes
 // a note for each syllable that `count` finds, and the first of them has its whole text.
+// Lyrics also fit if they have a syllable for each note outside the file's melismas.
 void set_lyrics(Score& score, const SyllableCounter& count);
+// Whether set_lyrics() would call `count`, which may otherwise be empty.
+bool needs_syllable_counter(const Score& score);
 
 std::string pitch_name(double pitch);  // as "C#4", of the nearest note
 
