@@ -150,8 +150,9 @@ void PackExtensionFlags::declare_speech(Options& options) {
   options.add("--age-range", age_range_, "LEFX: in years").value_name("LOW-HIGH");
   options.add("--tone", tone_, "LEFX: such as warm").value_name("TEXT");
   options.add("--speed", speed_, "LEFX: multiplies the speed").range(0.1, 10);
-  options.add("--pitch-range", pitch_range_, "LEFX: in Hz; only stored").value_name("LOW-HIGH");
-  options.add("--formant-shift", formant_shift_, "LEFX: in semitones; only stored").range(-12, 12);
+  options.add("--pitch-range", pitch_range_, "LEFX: where the pitch lies, in Hz")
+      .value_name("LOW-HIGH");
+  options.add("--formant-shift", formant_shift_, "LEFX: in semitones").range(-12, 12);
   options.add("--lexicon", lexicon_, "LEFX: pronunciations").value_name("FILE");
   options.add("--phonemizer", phonemizer_, "LEFX: read text with this espeak-ng voice")
       .value_name("VOICE");

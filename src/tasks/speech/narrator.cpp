@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "audio/resampler.h"
+#include "audio/voice_shaper.h"
 #include "base/error.h"
 #include "base/noise.h"
 #include "hub/kokoro.h"
@@ -18,6 +19,9 @@ constexpr double kLaterFirstChunk = 8;
 
 // How many of the voices that markup names stay loaded.
 constexpr size_t kMaxGuests = 16;
+
+// A shaped voice has other peaks than the model's, and is kept this far under full scale.
+constexpr double kShapedCeiling = 0.98;
 
 // With one seed for all, every sentence would start with the same noise.
 uint64_t seed_of_utterance(uint64_t seed, uint64_t index) {
@@ -157,7 +161,7 @@ std::shared_ptr<SpeechEngine> Narrator::engine_named(const std::string& name) {
   return engines_[name] = engine;
 }
 
-// Sets the reader, its controls and the effects.
+// Sets the reader, its controls, its shape and the effects.
 void Narrator::choose_voice(const Delivery& delivery) {
   Occasion occasion = extensions_->within(options_.speech.occasion(), delivery);
   std::shared_ptr<SpeechEngine> guest;
@@ -185,6 +189,8 @@ void Narrator::choose_voice(const Delivery& delivery) {
     controls_.speed = std::clamp(controls_.speed * factor, 1 / VoiceConfig::kMaxStretch,
                                  VoiceConfig::kMaxStretch);
   }
+  const VoiceShape asked = {.pitch = options_.speech.pitch, .formant = options_.speech.formant};
+  shape_ = VoiceExtensions::shape_of(active).then(asked).then(delivery.shape);
 }
 
 void Narrator::set_delivery(const Delivery& delivery) {
@@ -262,18 +268,41 @@ void Narrator::say(const Utterance& utterance, std::optional<int64_t> unspoken,
     };
   }
 
-  Resampler resampler(static_cast<int>(rate), sample_rate());
-  std::vector<float> resampled;
-  synthesizer.speak(utterance, request, [&](std::span<const float> audio) {
-    resampler.process(audio, resampled);
-    add_audio(resampled, listener);
-    resampled.clear();
-  });
-  resampler.finish(resampled);
-  add_audio(resampled, listener);
+  synthesize(utterance, request, listener);
   ++text_.utterances;
   // Whoever treats each sentence by itself needs its silences inside it.
   if (options_.is_raw) add_silence(std::exchange(text_.silence_owed, 0), listener);
+}
+
+// Through any shaping, and to the narrator's own rate.
+void Narrator::synthesize(const Utterance& utterance, const Synthesizer::Request& request,
+                          const Listener& listener) {
+  const VoiceConfig& config = reader().synthesizer.voice().config;
+  Resampler resampler(config.sample_rate, sample_rate());
+  std::vector<float> resampled;
+  const auto pass_on = [&](std::span<const float> audio) {
+    resampler.process(audio, resampled);
+    add_audio(resampled, listener);
+    resampled.clear();
+  };
+  if (shape_ == VoiceShape()) {
+    reader().synthesizer.speak(utterance, request, pass_on);
+  } else {
+    VoiceShaper shaper(config.sample_rate, shape_, kShapedCeiling / config.family->traits().gain);
+    std::vector<float> shaped;
+    const auto pass_on_shaped = [&](const auto& shape) {
+      const Clock::time_point start = Clock::now();
+      shape();
+      meter_.add({.compute_seconds = std::chrono::duration<double>(Clock::now() - start).count()});
+      pass_on(std::exchange(shaped, {}));
+    };
+    reader().synthesizer.speak(utterance, request, [&](std::span<const float> audio) {
+      pass_on_shaped([&] { shaper.add(audio, shaped); });
+    });
+    pass_on_shaped([&] { shaper.finish(shaped); });
+  }
+  resampler.finish(resampled);
+  add_audio(resampled, listener);
 }
 
 void Narrator::report(std::optional<int64_t> unspoken, const Listener& listener) {

@@ -117,6 +117,8 @@ class Narrator {
   void end_sentence(const Listener& listener);
   void say_all(std::span<const Utterance> utterances, const Listener& listener);
   void say(const Utterance& utterance, std::optional<int64_t> unspoken, const Listener& listener);
+  void synthesize(const Utterance& utterance, const Synthesizer::Request& request,
+                  const Listener& listener);
   void report(std::optional<int64_t> unspoken, const Listener& listener);
   void add_silence(double seconds, const Listener& listener);
   void apply_gain_and_effects();
@@ -139,6 +141,7 @@ class Narrator {
   EffectRack effects_;
   Delivery delivery_;
   VoiceControls controls_;
+  VoiceShape shape_;
   Progress text_;
   Timekeeper timekeeper_;
   std::vector<float> samples_;

@@ -1,8 +1,6 @@
 #include "tasks/speech/ssml.h"
 
 #include <algorithm>
-#include <array>
-#include <charconv>
 #include <cmath>
 #include <optional>
 #include <ranges>
@@ -10,8 +8,8 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/real_text.h"
 #include "base/unicode.h"
+#include "tasks/speech/ssml_values.h"
 #include "tasks/speech/text/ipa.h"
 #include "tasks/speech/text_splitter.h"
 #include "tasks/speech/voice_names.h"
@@ -21,114 +19,11 @@ namespace linnet {
 namespace {
 
 using Element = pugi::xml_node;
+using ssml::lowered;
 
 constexpr size_t kMaxWarnings = 20;
 constexpr double kMaxRate = 10;
 constexpr double kMaxVolume = 10;
-
-template <typename Value>
-using Label = std::pair<std::string_view, Value>;
-
-constexpr auto kStrengthSeconds = std::to_array<Label<double>>({{"none", 0},
-                                                                {"x-weak", 0.1},
-                                                                {"weak", 0.2},
-                                                                {"medium", 0.4},
-                                                                {"strong", 0.7},
-                                                                {"x-strong", 1.2}});
-constexpr auto kRates = std::to_array<Label<double>>({{"x-slow", 0.5},
-                                                      {"slow", 0.75},
-                                                      {"medium", 1},
-                                                      {"default", 1},
-                                                      {"fast", 1.25},
-                                                      {"x-fast", 1.75}});
-constexpr auto kVolumes = std::to_array<Label<double>>({{"silent", 0},
-                                                        {"x-soft", 0.25},
-                                                        {"soft", 0.5},
-                                                        {"medium", 1},
-                                                        {"default", 1},
-                                                        {"loud", 1.25},
-                                                        {"x-loud", 1.6}});
-
-// The W3C's names, and those that the cloud services have added.
-constexpr auto kReadings = std::to_array<Label<SayAs>>({{"characters", SayAs::kCharacters},
-                                                        {"spell-out", SayAs::kCharacters},
-                                                        {"verbatim", SayAs::kCharacters},
-                                                        {"letters", SayAs::kCharacters},
-                                                        {"digits", SayAs::kDigits},
-                                                        {"number_digit", SayAs::kDigits},
-                                                        {"cardinal", SayAs::kCardinal},
-                                                        {"number", SayAs::kCardinal},
-                                                        {"ordinal", SayAs::kOrdinal},
-                                                        {"date", SayAs::kDate},
-                                                        {"time", SayAs::kTime},
-                                                        {"telephone", SayAs::kTelephone},
-                                                        {"fraction", SayAs::kFraction},
-                                                        {"unit", SayAs::kUnit},
-                                                        {"currency", SayAs::kCurrency}});
-
-std::string lowered(std::string text) {
-  for (char& c : text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return text;
-}
-
-template <typename Value, size_t Count>
-std::optional<Value> look_up(const std::array<Label<Value>, Count>& labels,
-                             const std::string& name) {
-  const auto found = std::ranges::find(labels, lowered(name), &Label<Value>::first);
-  return found == labels.end() ? std::nullopt : std::optional(found->second);
-}
-
-// Such as "250ms" or "+6dB".
-struct Quantity {
-  double number = 0;
-  bool has_sign = false;
-  std::string unit;  // in lower case
-};
-
-std::optional<Quantity> parse_quantity(std::string_view text) {
-  Quantity quantity = {.has_sign = text.starts_with('+') || text.starts_with('-')};
-  const std::string_view rest = text.substr(quantity.has_sign ? 1 : 0);
-  if (rest.find_first_of("0123456789.") != 0) return std::nullopt;
-  const char* first = rest.data();
-  const char* last = first + rest.size();
-  const auto [end, error] =
-      number_from_chars(first, last, quantity.number, std::chars_format::fixed);
-  if (error != std::errc()) return std::nullopt;
-  if (text.starts_with('-')) quantity.number = -quantity.number;
-  quantity.unit = lowered({end, last});
-  std::erase(quantity.unit, ' ');
-  return quantity;
-}
-
-std::optional<double> seconds_of(std::string_view text) {
-  const std::optional<Quantity> time = parse_quantity(text);
-  if (!time || time->number < 0) return std::nullopt;
-  if (time->unit == "s") return time->number;
-  if (time->unit == "ms" || time->unit.empty()) return time->number / 1000;
-  return std::nullopt;
-}
-
-// With a sign, a quantity changes the `outer` factor; without, it replaces it. `normal` is the bare
-// number that stands for a factor of 1.
-std::optional<double> factor_of(const std::optional<Quantity>& value, double outer, double normal) {
-  if (!value) return std::nullopt;
-  if (value->unit.empty()) return (value->has_sign ? outer : 0) + value->number / normal;
-  if (value->unit != "%") return std::nullopt;
-  return value->has_sign ? outer * (1 + value->number / 100) : value->number / 100;
-}
-
-std::optional<double> rate_of(const std::string& text, double outer) {
-  const std::optional<double> labelled = look_up(kRates, text);
-  return labelled ? labelled : factor_of(parse_quantity(text), outer, 1);
-}
-
-std::optional<double> volume_of(const std::string& text, double outer) {
-  constexpr double kMaxDecibels = 1000;  // keeps the factor finite
-  if (const std::optional<double> labelled = look_up(kVolumes, text)) return labelled;
-  const std::optional<Quantity> value = parse_quantity(text);
-  if (!value || value->unit != "db") return factor_of(value, outer, 100);
-  return outer * std::pow(10, std::min(value->number, kMaxDecibels) / 20);
-}
 
 // "en" of "en-US", "en_GB" or "gmw/en".
 std::string primary_language(const std::string& tag) {
@@ -298,10 +193,10 @@ class SsmlReader {
 
   void read_break(Element element) {
     const std::string strength = document_.attribute(element, "strength").value_or("medium");
-    std::optional<double> seconds = look_up(kStrengthSeconds, strength);
+    std::optional<double> seconds = ssml::seconds_of_strength(strength);
     if (!seconds) reject(element, "strength", "none, x-weak, weak, medium, strong or x-strong");
     if (const std::optional<std::string> time = document_.attribute(element, "time")) {
-      seconds = seconds_of(*time);
+      seconds = ssml::seconds_of(*time);
       if (!seconds) reject(element, "time", "a time such as 500ms or 1.5s");
     }
     if (paused_ + *seconds > Ssml::kMaxBreakSeconds) {
@@ -317,16 +212,35 @@ class SsmlReader {
   void read_prosody(Element element) {
     Delivery inner = delivery_;
     if (const std::optional<std::string> text = document_.attribute(element, "rate")) {
-      const std::optional<double> rate = rate_of(*text, inner.speed);
+      const std::optional<double> rate = ssml::rate_of(*text, inner.speed);
       if (!rate) reject(element, "rate", "a rate such as slow, 80% or +20%");
       inner.speed = limited(*rate, 1 / kMaxRate, kMaxRate, "rate");
     }
     if (const std::optional<std::string> text = document_.attribute(element, "volume")) {
-      const std::optional<double> volume = volume_of(*text, inner.volume);
+      const std::optional<double> volume = ssml::volume_of(*text, inner.volume);
       if (!volume) reject(element, "volume", "a volume such as soft, -6dB or 80");
       inner.volume = limited(*volume, 0, kMaxVolume, "volume");
     }
-    warn_of_others(element, {"rate", "volume"});
+    if (const std::optional<std::string> text = document_.attribute(element, "pitch")) {
+      const std::optional<VoiceShape> shape = ssml::with_pitch(*text, inner.shape);
+      if (!shape) reject(element, "pitch", "a pitch such as high, +2st, -10% or 180Hz");
+      inner.shape = limited(*shape);
+    }
+    if (const std::optional<std::string> text = document_.attribute(element, "range")) {
+      if (const std::optional<VoiceShape> shape = ssml::with_range(*text, inner.shape)) {
+        inner.shape = limited(*shape);
+      } else if (ssml::with_pitch(*text, {})) {
+        warn_once("the range of <prosody> is ignored in Hz, or as a change in semitones");
+      } else {
+        reject(element, "range", "a range such as low, +50% or 6st");
+      }
+    }
+    if (const std::optional<std::string> text = document_.attribute(element, "formant")) {
+      const std::optional<VoiceShape> shape = ssml::with_formant(*text, inner.shape);
+      if (!shape) reject(element, "formant", "a shift such as +2st or -10%");
+      inner.shape = limited(*shape);
+    }
+    warn_of_others(element, {"rate", "volume", "pitch", "range", "formant"});
     read_with(element, inner);
   }
 
@@ -364,7 +278,7 @@ class SsmlReader {
       const Written word = take_word(element, U"beep");
       return splitter_.add_word(word.text, word.source, U"beep");
     }
-    const std::optional<SayAs> kind = look_up(kReadings, name);
+    const std::optional<SayAs> kind = ssml::reading_of(name);
     if (!kind) {
       warn_once(fmt::format("interpret-as=\"{}\" is not supported", excerpt(name)));
       return read_children(element);
@@ -453,6 +367,16 @@ class SsmlReader {
       warn_once(fmt::format("the {} is kept between {}% and {}%", what, 100 * least, 100 * most));
     }
     return std::clamp(factor, least, most);
+  }
+
+  VoiceShape limited(const VoiceShape& shape) {
+    const VoiceShape kept = VoiceShape().then(shape);
+    if (kept != shape) {
+      warn_once(fmt::format(
+          "the pitch is kept within {} semitones, the formants within {}, and the range under {}%",
+          VoiceShape::kMaxPitch, VoiceShape::kMaxFormant, 100 * VoiceShape::kMaxRange));
+    }
+    return kept;
   }
 
   std::string required(Element element, const char* attribute) const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <mutex>
 
 #include "base/log.h"
@@ -35,13 +36,6 @@ bool replaces_files(const lefx::Attached& attached) {
   return std::ranges::any_of(attached.extension->reader().entries(), [](const lef::Entry& entry) {
     return entry.kind == lef::Entry::Kind::kFile && entry.name.starts_with(lefx::kModelFolder);
   });
-}
-
-void warn_of_unapplied(const lefx::Extension& extension) {
-  const std::optional<lefx::SpeakerProfile>& profile = extension.manifest().profile;
-  if (!profile || (!profile->pitch_range && profile->formant_shift == 0)) return;
-  warn(fmt::format("{} sets a pitch range or a formant shift, which this version does not apply",
-                   extension.file()));
 }
 
 }  // namespace
@@ -98,12 +92,7 @@ std::shared_ptr<const VoiceExtensions> VoiceExtensions::with(
     std::span<const lefx::Request> requests, std::span<const Plugin> plugins) const {
   Plugins all = plugins_;
   for (const Plugin& plugin : plugins) all.insert_or_assign(plugin.name(), plugin);
-  auto result = std::make_shared<VoiceExtensions>(base_, attachments_.with(requests), all);
-  for (const lefx::Attached& attached :
-       std::span(result->attachments_.all()).subspan(attachments_.all().size())) {
-    warn_of_unapplied(*attached.extension);
-  }
-  return result;
+  return std::make_shared<VoiceExtensions>(base_, attachments_.with(requests), all);
 }
 
 std::shared_ptr<const VoiceExtensions> VoiceExtensions::without(const std::string& name) const {
@@ -228,6 +217,23 @@ double VoiceExtensions::speed_of(const Active& active) {
     if (const auto& profile = attached.extension->manifest().profile) speed *= profile->speed;
   }
   return speed;
+}
+
+VoiceShape VoiceExtensions::shape_of(const Active& active) {
+  constexpr double kLeastWidth = 0.001;  // since none would mean the voice's own
+  VoiceShape shape;
+  for (const lefx::Attached& attached : active) {
+    const std::optional<lefx::SpeakerProfile>& profile = attached.extension->manifest().profile;
+    if (!profile) continue;
+    VoiceShape more = {.formant = profile->formant_shift};
+    if (profile->pitch_range) {
+      const auto [low, high] = *profile->pitch_range;
+      more.middle_hz = std::sqrt(low * high);
+      more.width = std::max(12 * std::log2(high / low), kLeastWidth);
+    }
+    shape = shape.then(more);
+  }
+  return shape;
 }
 
 TextOptions VoiceExtensions::reading(TextOptions plain, const Active& active) const {

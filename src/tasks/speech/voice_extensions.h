@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "audio/plugin.h"
+#include "audio/voice_shape.h"
 #include "formats/lefx/attachments.h"
 #include "tasks/speech/text_options.h"
 #include "tasks/speech/voice_config.h"
@@ -60,6 +61,7 @@ class VoiceExtensions : public std::enable_shared_from_this<VoiceExtensions> {
   // The id in that voice's config.
   std::optional<int64_t> speaker_in(const VoiceConfig& config, const Occasion& occasion) const;
   static double speed_of(const Active& active);
+  static VoiceShape shape_of(const Active& active);
 
   // `plain` is how the base would read, and its lexicon wins over the extensions'.
   TextOptions text_options(TextOptions plain, const Occasion& occasion) const;
