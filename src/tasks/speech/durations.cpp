@@ -13,6 +13,8 @@
 #include "engine/model.h"
 #include "formats/identity.h"
 #include "formats/model_source.h"
+#include "ir/patch.h"
+#include "ops/common/expansion.h"
 
 namespace linnet {
 namespace {
@@ -49,13 +51,13 @@ Value* clamped(Value* value) {
 }
 
 // Durations are whole numbers, one for each id, on which the size of a later tensor depends.
-Value* find_durations(const Graph& graph, const Dim& ids) {
+Node* find_rounding(const Graph& graph, const Dim& ids) {
   const std::vector<Node*> nodes = graph.nodes();
   std::unordered_set<const Node*> decides_size;
-  for (const Node* node : std::views::reverse(nodes)) {
+  for (Node* node : std::views::reverse(nodes)) {
     if (node->measured.empty() && !decides_size.contains(node)) continue;
     const bool rounds = node->is("Ceil") || node->is("Round") || node->is("Floor");
-    if (rounds && has_one_for_each(*node->output(), ids)) return clamped(node->output());
+    if (rounds && has_one_for_each(*node->output(), ids)) return node;
     for (const Value* input : node->inputs) {
       if (input != nullptr) decides_size.insert(input->producer);
     }
@@ -86,8 +88,9 @@ class SourceWithDurations : public ModelSource {
     if (!model.graph || !request.known.empty()) return model;
     const std::optional<Dim> ids = id_count(*model.graph);
     if (!ids) return model;
-    Value* durations = find_durations(*model.graph, *ids);
-    if (durations == nullptr) durations = exported_durations(*model.graph, *ids);
+    const Node* rounding = find_rounding(*model.graph, *ids);
+    Value* durations =
+        rounding != nullptr ? clamped(rounding->output()) : exported_durations(*model.graph, *ids);
     if (durations == nullptr) return model;
     model.graph->add_output(kFoundOutput, durations);
     model.outputs.push_back({kFoundOutput, durations->dtype});
@@ -98,7 +101,55 @@ class SourceWithDurations : public ModelSource {
   std::shared_ptr<const ModelSource> source_;
 };
 
+void stretch_before(Node& rounding, Graph& graph, const Dim& ids) {
+  Value* own = rounding.inputs.front();
+  Dims shape;
+  for (const Dim& size : own->shape) shape.push_back(size == ids ? ids : Dim(1));
+  Value* input = graph.add_input(kStretchInput, DType::kF32, {ids});
+  Patch patch(graph, "stretch durations", rounding);
+  Value* factors = ops::cast(patch, ops::reshape(patch, input, std::move(shape)), own->dtype);
+  patch.replace(rounding.output(),
+                patch.add(rounding.op->name, {patch.add("Mul", {own, factors})}));
+  patch.apply();
+  graph.sweep();
+}
+
+class SourceWithStretches : public ModelSource {
+ public:
+  explicit SourceWithStretches(std::shared_ptr<const ModelSource> source)
+      : source_(std::move(source)) {}
+
+  std::string name() const override { return source_->name(); }
+  std::string identity() const override {
+    return joined_identity({"with stretches", source_->identity()});
+  }
+
+  ImportedModel import(const ImportRequest& request) const override {
+    ImportedModel model = source_->import(request);
+    if (!model.graph || !request.known.empty()) return model;
+    const std::optional<Dim> ids = id_count(*model.graph);
+    Node* rounding = ids ? find_rounding(*model.graph, *ids) : nullptr;
+    if (rounding == nullptr) return model;
+    stretch_before(*rounding, *model.graph, *ids);
+    const DeclaredShape shape = {.has_rank = true, .sizes = {{.fixed = ids->constant()}}};
+    model.inputs.insert(std::ranges::find_if(model.inputs, &DeclaredPort::has_default),
+                        {kStretchInput, DType::kF32, shape});
+    return model;
+  }
+
+ private:
+  std::shared_ptr<const ModelSource> source_;
+};
+
 }  // namespace
+
+std::shared_ptr<const ModelSource> with_stretches(std::shared_ptr<const ModelSource> source) {
+  return std::make_shared<SourceWithStretches>(std::move(source));
+}
+
+bool takes_stretches(const Model& model) {
+  return std::ranges::count(model.inputs(), kStretchInput, &Port::name) > 0;
+}
 
 std::shared_ptr<const ModelSource> with_durations(std::shared_ptr<const ModelSource> source) {
   return std::make_shared<SourceWithDurations>(std::move(source));

@@ -15,6 +15,7 @@
 #include "formats/onnx/wire.h"
 #include "hub/kokoro.h"
 #include "ops/registry.h"
+#include "tasks/speech/durations.h"
 #include "tasks/speech/utterance.h"
 
 namespace linnet {
@@ -195,7 +196,7 @@ class KokoroFamily : public VoiceFamily {
   void check(const Voice& voice, const Model& model) const override {
     const Ports ports = ports_of(model);
     if (ports.ids == nullptr || ports.style == nullptr || ports.speed == nullptr ||
-        model.inputs().size() != 3) {
+        model.inputs().size() != (takes_stretches(model) ? 4 : 3)) {
       fail(ErrorCode::kModel,
            "{} is not a Kokoro model, as its inputs are not the ids, 'style' and 'speed'",
            voice.model.string());

@@ -14,6 +14,7 @@
 #include "base/os/file.h"
 #include "formats/lefx/overlay.h"
 #include "runtime/scheduler.h"
+#include "tasks/speech/durations.h"
 
 namespace linnet {
 namespace {
@@ -82,7 +83,7 @@ class SharedModel {
     change([](Choice&) {});
   }
 
-  // Of a voice that extensions have made from `base`, whose memory and choices it shares.
+  // Of a voice that is made from `base`, whose memory and choices it shares.
   SharedModel(const Voice& voice, const std::shared_ptr<SharedModel>& base)
       : voice_{.model = voice.model, .source = voice.source},
         options_(base->options_),
@@ -93,6 +94,8 @@ class SharedModel {
   }
 
   const std::shared_ptr<CountingAllocator>& allocator() const { return allocator_; }
+
+  const std::shared_ptr<const ModelSource>& source() const { return voice_.source; }
 
   std::shared_ptr<const Model> model() const {
     const std::lock_guard lock(mutex_);
@@ -201,6 +204,12 @@ class VoicePool {
     return models_.find_or(key, [&] { return std::make_shared<SharedModel>(voice, base); });
   }
 
+  std::shared_ptr<SharedModel> stretchable_model_for(const Voice& voice,
+                                                     const std::shared_ptr<SharedModel>& base) {
+    return models_.find_or(fmt::format("{} stretchable", fmt::ptr(base.get())),
+                           [&] { return std::make_shared<SharedModel>(voice, base); });
+  }
+
  private:
   WeakMap<PhonemeHelper> helpers_;
   WeakMap<SharedModel> models_;
@@ -291,6 +300,20 @@ std::shared_ptr<SpeechEngine> SpeechEngine::extended(const Extensions& extension
   lock.lock();
   if (extensions == extensions_) variants_.push_back({active, engine});
   return engine;
+}
+
+std::shared_ptr<SpeechEngine> SpeechEngine::stretchable() {
+  std::unique_lock lock(mutex_);
+  if (stretchable_ != nullptr) return stretchable_;
+  lock.unlock();
+  Voice voice = voice_;
+  voice.source = with_stretches(shared_->source());
+  std::shared_ptr<SharedModel> shared = options_.pool->stretchable_model_for(voice, shared_);
+  const std::shared_ptr<SpeechEngine> engine(
+      new SpeechEngine(std::move(voice), options_, std::move(shared)));
+  lock.lock();
+  if (stretchable_ == nullptr) stretchable_ = engine;
+  return stretchable_;
 }
 
 SpeechEngine::Loan SpeechEngine::lend() { return shared_->lend(); }

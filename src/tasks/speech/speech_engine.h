@@ -78,6 +78,10 @@ class SpeechEngine {
   std::shared_ptr<SpeechEngine> extended(const Extensions& extensions,
                                          const VoiceExtensions::Active& active);
 
+  // The engine for this voice with a model that takes an Utterance's stretches, if its graph lets
+  // it. It is compiled at the first call, and shares this one's weights.
+  std::shared_ptr<SpeechEngine> stretchable();
+
   // A few runners are kept between loans, since their memory is warm.
   Loan lend();
   void take_back(Loan loan);
@@ -102,6 +106,7 @@ class SpeechEngine {
   mutable std::mutex mutex_;
   Extensions extensions_;
   std::vector<Variant> variants_;  // of those
+  std::shared_ptr<SpeechEngine> stretchable_;
 };
 
 }  // namespace linnet

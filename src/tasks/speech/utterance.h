@@ -29,7 +29,8 @@ struct Utterance {
   std::vector<int64_t> ids;     // ^ _ then each symbol followed by _ then $; Kokoro has no _
   std::vector<Symbol> symbols;  // those that have ids
   bool starts_sentence = true;
-  double silence_after = 0;  // seconds that the config asks for
+  double silence_after = 0;      // seconds that the config asks for
+  std::vector<float> stretches;  // of each id's duration, for a model that takes them
 };
 
 // Gathers phonemes into utterances, with a voice's ids.

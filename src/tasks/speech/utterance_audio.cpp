@@ -38,7 +38,10 @@ UtteranceAudio::UtteranceAudio(const Voice& voice, const Model& model, Runner& r
                                bool in_pieces)
     : voice_(voice), ids_(std::ssize(utterance.ids)) {
   const VoiceFamily& family = *voice.config.family;
-  const std::vector<ModelInput> owned = family.inputs(voice.config, model, utterance, controls);
+  std::vector<ModelInput> owned = family.inputs(voice.config, model, utterance, controls);
+  if (takes_stretches(model)) {
+    owned.push_back({kStretchInput, Tensor::floats({ids_}, utterance.stretches)});
+  }
   std::vector<NamedTensor> inputs;
   inputs.reserve(owned.size());
   for (const ModelInput& input : owned) inputs.push_back({input.name, input.value});
