@@ -131,6 +131,10 @@ struct SongRequest {
                     "give either notes, or a score's file in a multipart form", "notes");
     }
     if (notes) required_text_field(fields, "lyrics");
+    if (!voicing.voice.has_timestamps()) {
+      throw Refusal(400, "invalid_value",
+                    voicing.voice.name + " cannot sing, as its model gives no durations", "voice");
+    }
     voicing.read_speaker(fields);
     voicing.read_shape(fields);
     if (const auto seed = integer_field(fields, "seed", 0, INT64_MAX)) voicing.speech.seed = *seed;
@@ -149,15 +153,13 @@ struct SongRequest {
   ScoreOptions reading;
 };
 
-// What `read` gives. Only a fault in the score is the client's.
-template <typename Read>
-Score from_clients_score(const std::string& param, const Read& read) {
+Score decode(const SongRequest& request) {
   try {
-    return read();
+    if (!request.file) return parse_notes(request.notes.value_or(""), request.reading);
+    return decode_score(std::as_bytes(std::span(*request.file)), "the file", request.reading);
   } catch (const Error& error) {
-    const ErrorCode code = error.code();
-    if (code != ErrorCode::kInvalidArgument && code != ErrorCode::kNotImplemented) throw;
-    throw Refusal(400, "invalid_score", error.what(), param);
+    if (error.code() != ErrorCode::kInvalidArgument) throw;
+    throw Refusal(400, "invalid_score", error.what(), request.score_param());
   }
 }
 
@@ -169,10 +171,7 @@ int64_t characters_of(const Score& score) {
 
 Score read_score(const SongRequest& request, const Settings& settings) {
   const std::string param = request.score_param();
-  Score score = from_clients_score(param, [&] {
-    if (!request.file) return parse_notes(request.notes.value_or(""), request.reading);
-    return decode_score(std::as_bytes(std::span(*request.file)), "the file", request.reading);
-  });
+  Score score = decode(request);
   check_text_length(characters_of(score), settings, param);
   const double limit = static_cast<double>(settings.max_text) / kCharactersPerSecond;
   if (score.seconds > limit) {
@@ -210,11 +209,14 @@ void answer(const Upload& upload, Exchange& exchange, Service& service) {
     singer.set_urgency({Priority::kRealtime, *dry_at});
     reply.add_audio(samples);
   };
-  job.run([&] { singer.cancel(); }, /*resume=*/[] {},
-          [&] {
-            const std::string param = request.reading.lyrics ? "lyrics" : "file";
-            singer.sing(from_clients_score(param, [&] { return singer.prepared(written); }), send);
-          });
+  const auto perform = [&] { singer.sing(written, send); };
+  try {
+    job.run([&] { singer.cancel(); }, /*resume=*/[] {}, perform);
+  } catch (const Error& error) {
+    // A fault in the words names the score. Any other is the server's, and may name its files.
+    if (!std::string_view(error.what()).starts_with(written.name + ':')) throw;
+    throw Refusal(400, "invalid_score", error.what(), request.reading.lyrics ? "lyrics" : "file");
+  }
   reply.finish(characters_of(written));
 }
 

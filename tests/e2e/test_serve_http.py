@@ -135,6 +135,8 @@ def test_a_voice_without_durations_speaks_but_gives_no_timestamps(tmp_path):
         assert events_of(server)[-1]["type"] == "speech.audio.done"
         body = {"input": TEXT, "stream_format": "sse", "timestamps": ["word"]}
         assert refusal(ask(server, "POST", SPEECH, body)) == (400, "invalid_value")
+        song = ask(server, "POST", "/v1/audio/song", {"lyrics": "la", "notes": "C4:1"})
+        assert (*refusal(song), song.json["error"]["param"]) == (400, "invalid_value", "voice")
         body |= {"voice": "klein", "input": '<speak>Ja. <voice name="tiny">Yes.</voice></speak>'}
         assert refusal(ask(server, "POST", SPEECH, body)) == (400, "invalid_ssml")
 

@@ -111,6 +111,7 @@ def test_the_servers_flags_go_under_a_request_and_bound_it(server):
         ({"notes": str(duet.FILE)}, "invalid_score", "notes"),
         ({"notes": "C4:0.5 C9:0.5"}, "invalid_score", "notes"),
         ({"lyrics": "one two three"}, "invalid_score", "lyrics"),
+        ({"lyrics": "la " + "bcdfg" * 60}, "invalid_score", "lyrics"),
         ({"voice": "nobody"}, "voice_not_found", "voice"),
         ({"speaker": "nobody"}, "invalid_value", "speaker"),
         ({"response_format": "aac"}, "unsupported_format", "response_format"),
