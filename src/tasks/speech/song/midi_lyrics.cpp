@@ -68,9 +68,24 @@ void join_words(std::vector<MidiLyric>& lyrics, const std::vector<Joint>& joints
   }
 }
 
+// A file does not name its encoding. In the languages of Windows-1252, most letters are ASCII.
+void check_western(const std::vector<MidiText>& events) {
+  constexpr size_t kEnoughToJudge = 8;
+  size_t ascii = 0;
+  size_t others = 0;
+  for (const MidiText& event : events) {
+    for (const uint8_t byte : event.bytes) {
+      if (byte >= 'A') ++(byte < 0x80 ? ascii : others);
+    }
+  }
+  if (others < kEnoughToJudge || others <= ascii) return;
+  refuse("its lyrics are in neither UTF-8 nor Windows-1252; save them as UTF-8, or give lyrics");
+}
+
 std::vector<MidiLyric> lyrics_of(const std::vector<MidiText>& events, size_t& total_bytes) {
   constexpr std::string_view kMarks = " \t-_\r\n/\\<>";
   const bool are_utf8 = std::ranges::all_of(events, is_utf8, &MidiText::bytes);
+  if (!are_utf8) check_western(events);
   std::vector<MidiLyric> lyrics;
   std::vector<Joint> joints;
   Joint joint;

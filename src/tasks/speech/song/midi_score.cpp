@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <span>
 #include <string>
@@ -49,8 +50,9 @@ Parts parts_of(const MidiFile& file) {
   return all;
 }
 
-// The share of the notes and lyrics that come together, from 0 to 1.
-double agreement(const Part& part, std::span<const int64_t> lyric_ticks, double ticks_per_beat) {
+// Larger as more lyrics come with a note, and as the notes are nearer to the syllables in number.
+double agreement(const Part& part, std::span<const int64_t> lyric_ticks, size_t syllables,
+                 double ticks_per_beat) {
   std::map<size_t, double> nearness;  // by lyric
   for (const MidiNote& note : part.notes) {
     const size_t lyric = nearest_tick(lyric_ticks, note.start);
@@ -59,7 +61,8 @@ double agreement(const Part& part, std::span<const int64_t> lyric_ticks, double 
   }
   double sum = 0;
   for (const auto& [lyric, near] : nearness) sum += near;
-  return 2 * sum / static_cast<double>(part.notes.size() + lyric_ticks.size());
+  const auto [fewer, more] = std::minmax({part.notes.size(), syllables});
+  return sum * static_cast<double>(fewer) / static_cast<double>(more);
 }
 
 // That which the first lyrics belong to: in their own track, if it has any to sing.
@@ -77,11 +80,15 @@ size_t default_part(const MidiFile& file, const std::vector<Part>& parts,
   const auto is_elsewhere = [&](size_t part) { return &lyrics[parts[part].track] != &*words; };
   if (!std::ranges::all_of(candidates, is_elsewhere)) std::erase_if(candidates, is_elsewhere);
   std::vector<int64_t> ticks;
-  for (const MidiLyric& lyric : *words) ticks.push_back(lyric.tick);
+  size_t syllables = 0;
+  for (const MidiLyric& lyric : *words) {
+    ticks.push_back(lyric.tick);
+    syllables += lyric.syllables.size();
+  }
   size_t best = 0;
   double most = -1;
   for (const size_t part : candidates) {
-    const double share = agreement(parts[part], ticks, file.ticks_per_beat);
+    const double share = agreement(parts[part], ticks, syllables, file.ticks_per_beat);
     if (share <= most) continue;
     best = part;
     most = share;
@@ -166,6 +173,15 @@ int64_t end_of(const MidiTrack& own, std::span<const MidiTrack> together) {
   return end;
 }
 
+// Lyrics that are replaced only hint at the part and the melismas, so a fault in them is no error.
+void use_own_lyrics(const ScoreOptions& options, const std::function<void()>& use) {
+  try {
+    use();
+  } catch (const Error&) {
+    if (!options.lyrics) throw;
+  }
+}
+
 }  // namespace
 
 Line read_midi(std::string_view bytes, const ScoreOptions& options) {
@@ -173,7 +189,8 @@ Line read_midi(std::string_view bytes, const ScoreOptions& options) {
   const auto [parts, names] = parts_of(file);
   if (parts.empty()) return {};
   check_verse(options, 1);
-  const std::vector<Lyrics> lyrics = lyrics_by_track(file);
+  std::vector<Lyrics> lyrics(file.tracks.size());
+  use_own_lyrics(options, [&] { lyrics = lyrics_by_track(file); });
   const size_t chosen =
       options.part ? part_called(*options.part, names) : default_part(file, parts, lyrics);
   const Part& part = parts[chosen];
@@ -210,10 +227,8 @@ Line read_midi(std::string_view bytes, const ScoreOptions& options) {
 
   const std::span<const MidiLyric> words = lyrics_for(file, part, lyrics);
   line.score.lyrics = lyrics_in_lines(words);
-  try {
-    if (line.score.lyrics.empty()) set_midi_lyrics(words, starts, file.ticks_per_beat, notes);
-  } catch (const Error&) {
-    if (!options.lyrics) throw;  // else the file's would only have shown its melismas
+  if (line.score.lyrics.empty()) {
+    use_own_lyrics(options, [&] { set_midi_lyrics(words, starts, file.ticks_per_beat, notes); });
   }
   return line;
 }
