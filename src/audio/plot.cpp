@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "audio/pcm.h"
+#include "audio/plot_style.h"
 #include "base/error.h"
 #include "image/canvas.h"
 #include "image/png.h"
@@ -17,20 +18,14 @@ using image::Canvas;
 using image::Colour;
 using image::Rect;
 using Align = Canvas::Align;
+using namespace plot_style;
 
 constexpr int kWidth = 1200;
 constexpr int kHeight = 720;
 constexpr Rect kWaveform = {80, 40, 1000, 181};
 constexpr Rect kSpectrogram = {80, 270, 1000, 385};
 constexpr Rect kLegend = {1104, 270, 20, 385};
-constexpr int kTickLength = 6;
-constexpr int kLabelGap = 12;
 constexpr int kTitleGap = 22;
-
-constexpr Colour kPaper = {255, 255, 255};
-constexpr Colour kInk = {40, 40, 48};
-constexpr Colour kRule = {222, 224, 230};
-constexpr Colour kWave = {36, 98, 168};
 
 constexpr double kQuietestDecibels = -100;  // 0 is a sine at full scale
 constexpr size_t kMaxColumns = 2048;
@@ -57,35 +52,8 @@ Colour heat(double share) {
   return colour;
 }
 
-struct Tick {
-  double share;  // of the way along the axis
-  std::string label;
-};
-
-// At multiples of 1, 2 or 5 times a power of ten.
-std::vector<Tick> ticks_between(double low, double high, int most) {
-  const double least_step = (high - low) / most;
-  const double decade = std::pow(10, std::floor(std::log10(least_step)));
-  double step = 10 * decade;
-  for (const double factor : {5, 2, 1}) {
-    if (factor * decade >= least_step) step = factor * decade;
-  }
-  constexpr double kSlack = 1e-6;
-  const int decimals = std::max(static_cast<int>(std::ceil(-std::log10(step) - kSlack)), 0);
-  std::vector<Tick> ticks;
-  for (auto i = static_cast<int>(std::ceil(low / step - kSlack)); i <= high / step + kSlack; ++i) {
-    ticks.push_back({(i * step - low) / (high - low), fmt::format("{:.{}f}", i * step, decimals)});
-  }
-  return ticks;
-}
-
 int row_at(const Rect& box, double share) {
   return box.bottom() - 1 - static_cast<int>(std::lround(share * (box.height - 1)));
-}
-
-void draw_frame(Canvas& canvas, const Rect& box) {
-  canvas.fill({box.left - 1, box.top - 1, box.width + 2, box.height + 2}, kInk);
-  canvas.fill(box, kPaper);
 }
 
 // `side` is where the labels go.

@@ -9,17 +9,26 @@
 
 namespace linnet {
 
+// A picture of a sound.
+class Plot {
+ public:
+  virtual ~Plot() = default;
+
+  // Mono samples, cut anywhere.
+  virtual void add(std::span<const float> samples) = 0;
+
+  // A PNG file of all that has been added.
+  virtual std::vector<std::byte> png() const = 0;
+};
+
 // Draws a waveform above its spectrogram. It holds a few megabytes, however long the sound.
-class AudioPlot {
+class AudioPlot final : public Plot {
  public:
   explicit AudioPlot(int sample_rate);  // reports a missing libpng now
 
-  // Mono samples, cut anywhere.
-  void add(std::span<const float> samples);
+  void add(std::span<const float> samples) override;
   void add(std::span<const int16_t> samples);
-
-  // A PNG file of all that has been added.
-  std::vector<std::byte> png() const;
+  std::vector<std::byte> png() const override;
 
   // A summary of a stretch of time, in a bounded number of columns. When they run out,
   // neighbours merge, and each then stands for twice as many steps.
