@@ -50,6 +50,7 @@ std::unique_ptr<Command> prompt_command();
 std::unique_ptr<Command> run_command();
 std::unique_ptr<Command> seq2seq_command();
 std::unique_ptr<Command> serve_command();
+std::unique_ptr<Command> sing_command();
 std::unique_ptr<Command> speak_command();
 std::unique_ptr<Command> tokenize_command();
 std::unique_ptr<Command> transcribe_command();

@@ -8,6 +8,7 @@ namespace {
 
 constexpr std::array kCommands = {
     CommandEntry{"speak", "Turn text into speech", speak_command},
+    CommandEntry{"sing", "Sing lyrics to notes, or a MIDI or MusicXML score", sing_command},
     CommandEntry{"voices", "List the voices", voices_command},
     CommandEntry{"piper", "Speak with the command line of Piper", piper_command},
     CommandEntry{"serve", "Serve voices and models over HTTP and Wyoming", serve_command},

@@ -28,6 +28,7 @@ An output file appears whole or not at all.
 .SH EXAMPLES
 .nf
 linnet speak "Hello there." \-o hello.wav
+linnet sing \-\-lyrics "hel\-lo" \-\-notes "G4:0.5 E4:1" \-o song.wav
 linnet transcribe openai/whisper\-tiny hello.wav
 .fi
 .SH COMMANDS

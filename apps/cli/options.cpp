@@ -19,7 +19,8 @@ template <typename T>
 std::optional<T> to_number(const std::string& text) {
   T number{};
   const char* last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data(), last, number);
+  const bool has_plus = text.starts_with('+') && !text.starts_with("+-");  // as in --pitch +4
+  const auto [end, error] = std::from_chars(text.data() + (has_plus ? 1 : 0), last, number);
   return error == std::errc() && end == last ? std::optional(number) : std::nullopt;
 }
 

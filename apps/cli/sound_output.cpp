@@ -52,7 +52,7 @@ void check_distinct(const std::vector<std::pair<const char*, std::optional<std::
 
 }  // namespace
 
-void SoundFlags::declare(Options& options) {
+void SoundFlags::declare_destination(Options& options) {
   const Option output =
       options
           .add("-o,--output", file,
@@ -64,6 +64,10 @@ void SoundFlags::declare(Options& options) {
       .value_name("ID")
       .excludes(output)
       .excludes(stream);
+}
+
+void SoundFlags::declare(Options& options) {
+  declare_destination(options);
   options.add("--plot", plot, "Also draw the waveform and the spectrogram").value_name("FILE.png");
   options.add("--timestamps", timestamps, "Also write when each word is said: .json, .srt or .vtt")
       .value_name("FILE");
@@ -87,7 +91,7 @@ SoundOutput::SoundOutput(SoundFlags flags, bool prints_json) : flags_(std::move(
 }
 
 void SoundOutput::open(int sample_rate) {
-  if (plot_file_ != nullptr) plot_ = std::make_unique<AudioPlot>(sample_rate);
+  if (plot_file_ != nullptr && !plot_) plot_ = std::make_unique<AudioPlot>(sample_rate);
   if (timestamp_file_ != nullptr) {
     timestamps_ = TimestampWriter::open(*flags_.timestamps, *timestamp_file_, sample_rate);
   }

@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 
 #include "audio/audio_writer.h"
 #include "audio/plot.h"
@@ -27,6 +28,7 @@ struct SoundFlags {
   bool states_length = false;  // a WAV for a pipe is held back until its header can be true
 
   void declare(Options& options);
+  void declare_destination(Options& options);  // all but --plot and --timestamps
 };
 
 bool is_standard_output(const std::string& path);
@@ -36,6 +38,9 @@ class SoundOutput {
  public:
   // Make it before the work, so that a bad path fails early.
   SoundOutput(SoundFlags flags, bool prints_json);
+
+  // For --plot, in place of the waveform and the spectrogram. Call it before open().
+  void draw_with(std::unique_ptr<Plot> plot) { plot_ = std::move(plot); }
 
   void open(int sample_rate);
   void write(std::span<const float> samples);
@@ -68,7 +73,7 @@ class SoundOutput {
   std::unique_ptr<TimestampWriter> timestamps_;
   std::unique_ptr<AudioWriter> writer_;
   std::unique_ptr<Player> player_;
-  std::unique_ptr<AudioPlot> plot_;
+  std::unique_ptr<Plot> plot_;
   int64_t samples_ = 0;
   bool has_limit_ = false;  // a WAV whose header states its length
   bool has_warned_ = false;

@@ -23,9 +23,6 @@
 namespace linnet::cli {
 namespace {
 
-// Clipping is not heard below about one sample in this many.
-constexpr int64_t kAudibleClipping = 1000;
-
 // That of a published voice, or of a file called like one of Kokoro's.
 std::optional<std::string> language_of_name(const std::string& name) {
   const std::filesystem::path first = name.substr(0, name.find_first_of("+(@"));
@@ -165,10 +162,7 @@ class Speak : public Command {
                                .voices = voices_for_markup(engine, choice_)});
     narrator.set_trace(report.trace());
     narrate(input, narrator, output);
-    if (narrator.clipped() > output.samples() / kAudibleClipping) {
-      warn(fmt::format("{} of {} samples were out of range; lower --volume", narrator.clipped(),
-                       output.samples()));
-    }
+    warn_of_clipping(narrator.clipped(), output.samples());
 
     report.write();
     output.commit();
