@@ -19,6 +19,8 @@ SONG = {"part": "Low", "verse": 2, "transpose": 3, "tempo": 100}
 STYLE = {"vibrato": 80, "vibrato_rate": 7, "glide": 0.2}
 SPEECH = {"speed": 1.25, "pitch": -1, "formant": 1.5, "seed": 5}
 EVERYTHING = SONG | STYLE | SPEECH
+# The command has no speed or pitch, so those go into its tempo and transposition.
+EVERY_FLAG = SONG | STYLE | {"tempo": 125, "transpose": 2, "formant": 1.5, "seed": 5}
 
 
 @functools.cache

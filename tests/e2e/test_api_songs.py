@@ -49,7 +49,7 @@ def test_the_defaults_are_the_commands(engine, voice):
 
 
 def test_a_file_and_its_bytes_take_every_option(engine, voice):
-    expected = printed("sing", duet.FILE, voice=voice, **duet.EVERYTHING)
+    expected = printed("sing", duet.FILE, voice=voice, **duet.EVERY_FLAG)
     data = duet.FILE.read_bytes()
     assert_sounds_like(sing("sing_file", engine, duet.FILE, None, **duet.EVERYTHING), expected)
     samples = sing("sing_memory", engine, data, len(data), None, **duet.EVERYTHING)

@@ -65,7 +65,7 @@ def test_notes_are_sung_as_by_the_command_and_counted(server):
 
 def test_a_file_takes_every_option(server):
     reply = upload(server, file=SCORE, response_format="wav", **duet.EVERYTHING)
-    expected = printed("sing", duet.FILE, voice=voice(), **duet.EVERYTHING)
+    expected = printed("sing", duet.FILE, voice=voice(), **duet.EVERY_FLAG)
     assert_sounds_like(samples_of(reply), expected)
 
 

@@ -33,7 +33,7 @@ def test_notes_are_sung_as_by_the_command(voice, path):
 
 
 def test_a_score_takes_every_option(voice, path):
-    expected = printed("sing", duet.FILE, voice=path, **duet.EVERYTHING)
+    expected = printed("sing", duet.FILE, voice=path, **duet.EVERY_FLAG)
     for score in (duet.FILE, str(duet.FILE), bytearray(duet.FILE.read_bytes())):
         assert_sounds_like(voice.sing(score=score, **duet.EVERYTHING).samples, expected)
     same = duet.EVERYTHING | {"part": 2, "verse": None}

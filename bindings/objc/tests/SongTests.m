@@ -22,10 +22,10 @@ TEST(SingsAsTheCommandLineDoes) {
 
 TEST(AScoreTakesEveryOption) {
   NSString* path = Fixture(@"scores/duet.musicxml");
+  // The command has no speed or pitch, so those go into its tempo and transposition.
   NSData* expected = Sung(@[
-    path, @"--part=Low", @"--verse=2", @"--transpose=3", @"--tempo=100", @"--vibrato=80",
-    @"--vibrato-rate=7", @"--glide=0.2", @"--speed=1.25", @"--pitch=-1", @"--formant=1.5",
-    @"--seed=5"
+    path, @"--part=Low", @"--verse=2", @"--transpose=2", @"--tempo=125", @"--vibrato=80",
+    @"--vibrato-rate=7", @"--glide=0.2", @"--formant=1.5", @"--seed=5"
   ]);
   LNTSongOptions* options = [[LNTSongOptions new] autorelease];
   options.part = @"Low";

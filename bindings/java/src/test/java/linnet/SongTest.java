@@ -33,9 +33,10 @@ final class SongTest {
 
   @Test
   void aScoreTakesEveryOption() throws Exception {
-    short[] expected = sung(DUET.getPath(), VOICE, "--part=Low", "--verse=2", "--transpose=3",
-        "--tempo=100", "--vibrato=80", "--vibrato-rate=7", "--glide=0.2", "--speed=1.25",
-        "--pitch=-1", "--formant=1.5", "--seed=5");
+    // The command has no speed or pitch, so those go into its tempo and transposition.
+    short[] expected =
+        sung(DUET.getPath(), VOICE, "--part=Low", "--verse=2", "--transpose=2", "--tempo=125",
+            "--vibrato=80", "--vibrato-rate=7", "--glide=0.2", "--formant=1.5", "--seed=5");
     SongOptions options = new SongOptions().part("Low").verse(2).transpose(3).tempo(100);
     options.vibrato(80).vibratoRate(7).glide(0.2);
     options.speech(new SpeechOptions().speed(1.25).pitch(-1).formant(1.5).seed(5));
