@@ -43,6 +43,7 @@ const textOf = (id) => element(id).value.replace(/\p{Surrogate}/gu, "\uFFFD");
 function showStatus(form, text, isError = false) {
   element(form.status).textContent = text;
   element(form.status).classList.toggle("error", isError);
+  if (isError) element(form.status).scrollIntoView({ block: "nearest" });
 }
 
 /** The reply to a request that succeeded. It throws the server's words for one that did not. */
