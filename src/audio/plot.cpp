@@ -18,7 +18,15 @@ using image::Canvas;
 using image::Colour;
 using image::Rect;
 using Align = Canvas::Align;
-using namespace plot_style;
+using plot_style::draw_frame;
+using plot_style::kInk;
+using plot_style::kLabelGap;
+using plot_style::kPaper;
+using plot_style::kRule;
+using plot_style::kTickLength;
+using plot_style::kWave;
+using plot_style::Tick;
+using plot_style::ticks_between;
 
 constexpr int kWidth = 1200;
 constexpr int kHeight = 720;

@@ -110,14 +110,13 @@ class Timeline {
       : ticks_per_beat_(file.ticks_per_beat),
         has_frames_(file.has_frames),
         tempos_(changes_in(tracks)) {
-    std::vector<MidiMetre> metres;
+    std::map<int64_t, MidiMetre> metres;
     for (const MidiTrack& track : tracks) {
-      metres.insert(metres.end(), track.metres.begin(), track.metres.end());
+      for (const MidiMetre& metre : track.metres) metres[metre.tick] = metre;
     }
-    std::ranges::stable_sort(metres, {}, &MidiMetre::tick);
-    for (const MidiMetre& metre : metres) {
+    for (const auto& [tick, metre] : metres) {
       const Section& last = sections_.back();
-      const double bars = std::ceil(counts_since(last.metre, metre.tick) / last.metre.beats - 1e-9);
+      const double bars = std::ceil(counts_since(last.metre, tick) / last.metre.beats - 1e-9);
       sections_.push_back({metre, last.first_bar + bars});
     }
   }

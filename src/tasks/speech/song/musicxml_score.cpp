@@ -5,6 +5,7 @@
 #include <set>
 #include <span>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -57,7 +58,9 @@ void keep_one_voice(XmlPart& part) {
         worded != bar.notes.end() && std::ranges::count(bar.notes, main, &XmlNote::voice) == 0;
     const std::string voice = stands_in ? worded->voice : main;
     std::erase_if(bar.notes, [&](const XmlNote& note) { return note.voice != voice; });
-    std::ranges::stable_sort(bar.notes, {}, &XmlNote::start);
+    std::ranges::sort(bar.notes, {}, [](const XmlNote& note) {
+      return std::tuple(note.start, !has_lyrics(note), note.pitch, -note.end);
+    });
   }
 }
 
@@ -83,7 +86,7 @@ TempoMap tempos_of(const XmlScore& score, const std::vector<double>& starts) {
       }
     }
   }
-  return TempoMap(std::move(changes));
+  return TempoMap(changes);
 }
 
 struct Played {

@@ -1,15 +1,14 @@
 #include "tasks/speech/song/tempo_map.h"
 
 #include <algorithm>
+#include <map>
 
 namespace linnet::notation {
 
-TempoMap::TempoMap(std::vector<Change> changes) : stretches_(1) {
-  std::ranges::stable_sort(changes, {}, &Change::beat);
-  for (const Change& change : changes) {
-    const double beat = std::max(change.beat, 0.0);
-    stretches_.push_back({beat, seconds_at(beat), change.tempo});
-  }
+TempoMap::TempoMap(const std::vector<Change>& changes) : stretches_(1) {
+  std::map<double, double> tempos;
+  for (const Change& change : changes) tempos[std::max(change.beat, 0.0)] = change.tempo;
+  for (const auto& [beat, tempo] : tempos) stretches_.push_back({beat, seconds_at(beat), tempo});
 }
 
 double TempoMap::seconds_at(double beat) const {

@@ -15,7 +15,7 @@ class TempoMap {
   };
 
   // In any order. Of several on one beat, the last counts.
-  explicit TempoMap(std::vector<Change> changes);
+  explicit TempoMap(const std::vector<Change>& changes);
 
   double seconds_at(double beat) const;
   double tempo_at(double beat) const { return stretch_at(beat).tempo; }
