@@ -95,7 +95,7 @@ OfferedVoice describe(const std::string& given, const Voice& voice) {
 
 bool OfferedVoice::has_timestamps() const {
   try {
-    require_durations(engine->voice(), *engine->model());
+    require_durations(engine->voice(), *engine->model(), kGiveTimestamps);
     return true;
   } catch (const Error&) {
     return false;

@@ -33,6 +33,16 @@ void saturate(std::span<float> samples) {
   for (float& sample : samples) sample = std::isnan(sample) ? 0 : std::clamp(sample, -1.0F, 1.0F);
 }
 
+int64_t amplify(std::span<float> samples, float gain) {
+  int64_t changed = 0;
+  for (float& sample : samples) {
+    const float scaled = sample * gain;
+    sample = std::isnan(scaled) ? 0 : std::clamp(scaled, -1.0F, 1.0F);
+    changed += sample != scaled ? 1 : 0;
+  }
+  return changed;
+}
+
 void check_rate_and_channels(int sample_rate, int channels) {
   check_between("the sample rate", sample_rate, kMinSampleRate, kMaxSampleRate);
   check_between("the number of channels", channels, 1, kMaxChannels);

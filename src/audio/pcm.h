@@ -24,6 +24,9 @@ std::vector<float> from_pcm16(std::span<const int16_t> pcm);
 // Saturates at -1 and 1, and silences NaN.
 void saturate(std::span<float> samples);
 
+// The same after scaling by `gain`. Returns how many samples it had to change.
+int64_t amplify(std::span<float> samples, float gain);
+
 // These throw unless the arguments are as their names say.
 void check_rate_and_channels(int sample_rate, int channels);
 void check_whole_frames(size_t samples, int channels);

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstddef>
+#include <numeric>
 #include <vector>
 
 namespace linnet {
@@ -19,6 +22,20 @@ struct VoiceFrame {
   std::vector<float> phase;              // the minimum one for that envelope, unwrapped
   std::array<float, kBands> noise = {};  // the share of the power that is not periodic
   std::vector<float> samples;            // from the frame before to the frame after
+
+  // The mean square of the sound from `low` to `high` Hz.
+  double power_between(double low, double high, int sample_rate) const {
+    const auto steps = static_cast<double>(power.size() - 1);
+    const auto bin = [&](double hertz) {
+      return power.begin() + std::lround(std::min(2 * hertz / sample_rate, 1.0) * steps);
+    };
+    return std::accumulate(bin(low), bin(high), 0.0) / steps;
+  }
+
+  // Its root, without any rumble. Never 0.
+  double level(int sample_rate) const {
+    return std::sqrt(power_between(150, sample_rate, sample_rate) + 1e-10);
+  }
 };
 
 }  // namespace linnet

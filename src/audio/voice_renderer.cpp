@@ -39,8 +39,7 @@ double noise_at(const VoiceFrame& frame, double hertz) {
   const size_t band = std::ranges::upper_bound(kMiddles, hertz) - kMiddles.begin() - 1;
   const double share = (hertz - kMiddles[band]) / (kMiddles[band + 1] - kMiddles[band]);
   const double below = band == 0 ? 0 : frame.noise[band - 1];
-  const double noise = below + share * (frame.noise[band] - below);
-  return noise;
+  return below + share * (frame.noise[band] - below);
 }
 
 }  // namespace
@@ -82,8 +81,7 @@ VoiceRenderer::Harmonics VoiceRenderer::harmonics_of(const VoiceFrame& frame,
   };
   const double bins_per_hertz = 2.0 * (bins - 1) / sample_rate_;
   const double spacing = manner.pitch / formant_ratio_ * bins_per_hertz;
-  constexpr double kW = 1.0;
-  const double width = std::max(kW * (spacing - frame.pitch * bins_per_hertz), 1.0);
+  const double width = std::max(spacing - frame.pitch * bins_per_hertz, 1.0);
   const auto count = static_cast<int>(kHighestHarmonic * sample_rate_ / manner.pitch);
   for (int number = 1; number <= count; ++number) {
     const double hertz = number * manner.pitch;

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <utility>
 
+#include "audio/pcm.h"
 #include "audio/resampler.h"
 #include "audio/voice_shaper.h"
 #include "base/error.h"
-#include "base/noise.h"
 #include "hub/kokoro.h"
 
 namespace linnet {
@@ -22,12 +22,6 @@ constexpr size_t kMaxGuests = 16;
 
 // A shaped voice has other peaks than the model's, and is kept this far under full scale.
 constexpr double kShapedCeiling = 0.98;
-
-// With one seed for all, every sentence would start with the same noise.
-uint64_t seed_of_utterance(uint64_t seed, uint64_t index) {
-  const NoiseKey key = NoiseKey::of(seed, index);
-  return uint64_t{key.high} << 32 | key.low;
-}
 
 VoiceControls controls_of(const SpeechOptions& options, const VoiceConfig& config) {
   const double stretch = options.length_scale ? config.length_scale / *options.length_scale : 1;
@@ -197,7 +191,8 @@ void Narrator::set_delivery(const Delivery& delivery) {
   choose_voice(delivery);
   const Synthesizer& synthesizer = reader().synthesizer;
   check_controls(synthesizer.voice(), {.speed = controls_.speed});
-  if (options_.timings.any()) require_durations(synthesizer.voice(), synthesizer.model());
+  if (options_.timings.any())
+    require_durations(synthesizer.voice(), synthesizer.model(), kGiveTimestamps);
   delivery_ = delivery;
 }
 
@@ -331,11 +326,7 @@ void Narrator::apply_gain_and_effects() {
     effects_.process(samples_);
     gain = static_cast<float>(options_.speech.volume);
   }
-  for (float& sample : samples_) {
-    const float scaled = sample * gain;
-    sample = std::isnan(scaled) ? 0 : std::clamp(scaled, -1.0F, 1.0F);
-    clipped_ += sample != scaled ? 1 : 0;
-  }
+  clipped_ += amplify(samples_, gain);
 }
 
 void Narrator::add_audio(std::span<const float> audio, const Listener& listener) {

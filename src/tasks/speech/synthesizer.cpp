@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/noise.h"
 #include "runtime/profiler.h"
 #include "tasks/speech/word_alignment.h"
 
@@ -43,6 +44,11 @@ std::vector<int64_t> sizes_of_chunks(int64_t length, const Chunking& chunking, d
 }
 
 }  // namespace
+
+uint64_t seed_of_utterance(uint64_t seed, uint64_t index) {
+  const NoiseKey key = NoiseKey::of(seed, index);
+  return uint64_t{key.high} << 32 | key.low;
+}
 
 void SpeechOptions::choose_speaker(const VoiceExtensions& voice, const std::string& name) {
   Occasion found = voice.find_speaker(name);

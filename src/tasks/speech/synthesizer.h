@@ -35,6 +35,9 @@ struct SpeechOptions {
   Occasion occasion() const { return {.speaker = speaker, .speaker_name = speaker_name}; }
 };
 
+// With one seed for all of a text, every sentence would start with the same noise.
+uint64_t seed_of_utterance(uint64_t seed, uint64_t index);
+
 // Runs a voice's model on utterances. For one thread at a time, but for job().
 class Synthesizer {
  public:

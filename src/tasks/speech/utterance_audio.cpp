@@ -9,11 +9,11 @@
 namespace linnet {
 namespace {
 
-[[noreturn]] void fail_without_durations(const Voice& voice) {
+[[noreturn]] void fail_without_durations(const Voice& voice, std::string_view purpose) {
   fail(ErrorCode::kNotImplemented,
-       "{} cannot give timestamps, as its graph does not show how long each id lasts; export it "
+       "{} cannot {}, as its graph does not show how long each id lasts; export it "
        "with that as a further output called 'durations'",
-       voice.model.string());
+       voice.model.string(), purpose);
 }
 
 }  // namespace
@@ -29,8 +29,8 @@ void check_controls(const Voice& voice, const VoiceControls& controls) {
   }
 }
 
-void require_durations(const Voice& voice, const Model& model) {
-  if (!durations_output(model)) fail_without_durations(voice);
+void require_durations(const Voice& voice, const Model& model, std::string_view purpose) {
+  if (!durations_output(model)) fail_without_durations(voice, purpose);
 }
 
 UtteranceAudio::UtteranceAudio(const Voice& voice, const Model& model, Runner& runner,
@@ -70,7 +70,8 @@ std::span<const float> UtteranceAudio::next(int64_t samples) {
 }
 
 std::vector<int64_t> UtteranceAudio::id_starts() const {
-  if (!durations_ || durations_->elements() != ids_) fail_without_durations(voice_);
+  if (!durations_ || durations_->elements() != ids_)
+    fail_without_durations(voice_, kGiveTimestamps);
   std::vector<int64_t> starts = starts_of(*durations_, computed_);
   const int64_t shift = kept_.begin + voice_.config.family->traits().sound_lead;
   for (int64_t& start : starts) start = std::clamp<int64_t>(start - shift, 0, length());

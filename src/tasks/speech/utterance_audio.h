@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "engine/model.h"
@@ -16,7 +17,9 @@ namespace linnet {
 void check_controls(const Voice& voice, const VoiceControls& controls);
 
 // Throws, with the reason, unless UtteranceAudio::id_starts() works for this voice.
-void require_durations(const Voice& voice, const Model& model);
+// `purpose` is what it could not do otherwise.
+void require_durations(const Voice& voice, const Model& model, std::string_view purpose);
+inline constexpr std::string_view kGiveTimestamps = "give timestamps";
 
 // One run of a voice's model, whatever its family. The samples are before any gain.
 class UtteranceAudio {

@@ -4,20 +4,33 @@
 #include <cmath>
 
 #include "audio/voice_analyzer.h"
-#include "base/unicode.h"
 
 namespace linnet {
 namespace {
 
-std::vector<float> stretches_for(const Phrase& phrase, std::span<const SungSyllable> syllables,
-                                 int64_t padding) {
+// Slower speech has clearer consonants and fuller vowels, up to a point: asked for a vowel as long
+// as a note, a voice wanders off it. So the rest of the length is made from the frames.
+constexpr double kMostStretch = 1.5;
+constexpr double kVowelStretch = 4.0 / 3;    // on top of that
+constexpr double kSecondsPerSyllable = 0.2;  // of a phrase that is not stretched
+
+// How much of its symbol's time is a vowel's own, or a diphthong's first part, where no padding
+// takes the way to the next sound.
+constexpr double kShareOfVowel = 0.7;
+constexpr double kShareOfDiphthong = 0.4;
+
+// A vowel starts in the padding before it, of which each symbol has `padding` ids.
+std::vector<float> stretches_of(const Phrase& phrase, std::span<const SungSyllable> syllables,
+                                int64_t padding) {
+  const double pace = (syllables.back().end - syllables.front().start) / syllables.size();
+  const double stretch = std::clamp(pace / kSecondsPerSyllable, 1.0, kMostStretch);
   std::vector<float> stretches;
   for (const Utterance& utterance : phrase.utterances) {
-    stretches.resize(stretches.size() + utterance.ids.size(), 1.2);
+    stretches.resize(stretches.size() + utterance.ids.size(), stretch);
   }
-  for (size_t index = 0; index < syllables.size(); ++index) {
-    const Phrase::Ids& ids = phrase.syllables[index];
-    for (int64_t id = ids.nucleus.begin - padding; id <= ids.vowel; ++id) stretches[id] = 1.6;
+  for (const Phrase::Ids& ids : phrase.syllables) {
+    std::fill(stretches.begin() + ids.nucleus - padding, stretches.begin() + ids.vowel + 1,
+              stretch * kVowelStretch);
   }
   return stretches;
 }
@@ -28,54 +41,33 @@ std::vector<ExpectedSyllable> expected_of(const Phrase& phrase,
   std::vector<ExpectedSyllable> expected;
   for (size_t index = 0; index < syllables.size(); ++index) {
     const Phrase::Ids& ids = phrase.syllables[index];
-    const bool glides = is_diphthong(syllables[index].sounds.nucleus);
-    const double share = padding > 0 ? 0.5 : glides ? 0.4 : 0.7;
-    const double end = std::lerp(starts[ids.vowel], starts[ids.vowel + 1], share);
-    expected.push_back(
-        {starts[ids.first - padding], starts[ids.nucleus.begin - padding], end, glides});
+    double share =
+        is_diphthong(syllables[index].sounds.nucleus) ? kShareOfDiphthong : kShareOfVowel;
+    if (padding > 0) share = 1;
+    expected.push_back({starts[ids.first - padding], starts[ids.nucleus - padding],
+                        std::lerp(starts[ids.vowel], starts[ids.vowel + 1], share),
+                        syllables[index].sounds.coda.empty() && ends_breath(syllables, index)});
   }
   return expected;
 }
 
-SpokenSyllable cut_out(std::span<const VoiceFrame> frames, const FoundSyllable& found, int rate,
-                       double quiet, bool is_first, bool is_last) {
-  SpokenSyllable spoken;
-  const auto is_quiet = [&](int64_t frame) {
-    return power_between(frames[frame], rate, 150, rate) < quiet;
-  };
-  const int64_t longest = 10.0;
-  int64_t run = is_first ? longest : 0;
-  Range whole = found.whole;
-  while (is_last && whole.end > found.vowel.end + 2 && is_quiet(whole.end - 2)) --whole.end;
-  for (int64_t frame = whole.begin; frame < whole.end; ++frame) {
-    run = !found.vowel.contains(frame) && is_quiet(frame) ? run + 1 : 0;
-    const bool is_before_sound = frame + 2 < whole.end && !is_quiet(frame + 2);
-    if (run > longest && !is_before_sound) continue;
-    spoken.frames.push_back(frames[frame]);
-    const size_t count = spoken.frames.size();
-    if (frame < found.vowel.begin) spoken.head_end = count;
-    if (frame < found.steady.begin) spoken.attack_end = count;
-    if (frame < found.steady.end) spoken.hold_end = count;
-    if (frame < found.vowel.end) spoken.vowel_end = count;
-  }
-  return spoken;
-}
-
 }  // namespace
 
-Diction::Take Diction::record(Phrase& phrase, std::span<const float> stretches) {
+Diction::Take Diction::record(std::vector<Utterance> utterances, std::span<const float> stretches) {
   const double hop = pitch_frame_samples(sample_rate());
   VoiceAnalyzer analyzer(sample_rate());
   Take take;
   int64_t length = 0;
-  for (Utterance& utterance : phrase.utterances) {
+  Synthesizer::Request request = {.controls = controls_};
+  request.id_starts = [&](const std::vector<int64_t>& starts) {
+    for (size_t id = 0; id + 1 < starts.size(); ++id) {
+      take.id_starts.push_back((length + starts[id]) / hop);
+    }
+  };
+  for (Utterance& utterance : utterances) {
     utterance.stretches.assign(stretches.begin(), stretches.begin() + std::ssize(utterance.ids));
     stretches = stretches.subspan(utterance.ids.size());
-    Synthesizer::Request request = {.controls = controls_, .seed = seed_};
-    request.id_starts = [&](const std::vector<int64_t>& starts) {
-      for (size_t id = 0; id + 1 < starts.size(); ++id)
-        take.id_starts.push_back((length + starts[id]) / hop);
-    };
+    request.seed = seed_of_utterance(seed_, utterances_++);
     synthesizer_.speak(utterance, request, [&](std::span<const float> audio) {
       analyzer.add(audio, take.frames);
       length += std::ssize(audio);
@@ -89,22 +81,12 @@ Diction::Take Diction::record(Phrase& phrase, std::span<const float> stretches) 
 std::vector<SpokenSyllable> Diction::say(std::span<const SungSyllable> syllables) {
   const VoiceConfig& config = synthesizer_.voice().config;
   const int64_t padding = std::ssize(config.ids.at(U"_"));
-  Phrase phrase = make_phrase(config, syllables);
-  std::vector<float> stretches = stretches_for(phrase, syllables, padding);
-  Take take = record(phrase, stretches);
-  std::vector<ExpectedSyllable> expected = expected_of(phrase, syllables, take.id_starts, padding);
-  std::vector<FoundSyllable> found = find_syllables(take.frames, sample_rate(), expected);
-  double loudest = 0;
-  for (const VoiceFrame& frame : take.frames)
-    loudest = std::max(loudest, power_between(frame, sample_rate(), 150, sample_rate()));
-  std::vector<SpokenSyllable> spoken;
-  for (size_t index = 0; index < found.size(); ++index) {
-    spoken.push_back(cut_out(take.frames, found[index], sample_rate(),
-                             loudest * std::pow(10, -42.0 / 10), index == 0,
-                             index + 1 == found.size()));
-  }
-  ++seed_;
-  return spoken;
+  const Phrase phrase = make_phrase(config, syllables);
+  const Take take = record(phrase.utterances, stretches_of(phrase, syllables, padding));
+  const std::vector<ExpectedSyllable> expected =
+      expected_of(phrase, syllables, take.id_starts, padding);
+  return cut_syllables(take.frames, sample_rate(),
+                       find_syllables(take.frames, sample_rate(), expected));
 }
 
 }  // namespace linnet

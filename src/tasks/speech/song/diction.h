@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <span>
 #include <vector>
 
@@ -28,12 +27,13 @@ class Diction {
     std::vector<double> id_starts;  // in frames, and lastly the end
   };
 
-  Take record(Phrase& phrase, std::span<const float> stretches);
+  Take record(std::vector<Utterance> utterances, std::span<const float> stretches);
   int sample_rate() const { return synthesizer_.voice().config.sample_rate; }
 
   Synthesizer& synthesizer_;
   VoiceControls controls_;
   uint64_t seed_;
+  uint64_t utterances_ = 0;
 };
 
 }  // namespace linnet

@@ -17,12 +17,12 @@ constexpr double kVibratoSwell = 0.4;
 constexpr double kVibratoFade = 0.08;
 constexpr double kEdge = 0.03;
 
-// From 0 to 1 as `share` is, level at both ends.
-double eased(double share) {
-  return 0.5 - 0.5 * std::cos(std::numbers::pi * std::clamp(share, 0.0, 1.0));
-}
-
 }  // namespace
+
+double eased(double start, double end, double at) {
+  if (at >= end) return 1;
+  return at <= start ? 0 : 0.5 - 0.5 * std::cos(std::numbers::pi * (at - start) / (end - start));
+}
 
 // The last that has started, or else the first.
 size_t Melody::note_at(double seconds) const {
@@ -44,9 +44,9 @@ Melody::Glide Melody::glide_after(size_t index) const {
 // In semitones.
 double Melody::vibrato_at(size_t index, double seconds) const {
   const double held = seconds - notes_[index].start - kVibratoDelay;
-  double depth = style_.vibrato / 100 * eased(held / kVibratoSwell);
+  double depth = style_.vibrato / 100 * eased(0, kVibratoSwell, held);
   if (index + 1 < notes_.size())
-    depth *= eased((glide_after(index).start - seconds) / kVibratoFade);
+    depth *= eased(0, kVibratoFade, glide_after(index).start - seconds);
   return depth * std::sin(2 * std::numbers::pi * style_.vibrato_rate * held);
 }
 
@@ -56,10 +56,7 @@ double Melody::pitch_at(double seconds) const {
   double pitch = notes_[index].pitch + vibrato_at(index, seconds);
   if (index + 1 < notes_.size()) {
     const auto [start, end] = glide_after(index);
-    if (seconds > start) {
-      pitch += (notes_[index + 1].pitch - notes_[index].pitch) *
-               (seconds < end ? eased((seconds - start) / (end - start)) : 1);
-    }
+    pitch += (notes_[index + 1].pitch - notes_[index].pitch) * eased(start, end, seconds);
   }
   return 440 * std::exp2((pitch - 69) / 12);
 }
@@ -70,7 +67,7 @@ double Melody::sounding_at(double seconds) const {
   const double rest_start = notes_[index].end;
   const double rest_end = notes_[index + 1].start;
   if (rest_end - rest_start < kShortestRest) return 1;
-  return 1 - eased(std::min(seconds - rest_start, rest_end - seconds) / kEdge);
+  return 1 - eased(0, kEdge, std::min(seconds - rest_start, rest_end - seconds));
 }
 
 }  // namespace linnet

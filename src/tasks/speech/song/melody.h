@@ -20,6 +20,9 @@ struct SingingStyle {
 // A shorter gap between two notes is only the way that they were played or typed.
 inline constexpr double kShortestRest = 0.06;
 
+// From 0 at `start` and before to 1 at `end` and after, with no corner.
+double eased(double start, double end, double at);
+
 // The pitch that a singer follows through some notes. They must outlive this.
 class Melody {
  public:

@@ -11,8 +11,7 @@
 namespace linnet {
 namespace {
 
-// Far more than any word has. Each would be passed over within one note.
-constexpr size_t kMaxSymbolsOnNote = 100;
+constexpr size_t kMaxSymbolsInWord = 100;  // far more than any has
 
 // The notes of a word.
 struct WordNotes {
@@ -83,6 +82,15 @@ std::vector<WordNotes> words_of(const Score& score, std::vector<std::string>& te
   return words;
 }
 
+// A word that was not divided spreads its syllables over its notes, as karaoke files need.
+std::vector<size_t> starts_for(const WordNotes& word, std::u32string_view phonemes) {
+  std::vector<size_t> starts = word.syllable_starts;
+  if (starts.size() > 1) return starts;
+  const size_t count = std::min(syllables_of(phonemes).size(), word.end - starts.front());
+  while (starts.size() < count) starts.push_back(starts.back() + 1);
+  return starts;
+}
+
 }  // namespace
 
 Pronouncer::Pronouncer(std::shared_ptr<SpeechEngine> engine, TextOptions options)
@@ -125,13 +133,13 @@ std::vector<SungSyllable> Pronouncer::syllables(const Score& score) const {
   const std::vector<std::u32string> phonemes = phonemes_of(texts);
   std::vector<SungSyllable> syllables;
   for (size_t index = 0; index < words.size(); ++index) {
-    const std::vector<size_t>& starts = words[index].syllable_starts;
+    const std::vector<size_t> starts = starts_for(words[index], phonemes[index]);
     const auto reject = [&](std::string_view problem) {
       fail(ErrorCode::kInvalidArgument, "{}: '{}' at {} {}", score.name,
            to_utf8(from_utf8(texts[index]).substr(0, 40)), score.notes[starts.front()].place,
            problem);
     };
-    if (phonemes[index].size() > kMaxSymbolsOnNote) reject("is too long for one word; divide it");
+    if (phonemes[index].size() > kMaxSymbolsInWord) reject("is too long for one word; divide it");
     const std::u32string written = lowered(from_utf8(texts[index]));
     std::vector<SyllableSounds> sounds =
         syllables_of(phonemes[index], starts.size(), without_end_marks(written));

@@ -24,25 +24,37 @@ class VocalLine {
 
   // A syllable is sung once the next is known, as that one's consonants take time from it.
   void add(SpokenSyllable spoken, double start, double end);
-  void finish(double end);
+  void finish(double end);  // after at least one
 
  private:
   struct Entry {
     SpokenSyllable spoken;
-    // In frames of the sound.
-    double head_start = 0;
+
+    // In frames of the song, in order.
+    double start = 0;
     double beat = 0;
-    double end = 0;  // of its notes
+    double hold_start = 0;
+    double hold_end = 0;
+    double vowel_end = 0;
+    double stop = 0;
+    double notes_end = 0;  // not before `stop`, but for a gap that is no rest
+
     double gain = 1;
-    double gain_before = 1;  // where its first consonants start
-    bool fades_in = true;
+    // Where it joins its neighbours. Without one, it fades.
+    std::optional<double> gain_before;
+    std::optional<double> gain_after;
+
+    double spoken_at(double frame) const;
+    double gain_at(double frame) const;
+    double fade_at(double frame) const;
+    double held_at(double frame) const;
   };
 
   double frame_at(double seconds) const { return (seconds - start_) / frame_seconds_; }
-  double seconds_now() const { return start_ + static_cast<double>(frame_) * frame_seconds_; }
-  void sing(const Entry& entry, Entry* next);
+  void fit(Entry& entry, Entry* next) const;
+  void sing(const Entry& entry);
   void rest_until(double frame);
-  void render(const VoiceFrame& frame, const VoiceRenderer::Manner& manner);
+  void render(const VoiceRenderer::Manner& manner);
 
   Melody melody_;
   int sample_rate_;
@@ -52,7 +64,7 @@ class VocalLine {
   VoiceRenderer renderer_;
   std::optional<Entry> waiting_;
   int64_t frame_ = 0;  // the next to be made
-  VoiceFrame blended_;
+  VoiceFrame sound_;   // of the last
   std::vector<float> samples_;
   int64_t given_ = 0;
 };

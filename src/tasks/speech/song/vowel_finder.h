@@ -2,7 +2,6 @@
 // sounds a vowel during its mark of stress, and is into the next consonant by the vowel's own id.
 #pragma once
 
-#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -15,21 +14,19 @@ namespace linnet {
 struct ExpectedSyllable {
   double start = 0;
   double vowel_start = 0;
-  double vowel_end = 0;  // of a diphthong's first part
-  bool is_diphthong = false;
+  double vowel_end = 0;    // of a diphthong's first part
+  bool dies_away = false;  // no consonant follows the vowel, and the next syllable is not joined on
 };
 
+// Each range holds the next, and none is empty.
 struct FoundSyllable {
-  Range whole;  // each ends where the next starts
+  Range whole;
   Range vowel;
-  Range steady;  // the part of the vowel to hold; never empty
+  Range steady;  // the part to hold
 };
 
 // There is at least one frame.
 std::vector<FoundSyllable> find_syllables(std::span<const VoiceFrame> frames, int sample_rate,
                                           std::span<const ExpectedSyllable> expected);
-
-// The power of a frame from `low` to `high` Hz, as a mean square.
-double power_between(const VoiceFrame& frame, int sample_rate, double low, double high);
 
 }  // namespace linnet
