@@ -16,8 +16,7 @@ constexpr size_t kLanes = RealFft::kBatch;
 constexpr double kPi = std::numbers::pi;
 
 constexpr double kWindowPeriods = 3;
-constexpr double kUnvoicedPitch = 200;  // that sets the window where there is none
-constexpr double kSharpening = 0.15;    // gives formants back what the smoothing takes
+constexpr double kSharpening = 0.15;  // gives formants back what the smoothing takes
 constexpr double kLeastPower = 1e-13;
 constexpr double kChanceCoherence = 0.25;  // of noise, in so short a window
 constexpr float kLargestSample = 1000;

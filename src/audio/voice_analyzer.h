@@ -17,6 +17,7 @@ class VoiceAnalyzer {
  public:
   static constexpr double kLowestPitch = 60;
   static constexpr double kHighestPitch = 600;
+  static constexpr double kUnvoicedPitch = 200;  // that sets the window where there is none
 
   explicit VoiceAnalyzer(int sample_rate);
 

@@ -18,6 +18,7 @@ constexpr double kHighestHarmonic = 0.48;  // of the rate
 // Higher harmonics come later by this much for each Hz, as a glottis is no perfect click. It lowers
 // the peaks, and the buzz of deep notes.
 constexpr double kDispersionSeconds = 0.4e-6;
+constexpr float kPhaseFollowing = 0.15F;  // of the way, in a frame
 constexpr double kMaxFormantGain = 10;
 
 using Floats = float __attribute__((vector_size(16)));
@@ -66,12 +67,21 @@ float* VoiceRenderer::mix_at(int64_t position, size_t count) {
   return &mix_[offset];
 }
 
+// A phase that jumps from frame to frame is heard as a shaky pitch.
+void VoiceRenderer::follow_phase(const VoiceFrame& frame) {
+  if (last_.real.empty()) phase_ = frame.phase;
+  for (size_t bin = 0; bin < phase_.size(); ++bin) {
+    phase_[bin] += kPhaseFollowing * (frame.phase[bin] - phase_[bin]);
+  }
+}
+
 // Harmonics that are further apart than the frame's own would miss the formants between them, so
 // each takes the mean of the envelope over that excess.
 VoiceRenderer::Harmonics VoiceRenderer::harmonics_of(const VoiceFrame& frame,
                                                      const Manner& manner) {
   Harmonics harmonics = {.pitch = manner.pitch};
   if (manner.pitch == 0 || manner.gain == 0) return harmonics;
+  follow_phase(frame);
   const size_t bins = frame.power.size();
   sums_.resize(bins + 1);
   for (size_t bin = 0; bin < bins; ++bin) sums_[bin + 1] = sums_[bin] + frame.power[bin];
@@ -92,7 +102,7 @@ VoiceRenderer::Harmonics VoiceRenderer::harmonics_of(const VoiceFrame& frame,
     const double share = manner.pitch / formant_ratio_ / sample_rate_;
     const double amplitude = 2 * manner.gain * std::sqrt(std::max(power * periodic * share, 0.0));
     const double delay = kDispersionSeconds * hertz / 2;
-    const auto phase = static_cast<float>(value_at(frame.phase, place) - kTurn * hertz * delay);
+    const auto phase = static_cast<float>(value_at(phase_, place) - kTurn * hertz * delay);
     harmonics.real.push_back(amplitude * std::cos(phase));
     harmonics.imaginary.push_back(amplitude * std::sin(phase));
   }

@@ -38,6 +38,7 @@ class VoiceRenderer {
     std::vector<float> real, imaginary;  // of the first, the second and so on
   };
 
+  void follow_phase(const VoiceFrame& frame);
   Harmonics harmonics_of(const VoiceFrame& frame, const Manner& manner);
   void add_harmonics(Harmonics next);
   void queue_grain(const VoiceFrame& frame, const Manner& manner);
@@ -52,6 +53,7 @@ class VoiceRenderer {
 
   Harmonics last_;
   double turns_ = 0;  // of the first harmonic, at the last frame
+  std::vector<float> phase_;
   std::vector<double> sums_;
 
   size_t size_;  // of a filtered grain

@@ -22,7 +22,7 @@ constexpr double kShareOfDiphthong = 0.4;
 // A vowel starts in the padding before it, of which each symbol has `padding` ids.
 std::vector<float> stretches_of(const Phrase& phrase, std::span<const SungSyllable> syllables,
                                 int64_t padding) {
-  const double pace = (syllables.back().end - syllables.front().start) / syllables.size();
+  const double pace = (syllables.back().end() - syllables.front().start()) / syllables.size();
   const double stretch = std::clamp(pace / kSecondsPerSyllable, 1.0, kMostStretch);
   std::vector<float> stretches;
   for (const Utterance& utterance : phrase.utterances) {

@@ -45,7 +45,7 @@ std::vector<Utterance> utterances_of(const VoiceConfig& config,
 
 bool ends_breath(std::span<const SungSyllable> syllables, size_t index) {
   return index + 1 == syllables.size() ||
-         syllables[index + 1].start - syllables[index].end >= kBreathSeconds;
+         syllables[index + 1].start() - syllables[index].end() >= kBreathSeconds;
 }
 
 size_t phrase_length(std::span<const SungSyllable> syllables) {

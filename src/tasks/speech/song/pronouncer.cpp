@@ -148,8 +148,9 @@ std::vector<SungSyllable> Pronouncer::syllables(const Score& score) const {
     for (size_t at = 0; at < sounds.size(); ++at) {
       const bool is_last = at + 1 == sounds.size();
       const size_t end = is_last ? words[index].end : starts[at + 1];
-      syllables.push_back({std::move(sounds[at]), score.notes[starts[at]].start,
-                           score.notes[end - 1].end, is_last, is_last && ends_clause(written)});
+      syllables.push_back({std::move(sounds[at]),
+                           std::span(score.notes).subspan(starts[at], end - starts[at]), is_last,
+                           is_last && ends_clause(written)});
     }
   }
   return syllables;

@@ -15,10 +15,12 @@ namespace linnet {
 
 struct SungSyllable {
   SyllableSounds sounds;
-  double start = 0;  // seconds: that of its first note
-  double end = 0;    // and of its last
+  std::span<const Note> notes;  // of the score
   bool ends_word = false;
   bool ends_clause = false;
+
+  double start() const { return notes.front().start; }
+  double end() const { return notes.back().end; }
 };
 
 // Reads lyrics as a voice reads text, with its numbers, lexicon and [[IPA]].

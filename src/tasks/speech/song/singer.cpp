@@ -92,7 +92,7 @@ void Singer::perform(const Score& score, std::span<const SungSyllable> syllables
     syllables = syllables.subspan(phrase.size());
     std::vector<SpokenSyllable> spoken = diction.say(phrase);
     for (size_t index = 0; index < phrase.size(); ++index) {
-      line.add(std::move(spoken[index]), phrase[index].start, phrase[index].end);
+      line.add(std::move(spoken[index]), phrase[index].notes);
     }
   }
   line.finish(score.seconds + kTailSeconds);

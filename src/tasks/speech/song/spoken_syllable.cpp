@@ -2,10 +2,17 @@
 
 #include <algorithm>
 
+#include "audio/voice_analyzer.h"
+
 namespace linnet {
 namespace {
 
-constexpr double kQuiet = 0.01;  // of the phrase's highest level
+// Of the phrase's highest level.
+constexpr double kQuiet = 0.01;
+constexpr double kAfterSound = 0.025;  // a room's echo, or a breath
+
+constexpr double kCreakBandHz = 1200;
+constexpr double kCreakShare = 0.8;  // of the power, in that band
 
 // In frames. A stop needs some silence before its burst, but the voice's pauses are not the song's.
 constexpr int64_t kLongestSilence = 8;
@@ -13,14 +20,16 @@ constexpr int64_t kMargin = 2;
 
 class Cutter {
  public:
-  Cutter(std::span<const VoiceFrame> frames, int sample_rate) : frames_(frames) {
+  Cutter(std::span<const VoiceFrame> frames, int sample_rate)
+      : frames_(frames), sample_rate_(sample_rate) {
     for (const VoiceFrame& frame : frames) levels_.push_back(frame.level(sample_rate));
-    quiet_ = kQuiet * std::ranges::max(levels_);
+    loudest_ = std::ranges::max(levels_);
   }
 
   SpokenSyllable cut(const FoundSyllable& found, bool is_first, bool is_last) const {
     Range whole = found.whole;
-    while (is_last && whole.end > found.vowel.end + kMargin && is_quiet(whole.end - kMargin)) {
+    while (is_last && whole.end > found.vowel.end + kMargin &&
+           levels_[whole.end - kMargin] < kAfterSound * loudest_) {
       --whole.end;
     }
     SpokenSyllable spoken;
@@ -37,15 +46,28 @@ class Cutter {
       if (frame < found.vowel.end) spoken.vowel_end = count;
       if (found.steady.contains(frame)) spoken.level += levels_[frame] / found.steady.size();
     }
+    voice_creak(spoken);
     return spoken;
   }
 
  private:
-  bool is_quiet(int64_t frame) const { return levels_[frame] < quiet_; }
+  bool is_quiet(int64_t frame) const { return levels_[frame] < kQuiet * loudest_; }
+
+  // The end of a vowel, or a nasal after it, may be too rough to have a pitch. Left as it is, it
+  // would be heard at that of speech.
+  void voice_creak(SpokenSyllable& spoken) const {
+    for (VoiceFrame& frame : std::span(spoken.frames).subspan(spoken.vowel_end)) {
+      const double low = frame.power_between(0, kCreakBandHz, sample_rate_);
+      const bool is_dark = low > kCreakShare * frame.power_between(0, sample_rate_, sample_rate_);
+      if (!is_dark || frame.level(sample_rate_) < kAfterSound * loudest_) break;
+      if (frame.pitch == 0) frame.pitch = VoiceAnalyzer::kUnvoicedPitch;
+    }
+  }
 
   std::span<const VoiceFrame> frames_;
+  int sample_rate_;
   std::vector<double> levels_;
-  double quiet_ = 0;
+  double loudest_ = 0;
 };
 
 }  // namespace

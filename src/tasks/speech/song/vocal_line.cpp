@@ -12,6 +12,7 @@ namespace {
 
 // Speech has loud and weak syllables, but a song's are alike, and each is even while it is held.
 constexpr double kVowelLevel = 0.12;
+constexpr double kLoudestHiss = 0.07;
 constexpr double kMostGain = 30;
 constexpr double kMostEvening = 2;
 constexpr double kBreathWhenHeld = 0.3;
@@ -90,18 +91,18 @@ void VocalLine::rest_until(double frame) {
   while (frame_ < frame) render({.gain = 0});
 }
 
-// Shares out the time from this beat to the next, whose consonants go into any rest first.
+// Consonants take their time from the last note, but those of the next syllable fill a rest first.
 void VocalLine::fit(Entry& entry, Entry* next) const {
   const SpokenSyllable& spoken = entry.spoken;
   const double gap = next != nullptr ? next->beat - entry.notes_end : 0;
   const bool rests = next == nullptr || gap * frame_seconds_ >= kShortestRest;
-  const double length = (rests ? entry.notes_end : next->beat) - entry.beat;
+  const double length = (rests ? entry.notes_end : next->beat) - entry.last_note;
   const double head = next != nullptr ? next->spoken.head_end : 0;
   const double intruding = std::max(head - (rests ? gap : 0), 0.0);
   const double coda = spoken.frames.size() - spoken.vowel_end;
   const double pace =
       std::min(kMostOfNoteInConsonants * length / std::max(coda + intruding, 1.0), 1.0);
-  entry.stop = entry.beat + length - pace * intruding;
+  entry.stop = entry.last_note + length - pace * intruding;
   entry.vowel_end = entry.stop - pace * coda;
   const double vowel_pace =
       std::min((entry.vowel_end - entry.beat) / (spoken.vowel_end - spoken.head_end), 1.0);
@@ -134,14 +135,18 @@ void VocalLine::sing(const Entry& entry) {
       // The hiss of a weak syllable is not as weak as its vowel.
       manner.gain =
           std::sqrt(manner.gain * std::min(kVowelLevel / entry.spoken.usual_level, kMostGain));
+      manner.gain = std::min(manner.gain, kLoudestHiss / sound_.level(sample_rate_));
     }
     manner.gain *= entry.fade_at(now);
     render(manner);
   }
 }
 
-void VocalLine::add(SpokenSyllable spoken, double start, double end) {
-  Entry entry = {.spoken = std::move(spoken), .beat = frame_at(start), .notes_end = frame_at(end)};
+void VocalLine::add(SpokenSyllable spoken, std::span<const Note> notes) {
+  Entry entry = {.spoken = std::move(spoken),
+                 .last_note = frame_at(notes.back().start),
+                 .notes_end = frame_at(notes.back().end),
+                 .beat = frame_at(notes.front().start)};
   entry.gain = std::min(kVowelLevel / entry.spoken.level, kMostGain);
   if (waiting_) {
     fit(*waiting_, &entry);

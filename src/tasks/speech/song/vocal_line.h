@@ -23,21 +23,22 @@ class VocalLine {
             double start, Sink sink);
 
   // A syllable is sung once the next is known, as that one's consonants take time from it.
-  void add(SpokenSyllable spoken, double start, double end);
+  void add(SpokenSyllable spoken, std::span<const Note> notes);
   void finish(double end);  // after at least one
 
  private:
   struct Entry {
     SpokenSyllable spoken;
 
-    // In frames of the song, in order.
+    // In frames of the song: its last note, and then its parts in order.
+    double last_note = 0;
+    double notes_end = 0;
     double start = 0;
     double beat = 0;
     double hold_start = 0;
     double hold_end = 0;
     double vowel_end = 0;
     double stop = 0;
-    double notes_end = 0;  // not before `stop`, but for a gap that is no rest
 
     double gain = 1;
     // Where it joins its neighbours. Without one, it fades.
