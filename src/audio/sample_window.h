@@ -18,13 +18,18 @@ class SampleWindow {
     samples_.insert(samples_.end(), more.begin(), more.end());
   }
 
-  // Valid until the next call.
-  std::span<float> read(int64_t position, int64_t count) {
-    copy_.assign(count, 0);
-    const Range held = Range{position, position + count}.intersect({begin_, end()});
+  void copy(int64_t position, std::span<float> to) const {
+    std::ranges::fill(to, 0);
+    const Range held = Range{position, position + std::ssize(to)}.intersect({begin_, end()});
     if (!held.empty()) {
-      std::copy_n(&samples_[held.begin - begin_], held.size(), &copy_[held.begin - position]);
+      std::copy_n(&samples_[held.begin - begin_], held.size(), &to[held.begin - position]);
     }
+  }
+
+  // A copy, valid until the next call.
+  std::span<float> read(int64_t position, int64_t count) {
+    copy_.resize(count);
+    copy(position, copy_);
     return copy_;
   }
 

@@ -14,6 +14,7 @@ struct VoiceFrame {
   static constexpr size_t kBands = 5;
   // Where each band starts, in Hz. The last has no end.
   static constexpr std::array<double, kBands> kBandStarts = {0, 1000, 2000, 3500, 5500};
+  static constexpr double kUsualPitch = 200;  // by which a frame with none is measured
 
   float pitch = 0;  // Hz, or 0
   // The spectral envelope, at even steps from 0 to half the rate. White noise has its variance at

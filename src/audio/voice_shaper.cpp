@@ -2,19 +2,19 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace linnet {
 namespace {
 
-constexpr double kLowestPitch = 20;
 constexpr double kHighestPitch = 2400;
 
 }  // namespace
 
-VoiceShaper::VoiceShaper(int sample_rate, const VoiceShape& shape, float ceiling)
+VoiceShaper::VoiceShaper(int sample_rate, const VoiceShape& shape, float ceiling, ThreadPool& pool)
     : shape_(shape),
-      analyzer_(sample_rate),
-      renderer_(sample_rate, {.formant = shape.formant, .ceiling = ceiling}) {}
+      analyzer_(sample_rate, pool),
+      renderer_(sample_rate, {.formant = shape.formant, .ceiling = ceiling}, pool) {}
 
 bool VoiceShaper::needs_all() const {
   return shape_.middle_hz != 0 || shape_.width != 0 || shape_.range != 1;
@@ -38,12 +38,13 @@ double VoiceShaper::shaped(double pitch) const {
   if (pitch == 0) return 0;
   const double middle = shape_.middle_hz != 0 ? shape_.middle_hz : median_;
   pitch = middle * std::pow(pitch / median_, stretch_) * std::exp2(shape_.pitch / 12);
-  return std::clamp(pitch + shape_.added_hz, kLowestPitch, kHighestPitch);
+  return std::clamp(pitch + shape_.added_hz, FramePlayer::kLowestPitch, kHighestPitch);
 }
 
-void VoiceShaper::render(std::vector<float>& output) {
-  for (const VoiceFrame& frame : frames_) {
-    renderer_.add(frame, {.pitch = shaped(frame.pitch)}, output);
+void VoiceShaper::pass_frames_on() {
+  for (VoiceFrame& frame : frames_) {
+    const VoiceManner manner = {.pitch = shaped(frame.pitch)};
+    renderer_.add(std::move(frame), manner);
   }
   frames_.clear();
 }
@@ -51,7 +52,8 @@ void VoiceShaper::render(std::vector<float>& output) {
 void VoiceShaper::add(std::span<const float> samples, std::vector<float>& output) {
   const int64_t before = std::ssize(output);
   analyzer_.add(samples, frames_);
-  if (!needs_all()) render(output);
+  if (!needs_all()) pass_frames_on();
+  renderer_.render(output);
   owed_ += std::ssize(samples) - (std::ssize(output) - before);
 }
 
@@ -59,7 +61,7 @@ void VoiceShaper::finish(std::vector<float>& output) {
   const int64_t length = std::ssize(output) + owed_;
   analyzer_.finish(frames_);
   if (needs_all()) measure();
-  render(output);
+  pass_frames_on();
   renderer_.finish(output);
   output.resize(length);
 }

@@ -15,7 +15,7 @@ namespace linnet {
 class VoiceShaper {
  public:
   // No sample will be above `ceiling`.
-  VoiceShaper(int sample_rate, const VoiceShape& shape, float ceiling);
+  VoiceShaper(int sample_rate, const VoiceShape& shape, float ceiling, ThreadPool& pool);
 
   // These append to `output`, which lags by about 0.15 s. But a shape that refers to the
   // utterance's median gives nothing until the end.
@@ -26,7 +26,7 @@ class VoiceShaper {
   bool needs_all() const;
   void measure();
   double shaped(double pitch) const;
-  void render(std::vector<float>& output);
+  void pass_frames_on();
 
   VoiceShape shape_;
   VoiceAnalyzer analyzer_;

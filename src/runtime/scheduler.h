@@ -126,9 +126,10 @@ class Job {
     Job* paused_;
   };
 
+  ThreadPool& pool() const { return scheduler_->pool(); }  // for loops in its turn
+
   // These three may be called from any thread. Cancelling lasts until resume(), and at least to the
-  // end of the
-  // turn that it meets, since a kernel may have stopped short.
+  // end of the turn that it meets, since a kernel may have stopped short.
   void set_urgency(Urgency urgency);
   void cancel();
   void resume() { cancelled_ = false; }

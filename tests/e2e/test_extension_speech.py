@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import math
 
 import numpy as np
 import pytest
@@ -86,7 +87,7 @@ def test_a_kokoro_variant(tmp_path):
     assert np.array_equal(spoken(base, *given, "--speaker", "w"), spoken(variant))
 
 
-def test_a_profile_is_shown_and_its_speed_and_accent_strength_apply(voices, tmp_path):
+def test_a_profile_is_shown_and_applies(voices, tmp_path):
     profile = {"gender": "female", "age_range": [30, 40], "tone": "warm", "speed": 1.25}
     profile |= {"pitch_range": [160, 240], "formant_shift": 1.5}
     manifest = {"name": "ada", "version": "2.1", "profile": profile | {"accent_strength": 0.5}}
@@ -102,8 +103,11 @@ def test_a_profile_is_shown_and_its_speed_and_accent_strength_apply(voices, tmp_
     assert "160 to 240 Hz" in support.linnet("inspect", extension).stdout
     flags = ["--voice", voices.base, "--extension", extension, "--speed", 2, "--raw"]
     result = support.linnet("speak", TEXT, *flags, text=False)
-    assert b"pitch range or a formant shift" in result.stderr
-    expected = spoken(voices.base, "--extension", voices.extension, "--blend", 0.5, "--speed", 2.5)
+    assert result.stderr == b""
+    middle, width = math.sqrt(160 * 240), 12 * math.log2(240 / 160)
+    shaped = f'<prosody pitch="{middle}Hz" range="{width}st" formant="1.5st">{TEXT}</prosody>'
+    flags = ["--extension", voices.extension, "--blend", 0.5, "--speed", 2.5, "--ssml"]
+    expected = spoken(voices.base, *flags, text=shaped)
     assert result.stdout == expected.tobytes()
 
 

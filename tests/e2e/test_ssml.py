@@ -103,13 +103,22 @@ def test_each_voice_reads_numbers_in_its_own_language(own, document, lines):
 def test_what_is_not_supported_is_spoken_with_one_warning():
     once = (
         '<emphasis>One</emphasis> <amazon:effect name="whispered">two</amazon:effect> '
-        '<prosody pitch="high">three</prosody> <audio src="a.wav"><desc>no</desc>four</audio> '
+        '<prosody contour="(0%,high)">three</prosody> <audio src="a.wav"><desc>no</desc>four</audio> '
         '<phoneme alphabet="x-sampa" ph="faIv">five</phoneme> <lang xml:lang="fr">six</lang> '
         '<say-as interpret-as="name">seven</say-as> <voice gender="male">eight</voice>. '
     )
     result = read(f"<speak>{once * 2}</speak>")
     assert words_of(result.stdout) == 2 * words_of("one two three four five six seven eight")
-    causes = ["emphasis", "amazon:effect", "pitch", "audio", "x-sampa", '"fr"', '"name"', "gender"]
+    causes = [
+        "emphasis",
+        "amazon:effect",
+        "contour",
+        "audio",
+        "x-sampa",
+        '"fr"',
+        '"name"',
+        "gender",
+    ]
     for cause, line in zip(causes, result.stderr.splitlines(), strict=True):
         assert line.startswith("linnet: warning: SSML")
         assert cause in line

@@ -12,7 +12,7 @@ import support
 import tiny_vits
 from bench.speech_api import Engine, Stream
 from bench.voices import noiseless_inputs, voice_config
-from speech_support import RATE, error_of, tiny_config
+from speech_support import RATE, error_of, read_wav, tiny_config
 from staged_support import (
     FLOAT,
     INT64,
@@ -95,6 +95,15 @@ def test_a_real_voice_in_stages_speaks_as_it_does_whole(real_voice, wav, speed):
     inputs = noiseless_inputs(ids_of(real_voice, TEXT).tolist(), 1 / speed)
     [expected] = support.reference_session(whole).run(None, inputs)
     assert support.relative_l2(audio, expected.ravel()) < 1e-3  # as for whole voices
+
+
+def test_it_sings_as_it_does_whole(real_voice, wav):
+    def sung(voice):
+        song = ["--lyrics", "boats a-way", "--notes", "C4:0.5 E4:0.5 G4:0.5", "--noise-scale", 0]
+        support.linnet("sing", *song, "--voice", voice, "-o", wav)
+        return read_wav(wav)[0] / 32768
+
+    assert support.relative_l2(sung(real_voice), sung(support.DEFAULT_VOICE)) < 1e-2
 
 
 def test_its_noise_follows_the_seed(real_voice, wav):

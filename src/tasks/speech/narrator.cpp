@@ -283,11 +283,16 @@ void Narrator::synthesize(const Utterance& utterance, const Synthesizer::Request
   if (shape_ == VoiceShape()) {
     reader().synthesizer.speak(utterance, request, pass_on);
   } else {
-    VoiceShaper shaper(config.sample_rate, shape_, kShapedCeiling / config.family->traits().gain);
+    Job& job = reader().synthesizer.job();
+    VoiceShaper shaper(config.sample_rate, shape_, kShapedCeiling / config.family->traits().gain,
+                       job.pool());
     std::vector<float> shaped;
     const auto pass_on_shaped = [&](const auto& shape) {
       const Clock::time_point start = Clock::now();
-      shape();
+      {
+        const Job::Turn turn(job);
+        shape();
+      }
       meter_.add({.compute_seconds = std::chrono::duration<double>(Clock::now() - start).count()});
       pass_on(std::exchange(shaped, {}));
     };

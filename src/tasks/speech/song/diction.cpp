@@ -55,7 +55,7 @@ std::vector<ExpectedSyllable> expected_of(const Phrase& phrase,
 
 Diction::Take Diction::record(std::vector<Utterance> utterances, std::span<const float> stretches) {
   const double hop = pitch_frame_samples(sample_rate());
-  VoiceAnalyzer analyzer(sample_rate());
+  VoiceAnalyzer analyzer(sample_rate(), synthesizer_.job().pool());
   Take take;
   int64_t length = 0;
   Synthesizer::Request request = {.controls = controls_};
@@ -69,6 +69,7 @@ Diction::Take Diction::record(std::vector<Utterance> utterances, std::span<const
     stretches = stretches.subspan(utterance.ids.size());
     request.seed = seed_of_utterance(seed_, utterances_++);
     synthesizer_.speak(utterance, request, [&](std::span<const float> audio) {
+      const Job::Turn turn(synthesizer_.job());
       analyzer.add(audio, take.frames);
       length += std::ssize(audio);
     });

@@ -86,7 +86,7 @@ void Singer::perform(const Score& score, std::span<const SungSyllable> syllables
   Diction diction(synthesizer_, controls, speech.seed);
   const VoiceShape shape = VoiceExtensions::shape_of(active_).then({.formant = speech.formant});
   VocalLine line(Melody(score.notes, options_.style), sample_rate(), {shape.formant, kCeiling},
-                 -kLeadInSeconds, sink);
+                 -kLeadInSeconds, synthesizer_.job(), sink);
   while (!syllables.empty()) {
     const std::span<const SungSyllable> phrase = syllables.first(phrase_length(syllables));
     syllables = syllables.subspan(phrase.size());

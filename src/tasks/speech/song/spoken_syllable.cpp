@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "audio/voice_analyzer.h"
-
 namespace linnet {
 namespace {
 
@@ -60,7 +58,7 @@ class Cutter {
       const double low = frame.power_between(0, kCreakBandHz, sample_rate_);
       const bool is_dark = low > kCreakShare * frame.power_between(0, sample_rate_, sample_rate_);
       if (!is_dark || frame.level(sample_rate_) < kAfterSound * loudest_) break;
-      if (frame.pitch == 0) frame.pitch = VoiceAnalyzer::kUnvoicedPitch;
+      if (frame.pitch == 0) frame.pitch = VoiceFrame::kUsualPitch;
     }
   }
 

@@ -19,10 +19,10 @@ constexpr double kBreathWhenHeld = 0.3;
 
 constexpr double kMostOfNoteInConsonants = 0.6;
 constexpr double kFadeFrames = 4;
-constexpr size_t kChunkSamples = 8192;
+constexpr size_t kChunkFrames = 128;
 
 // The envelope between two frames, with the pitch and the samples of the nearer.
-void blend(std::span<const VoiceFrame> frames, double place, VoiceFrame& result) {
+VoiceFrame blend(std::span<const VoiceFrame> frames, double place) {
   place = std::clamp<double>(place, 0, frames.size() - 1);
   const VoiceFrame& early = frames[static_cast<size_t>(place)];
   const VoiceFrame& late = frames[static_cast<size_t>(std::ceil(place))];
@@ -31,10 +31,11 @@ void blend(std::span<const VoiceFrame> frames, double place, VoiceFrame& result)
                            std::span<float> to) {
     for (size_t at = 0; at < to.size(); ++at) to[at] = a[at] + share * (b[at] - a[at]);
   };
-  result = share < 0.5F ? early : late;
+  VoiceFrame result = share < 0.5F ? early : late;
   mix(early.power, late.power, result.power);
   mix(early.phase, late.phase, result.phase);
   mix(early.noise, late.noise, result.noise);
+  return result;
 }
 
 }  // namespace
@@ -70,25 +71,32 @@ double VocalLine::Entry::held_at(double frame) const {
 }
 
 VocalLine::VocalLine(const Melody& melody, int sample_rate, const VoiceRenderer::Options& options,
-                     double start, Sink sink)
+                     double start, Job& job, Sink sink)
     : melody_(melody),
       sample_rate_(sample_rate),
       frame_seconds_(pitch_frame_seconds(sample_rate)),
       start_(start),
+      job_(job),
       sink_(std::move(sink)),
-      renderer_(sample_rate, options) {}
+      renderer_(sample_rate, options, job.pool()) {}
 
-void VocalLine::render(const VoiceRenderer::Manner& manner) {
-  if (samples_.size() >= kChunkSamples) {
-    given_ += std::ssize(samples_);
-    sink_(std::exchange(samples_, {}));
+void VocalLine::add_frame(VoiceFrame frame, const VoiceManner& manner) {
+  if (renderer_.waiting() >= kChunkFrames) {
+    std::vector<float> samples;
+    {
+      const Job::Turn turn(job_);
+      job_.checkpoint();
+      renderer_.render(samples);
+    }
+    given_ += std::ssize(samples);
+    sink_(samples);
   }
-  renderer_.add(sound_, manner, samples_);
+  renderer_.add(std::move(frame), manner);
   ++frame_;
 }
 
 void VocalLine::rest_until(double frame) {
-  while (frame_ < frame) render({.gain = 0});
+  while (frame_ < frame) add_frame({}, {.gain = 0});
 }
 
 // Consonants take their time from the last note, but those of the next syllable fill a rest first.
@@ -119,26 +127,26 @@ void VocalLine::sing(const Entry& entry) {
   while (frame_ < entry.stop) {
     const auto now = static_cast<double>(frame_);
     const double seconds = start_ + now * frame_seconds_;
-    blend(entry.spoken.frames, entry.spoken_at(now), sound_);
+    VoiceFrame sound = blend(entry.spoken.frames, entry.spoken_at(now));
     const bool is_in_vowel = now >= entry.beat && now < entry.vowel_end;
     const double held = entry.held_at(now);
-    VoiceRenderer::Manner manner = {.gain = entry.gain_at(now),
-                                    .breath = std::lerp(1.0, kBreathWhenHeld, held)};
+    VoiceManner manner = {.gain = entry.gain_at(now),
+                          .breath = std::lerp(1.0, kBreathWhenHeld, held)};
     if (is_in_vowel) {
-      const double evening = entry.spoken.level / sound_.level(sample_rate_);
+      const double evening = entry.spoken.level / sound.level(sample_rate_);
       manner.gain *= std::lerp(1.0, std::clamp(evening, 1 / kMostEvening, kMostEvening), held);
       manner.gain *= melody_.sounding_at(seconds);
     }
-    if (is_in_vowel || sound_.pitch > 0) {
+    if (is_in_vowel || sound.pitch > 0) {
       manner.pitch = melody_.pitch_at(seconds);
     } else {
       // The hiss of a weak syllable is not as weak as its vowel.
       manner.gain =
           std::sqrt(manner.gain * std::min(kVowelLevel / entry.spoken.usual_level, kMostGain));
-      manner.gain = std::min(manner.gain, kLoudestHiss / sound_.level(sample_rate_));
+      manner.gain = std::min(manner.gain, kLoudestHiss / sound.level(sample_rate_));
     }
     manner.gain *= entry.fade_at(now);
-    render(manner);
+    add_frame(std::move(sound), manner);
   }
 }
 
@@ -153,7 +161,6 @@ void VocalLine::add(SpokenSyllable spoken, std::span<const Note> notes) {
     sing(*waiting_);
   } else {
     entry.start = std::max(entry.beat - entry.spoken.head_end, 1.0);
-    sound_ = entry.spoken.frames.front();
   }
   waiting_ = std::move(entry);
 }
@@ -162,9 +169,10 @@ void VocalLine::finish(double end) {
   fit(*waiting_, nullptr);
   sing(*waiting_);
   rest_until(frame_at(end));
-  renderer_.finish(samples_);
-  samples_.resize(std::max<int64_t>(std::llround((end - start_) * sample_rate_) - given_, 0));
-  sink_(samples_);
+  std::vector<float> samples;
+  renderer_.finish(samples);
+  samples.resize(std::max<int64_t>(std::llround((end - start_) * sample_rate_) - given_, 0));
+  sink_(samples);
 }
 
 }  // namespace linnet

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "audio/voice_renderer.h"
+#include "runtime/scheduler.h"
 #include "tasks/speech/song/melody.h"
 #include "tasks/speech/song/spoken_syllable.h"
 
@@ -18,9 +19,10 @@ class VocalLine {
  public:
   using Sink = std::function<void(std::span<const float>)>;
 
-  // Times are the score's, in seconds. The sound starts at `start`.
+  // Times are the score's, in seconds. The sound starts at `start`. It is computed in the turns of
+  // `job`, and `sink` is called between them.
   VocalLine(const Melody& melody, int sample_rate, const VoiceRenderer::Options& options,
-            double start, Sink sink);
+            double start, Job& job, Sink sink);
 
   // A syllable is sung once the next is known, as that one's consonants take time from it.
   void add(SpokenSyllable spoken, std::span<const Note> notes);
@@ -55,18 +57,17 @@ class VocalLine {
   void fit(Entry& entry, Entry* next) const;
   void sing(const Entry& entry);
   void rest_until(double frame);
-  void render(const VoiceRenderer::Manner& manner);
+  void add_frame(VoiceFrame frame, const VoiceManner& manner);
 
   Melody melody_;
   int sample_rate_;
   double frame_seconds_;
   double start_;
+  Job& job_;
   Sink sink_;
   VoiceRenderer renderer_;
   std::optional<Entry> waiting_;
   int64_t frame_ = 0;  // the next to be made
-  VoiceFrame sound_;   // of the last
-  std::vector<float> samples_;
   int64_t given_ = 0;
 };
 
