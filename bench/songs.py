@@ -1,6 +1,6 @@
 """Five songs that were written to measure singing, so no listener knows their words.
 
-Each spans an octave and a half. Nothing in Linnet is tuned on them.
+Each spans an octave and a half. Search for constants on other songs, so that these stay a test.
 """
 
 from dataclasses import dataclass

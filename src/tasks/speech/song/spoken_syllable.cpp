@@ -1,6 +1,7 @@
 #include "tasks/speech/song/spoken_syllable.h"
 
 #include <algorithm>
+#include <array>
 
 namespace linnet {
 namespace {
@@ -9,12 +10,22 @@ namespace {
 constexpr double kQuiet = 0.01;
 constexpr double kAfterSound = 0.025;  // a room's echo, or a breath
 
-constexpr double kCreakBandHz = 1200;
-constexpr double kCreakShare = 0.8;  // of the power, in that band
+constexpr double kDarkHz = 1200;
+constexpr double kDarkShare = 0.8;  // of the power, under that
+constexpr std::array<float, VoiceFrame::kBands> kMostNoise = {0.05, 0.1, 0.25, 0.6, 1};
+constexpr size_t kCreakReach = 2;  // frames to either side, which span its pulses
 
 // In frames. A stop needs some silence before its burst, but the voice's pauses are not the song's.
 constexpr int64_t kLongestSilence = 8;
 constexpr int64_t kMargin = 2;
+
+std::vector<float> mean_power(std::span<const VoiceFrame> frames) {
+  std::vector<float> mean(frames.front().power.size());
+  for (const VoiceFrame& frame : frames) {
+    for (size_t bin = 0; bin < mean.size(); ++bin) mean[bin] += frame.power[bin] / frames.size();
+  }
+  return mean;
+}
 
 class Cutter {
  public:
@@ -44,22 +55,35 @@ class Cutter {
       if (frame < found.vowel.end) spoken.vowel_end = count;
       if (found.steady.contains(frame)) spoken.level += levels_[frame] / found.steady.size();
     }
-    voice_creak(spoken);
+    smooth_creak(spoken);
     return spoken;
   }
 
  private:
   bool is_quiet(int64_t frame) const { return levels_[frame] < kQuiet * loudest_; }
 
-  // The end of a vowel, or a nasal after it, may be too rough to have a pitch. Left as it is, it
-  // would be heard at that of speech.
-  void voice_creak(SpokenSyllable& spoken) const {
-    for (VoiceFrame& frame : std::span(spoken.frames).subspan(spoken.vowel_end)) {
-      const double low = frame.power_between(0, kCreakBandHz, sample_rate_);
-      const bool is_dark = low > kCreakShare * frame.power_between(0, sample_rate_, sample_rate_);
-      if (!is_dark || frame.level(sample_rate_) < kAfterSound * loudest_) break;
-      if (frame.pitch == 0) frame.pitch = VoiceFrame::kUsualPitch;
+  // A vowel, or a nasal after it, may be too rough to have a pitch. Left as it is, it would be
+  // heard as a rasp at that of speech.
+  void smooth_creak(SpokenSyllable& spoken) const {
+    std::vector<VoiceFrame>& frames = spoken.frames;
+    size_t end = spoken.vowel_end;
+    while (end < frames.size() && is_dark(frames[end])) ++end;
+    const std::vector<VoiceFrame> rough(frames.begin() + spoken.head_end, frames.begin() + end);
+    for (size_t at = 0; at < rough.size(); ++at) {
+      VoiceFrame& frame = frames[spoken.head_end + at];
+      std::ranges::transform(frame.noise, kMostNoise, frame.noise.begin(), std::ranges::min);
+      if (frame.pitch > 0) continue;
+      frame.pitch = VoiceFrame::kUsualPitch;
+      const size_t first = at - std::min(at, kCreakReach);
+      frame.power = mean_power(
+          std::span(rough).subspan(first, std::min(at + kCreakReach + 1, rough.size()) - first));
     }
+  }
+
+  bool is_dark(const VoiceFrame& frame) const {
+    const double low = frame.power_between(0, kDarkHz, sample_rate_);
+    return low > kDarkShare * frame.power_between(0, sample_rate_, sample_rate_) &&
+           frame.level(sample_rate_) > kAfterSound * loudest_;
   }
 
   std::span<const VoiceFrame> frames_;
