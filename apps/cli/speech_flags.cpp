@@ -18,7 +18,9 @@ void declare_timbre(Options& options, VoiceChoice& choice, std::string& quality,
       .value_name("SPEAKER");
   options.add("--volume", speech.volume, "Multiplies every sample (default: 1)")
       .range(0, SpeechOptions::kMaxVolume);
-  options.add("--noise-scale", speech.noise_scale, "Variation in the sound (default: the voice's)")
+  options
+      .add("--noise-scale", speech.noise_scale,
+           "Variation in the sound (default: the voice's, or 0.3 in song)")
       .range(0, VoiceConfig::kMaxNoise);
   options
       .add("--formant", speech.formant,

@@ -19,8 +19,8 @@ constexpr double kHighestHarmonic = 0.48;  // of the rate
 // Higher harmonics come later by this much for each Hz, as a glottis is no perfect click. It lowers
 // the peaks, and the buzz of deep notes.
 constexpr double kDispersionSeconds = 0.4e-6;
-constexpr double kMostPowerRestored = 8;
-constexpr float kMostPowerGained = 100;  // where a formant is moved to
+constexpr double kMostPowerRestored = 100;  // to a note that is above the first formant
+constexpr float kMostPowerGained = 100;     // where a formant is moved to
 
 // Where each band's share of noise holds, after where there is none, as it would only rumble.
 constexpr std::array<double, VoiceFrame::kBands + 1> kNoiseHz = {400, 900, 1500, 2750, 4500, 7000};

@@ -136,12 +136,21 @@ def test_voices_of_every_kind_sing(sing, tiny, tmp_path):
             assert number == pytest.approx(max(round(number), 1), abs=0.01), voice
 
 
+def test_lyrics_are_read_as_a_singer_would(sing, tiny):
+    def song(lyrics):
+        return sing(lyrics, "C4:0.2 " * 16, "--voice", tiny)[0]
+
+    written = "HEAV'N FLOW’RS MMM OOOOH, NA-NA-NA FA-LA-LA IT Is TH'E-TER-NAL US"
+    meant = "heaven flowers [[m]] [[ˈuː]], na na na fa la la it Is the~e-ter-nal us"
+    assert np.array_equal(song(written), song(meant))
+
+
 def test_a_lexicon_and_an_extension_apply(sing, tiny, tmp_path):
     def song(lyrics, *flags):
         return sing(lyrics, "C4:0.3 D4:0.3", "--voice", tiny, *flags)[0]
 
-    (tmp_path / "words.json").write_text(json.dumps({"xyzzy": "lala"}))
-    assert np.array_equal(song("xyz-zy", "--lexicon", tmp_path / "words.json"), song("la-la"))
+    (tmp_path / "words.json").write_text(json.dumps({"xyzzy": "hello"}))
+    assert np.array_equal(song("xyz-zy", "--lexicon", tmp_path / "words.json"), song("hel-lo"))
     manifest = {"profile": {"formant_shift": 2}, "effects": [{"type": "gain", "db": -20}]}
     (tmp_path / "m.json").write_text(json.dumps(manifest))
     extension = extend(tmp_path / "x.lefx", "--manifest", tmp_path / "m.json")

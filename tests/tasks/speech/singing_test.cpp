@@ -38,6 +38,7 @@ TEST(Syllables, BendToTheNotes) {
   EXPECT_EQ(shown(syllables_of(U"blˈɛst", 2, U"blessed")), "bl[ˈɛ]-s[ə]d");
   EXPECT_EQ(shown(syllables_of(U"kɹˈuːl", 2, U"cruel")), "kɹ[ˈuː]-[ə]l");
   EXPECT_EQ(shown(syllables_of(U"ɹˈɪəl", 2, U"real")), "ɹ[ˈɪ]-[ə]l");
+  EXPECT_EQ(shown(syllables_of(U"tˈabl", 2, U"table", /*is_french=*/true)), "t[ˈa]-bl[ə]");
   EXPECT_EQ(shown(syllables_of(U"stˈɑː", 3, U"star")), "st[ˈɑː]");
 }
 

@@ -74,6 +74,7 @@ Diction::Take Diction::record(std::vector<Utterance> utterances, std::span<const
       length += std::ssize(audio);
     });
   }
+  const Job::Turn turn(synthesizer_.job());
   analyzer.finish(take.frames);
   take.id_starts.push_back(length / hop);
   return take;

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/unicode.h"
+#include "tasks/speech/song/lyric_spelling.h"
 #include "tasks/speech/text_splitter.h"
 #include "tasks/speech/word_alignment.h"
 
@@ -19,37 +20,30 @@ struct WordNotes {
   size_t end = 0;
 };
 
-std::u32string lowered(std::u32string text) {
-  std::ranges::transform(text, text.begin(), to_lower_case);
-  return text;
-}
-
-// Karaoke files shout, and "IT" would be spelled out.
-bool is_all_capitals(std::span<const std::string> words) {
-  return std::ranges::none_of(words, [](const std::string& word) {
-    return word.find("[[") != std::string::npos ||
-           std::ranges::any_of(from_utf8(word), is_lower_case);
-  });
-}
-
-std::u32string_view without_end_marks(std::u32string_view word) {
-  while (!word.empty() && role_of(word.back()) == SymbolRole::kPunctuation) word.remove_suffix(1);
-  return word;
+// `code` is as "en". Languages are as "en-us", "en_GB" or "gmw/en".
+bool is_language(std::string_view language, std::string_view code) {
+  language.remove_prefix(language.rfind('/') + 1);
+  return language.substr(0, language.find_first_of("-_+")) == code;
 }
 
 bool ends_clause(std::u32string_view word) {
-  return word.find_first_of(U",:;.?!…—", without_end_marks(word).size()) != std::u32string::npos;
+  while (!word.empty() && role_of(word.back()) == SymbolRole::kPunctuation) {
+    if (std::u32string_view(U",:;.?!…—").find(word.back()) != std::u32string_view::npos)
+      return true;
+    word.remove_suffix(1);
+  }
+  return false;
 }
 
 // Lyrics are no Markdown, so they go in as markup's text does. A word's place is its index.
 std::vector<Passage> passages_of(std::span<const std::string> words, const TextOptions& options) {
   TextSplitter splitter(options);
-  const bool shouts = is_all_capitals(words);
+  std::vector<std::u32string> respelled;
+  for (const std::string& word : words) respelled.push_back(from_utf8(word));
+  respell_lyrics(respelled, is_language(options.language, "en"));
   for (int64_t index = 0; index < std::ssize(words); ++index) {
     const TextRange place = {{index, index}, {index + 1, index + 1}};
-    std::u32string word = from_utf8(words[index]);
-    if (shouts) word = lowered(std::move(word));
-    for (std::u32string_view rest = word += ' '; !rest.empty();) {
+    for (std::u32string_view rest = respelled[index] += ' '; !rest.empty();) {
       const size_t close = rest.starts_with(U"[[") ? rest.find(U"]]") : std::u32string_view::npos;
       if (close != std::u32string_view::npos) {
         splitter.add_word(rest.substr(0, close + 2), place, {}, rest.substr(2, close - 2));
@@ -66,20 +60,39 @@ std::vector<Passage> passages_of(std::span<const std::string> words, const TextO
   return passages;
 }
 
-std::vector<WordNotes> words_of(const Score& score, std::vector<std::string>& texts) {
+std::vector<WordNotes> written_words(const Score& score) {
   std::vector<WordNotes> words;
   for (size_t index = 0; index < score.notes.size(); ++index) {
     const Note& note = score.notes[index];
-    if (note.role == Note::Role::kStartsWord || index == 0) {
-      words.emplace_back();
-      texts.emplace_back();
-    }
+    if (note.role == Note::Role::kStartsWord || index == 0) words.emplace_back();
     if (note.role != Note::Role::kHolds || index == 0)
       words.back().syllable_starts.push_back(index);
     words.back().end = index + 1;
-    texts.back() += note.text;
   }
   return words;
+}
+
+std::vector<WordNotes> words_of(const Score& score) {
+  std::vector<WordNotes> words;
+  for (const WordNotes& word : written_words(score)) {
+    const std::vector<size_t>& starts = word.syllable_starts;
+    std::vector<std::u32string> syllables;
+    for (const size_t start : starts) syllables.push_back(from_utf8(score.notes[start].text));
+    if (!is_refrain(syllables)) {
+      words.push_back(word);
+      continue;
+    }
+    for (size_t at = 0; at < starts.size(); ++at) {
+      words.push_back({{starts[at]}, at + 1 < starts.size() ? starts[at + 1] : word.end});
+    }
+  }
+  return words;
+}
+
+std::string text_of(const WordNotes& word, const Score& score) {
+  std::string text;
+  for (const size_t start : word.syllable_starts) text += score.notes[start].text;
+  return text;
 }
 
 // A word that was not divided spreads its syllables over its notes, as karaoke files need.
@@ -128,8 +141,9 @@ std::vector<size_t> Pronouncer::count_syllables(std::span<const std::string> wor
 }
 
 std::vector<SungSyllable> Pronouncer::syllables(const Score& score) const {
+  const std::vector<WordNotes> words = words_of(score);
   std::vector<std::string> texts;
-  const std::vector<WordNotes> words = words_of(score, texts);
+  for (const WordNotes& word : words) texts.push_back(text_of(word, score));
   const std::vector<std::u32string> phonemes = phonemes_of(texts);
   std::vector<SungSyllable> syllables;
   for (size_t index = 0; index < words.size(); ++index) {
@@ -139,10 +153,11 @@ std::vector<SungSyllable> Pronouncer::syllables(const Score& score) const {
            to_utf8(from_utf8(texts[index]).substr(0, 40)), score.notes[starts.front()].place,
            problem);
     };
-    if (phonemes[index].size() > kMaxSymbolsInWord) reject("is too long for one word; divide it");
-    const std::u32string written = lowered(from_utf8(texts[index]));
-    std::vector<SyllableSounds> sounds =
-        syllables_of(phonemes[index], starts.size(), without_end_marks(written));
+    if (phonemes[index].size() > kMaxSymbolsInWord)
+      reject("is too long for one word; divide it with spaces");
+    const std::u32string written = from_utf8(texts[index]);
+    std::vector<SyllableSounds> sounds = syllables_of(
+        phonemes[index], starts.size(), bare_word(written), is_language(options_.language, "fr"));
     if (sounds.empty()) reject("makes no sound with this voice; write it as it should be sung");
     // The last vowel is held for any syllables that have none.
     for (size_t at = 0; at < sounds.size(); ++at) {

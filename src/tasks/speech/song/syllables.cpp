@@ -98,12 +98,15 @@ void drop_weakest(Phones& phones) {
   phones[*weakest].starts_nucleus = false;
 }
 
-bool add_nucleus(Phones& phones, std::u32string_view written) {
+bool add_nucleus(Phones& phones, std::u32string_view written, bool is_french) {
   const auto insert_schwa = [&](size_t at) {
     phones.insert(phones.begin() + at, {U"ə", U'ə', true});
     return true;
   };
   const size_t last = phones.size() - 1;
+  const bool has_mute_e =
+      written.ends_with('e') || written.ends_with(U"es") || written.ends_with(U"ent");
+  if (is_french && has_mute_e && phones[last].base != U'ə') return insert_schwa(last + 1);
   if (written.ends_with(U"ed") && last > 0 && is_among(phones[last].base, U"td") &&
       phones[last - 1].is_consonant()) {
     phones[last] = {U"d", 'd'};
@@ -171,13 +174,13 @@ std::vector<SyllableSounds> syllables_of(std::u32string_view phonemes) {
 }
 
 std::vector<SyllableSounds> syllables_of(std::u32string_view phonemes, size_t count,
-                                         std::u32string_view written) {
+                                         std::u32string_view written, bool is_french) {
   Phones phones = phones_of(phonemes);
   if (phones.empty()) return {};
   mark_nuclei(phones);
   size_t nuclei = count_nuclei(phones);
   for (; nuclei > std::max<size_t>(count, 1); --nuclei) drop_weakest(phones);
-  while (nuclei < count && add_nucleus(phones, written)) ++nuclei;
+  while (nuclei < count && add_nucleus(phones, written, is_french)) ++nuclei;
   return divided(phones);
 }
 

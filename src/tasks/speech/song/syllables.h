@@ -20,10 +20,10 @@ struct SyllableSounds {
 std::vector<SyllableSounds> syllables_of(std::u32string_view phonemes);
 
 // As it is sung on `count` notes: the weakest syllables are passed over, or vowels that speech
-// drops come back, as in "ev-er-y" and "bless-ed". There are fewer if that cannot be done.
-// `written` is the word in lower case.
+// drops come back, as in "ev-er-y", "bless-ed" and French "frè-re". There are fewer if that cannot
+// be done. `written` is the word in lower case.
 std::vector<SyllableSounds> syllables_of(std::u32string_view phonemes, size_t count,
-                                         std::u32string_view written);
+                                         std::u32string_view written, bool is_french = false);
 
 // Whether the voice glides to another vowel in this nucleus.
 bool is_diphthong(std::u32string_view nucleus);

@@ -18,6 +18,7 @@ constexpr double kMostEvening = 2;
 constexpr double kBreathWhenHeld = 0.3;
 
 constexpr double kMostOfNoteInConsonants = 0.6;
+constexpr double kMostOfNoteBeforeRest = 0.4;
 constexpr double kFadeFrames = 4;
 constexpr size_t kChunkFrames = 128;
 
@@ -100,6 +101,7 @@ void VocalLine::rest_until(double frame) {
 }
 
 // Consonants take their time from the last note, but those of the next syllable fill a rest first.
+// A short note also lets its own run on into half of what is left of that.
 void VocalLine::fit(Entry& entry, Entry* next) const {
   const SpokenSyllable& spoken = entry.spoken;
   const double gap = next != nullptr ? next->beat - entry.notes_end : 0;
@@ -108,10 +110,12 @@ void VocalLine::fit(Entry& entry, Entry* next) const {
   const double head = next != nullptr ? next->spoken.head_end : 0;
   const double intruding = std::max(head - (rests ? gap : 0), 0.0);
   const double coda = spoken.frames.size() - spoken.vowel_end;
+  const double room = rests ? std::max(gap - head, 0.0) / 2 : 0;
+  const double overflow = std::clamp(coda - kMostOfNoteBeforeRest * length, 0.0, room);
   const double pace =
-      std::min(kMostOfNoteInConsonants * length / std::max(coda + intruding, 1.0), 1.0);
-  entry.stop = entry.last_note + length - pace * intruding;
-  entry.vowel_end = entry.stop - pace * coda;
+      std::min(kMostOfNoteInConsonants * length / std::max(coda - overflow + intruding, 1.0), 1.0);
+  entry.stop = entry.last_note + length - pace * intruding + overflow;
+  entry.vowel_end = entry.stop - overflow - pace * (coda - overflow);
   const double vowel_pace =
       std::min((entry.vowel_end - entry.beat) / (spoken.vowel_end - spoken.head_end), 1.0);
   entry.hold_start = entry.beat + vowel_pace * (spoken.attack_end - spoken.head_end);
@@ -170,7 +174,10 @@ void VocalLine::finish(double end) {
   sing(*waiting_);
   rest_until(frame_at(end));
   std::vector<float> samples;
-  renderer_.finish(samples);
+  {
+    const Job::Turn turn(job_);
+    renderer_.finish(samples);
+  }
   samples.resize(std::max<int64_t>(std::llround((end - start_) * sample_rate_) - given_, 0));
   sink_(samples);
 }
