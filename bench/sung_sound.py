@@ -34,7 +34,8 @@ def pitch_track(sound: parselmouth.Sound, highest: float = 1200) -> tuple[Floats
 def pitch_errors(sound: parselmouth.Sound, notes: Sequence[Note]) -> tuple[Floats, Floats]:
     """In cents: of each note's median, or infinite if it has no pitch; and of each frame."""
     times, pitches = pitch_track(sound)
-    of_notes, of_frames = [], []
+    of_notes: list[float] = []
+    of_frames: list[float] = []
     for note in notes:
         share = (times - LEAD_IN - note.start) / (note.end - note.start)
         cents = 100 * (pitches[(share > EDGE) & (share < 1 - EDGE)] - note.pitch)
