@@ -22,6 +22,7 @@ namespace fs = std::filesystem;
 using Names = std::vector<std::string>;
 using Has = std::function<bool(const std::string&)>;
 
+constexpr const char* kNpuBundle = "npu_model.bin";
 constexpr const char* kWeights = "model.safetensors";
 constexpr const char* kWeightIndex = "model.safetensors.index.json";
 
@@ -60,6 +61,10 @@ Names files_in(const fs::path& folder) {
 
 void check_weights(const Names& files, const std::string& model) {
   if (std::ranges::any_of(files, is_usable)) return;
+  if (std::ranges::count(files, kNpuBundle) > 0) {
+    fail(ErrorCode::kInvalidArgument,
+         "{} is already compiled for the NPU; name the model that it was made from", model);
+  }
   if (std::ranges::any_of(files, is_pickle)) {
     fail(ErrorCode::kNotImplemented,
          "{} has its weights only as a pickle checkpoint, which can run code when it is read; "

@@ -244,3 +244,12 @@ def test_faults_name_their_file_and_write_nothing(cnn, tmp_path):
     assert "a.lef" in error_of(*packing(tmp_path / "a.lef"))
     assert not (tmp_path / "out.lef").exists()
     error_of("pack", cnn, status=2)
+
+
+def test_a_bundle_for_the_npu_is_refused_as_such(tmp_path):
+    folder = support.ROOT / "tests/fixtures/npu/version_1"
+    for model in (folder, folder / "npu_model.bin"):
+        line = error_of("pack", model, "-o", tmp_path / "out.lef")
+        assert f"{model} is already compiled for the NPU" in line
+    assert "is already compiled for the NPU" in error_of("generate", folder, "-p", "Hi")
+    assert not list(tmp_path.iterdir())

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/log.h"
+#include "engine/npu_source.h"
 #include "formats/blueprint/decoding.h"
 #include "formats/blueprint/source.h"
 #include "formats/lef/reader.h"
@@ -307,6 +308,10 @@ Found find_model(const std::string& model) {
     return Found{files.config.string(), [files] { return of_blueprint(files); }};
   };
   if (is_packed_file(model)) return lef(model);
+  if (open_if_npu_bundle(model)) {
+    fail(ErrorCode::kInvalidArgument,
+         "{} is already compiled for the NPU; pack the model that it was made from", model);
+  }
   if (const auto voice = open_named_kokoro(model, all_speakers())) {
     return find_voice(model, voice->model);
   }
