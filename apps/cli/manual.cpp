@@ -3,6 +3,7 @@
 
 #include "command_list.h"
 #include "print.h"
+#include "server/routes.h"
 
 namespace linnet::cli {
 namespace {
@@ -78,6 +79,12 @@ std::string section_for(const CommandEntry& entry) {
   return fmt::format(".SS {}\n{}.\n{}", usage, roff(entry.summary), items);
 }
 
+std::string routes_section() {
+  std::string section = ".SH ROUTES\n.B linnet serve\nanswers these over HTTP.\n.PP\n.nf\n";
+  for (const std::string& route : server::route_names()) section += roff(route) + '\n';
+  return section + ".fi\n";
+}
+
 class ManualCommand : public Command {
  public:
   void declare(Options& /*options*/) override {}
@@ -85,7 +92,7 @@ class ManualCommand : public Command {
   void run() override {
     std::string page(kHead);
     for (const CommandEntry& entry : all_commands()) page += section_for(entry);
-    print(page.append(kTail));
+    print(page.append(routes_section()).append(kTail));
   }
 };
 

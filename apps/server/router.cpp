@@ -8,6 +8,7 @@
 #include "server/http.h"
 #include "server/protocols.h"
 #include "server/refusal.h"
+#include "server/routes.h"
 #include "server/service.h"
 
 namespace linnet::server {
@@ -208,6 +209,12 @@ bool serve_request(Connection& connection, Service& service, bool is_on_loopback
 }
 
 }  // namespace
+
+std::set<std::string> route_names() {
+  std::set<std::string> names;
+  for (const Route& route : routes()) names.insert(fmt::format("{} {}", route.method, route.path));
+  return names;
+}
 
 void record_request(Service& service, std::string_view route, int status, Clock::time_point start) {
   service.metrics.count_request(route, status);
