@@ -2,6 +2,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/temporary_name.h"
 #include "command.h"
 #include "engine/cache/folder.h"
 #include "print.h"
@@ -40,6 +41,7 @@ class Cache : public Command {
 
  private:
   static void clear(const cache::Folder& folder) {
+    remove_abandoned_files(folder.path());
     for (const cache::Folder::File& file : folder.files()) {
       std::error_code error;
       std::filesystem::remove(file.path, error);

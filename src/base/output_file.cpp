@@ -1,13 +1,13 @@
 #include "base/output_file.h"
 
 #include <cerrno>
-#include <random>
 #include <utility>
 #include <vector>
 
 #include "base/error.h"
 #include "base/os/file.h"
 #include "base/os/nameless_file.h"
+#include "base/temporary_name.h"
 
 namespace linnet {
 namespace {
@@ -18,11 +18,6 @@ constexpr int kMaxLinks = 40;  // Linux's own limit
 
 fs::path folder_of(const fs::path& path) {
   return path.has_parent_path() ? path.parent_path() : ".";
-}
-
-fs::path temporary_name_beside(const fs::path& path) {
-  std::random_device random;
-  return folder_of(path) / fmt::format(".linnet-{:08x}{:08x}.tmp", random(), random());
 }
 
 // Unlike fs::canonical, this follows a dangling link, and stops at a descriptor's name.
@@ -96,9 +91,10 @@ void OutputFile::open_nameless() {
   descriptor_ = os::create_nameless(folder_of(target_));
   if (descriptor_ >= 0) return;
   // commit() may have to copy this one.
-  const fs::path name = temporary_name_beside(target_);
-  descriptor_ = os::create_fleeting(name);
+  TemporaryName name(folder_of(target_));
+  descriptor_ = os::create_fleeting(name.path());
   if (descriptor_ < 0) fail_with(errno);
+  name.disown();
 }
 
 void OutputFile::write(std::span<const std::byte> bytes) {
@@ -117,13 +113,9 @@ void OutputFile::write_at(uint64_t offset, std::span<const std::byte> bytes) {
 void OutputFile::commit() {
   // A link cannot replace a file, so an existing one takes a second step.
   if (!target_.empty() && !link_as(target_)) {
-    const fs::path temporary = temporary_name_beside(target_);
-    if (!link_as(temporary)) copy_as(temporary);
-    if (!os::replace_file(temporary, target_)) {
-      const int error = errno;
-      os::remove_file(temporary);
-      fail_with(error);
-    }
+    const TemporaryName temporary(folder_of(target_));
+    if (!link_as(temporary.path())) copy_as(temporary.path());
+    if (!os::replace_file(temporary.path(), target_)) fail_with(errno);
   }
   os::close_file(std::exchange(descriptor_, -1));
 }
@@ -136,9 +128,7 @@ void OutputFile::copy_as(const fs::path& name) const {
   int error = copy_contents(descriptor_, copy);
   // A network disk reports being full only now.
   if (!os::close_file(copy) && error == 0) error = errno;
-  if (error == 0) return;
-  os::remove_file(name);
-  fail_with(error);
+  if (error != 0) fail_with(error);
 }
 
 void OutputFile::fail_with(int error_number) const {

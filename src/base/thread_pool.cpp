@@ -45,6 +45,9 @@ ThreadPool::ThreadPool(int threads) {
   } catch (const std::system_error& error) {
     stop();
     fail(ErrorCode::kRuntime, "cannot start {} threads: {}", count, error.what());
+  } catch (...) {
+    stop();  // a thread that is destroyed unjoined ends the process
+    throw;
   }
 }
 

@@ -6,10 +6,10 @@
 #include "base/file_stamp.h"
 #include "base/log.h"
 #include "base/muted_log.h"
-#include "base/os/file.h"
 #include "base/os/mapping.h"
 #include "base/os/self.h"
 #include "base/os/system.h"
+#include "base/temporary_name.h"
 #include "engine/cache/recorders.h"
 #include "engine/cache/snapshot.h"
 #include "engine/cache/unusable.h"
@@ -164,7 +164,9 @@ std::shared_ptr<const Program> ProgramCache::compile_to_file(ImportedModel& mode
     return compile_program(graph, backend_, weights);
   }
   if (stays) folder_.make_room(static_cast<uint64_t>(constant_bytes(graph)));
-  const fs::path path = stays ? folder_.file_for(description.key) : folder_.temporary_file();
+  std::optional<TemporaryName> temporary;
+  const fs::path path = stays ? folder_.file_for(description.key)
+                              : temporary.emplace(folder_.for_temporary_files()).path();
   {
     cache::EntryWriter writer(path, max_bytes_ != 0 ? os::page_size() : kCacheLine);
     cache::EntryRecorder recorder(writer, base_);
@@ -177,7 +179,7 @@ std::shared_ptr<const Program> ProgramCache::compile_to_file(ImportedModel& mode
   model.graph.reset();
   trim_heap();
   const std::shared_ptr<const cache::Entry> entry = cache::Entry::open(path);
-  if (!stays) os::remove_file(path);
+  temporary.reset();
   if (entry == nullptr) throw cache::Unusable("its file was removed as it was written");
   return replay(entry, snapshot.foreign, ops, /*is_new=*/true).program;
 }

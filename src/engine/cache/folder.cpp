@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <charconv>
-#include <random>
 
 #include "base/environment.h"
 #include "base/error.h"
 #include "base/os/file.h"
 #include "base/os/folders.h"
+#include "base/temporary_name.h"
 #include "engine/cache/unusable.h"
 #include "kernels/checksum/checksum.h"
 
@@ -83,6 +83,7 @@ bool Folder::create() const {
 void Folder::make_room(uint64_t bytes) const {
   if (bytes > limit_) throw Unusable("the model is larger than LINNET_CACHE_MB allows");
   if (!create()) throw Unusable(fmt::format("the folder {} cannot be written", path_.string()));
+  remove_abandoned_files(path_);
   const std::vector<File> all = files();
   uint64_t total = bytes;
   for (const File& file : all) total += file.size;
@@ -97,10 +98,8 @@ void Folder::make_room(uint64_t bytes) const {
   }
 }
 
-fs::path Folder::temporary_file() const {
-  const fs::path folder = is_on() && create() ? path_ : os::large_temporary_folder();
-  std::random_device random;
-  return folder / fmt::format("linnet-{:08x}{:08x}{}", random(), random(), kExtension);
+fs::path Folder::for_temporary_files() const {
+  return is_on() && create() ? path_ : os::large_temporary_folder();
 }
 
 }  // namespace linnet::cache

@@ -32,9 +32,9 @@ class Folder {
   // Unusable if that cannot be done, or if they would take over half of the disk's free space.
   void make_room(uint64_t bytes) const;
 
-  // A new name for an entry that is to be removed once it is open: in the folder if that is on and
-  // can be written, and else among the system's temporary files.
-  std::filesystem::path temporary_file() const;
+  // The place for an entry that is to be removed once it is open: the folder if that is on and can
+  // be written, and else that of the system's temporary files.
+  std::filesystem::path for_temporary_files() const;
 
  private:
   bool create() const;

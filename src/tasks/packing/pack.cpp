@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <iterator>
-#include <random>
 
 #include "base/log.h"
 #include "base/os/file.h"
 #include "base/output_file.h"
+#include "base/temporary_name.h"
 #include "base/unicode.h"
 #include "formats/lef/reader.h"
 #include "tasks/packing/calibrate.h"
@@ -100,21 +100,18 @@ lef::WriteOptions write_options(const PackOptions& options) {
 }
 
 // Beside the output, whose disk has room for such files, unless that is a pipe or a device.
-fs::path draft_path(const fs::path& output) {
+fs::path draft_folder(const fs::path& output) {
   std::error_code absent;
   fs::path folder = fs::weakly_canonical(fs::absolute(output), absent).parent_path();
   if (fs::is_other(output, absent) || !os::has_right(folder, os::Right::kWrite)) {
     folder = fs::temp_directory_path(absent);
   }
-  std::random_device random;
-  return folder / fmt::format(".linnet-{:08x}{:08x}.tmp", random(), random());
+  return folder;
 }
 
-// The file as it was written. It loses its name at once, so that a kill leaves nothing behind.
+// The file as it was written. It stays readable once it has lost its name.
 struct Draft {
   explicit Draft(const fs::path& path) {
-    const auto remove = [](const fs::path* name) { os::remove_file(*name); };
-    const std::unique_ptr<const fs::path, decltype(remove)> removal(&path);
     bytes.emplace(path);
     reader = lef::Reader::open(path);
   }
@@ -132,20 +129,25 @@ struct Draft {
   std::shared_ptr<const lef::Reader> reader;
 };
 
+std::unique_ptr<Draft> write_draft(Packing& packing, const PackOptions& options) {
+  const TemporaryName name(draft_folder(options.output));
+  lef::Writer writer(name.path(), write_options(options));
+  packing.write(writer);
+  return std::make_unique<Draft>(name.path());
+}
+
 // A draft is tried out first, so that a fault leaves the old file in place.
 PackReport pack_and_measure(const PackOptions& options) {
   OutputFile output(options.output);
   Packing packing(options);
-  std::optional<Draft> draft;
+  std::unique_ptr<Draft> draft;
   try {
-    const fs::path path = draft_path(options.output);
-    lef::Writer writer(path, write_options(options));
-    packing.write(writer);
-    packing.measure(draft.emplace(path).reader);
+    draft = write_draft(packing, options);
+    packing.measure(draft->reader);
   } catch (const Error& error) {
     throw error.within(options.output.string());
   }
-  draft.value().copy_to(output);
+  draft->copy_to(output);
   output.commit();
   return packing.report();
 }
