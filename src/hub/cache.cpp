@@ -10,6 +10,7 @@
 #include "base/os/file.h"
 #include "base/os/system.h"
 #include "base/output_file.h"
+#include "base/temporary_name.h"
 #include "hub/names.h"
 
 namespace linnet {
@@ -99,6 +100,7 @@ void RepositoryCache::prepare() const {
   const bool is_new = !fs::exists(root_, unreadable);
   make_folder(folder_ / "blobs");
   make_folder(root_ / ".locks" / folder_.filename());
+  remove_abandoned_files(root_);  // nothing is written there a second time
   if (is_new) write_file(root_ / "CACHEDIR.TAG", kCacheTag);
 }
 
