@@ -108,6 +108,8 @@ void RepositoryCache::publish(const std::string& etag, const std::string& commit
                               const std::string& path, bool symlinks) const {
   const fs::path link = snapshot(commit) / path;
   make_folder(link.parent_path());
+  // Before the file appears: a run that finds it writes nothing, so a kill would lose this.
+  if (!is_file(folder_ / "refs/main")) set_main(commit);
   std::error_code error;
   fs::remove(link, error);  // a link whose blob was deleted
   if (symlinks) {

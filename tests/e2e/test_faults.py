@@ -133,6 +133,7 @@ class Download(Job):
     def check_done(self, stdout):
         assert self.model.read_bytes() == MODEL
         assert [blob.name for blob in self.blobs.iterdir()] == [ETAG]
+        assert (self.blobs.parent / "refs/main").read_text() == self.hub.commit
 
 
 @pytest.fixture
@@ -181,9 +182,10 @@ def test_the_run_after_a_kill_works_and_tidies_up(job, names_all):
         assert killed.returncode == -signal.SIGKILL
         job.check_unharmed()
         run_to_the_end(job, disk)
-        # Empty files may stay in a folder where the next run has nothing to write.
-        assert [file.stat().st_size for file in job.temporaries()] in ([], [0], [0, 0])
-        assert not (isinstance(job, Pack) and job.temporaries())
+        # A lock, or a note of a few bytes, may stay where the next run has nothing to write.
+        sizes = [file.stat().st_size for file in job.temporaries()]
+        assert len(sizes) <= (0 if isinstance(job, Pack) else 2)
+        assert sum(sizes) <= len("net.onnx")
 
 
 @on_each_disk()
