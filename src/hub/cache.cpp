@@ -10,6 +10,7 @@
 #include "base/os/file.h"
 #include "base/os/system.h"
 #include "base/output_file.h"
+#include "base/temporary_name.h"
 #include "hub/names.h"
 
 namespace linnet {
@@ -99,6 +100,7 @@ void RepositoryCache::prepare() const {
   const bool is_new = !fs::exists(root_, unreadable);
   make_folder(folder_ / "blobs");
   make_folder(root_ / ".locks" / folder_.filename());
+  remove_abandoned_files(root_);  // nothing is written there a second time
   if (is_new) write_file(root_ / "CACHEDIR.TAG", kCacheTag);
 }
 
@@ -106,6 +108,8 @@ void RepositoryCache::publish(const std::string& etag, const std::string& commit
                               const std::string& path, bool symlinks) const {
   const fs::path link = snapshot(commit) / path;
   make_folder(link.parent_path());
+  // Before the file appears: a run that finds it writes nothing, so a kill would lose this.
+  if (!is_file(folder_ / "refs/main")) set_main(commit);
   std::error_code error;
   fs::remove(link, error);  // a link whose blob was deleted
   if (symlinks) {
