@@ -49,6 +49,19 @@ const Format* format_of(std::string_view bytes) {
   return found != kFormats.end() ? found : nullptr;
 }
 
+template <typename Work>
+auto naming(const std::string& name, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    throw error.within(name);
+  }
+}
+
+void check_file_size(uint64_t bytes) {
+  if (bytes > kMaxFileBytes) fail(ErrorCode::kInvalidArgument, "it is over 1 GiB, the limit");
+}
+
 Codec open_codec(std::string_view bytes) {
   if (bytes.empty()) fail(ErrorCode::kInvalidArgument, "it is empty");
   const Format* format = format_of(bytes);
@@ -56,8 +69,7 @@ Codec open_codec(std::string_view bytes) {
     fail(ErrorCode::kInvalidArgument, "it is {}; give a PNG, JPEG or WebP file",
          format != nullptr ? format->what : "not a picture that Linnet reads");
   }
-  if (bytes.size() > kMaxFileBytes)
-    fail(ErrorCode::kInvalidArgument, "it is over 1 GiB, the limit");
+  check_file_size(bytes.size());
   Codec codec = format->open(bytes);
   check_size(codec.size.width, codec.size.height);
   return codec;
@@ -76,6 +88,7 @@ std::string read_file(const std::filesystem::path& file) {
   size_t filled = 0;
   while (filled <= kMaxFileBytes && (filled < kMarkedBytes || is_picture(bytes))) {
     if (filled == bytes.size()) {
+      naming(file.string(), [&] { check_file_size(status->size); });
       const size_t wanted =
           std::max<size_t>(2 * filled, std::min<uint64_t>(status->size, kMaxFileBytes) + 1);
       check_memory_for(std::min(wanted, kMaxFileBytes));
@@ -117,15 +130,6 @@ void scan_image(const Image& image, Rect region, ThreadPool* pool, const Picture
           std::min(kBandPixels, region.bottom() - top)},
          thread);
   });
-}
-
-template <typename Work>
-auto naming(const std::string& name, const Work& work) {
-  try {
-    return work();
-  } catch (const Error& error) {
-    throw error.within(name);
-  }
 }
 
 }  // namespace
