@@ -1,5 +1,7 @@
 #include "tasks/speech/song/musicxml_part.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -180,7 +182,9 @@ std::vector<XmlLyric> PartReader::lyrics_of(pugi::xml_node note) {
   std::vector<XmlLyric> lyrics;
   int line = 0;
   for (const pugi::xml_node element : note.children("lyric")) {
-    if (lyrics.size() == kMaxVerses) document_->reject(element, "a note has too many verses");
+    if (lyrics.size() == kMaxVerses) {
+      document_->reject(element, fmt::format("a note has over {} verses, the limit", kMaxVerses));
+    }
     const int stated = line_of(element).value_or(line + 1);
     line = stated == line && !lyrics.empty() ? line + 1 : stated;
     std::string text;
