@@ -16,19 +16,24 @@ typedef void* Lookup(void* owner, const char* name);
 typedef int Call(void*, void*, void*, void*);
 static Lookup* device_lookup;
 static Call* real_call;
+static int (*wait_for_queue)(void* queue);
 
 static void* of_mesa(const char* name) { return dlsym(dlopen(MESA, RTLD_NOW), name); }
 
 static int failing(void* a, void* b, void* c, void* d) {
   static int calls;
   int status = real_call(a, b, c, d);
-  return ++calls > atoi(getenv("GOOD_CALLS")) ? atoi(getenv("FAILURE")) : status;
+  if (++calls <= atoi(getenv("GOOD_CALLS"))) return status;
+  // The caller frees what it could not submit, so Mesa must be done with it.
+  if (strcmp(getenv("FAILING"), "vkQueueSubmit") == 0) wait_for_queue(a);
+  return atoi(getenv("FAILURE"));
 }
 
 static void* look_up(void* device, const char* name) {
   void* found = device_lookup(device, name);
   if (strcmp(name, getenv("FAILING")) != 0) return found;
   real_call = found;
+  wait_for_queue = device_lookup(device, "vkQueueWaitIdle");
   return failing;
 }
 
