@@ -5,10 +5,11 @@ import os
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
+import pytest
 
 from bench import model_api, node_cases, node_disputes
 from bench.node_cases import Verdict
-from gpu_support import every_gpu
+from gpu_support import GPUS
 
 
 def verdict_of(case, device):
@@ -29,7 +30,10 @@ def verdict_of(case, device):
     return node_disputes.judge(case, list(outputs.values()))
 
 
-@every_gpu
+# PoCL takes minutes to compile so many kernels.
+@pytest.mark.parametrize(
+    "device", [pytest.param(gpu, marks=[pytest.mark.full] * (gpu == "opencl")) for gpu in GPUS]
+)
 def test_every_node_test(device, monkeypatch):
     monkeypatch.setenv("LINNET_GPU_PLACEMENT", "all")
     cases = node_cases.all_cases()
