@@ -142,6 +142,7 @@ run_benchmarks() {
       ;;
     transcription) module=transcription lists=(bench full) ;;
     singing) module=singing lists=(bench full) ;;
+    growth) module=growth lists=(bench) ;;
     serve) module=serve lists=(bench) ;;
     onnx) module=onnx_speed lists=(bench full) ;;
     packing) module=packing lists=(bench) ;;
@@ -175,7 +176,7 @@ run_benchmarks() {
       need_packages "${browser_packages[@]}"
       ;;
     conformance) module=conformance lists=() ;;
-    *) wrong_usage "there is no benchmark suite '$suite', only speech, latency, kokoro, singing, language, transcription, serve, onnx, int8, packing, vision, ocr, gpu, python, compiler, npu, web and conformance" ;;
+    *) wrong_usage "there is no benchmark suite '$suite', only speech, latency, kokoro, singing, language, transcription, serve, onnx, int8, packing, vision, ocr, gpu, python, compiler, npu, web, growth and conformance" ;;
   esac
   build_library
   need_python "${lists[@]}"
