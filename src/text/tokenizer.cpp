@@ -58,6 +58,8 @@ int32_t read_token_and_id(const JsonField& field) {
 
 // The stages, in the order in which they are built. Some refer to earlier ones.
 struct Pipeline {
+  static constexpr size_t kMaxTokensAround = 1024;
+
   explicit Pipeline(Description& description)
       : vocabulary(std::move(description.vocabulary)),
         normalizer(description.settings["normalizer"]),
@@ -98,6 +100,10 @@ struct Pipeline {
         side.push_back(id);
       } else {
         fail(ErrorCode::kModel, "the special token '{}' is not in the vocabulary", name);
+      }
+      if (before.size() + opening.size() + after.size() > kMaxTokensAround) {
+        fail(ErrorCode::kModel, "the post-processor adds over {} tokens to a text, the limit",
+             kMaxTokensAround);
       }
     }
     if (texts != 1) step["single"].reject("a list with one Sequence");

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/error.h"
+#include "text/tokenizers/allowance.h"
 #include "text/tokenizers/normalizer.h"
 #include "text/tokenizers/utf8.h"
 
@@ -74,16 +75,21 @@ class CharacterMap {
   std::string operator()(std::string_view text) const {
     std::string out;
     out.reserve(text.size());
+    Allowance allowance(text.size());
+    const auto append = [&](std::string_view more) {
+      allowance.spend(more.size());
+      out += more;
+    };
     while (!text.empty()) {
       const std::string_view cluster = first_cluster(text);
       text.remove_prefix(cluster.size());
       if (const auto whole = cluster.size() <= kMaxClusterBytes ? find(cluster) : std::nullopt) {
-        out += *whole;
+        append(*whole);
         continue;
       }
       for (size_t at = 0; at < cluster.size(); at += character_size(cluster[at])) {
         const std::string_view character = character_at(cluster, at);
-        out += find(character).value_or(character);
+        append(find(character).value_or(character));
       }
     }
     return out;

@@ -173,6 +173,11 @@ Decoder::Decoder(const JsonField& settings) {
   }
 }
 
+void Decoder::push(std::string_view token, std::string& out) {
+  allowance_.earn(token.size());
+  run_from(0, token, out);
+}
+
 void Decoder::finish(std::string& out) {
   for (size_t step = 0; step < steps_.size(); ++step) run_from(step, std::nullopt, out);
 }
@@ -182,7 +187,10 @@ void Decoder::run_from(size_t step, Token token, std::string& out) {
     out += *token;
     return;
   }
-  const auto rest = [&](std::string_view text) { run_from(step + 1, text, out); };
+  const auto rest = [&](std::string_view text) {
+    allowance_.spend(text.size());
+    run_from(step + 1, text, out);
+  };
   steps_[step](token, std::cref(rest));  // by reference, so that nothing is allocated
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/json_field.h"
+#include "text/tokenizers/allowance.h"
 
 namespace linnet::tokenizers {
 
@@ -20,13 +21,14 @@ class Decoder {
 
   explicit Decoder(const JsonField& settings);
 
-  void push(std::string_view token, std::string& out) { run_from(0, token, out); }
+  void push(std::string_view token, std::string& out);
   void finish(std::string& out);
 
  private:
   void run_from(size_t step, Token token, std::string& out);
 
   std::vector<Step> steps_;
+  Allowance allowance_;
 };
 
 }  // namespace linnet::tokenizers

@@ -7,6 +7,7 @@
 #include <span>
 #include <utility>
 
+#include "text/tokenizers/allowance.h"
 #include "text/tokenizers/byte_level.h"
 #include "text/tokenizers/components.h"
 #include "text/tokenizers/pattern.h"
@@ -200,9 +201,11 @@ Normalizer::Normalizer(const JsonField& settings) {
 }
 
 std::string_view Normalizer::apply(std::string_view text, std::string& storage) const {
+  Allowance allowance(text.size());
   for (const Step& step : steps_) {
     storage = step(text);
     text = storage;
+    allowance.spend(text.size());
     check_text_size(text.size());
   }
   return text;

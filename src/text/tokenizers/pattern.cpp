@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "text/tokenizers/allowance.h"
 
 namespace linnet::tokenizers {
 namespace {
@@ -154,7 +155,9 @@ Pattern::Range Pattern::find(std::string_view text, size_t from) const {
 
 std::string Pattern::replace(std::string_view text, std::string_view replacement) const {
   std::string result;
+  Allowance allowance(text.size());
   partition(text, [&](Range range, bool is_match) {
+    if (is_match) allowance.spend(replacement.size());
     result += is_match ? replacement : text.substr(range.start, range.end - range.start);
     check_text_size(result.size());
   });

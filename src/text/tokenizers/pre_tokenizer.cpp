@@ -136,10 +136,18 @@ PreTokenizer::PreTokenizer(const JsonField& settings) {
   }
 }
 
-void PreTokenizer::run_from(size_t step, Word word, const Sink& sink) const {
+void PreTokenizer::split(Word text, const Sink& sink) const {
+  Allowance allowance(text.text.size());
+  run_from(0, text, sink, allowance);
+}
+
+void PreTokenizer::run_from(size_t step, Word word, const Sink& sink, Allowance& allowance) const {
   if (step == steps_.size()) return sink(word);
   if (step + 1 == steps_.size()) return steps_[step](word, sink);
-  const auto rest = [&](Word part) { run_from(step + 1, part, sink); };
+  const auto rest = [&](Word part) {
+    allowance.spend(part.text.size());
+    run_from(step + 1, part, sink, allowance);
+  };
   steps_[step](word, std::cref(rest));  // by reference, so that nothing is allocated
 }
 

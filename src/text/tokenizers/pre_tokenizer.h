@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/json_field.h"
+#include "text/tokenizers/allowance.h"
 
 namespace linnet::tokenizers {
 
@@ -23,10 +24,10 @@ class PreTokenizer {
 
   explicit PreTokenizer(const JsonField& settings);
 
-  void split(Word text, const Sink& sink) const { run_from(0, text, sink); }
+  void split(Word text, const Sink& sink) const;
 
  private:
-  void run_from(size_t step, Word word, const Sink& sink) const;
+  void run_from(size_t step, Word word, const Sink& sink, Allowance& allowance) const;
 
   std::vector<Step> steps_;
 };
