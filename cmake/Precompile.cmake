@@ -15,7 +15,8 @@ set(linnet_testing_packages ${linnet_standard_packages} GTest::gmock)
 
 # linnet_precompile(TARGET standard|testing)
 function(linnet_precompile target kind)
-  if(NOT LINNET_PRECOMPILE OR NOT (CMAKE_CXX_COMPILER_ID STREQUAL "GNU" OR EMSCRIPTEN))
+  if(NOT LINNET_PRECOMPILE OR NOT (CMAKE_CXX_COMPILER_ID STREQUAL "GNU" OR EMSCRIPTEN
+                                   OR LINNET_FUZZ))
     return()
   endif()
   set(owner linnet_${kind}_headers)

@@ -20,6 +20,7 @@ arm64_tools=(g++-aarch64-linux-gnu qemu-user)
 font_packages=(fonts-dejavu-core fonts-dejavu-extra fonts-liberation)
 browser_packages=(chromium chromium-driver)
 other_system_packages=(g++-mingw-w64-x86-64-posix wine wine64 libfast-float-dev)
+fuzz_packages=(clang-19 libclang-rt-19-dev llvm-19)
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck git)
 
 missing_packages() {

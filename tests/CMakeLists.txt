@@ -14,6 +14,10 @@ if(LINNET_APPS)
   target_link_libraries(say PRIVATE linnet_speech)
 endif()
 
+if(LINNET_APPS AND LINNET_PROGRAMS)
+  add_subdirectory(fuzz)
+endif()
+
 # tests/ mirrors src/: a layer that is built brings its tests.
 foreach(folder IN LISTS folders)
   string(REGEX REPLACE "^src/" "" mirror ${folder})
