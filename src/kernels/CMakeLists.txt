@@ -22,6 +22,7 @@ if(LINNET_FUZZ)
   # One kind of vector is quicker to compile, and tracing a kernel's loops would only slow it.
   set(targets "HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR")
   target_compile_options(linnet_kernels PRIVATE -fno-sanitize=fuzzer-no-link)
+  set_target_properties(linnet_kernels PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
 endif()
 foreach(variant IN LISTS variants)
   target_include_directories(${variant} SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})

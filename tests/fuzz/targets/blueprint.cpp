@@ -15,7 +15,7 @@ void fuzz_blueprint(std::string_view bytes) {
   run_model(blueprint::source_of(blueprint::Blueprint::read(files)));
 }
 
-const Registration blueprint_target("blueprint", fuzz_blueprint);
+const Registration kRegistration("blueprint", fuzz_blueprint);
 
 }  // namespace
 }  // namespace linnet::fuzz

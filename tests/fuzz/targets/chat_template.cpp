@@ -16,7 +16,7 @@ void fuzz_chat_template(std::string_view bytes) {
   if (chat) require(is_utf8(chat->render_json(text_of(folder / "variables"))), "a prompt is UTF-8");
 }
 
-const Registration chat_template_target("chat_template", fuzz_chat_template);
+const Registration kRegistration("chat_template", fuzz_chat_template);
 
 }  // namespace
 }  // namespace linnet::fuzz

@@ -16,7 +16,7 @@ void fuzz_lef(std::string_view bytes) {
   run_model(source_in(folder_of(reader)));
 }
 
-const Registration lef_target("lef", fuzz_lef);
+const Registration kRegistration("lef", fuzz_lef);
 
 }  // namespace
 }  // namespace linnet::fuzz

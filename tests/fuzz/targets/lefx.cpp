@@ -25,7 +25,7 @@ void fuzz_lefx(std::string_view bytes) {
   if (extension->changes_model()) run_model(source_in(folder_of(lefx::overlay(base, active))));
 }
 
-const Registration lefx_target("lefx", fuzz_lefx);
+const Registration kRegistration("lefx", fuzz_lefx);
 
 }  // namespace
 }  // namespace linnet::fuzz

@@ -8,7 +8,7 @@ namespace {
 
 void fuzz_midi(std::string_view bytes) { check_score_file(bytes); }
 
-const Registration midi_target("midi", fuzz_midi);
+const Registration kRegistration("midi", fuzz_midi);
 
 }  // namespace
 }  // namespace linnet::fuzz

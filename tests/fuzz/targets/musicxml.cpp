@@ -10,7 +10,7 @@ namespace {
 
 void fuzz_musicxml(std::string_view bytes) { check_score_file(with_zip_checksums(bytes)); }
 
-const Registration musicxml_target("musicxml", fuzz_musicxml);
+const Registration kRegistration("musicxml", fuzz_musicxml);
 
 }  // namespace
 }  // namespace linnet::fuzz

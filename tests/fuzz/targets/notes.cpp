@@ -15,7 +15,7 @@ void fuzz_notes(std::string_view bytes) {
   check_score(parse_notes(bytes.substr(0, end), {.lyrics = std::string(bytes.substr(end))}));
 }
 
-const Registration notes_target("notes", fuzz_notes);
+const Registration kRegistration("notes", fuzz_notes);
 
 }  // namespace
 }  // namespace linnet::fuzz

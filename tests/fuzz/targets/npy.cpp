@@ -9,7 +9,7 @@ namespace {
 
 void fuzz_npy(std::string_view bytes) { touch(parse_npy(bytes)); }
 
-const Registration npy_target("npy", fuzz_npy);
+const Registration kRegistration("npy", fuzz_npy);
 
 }  // namespace
 }  // namespace linnet::fuzz

@@ -11,7 +11,7 @@ void fuzz_onnx(std::string_view bytes) {
   run_model(OnnxSource::borrowing("input", bytes, nullptr));
 }
 
-const Registration onnx_target("onnx", fuzz_onnx);
+const Registration kRegistration("onnx", fuzz_onnx);
 
 }  // namespace
 }  // namespace linnet::fuzz

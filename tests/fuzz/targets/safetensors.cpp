@@ -15,7 +15,7 @@ void fuzz_safetensors(std::string_view bytes) {
   }
 }
 
-const Registration safetensors_target("safetensors", fuzz_safetensors);
+const Registration kRegistration("safetensors", fuzz_safetensors);
 
 }  // namespace
 }  // namespace linnet::fuzz

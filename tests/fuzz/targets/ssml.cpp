@@ -12,7 +12,7 @@ void fuzz_ssml(std::string_view bytes) {
   for (const Passage& passage : ssml.passages) check_passage(passage);
 }
 
-const Registration ssml_target("ssml", fuzz_ssml);
+const Registration kRegistration("ssml", fuzz_ssml);
 
 }  // namespace
 }  // namespace linnet::fuzz

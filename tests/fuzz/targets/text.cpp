@@ -43,7 +43,7 @@ void fuzz_text(std::string_view bytes) {
           "nothing depends on how a text is divided");
 }
 
-const Registration text_target("text", fuzz_text);
+const Registration kRegistration("text", fuzz_text);
 
 }  // namespace
 }  // namespace linnet::fuzz

@@ -26,7 +26,7 @@ void fuzz_tokenizer(std::string_view bytes) {
   require(pieces + decoder.finish() == text, "decoding by pieces gives the same text");
 }
 
-const Registration tokenizer_target("tokenizer", fuzz_tokenizer);
+const Registration kRegistration("tokenizer", fuzz_tokenizer);
 
 }  // namespace
 }  // namespace linnet::fuzz

@@ -44,7 +44,7 @@ void fuzz_wyoming(std::string_view bytes) {
   server::serve_wyoming(connection, service_with_tiny_voice());
 }
 
-const Registration wyoming_target("wyoming", fuzz_wyoming);
+const Registration kRegistration("wyoming", fuzz_wyoming);
 
 }  // namespace
 }  // namespace linnet::fuzz
