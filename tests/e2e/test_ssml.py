@@ -103,7 +103,7 @@ def test_each_voice_reads_numbers_in_its_own_language(own, document, lines):
 def test_what_is_not_supported_is_spoken_with_one_warning():
     once = (
         '<emphasis>One</emphasis> <amazon:effect name="whispered">two</amazon:effect> '
-        '<prosody contour="(0%,high)">three</prosody> <audio src="a.wav"><desc>no</desc>four</audio> '
+        '<prosody contour="high">three</prosody> <audio src="a.wav"><desc>no</desc>four</audio> '
         '<phoneme alphabet="x-sampa" ph="faIv">five</phoneme> <lang xml:lang="fr">six</lang> '
         '<say-as interpret-as="name">seven</say-as> <voice gender="male">eight</voice>. '
     )
