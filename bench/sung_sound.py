@@ -84,15 +84,19 @@ def shift_cents(plain: parselmouth.Sound, shaped: parselmouth.Sound) -> Floats:
     return cents[~np.isnan(cents)]
 
 
-def formant_cents(plain: parselmouth.Sound, shaped: parselmouth.Sound) -> list[float]:
-    """How far each of the first three formants has moved, at the median of the voiced frames."""
+def formant_cents(
+    plain: parselmouth.Sound, shaped: parselmouth.Sound, speed: float = 1
+) -> list[float]:
+    """How far each of the first three formants has moved, at the median of the voiced frames.
+
+    `shaped` goes `speed` times as fast.
+    """
     times, pitches = pitch_track(plain, 700)
-    tracks = [sound.to_formant_burg(time_step=STEP) for sound in (plain, shaped)]
-    moves = []
-    for number in (1, 2, 3):
-        before, after = (
-            np.array([track.get_value_at_time(number, time) for time in times[~np.isnan(pitches)]])
-            for track in tracks
-        )
-        moves.append(float(np.nanmedian(1200 * np.log2(after / before))))
-    return moves
+    voiced = times[~np.isnan(pitches)]
+
+    def formants(sound: parselmouth.Sound, at: Floats) -> Floats:
+        track = sound.to_formant_burg(time_step=STEP)
+        return np.array([[track.get_value_at_time(n, time) for time in at] for n in (1, 2, 3)])
+
+    cents = 1200 * np.log2(formants(shaped, voiced / speed) / formants(plain, voiced))
+    return [float(move) for move in np.nanmedian(cents, axis=1)]

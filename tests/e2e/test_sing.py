@@ -229,4 +229,10 @@ def test_praat_finds_the_formants_moved_and_the_pitch_kept(tmp_path, semitones):
     support.linnet(*speak, tmp_path / "moved.wav", "--formant", semitones)
     plain, moved = (sung_sound.read_sound(tmp_path / f"{name}.wav") for name in ("plain", "moved"))
     assert np.median(sung_sound.shift_cents(plain, moved)) == pytest.approx(0, abs=10)
-    assert sung_sound.formant_cents(plain, moved) == pytest.approx([100 * semitones] * 3, abs=60)
+    # Linear prediction reads any shift as smaller than it is, so an exact one is the reference.
+    speed = 2 ** (semitones / 12)
+    exact = plain.copy()
+    exact.override_sampling_frequency(plain.sampling_frequency * speed)
+    expected = sung_sound.formant_cents(plain, exact, speed)
+    assert min(np.abs(expected)) > 80
+    assert sung_sound.formant_cents(plain, moved) == pytest.approx(expected, abs=50)
